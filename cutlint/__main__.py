@@ -1,0 +1,5 @@
+import sys
+
+from cutlint.cli import main
+
+sys.exit(main())

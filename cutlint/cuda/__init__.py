@@ -1,0 +1,1 @@
+"""Facts about CUDA and CUTLASS code that several rules share."""

@@ -1,0 +1,140 @@
+"""What the words in a check say about it: its message, and the names of what it compares."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+_AT_MOST = r"<=?|(?:less|smaller|lower|fewer|shorter)(?: than)?(?: or equal(?: to)?)?|at most|below|under|up to|within|fit(?:s)? in(?:to)?"
+_AT_LEAST = r">=?|(?:greater|larger?|bigger|more|higher|longer)(?: than)?(?: or equal(?: to)?)?|at least|above|exceeds?|positive|non-?negative"
+_MODAL = r"must|should|shall|ha(?:s|ve) to|needs? to|(?:expected|required) to|can(?=not|'t| not)|may(?= not)|to(?= be )"
+_REQUIREMENT = re.compile(
+    rf"\b(?:{_MODAL})(?P<denied>n?'t|\s*not|\s+never)?\s+(?:(?:be|have|always|strictly|contain|use|a|equal to or)\s+)*"
+    rf"(?P<no>no\s+|not\s+)?(?:(?P<at_most>{_AT_MOST})|(?P<at_least>{_AT_LEAST}))(?![a-z<>])"
+    r"|\b(?:(?P<cap>at most|up to|no more than)|(?P<floor>at least))\b",
+    re.IGNORECASE,
+)
+_WANTED_RELATION = re.compile(
+    r"\b(?:expect(?:s|ed)?|requires?|needs?|supports?|must (?:have|satisfy))\b([^<>]*?)\s([<>])=?\s", re.IGNORECASE
+)
+_EXCESS = re.compile(
+    r"\b(?:(?P<after>too many|too much)|exceed(?:s|ed)?|too (?:large|big|long|high)|out[ -]of[ -](?:range|bounds?)"
+    r"|(?P<weak>overflow\w*))\b",
+    re.IGNORECASE,
+)
+_LACK = re.compile(r"\b(?:(?P<after>too few|not enough|insufficient)|too (?:small|short|low))\b", re.IGNORECASE)
+_CLAUSE_END = re.compile(r"[.;!](?:\s|$)|\b(?:but|got|when|if|because|since|otherwise|and)\b", re.IGNORECASE)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_FILLER = frozenset(["the", "of", "to", "be", "is", "a", "an", "than", "or", "for", "in", "std", "cute", "static", "cast", "int", "value"])
+_SYNONYMS = {
+    "idx": "index",
+    "tid": "thread",
+    "maximum": "max",
+    "minimum": "min",
+    "number": "num",
+    "dimension": "dim",
+    "length": "len",
+}
+
+LIMIT_WORDS = frozenset(["max", "limit", "capacity", "cap", "bound", "available", "avail", "upper", "budget"])
+_SUPPLY_WORDS = LIMIT_WORDS | frozenset(
+    ["size", "byte", "workspace", "buffer", "buf", "remaining", "free", "total", "numel", "len", "stride", "allocated"]
+)
+_DEMAND_WORDS = frozenset(["min", "required", "needed", "need"])
+_INDEX_WORDS = frozenset(["index", "id", "i", "j", "pos", "slot", "lane", "rank"])
+_COUNT_WORDS = frozenset(["num", "n", "nb", "count", "size", "max", "total", "len", "limit", "capacity", "numel", "extent"])
+_START_WORDS = frozenset(["start", "first", "min", "base", "begin", "offset", "reserved", "lower", "prev", "last", "producer", "old"])
+
+
+class Claim(NamedTuple):
+    """A message's statement that `subject` has to be the larger or the smaller of two things."""
+
+    subject: frozenset[str]
+    other: frozenset[str]
+    subject_is_larger: bool
+    is_complaint: bool  # "too many rows", as opposed to "rows must be at most 8"
+
+
+def words_of(text: str) -> frozenset[str]:
+    """The words in prose or in identifiers, in the singular and with common abbreviations unified."""
+    found = (word.lower() for word in _WORD.findall(re.sub(r"\bk(?=[A-Z])|%\w+|(?<=\d)[uUlL]+\b", " ", text)))
+    singular = (word[:-1] if word.endswith("s") and len(word) > 3 else word for word in found)
+    return frozenset(_SYNONYMS.get(word, word) for word in singular) - _FILLER
+
+
+def claims(message: str) -> list[Claim]:
+    found = []
+    for clause in _CLAUSE_END.split(message):
+        if match := _REQUIREMENT.search(clause):
+            is_larger = bool(match["at_least"] or match["floor"]) ^ bool(match["denied"] or match["no"])
+            before, after = words_of(clause[: match.start()]), words_of(clause[match.end() :])
+            zero = {"0"} if match[0].lower().endswith(("positive", "negative")) else set()
+            found.append(Claim(before, after | zero, is_larger, False))
+        elif match := _WANTED_RELATION.search(clause):
+            if not re.search(r"(?i)\b(?:not|no)\b|n't|unsupported", clause):
+                found.append(Claim(words_of(match[1]), words_of(clause[match.end() :]), match[2] == ">", False))
+        elif match := _EXCESS.search(clause) or _LACK.search(clause):
+            before, after = words_of(clause[: match.start()]), words_of(clause[match.end() :])
+            subject, other = (after, before) if match["after"] else (before, after)
+            is_weak = match.re is _EXCESS and bool(match["weak"])
+            found.append(
+                Claim(frozenset() if is_weak else subject, frozenset() if is_weak else other, match.re is _LACK, True)
+            )
+    return found
+
+
+def agreement(claim: Claim, larger: str, smaller: str) -> int:
+    """Positive if a claim says that `larger` has to be the larger, negative if it says the opposite, else 0."""
+    big, small = words_of(larger), words_of(smaller)
+    only_big, only_small = big - small, small - big
+    for_big = len(only_big & claim.subject) + len(only_small & claim.other)
+    for_small = len(only_small & claim.subject) + len(only_big & claim.other)
+    if claim.is_complaint:
+        return _complaint_agreement(claim, big, small, for_big - for_small)
+    numbers = [(side, words) for side, words in ((1, small), (-1, big)) if words and all(map(str.isdecimal, words))]
+    if numbers:  # the message has to name the number: it may be about something that the operand is computed from
+        side, number = numbers[0]
+        named = {int(word) for word in claim.other if word.isdecimal()}
+        is_named = any(abs(int(word) - other) <= (int(word) > 1) for word in number for other in named)
+        lead = side if is_named else 0
+    else:
+        lead = for_big - for_small if not (for_big and for_small) or abs(for_big - for_small) > 1 else 0
+    return lead if claim.subject_is_larger else -lead
+
+
+def _complaint_agreement(claim: Claim, big: frozenset[str], small: frozenset[str], lead: int) -> int:
+    """A complaint often names the resource and not the operand, so the operands' own names have to bear it out."""
+    if big & LIMIT_WORDS or not small - {"0", "1", "2"}:
+        return 0
+    if claim.subject_is_larger:
+        is_supply = bool(big & _DEMAND_WORDS and not small & _DEMAND_WORDS) or all(map(str.isdecimal, big))
+        return -1 if lead < 0 and is_supply else max(lead, 0)
+    if lead < 0:
+        return 1
+    is_capped = bool(small & LIMIT_WORDS) and (not big & _SUPPLY_WORDS or big <= small or lead > 0)
+    is_named = lead > 0 and not small & _DEMAND_WORDS and (not big & _SUPPLY_WORDS or all(map(str.isdecimal, small)))
+    return -1 if is_capped or is_named or (big & _INDEX_WORDS and not small & _START_WORDS) else 0
+
+
+def is_index(operand: str) -> bool:
+    """Whether an operand is a plain variable that is named like an index."""
+    if not re.fullmatch(r"[\w.>:-]+(?:\(\))?", operand) or re.search(r"-(?!>)", operand):
+        return False
+    name = re.split(r"\.|->|::", re.sub(r"(Idx)\.[xyz]$", r"\1", operand))[-1]
+    last = [word.lower() for word in _WORD.findall(name)][-1:]
+    return bool({"tid", "idx", *_INDEX_WORDS} & set(last)) and not words_of(name) & (
+        LIMIT_WORDS | _COUNT_WORDS | {"end", "last"}
+    )
+
+
+def is_count_of(count: str, index: str) -> bool:
+    """Whether `count` is named like the number of all the things that `index` picks from, and not of some of them."""
+    counted, indexed = words_of(re.split(r"\.|->|::", count)[-1]), words_of(index)
+    if (
+        not re.fullmatch(r"[\w.>:-]+(?:\(\d*\))?", count)
+        or not counted & _COUNT_WORDS
+        or words_of(count) & _START_WORDS
+    ):
+        return False
+    further = counted - _COUNT_WORDS - indexed - {word for word in counted if word.isdecimal()}
+    return bool(counted & LIMIT_WORDS) or len(further) <= (indexed <= _INDEX_WORDS)

@@ -1,0 +1,140 @@
+"""Kernels, and the places that launch them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cutlint.semantics import expressions, library, names, terms, values
+from cutlint.semantics.declarations import Declaration
+from cutlint.semantics.frames import Expression, Frame
+from cutlint.semantics.terms import Const, Term
+from cutlint.syntax import nodes
+from cutlint.syntax.nodes import Node, field
+from cutlint.syntax.prepass import mask
+from cutlint.syntax.source import Source, remembered
+
+TRIGGERS = (b"<<<", b"cudaLaunchKernel", b"cudaLaunchCooperativeKernel")
+_CHEVRONS = re.compile(rb"<<<")
+_CONFIG_MEMBERS = ("gridDim", "blockDim", "dynamicSmemBytes", "stream")
+
+
+class Launch(NamedTuple):
+    """One launch. `configuration` has the grid, the block, the shared memory and the stream, as far as given."""
+
+    call: Expression
+    kernel: Frame | None  # with the launch's arguments bound
+    configuration: list[Node]
+    settings: list[Term]
+
+    def extent(self, which: int, axis: str) -> Term:
+        """The grid's (0) or the block's (1) size along an axis."""
+        return terms.member(library.dim3(self.settings[which]), axis)
+
+    def on_device(self, term: Term) -> Term:
+        """A term of the kernel, with this launch's sizes for `gridDim` and `blockDim`."""
+        sizes = enumerate((library.GRID_SIZE, library.BLOCK_SIZE))
+        return terms.substitute(term, {size[axis]: self.extent(which, axis) for which, size in sizes for axis in "xyz"})
+
+
+def is_kernel(function: Declaration) -> bool:
+    return bool(re.search(r"__global__|_GLOBAL\b", function.annotations))
+
+
+def runs_on_device(function: Declaration) -> bool:
+    return is_kernel(function) or bool(re.search(r"__device__|_DEVICE\b", function.annotations))
+
+
+def runs_on_host(function: Declaration) -> bool:
+    return not runs_on_device(function) or bool(re.search(r"__host__|_HOST", function.annotations))
+
+
+@remembered
+def launches(source: Source) -> list[Launch]:
+    return sorted([*_with_chevrons(source), *_through_the_runtime(source)], key=lambda each: each.call.node.start_byte)
+
+
+def _with_chevrons(source: Source) -> Iterator[Launch]:
+    for match in _CHEVRONS.finditer(source.raw):
+        found = (
+            names.expression_at(source, match.start(), match.start() + 1)
+            if source.code[match.start()] == ord("(")
+            else None
+        )
+        listing = found.node.parent if found else None
+        configured = listing.parent if listing and listing.type == "argument_list" else None
+        if found and configured and configured.parent and len(configuration := nodes.arguments(configured)) > 1:
+            call = Expression(configured.parent, found.frame)
+            yield _launch(call, field(configured, "function"), configuration, nodes.arguments(call.node))
+
+
+def _through_the_runtime(source: Source) -> Iterator[Launch]:
+    for name in ("cudaLaunchKernel", "cudaLaunchCooperativeKernel", "cudaLaunchKernelEx"):
+        for word, frame in names.uses(source, name):
+            call = nodes.whole_name(word).parent
+            given = nodes.arguments(call)
+            if call and name.endswith("Ex") and len(given) > 1:
+                config = field(nodes.uncast(given[0]), "argument") or given[0]
+                settings = [terms.member(values.value(config, frame), member) for member in _CONFIG_MEMBERS]
+                yield Launch(Expression(call, frame), _kernel(given[1], given[2:], frame), [config] * 4, settings)
+            elif call and len(given) > 3:
+                yield _launch(Expression(call, frame), given[0], [*given[1:3], *given[4:]], _addressed(given[3], frame))
+
+
+def _launch(call: Expression, kernel: Node | None, configuration: list[Node], given: list[Node]) -> Launch:
+    settings = [values.value(node, call.frame) for node in configuration]
+    for position, node in enumerate(configuration[:2]):
+        if isinstance(settings[position], terms.Symbol) and expressions.type_of(node, call.frame).name == "dim3":
+            settings[position] = library.tuple_of(*(terms.member(settings[position], axis) for axis in "xyz"))
+    return Launch(call, _kernel(kernel, given, call.frame), configuration, settings)
+
+
+def _addressed(array: Node, frame: Frame) -> list[Node]:
+    """The variables in `void* args[] = {&a, &b}`."""
+    found = expressions.referred(nodes.uncast(array), frame)
+    entries = nodes.children(found[0].declaration.initializer) if found else []
+    return [field(nodes.uncast(entry), "argument") or entry for entry in entries]
+
+
+def _kernel(named: Node | None, given: list[Node], frame: Frame) -> Frame | None:
+    for _ in range(4):  # through `auto kernel = &name<...>`
+        if named is None:
+            return None
+        named = nodes.uncast(named)
+        named = field(named, "argument") or named if named.type == "pointer_expression" else named
+        found = expressions.referred(named, frame)
+        if len(found) != 1 or found[0].declaration.kind != "variable":
+            entered = expressions.enter(found, nodes.name_parts(named)[-1][1], given, frame)
+            return entered[0] if len(entered) == 1 and entered[0].owner and entered[0].owner.body else None
+        variable, frame, _ = found[0]
+        if variable.item or (
+            frame.owner
+            and re.search(
+                rf"\b{variable.name}\s*=[^=]", nodes.text(frame.owner.node).replace(nodes.text(variable.node), "")
+            )
+        ):
+            return None
+        named = variable.initializer
+    return None
+
+
+def threads_along_x(frame: Frame) -> int | None:
+    """How many values `threadIdx.x` takes in a kernel, by its launches in the same file or else its launch bounds."""
+    kernel, source = frame.function, frame.source
+    if kernel is None or kernel.item is None or not is_kernel(kernel):
+        return None
+    sizes = [each.extent(1, "x") for each in launches(source) if each.kernel and each.kernel.owner is kernel]
+    if sizes and all(isinstance(size, Const) for size in sizes):
+        return max(size.value for size in sizes if isinstance(size, Const))
+    for span in source.annotations(kernel.item.lead, kernel.item.brace):
+        written = mask(source.raw[span.start : span.end])
+        if written.startswith(b"__launch_bounds__") and not re.search(
+            r"threadIdx\s*\.\s*[yz]", nodes.text(kernel.body)
+        ):
+            opening = written.find(b"(") + 1
+            bounds = [
+                values.value(node, frame) for node in nodes.fragment(written[opening:-1], span.start + opening)[:1]
+            ]
+            return bounds[0].value if bounds and isinstance(bounds[0], Const) else None
+    return None

@@ -1,0 +1,112 @@
+"""Reads inline PTX. It works on bytes, because CUTLASS has megabytes of `asm` that would be slow to parse."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cutlint.syntax.prepass import closing_paren
+from cutlint.syntax.source import Source, Span
+
+KEYWORDS = ("asm", "__asm__", "__asm")
+_OPENS = re.compile(rb"\w+\s*(?:(?:volatile|__volatile__|__volatile|inline)\s*)*\(")
+_SECTION = re.compile(rb"[():]")
+_OPERAND = re.compile(rb'(?:\[\s*(\w+)\s*\]\s*)?("[^"]*")\s*\(')
+_LITERAL = re.compile(rb'"(?:\([^"]*\)|[^"]*)"|[A-Za-z_#]\w*')
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_INSTRUCTION = re.compile(
+    r"[\s{}]*+(?:[\w$%=]++\s*+:(?!:)[\s{}]*+)*+(?:@\s*!?\s*([\w%$]+)\s+)?([a-z][\w.:?]*+)(.*)", re.DOTALL
+)
+_PLAIN_OPERAND = re.compile(r"(?:\{[^{}]*+\}|\[[^\[\]]*+\]|[^,])++")
+
+
+class Instruction(NamedTuple):
+    opcode: str
+    operands: tuple[str, ...]
+    predicate: str = ""
+
+
+class Operand(NamedTuple):
+    name: str
+    constraint: str
+    expression: Span
+
+
+class Statement(NamedTuple):
+    """An `asm` statement. In `template`, `?` stands for a macro among the string literals."""
+
+    span: Span
+    template: str
+    outputs: list[Operand]
+    inputs: list[Operand]
+    clobbers: list[str]
+    sections: int  # how many colons it has
+
+    def operand(self, reference: str) -> Operand | None:
+        """The C++ operand behind `%1` or `%[name]`."""
+        operands = self.outputs + self.inputs
+        if match := re.fullmatch(r"%(?:(\d{1,6})|\[(\w+)\])", reference):
+            named = [each for number, each in enumerate(operands) if match[1] == str(number) or match[2] == each.name]
+            return named[0] if named else None
+        return None
+
+
+def instructions(template: str) -> list[Instruction]:
+    """The instructions in PTX text, without declarations, labels and comments."""
+    found = []
+    for statement in _COMMENT.sub(" ", template).split(";"):
+        if match := _INSTRUCTION.match(statement):
+            operands = tuple(operand.strip() for operand in _PLAIN_OPERAND.findall(match[3]) if operand.strip())
+            found.append(Instruction(match[2], operands, match[1] or ""))
+    return found
+
+
+def statements(source: Source, mentioning: re.Pattern[bytes] | None = None) -> Iterator[Statement]:
+    """A file's `asm` statements outside macros; with a pattern, only those whose text has it."""
+    for start in sorted(offset for keyword in KEYWORDS for offset in source.find(keyword)):
+        end = source.code.find(b";", start)
+        if (not mentioning or mentioning.search(source.raw, start, end)) and (found := statement_at(source, start)):
+            yield found
+
+
+def statement_at(source: Source, start: int, code: bytes | None = None) -> Statement | None:
+    """The statement whose keyword is at `start`. `code` stands in for the file's, to read one in a macro."""
+    code = code or source.code
+    opened = _OPENS.match(code, start)
+    if opened is None:
+        return None
+    cuts, depth = [opened.end() - 1], 1
+    for token in _SECTION.finditer(code, opened.end()):
+        depth += (token[0] == b"(") - (token[0] == b")")
+        if depth == 0 or (depth == 1 and token[0] == b":"):
+            cuts.append(token.start())
+        if depth == 0:
+            break
+    else:
+        return None
+    template, outputs, inputs, clobbers, *_ = [*itertools.pairwise(cuts), (0, 0), (0, 0), (0, 0)]
+    return Statement(
+        Span(source, start, cuts[-1] + 1),
+        "".join(_strings(source, code, *template)),
+        _operands(source, code, *outputs),
+        _operands(source, code, *inputs),
+        _strings(source, code, *clobbers),
+        len(cuts) - 2,
+    )
+
+
+def _strings(source: Source, code: bytes, start: int, end: int) -> list[str]:
+    tokens = [token for token in _LITERAL.finditer(code, start, end) if token[0] != b"R"]
+    return [source.literal(*token.span()) if token[0].startswith(b'"') else "?" for token in tokens]
+
+
+def _operands(source: Source, code: bytes, start: int, end: int) -> list[Operand]:
+    found = []
+    while (match := _OPERAND.search(code, start, end)) and (closing := closing_paren(code, match.end() - 1)):
+        found.append(
+            Operand((match[1] or b"").decode(), source.literal(*match.span(2)), Span(source, match.end(), closing))
+        )
+        start = closing
+    return found

@@ -1,0 +1,173 @@
+"""Reads files and follows their includes. Nothing else in the analysis touches the disk."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Hashable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cutlint.errors import RefusedError
+from cutlint.project.layout import Project, is_within, lineage
+from cutlint.syntax.directives import Macro, macros_in
+from cutlint.syntax.source import Source
+
+MODEL = str(Path(__file__).with_name("cutlass_model.h"))
+_COMMAND_LINE = "<command line>"
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*([<"])([^>"\r\n]+)[>"]')
+# Headers often rely on their includer for these.
+_ALWAYS_VISIBLE = ("cutlass/cutlass.h", "cutlass/arch/barrier.h")
+
+
+class Build(NamedTuple):
+    """How a file is compiled, as far as cutlint knows."""
+
+    cutlass: str | None
+    include_paths: tuple[str, ...] = ()
+    defines: tuple[tuple[str, str], ...] = ()
+    assert_macros: frozenset[str] = frozenset()
+
+
+def read(path: str) -> bytes:
+    try:
+        raw = Path(path).read_bytes()
+    except OSError as error:
+        raise RefusedError(f"cannot be read: {error.strerror}") from error
+    if b"\0" in raw:
+        raise RefusedError("is not text: it has NUL bytes (if it is UTF-16, save it as UTF-8)")
+    return raw
+
+
+class Workspace:
+    """The files of one project under one build. It loads each once."""
+
+    def __init__(self, project: Project, build: Build) -> None:
+        self.project, self.build = project, build
+        self.defines: Mapping[str, str] = dict(build.defines)
+        self.assert_macros = build.assert_macros
+        self.memo: dict[Hashable, Any] = {}
+        self._sources: dict[str, Source] = {}
+        self._includes: dict[str, list[Source]] = {}
+        self._bits: dict[str, int] = {}
+        self._reach: dict[str, int] = {}
+        self._macros: dict[str, list[tuple[Source, Macro]]] = {}
+        self._is_file = cache(os.path.isfile)
+        self._resolve = cache(self._search)
+        self._real = cache(os.path.realpath)
+        lines = "".join(f"#define {name} {value}\n" for name, value in build.defines)
+        self._command_line = self._add(_COMMAND_LINE, lines.encode())
+        given = [os.path.join(build.cutlass, name) for name in _ALWAYS_VISIBLE] if build.cutlass else [MODEL]
+        self.implicit = [source for path in given if (source := self._header(path))]
+        version = self._header(os.path.join(build.cutlass, "cutlass", "version.h")) if build.cutlass else None
+        numbers = re.findall(rb"define CUTLASS_(?:MAJOR|MINOR) (\d+)", version.raw if version else b"")
+        self.cutlass_version = b".".join(numbers).decode()
+
+    def source(self, path: str) -> Source:
+        return self._sources.get(path) or self._add(path, read(path))
+
+    def includes(self, source: Source) -> list[Source]:
+        if source.path not in self._includes:
+            folder = os.path.dirname(source.path)
+            paths = [
+                self._resolve(folder, os.fsdecode(match[2]), match[1] == b'"')
+                for match in _INCLUDE.finditer(source.raw)
+                if not _is_commented(source.raw, match.start())
+            ]
+            headers = [header for path in dict.fromkeys(paths) if path and (header := self._header(path))]
+            self._includes[source.path] = headers
+        return self._includes[source.path]
+
+    def visible(self, source: Source) -> list[Source]:
+        if "visible" not in source.memo:
+            order: list[Source] = []
+            seen = set()
+            for root in (source, *self.implicit):
+                queue = [] if root.path in seen else [root]
+                seen.add(root.path)
+                for current in queue:
+                    fresh = [header for header in self.includes(current) if header.path not in seen]
+                    seen.update(header.path for header in fresh)
+                    queue += fresh
+                order += queue
+            source.memo["visible"] = order
+        found: list[Source] = source.memo["visible"]
+        return found
+
+    def macros(self, source: Source, name: str) -> list[tuple[Source, Macro]]:
+        reach = self._reachable(source)
+        if name not in self._macros:
+            return []
+        if name in self.defines:
+            return [entry for entry in self._macros[name] if entry[0] is self._command_line]
+        defined = [entry for entry in self._macros[name] if self._bits[entry[0].path] & reach]
+        return sorted(defined, key=lambda entry: (entry[0].path, entry[1].start))
+
+    def sees(self, source: Source, header: Source) -> bool:
+        return bool(self._reachable(source) & self._bits[header.path])
+
+    def _reachable(self, source: Source) -> int:
+        """The visible files as a bit set, which is far cheaper to keep for every file than a list."""
+        if source.path not in self._reach:
+            reach = 0
+            pending = [source, *self.implicit]
+            while pending:
+                current = pending.pop()
+                if current.path in self._reach:
+                    reach |= self._reach[current.path]
+                elif not reach & self._bits[current.path]:
+                    reach |= self._bits[current.path]
+                    pending += self.includes(current)
+            self._reach[source.path] = reach
+        return self._reach[source.path]
+
+    def _add(self, path: str, raw: bytes) -> Source:
+        source = self._sources[path] = Source(path, raw, self)
+        cutlass = self.build.cutlass
+        source.is_model = path == MODEL
+        source.is_cutlass = source.is_model or any(
+            is_within(path, os.path.join(cutlass, name)) for name in ("cutlass", "cute") if cutlass
+        )
+        self._bits[path] = 1 << len(self._bits)
+        for macro in macros_in(raw):
+            if not _is_commented(raw, macro.directive):
+                self._macros.setdefault(macro.name, []).append((source, macro))
+        return source
+
+    def _header(self, path: str) -> Source | None:
+        try:
+            return self.source(path)
+        except RefusedError:
+            return None  # the names that it declares stay unknown, which leaves their sites undecided
+
+    def _search(self, folder: str, name: str, quoted: bool) -> str | None:
+        cutlass = self.build.cutlass
+        folders = [folder] * quoted
+        if cutlass:
+            folders += [cutlass, os.path.join(os.path.dirname(cutlass), "tools", "util", "include")]
+        folders += self.build.include_paths
+        for above in lineage(folder):
+            if is_within(above, self.project.root):
+                folders += [above, os.path.join(above, "include")]
+        for candidate in folders:
+            if self._is_file(path := os.path.normpath(os.path.join(candidate, name))):
+                return self._real(path)
+        return self._nearest(folder, name) if quoted or "/" in name else None
+
+    def _nearest(self, folder: str, name: str) -> str | None:
+        """With no include path to go by: the one project file of that name that is closest to the includer."""
+        ending = os.sep + os.path.normpath(name)
+        paths = [path for path in self.project.by_file_name.get(os.path.basename(name), []) if path.endswith(ending)]
+        paths = [path for path in paths if not any(is_within(path, copy) for copy in self._other_cutlasses())]
+        closeness = [len(os.path.commonpath([path, folder])) for path in paths]
+        best = [path for path, close in zip(paths, closeness, strict=True) if close == max(closeness)]
+        return self._real(best[0]) if len(best) == 1 and self._is_file(best[0]) else None
+
+    def _other_cutlasses(self) -> list[str]:
+        return [os.path.join(copy, name) for copy in self.project.cutlass_copies for name in ("cutlass", "cute")]
+
+
+def _is_commented(raw: bytes, directive: int) -> bool:
+    before = raw[max(0, directive - 200) : directive]
+    return b"//" in before[max(before.rfind(b"\n"), before.rfind(b"\r")) + 1 :]

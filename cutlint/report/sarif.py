@@ -1,0 +1,143 @@
+"""SARIF 2.1.0, as GitHub code scanning wants it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import attr
+import sarif_om as om
+
+from cutlint import __version__
+from cutlint.api import Rule
+from cutlint.findings import Finding, Location
+from cutlint.project.layout import is_within
+from cutlint.report.content import Report
+from cutlint.report.text import printable
+
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_LONGEST_DESCRIPTION = 1024
+
+
+def render(report: Report) -> str:
+    result, root = report.result, report.root
+    indices = {rule.id: index for index, rule in enumerate(report.rules)}
+    notifications = [
+        om.Notification(
+            level="error",
+            message=_message(f"The file {trouble.message}."),
+            locations=[
+                om.Location(physical_location=om.PhysicalLocation(artifact_location=_artifact(trouble.path, root)))
+            ],
+        )
+        for trouble in result.trouble
+    ] + [
+        om.Notification(
+            level="note",
+            message=_message(f"Undecided: {site.reason}."),
+            associated_rule=om.ReportingDescriptorReference(id=site.rule, index=indices[site.rule]),
+            locations=[om.Location(physical_location=_physical(site.location, root))],
+        )
+        for site in result.undecided
+    ]
+    run = om.Run(
+        tool=om.Tool(
+            driver=om.ToolComponent(
+                name="cutlint", version=__version__, semantic_version=__version__, rules=[*map(_rule, report.rules)]
+            )
+        ),
+        column_kind="unicodeCodePoints",
+        invocations=[
+            om.Invocation(execution_successful=not result.trouble, tool_execution_notifications=notifications)
+        ],
+        results=[_result(finding, indices[finding.rule], root) for finding in result.findings],
+    )
+    return json.dumps(_plain(om.SarifLog(schema_uri=_SCHEMA, version="2.1.0", runs=[run])), indent=2) + "\n"
+
+
+def _plain(value: Any) -> Any:
+    """sarif-om has no serializer. A level is written even where it is the default, since a rule's own may differ."""
+    if attr.has(type(value)):
+        fields = [(field, getattr(value, field.name)) for field in attr.fields(type(value))]
+        kept = [
+            (field, each)
+            for field, each in fields
+            if each is not None and (each != field.default or field.name == "level")
+        ]
+        return {
+            field.metadata["schema_property_name"]: _plain(each)
+            for field, each in kept
+            if not isinstance(field.default, attr.Factory) or each != field.default.factory()
+        }  # type: ignore[arg-type]
+    return [_plain(each) for each in value] if isinstance(value, list) else value
+
+
+def _rule(rule: Rule) -> Any:
+    description = " ".join(" ".join(rule.documentation.split("\n\n")[:2]).split())
+    return om.ReportingDescriptor(
+        id=rule.id,
+        name=rule.id.title().replace("-", ""),
+        short_description=om.MultiformatMessageString(text=rule.summary),
+        full_description=om.MultiformatMessageString(text=description[:_LONGEST_DESCRIPTION]),
+        help=om.MultiformatMessageString(text=rule.documentation, markdown=rule.documentation),
+        default_configuration=om.ReportingConfiguration(level=rule.level),
+        properties={"precision": "high" if rule.on_by_default else "medium", "tags": ["correctness", "cuda"]},
+    )
+
+
+def _escaped(text: str) -> str:
+    """Text that no viewer takes for a link, a tag or a placeholder (SARIF 3.11.5 and 3.11.6)."""
+    return re.sub(r"[\\\[\]]", r"\\\g<0>", printable(text)).replace("{", "{{").replace("}", "}}")
+
+
+def _message(text: str) -> Any:
+    return om.Message(text=_escaped(text))
+
+
+def _sentence(text: str) -> str:
+    return _escaped(f"{text[:1].upper()}{text[1:]}.")
+
+
+def _result(finding: Finding, rule_index: int, root: str) -> Any:
+    # GitHub rejects a location outside the repository, so those are named in the message only.
+    related = [place for place in finding.related if is_within(place.path, root)]
+    sentences = [_sentence(text) for text in (finding.message, finding.location.label, *finding.notes) if text]
+    sentences += [
+        f"[{_sentence(place.label or 'see here')[:-1]}]({number})." for number, place in enumerate(related, 1)
+    ]
+    sentences += [
+        _sentence(f"{place.label} ({os.path.basename(place.path)}:{place.line})")
+        for place in finding.related
+        if place not in related
+    ]
+    return om.Result(
+        rule_id=finding.rule,
+        rule_index=rule_index,
+        level=finding.level,
+        message=om.Message(text=" ".join([*sentences, *([_sentence(finding.help)] if finding.help else [])])),
+        locations=[om.Location(physical_location=_physical(finding.location, root))],
+        related_locations=[
+            om.Location(
+                id=number, physical_location=_physical(place, root), message=_message(place.label or "see here")
+            )
+            for number, place in enumerate(related, 1)
+        ]
+        or None,
+    )
+
+
+def _artifact(path: str, root: str) -> Any:
+    if not is_within(path, root):
+        return om.ArtifactLocation(uri=Path(path).as_uri())
+    return om.ArtifactLocation(uri=quote(os.fsencode(Path(path).relative_to(root).as_posix())))
+
+
+def _physical(place: Location, root: str) -> Any:
+    region = om.Region(
+        start_line=place.line, start_column=place.column, end_line=place.end_line, end_column=place.end_column
+    )
+    return om.PhysicalLocation(artifact_location=_artifact(place.path, root), region=region)

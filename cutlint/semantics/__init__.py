@@ -1,0 +1,1 @@
+"""What the code means: names, types, constants, values, guards and ranges."""

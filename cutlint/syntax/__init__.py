@@ -1,0 +1,1 @@
+"""From bytes to syntax trees: the pre-pass, the outline and tree-sitter."""

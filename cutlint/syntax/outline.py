@@ -1,0 +1,161 @@
+"""Cuts a file into namespaces, classes and declarations by its braces alone.
+
+tree-sitter then parses one declaration at a time, and only those that a rule or a name points at. That is faster than
+parsing the file, and a syntax error stays inside its declaration.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+
+_BRACE = re.compile(rb"[{}]")
+_STOP = re.compile(rb"[;{}]")
+_LEAD = re.compile(
+    rb"(?:\s++|(?:public|private|protected)\s*:(?!:)"
+    rb"|[A-Z][A-Z0-9]*_[A-Z0-9_]+(?:\([^(){};]*\))?(?=[ \t]*\n\s*(?:template|namespace|class|struct|enum|using)\b))*+"
+)
+_NAMESPACE = re.compile(rb'(?:\b(inline\s+)?namespace\b([\w:\s]*)|\bextern\s*"[^"]*"\s*)\Z')
+_TEMPLATE = re.compile(rb"\s*template\s*<")
+_ANGLE = re.compile(rb"<[<=]|>=|->|[<>()]")
+_CLASS = re.compile(
+    rb"\s*(?:typedef\s+|static\s+)?(?:class|struct|union)\b\s*(?:[A-Z][A-Z0-9_]+\s+(?!final\b)(?=\w))?"
+    rb"(?:\w+::)*(\w*)\s*(?:final\b\s*)?(?:<|:|\Z)"
+)
+_ENUM = re.compile(rb"\s*(?:(?:typedef|static|const|constexpr)\s+)*enum\b")
+_CONTINUES = re.compile(rb"\s*(?:[,;{>).&|=<*+?-]|:(?!:))")
+_DECLARED = re.compile(rb"\b([A-Za-z_]\w*)\s*(?=[=;,{}\[]|:(?!:))")
+_FUNCTION_NAME = re.compile(rb"\b(\w+)\s*(?:<[^()]*>\s*)?\(")
+_OPERATOR = re.compile(rb"\boperator\s*(\(\s*\)|[^\s\w(]+)")
+
+
+class Item:
+    """One declaration in a namespace or class. `lead` is where the one before it ended."""
+
+    __slots__ = ("block", "brace", "end", "inner", "lead", "start")
+
+    def __init__(self, block: Block, lead: int, start: int, end: int, brace: int, inner: Block | None = None) -> None:
+        self.block, self.lead, self.start, self.end, self.brace, self.inner = block, lead, start, end, brace, inner
+
+    def names(self) -> set[bytes]:
+        """The names that the item may declare: a superset, which the parse narrows."""
+        code = self.block.code
+        start = _past_template_heads(code, self.start, self.brace)
+        if self.inner:
+            return {self.inner.name.encode(), *_DECLARED.findall(code, self.inner.end, self.end)}
+        if _ENUM.match(code, start):
+            return set(_DECLARED.findall(code, start, self.end))
+        head = code[start : self.brace + 1]
+        if operator := _OPERATOR.search(head):
+            return {b"operator" + b"".join(operator[1].split())}
+        if b"(" in head.partition(b"=")[0]:
+            return set(_FUNCTION_NAME.findall(head)) | set(_DECLARED.findall(head.rpartition(b")")[2]))
+        return set(_DECLARED.findall(head))
+
+
+class Block:
+    """A file, a namespace or a class. An unnamed or inline namespace has the name ""."""
+
+    def __init__(self, code: bytes, closers: dict[int, int], parent: Block | None, name: str, start: int, end: int):
+        self.code, self.closers, self.parent, self.name, self.start, self.end = code, closers, parent, name, start, end
+        self.is_class = False
+        self.item: Item | None = None
+
+    @cached_property
+    def namespace(self) -> tuple[str, ...]:
+        outer = self.parent.namespace if self.parent else ()
+        return outer if self.is_class or not self.name else (*outer, *self.name.split("::"))
+
+    @cached_property
+    def items(self) -> list[Item]:
+        items = []
+        at = self.start
+        while item := self._item_from(at):
+            items.append(item)
+            at = item.end
+        return items
+
+    @cached_property
+    def by_name(self) -> dict[str, list[Item]]:
+        """The items under the names that they may declare. A namespace includes the namespaces inside it."""
+        index: dict[str, list[Item]] = {}
+        for item in self.leaves():
+            for name in item.names():
+                index.setdefault(name.decode(errors="replace"), []).append(item)
+        return index
+
+    def leaves(self) -> Iterator[Item]:
+        for item in self.items:
+            if item.inner and not item.inner.is_class:
+                yield from item.inner.leaves()
+            else:
+                yield item
+
+    def item_at(self, offset: int) -> Item | None:
+        """The innermost declaration around an offset."""
+        index = bisect_right(self.items, offset, key=lambda item: item.lead) - 1
+        if index < 0 or offset >= self.items[index].end:
+            return None
+        item = self.items[index]
+        return item.inner.item_at(offset) if item.inner and item.inner.start <= offset < item.inner.end else item
+
+    def _item_from(self, lead: int) -> Item | None:
+        code = self.code
+        skipped = _LEAD.match(code, lead, self.end)
+        at = start = skipped.end() if skipped else lead
+        first_brace = parens = 0
+        while stop := _STOP.search(code, at, self.end):
+            brace = stop.start()
+            if stop[0] != b"{":
+                return Item(self, lead, start, stop.end(), first_brace or brace)
+            closer = min(self.closers.get(brace, self.end), self.end)
+            parens += code.count(b"(", at, brace) - code.count(b")", at, brace)
+            at = closer + 1
+            if parens > 0:
+                continue
+            if not first_brace and (inner := self._block_opened(start, brace, closer)):
+                end = max(code.find(b";", closer, self.end), closer) + 1 if inner.is_class else at
+                inner.item = Item(self, lead, start, end, brace, inner)
+                return inner.item
+            first_brace = first_brace or brace
+            if not _CONTINUES.match(code, at, self.end) and not _ENUM.match(code, start):
+                return Item(self, lead, start, at, first_brace)
+        return Item(self, lead, start, self.end, first_brace or self.end) if start < self.end else None
+
+    def _block_opened(self, start: int, brace: int, closer: int) -> Block | None:
+        code = self.code
+        if not self.is_class and (namespace := _NAMESPACE.search(code, max(start, brace - 200), brace)):
+            name = b"" if namespace[1] else b"".join((namespace[2] or b"").split())
+            return Block(code, self.closers, self, name.decode(), brace + 1, closer)
+        if head := _CLASS.match(code, _past_template_heads(code, start, brace), brace):
+            block = Block(code, self.closers, self, head[1].decode(), brace + 1, closer)
+            block.is_class = True
+            return block
+        return None
+
+
+def outline(code: bytes) -> Block:
+    closers = {}
+    opened = []
+    for brace in _BRACE.finditer(code):
+        if brace[0] == b"{":
+            opened.append(brace.start())
+        elif opened:
+            closers[opened.pop()] = brace.start()
+    return Block(code, closers, None, "", 0, len(code))
+
+
+def _past_template_heads(code: bytes, start: int, end: int) -> int:
+    while head := _TEMPLATE.match(code, start, end):
+        angles, parens = 1, 0
+        for token in _ANGLE.finditer(code, head.end(), end):
+            parens += (token[0] == b"(") - (token[0] == b")")
+            angles += 0 if parens else (token[0] == b"<") - (token[0] == b">")
+            if not angles:
+                start = token.end()
+                break
+        else:
+            break
+    return start

@@ -1,0 +1,187 @@
+"""One file: its bytes, and everything that is derived from them on demand."""
+
+from __future__ import annotations
+
+import os
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import cached_property, wraps
+from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
+
+from cutlint.findings import Location
+from cutlint.syntax import annotations as annotation_words
+from cutlint.syntax import nodes, prepass
+from cutlint.syntax.directives import Macro
+from cutlint.syntax.nodes import Node
+from cutlint.syntax.outline import Block, Item, outline
+
+_SEPARATORS = bytes(byte if bytes([byte]).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
+_LINE_END = re.compile(rb"\r\n?|\n")
+_STRING_BODY = re.compile(rb'(?<=R)"([^\s()\\]{0,16})\((.*?)\)\1"|"((?:[^"\\]|\\.)*)"', re.DOTALL)
+_ESCAPE = re.compile(r"\\(\r?\n|.)")
+_ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": "", "\r\n": ""}
+
+
+class Surroundings(Protocol):
+    """What a file sees of the rest of its project."""
+
+    defines: Mapping[str, str]
+    assert_macros: frozenset[str]
+    cutlass_version: str
+    memo: dict[Hashable, Any]
+    implicit: list[Source]  # the CUTLASS headers that every file is taken to see
+
+    def sees(self, source: Source, header: Source) -> bool:
+        """Whether a file includes a header, directly or not."""
+
+    def visible(self, source: Source) -> list[Source]:
+        """The file itself, then all that it includes, nearest first."""
+
+    def includes(self, source: Source) -> list[Source]:
+        """The files that a file includes directly."""
+
+    def macros(self, source: Source, name: str) -> list[tuple[Source, Macro]]:
+        """Every definition of a macro in the visible files."""
+
+
+class Source:
+    """A file. `raw` is what the user wrote, and `code` the same after the pre-pass."""
+
+    def __init__(self, path: str, raw: bytes, surroundings: Surroundings, variant: int = 0) -> None:
+        self.path, self.raw, self.surroundings, self.variant = path, raw, surroundings, variant
+        self.is_cutlass = False  # part of the CUTLASS in use
+        self.is_model = False  # cutlint's stand-in for a CUTLASS that is not there
+        self.memo: dict[Hashable, Any] = {}
+
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether this is one of the user's files, which a finding can point at."""
+        return not self.is_model and os.path.isabs(self.path)
+
+    def macros(self, name: str) -> list[Macro]:
+        return [macro for _, macro in self.surroundings.macros(self, name)]
+
+    @cached_property
+    def words(self) -> frozenset[bytes]:
+        return frozenset(self.raw.translate(_SEPARATORS).split())
+
+    @cached_property
+    def prepared(self) -> prepass.Prepared:
+        found = annotation_words.annotations_among(self.words, self.macros)
+        return prepass.prepare(self.raw, found, self.surroundings.defines, self.variant)
+
+    def variants(self, most: int) -> Iterator[Source]:
+        """The file itself, then another parse for each further branch of the `#if` groups that split a construct."""
+        yield self
+        for number in range(1, min(most, self.prepared.variants) if "prepared" in vars(self) else 0):
+            yield self.memo.setdefault(("variant", number), Source(self.path, self.raw, self.surroundings, number))
+
+    @cached_property
+    def code(self) -> bytes:
+        return self.prepared.code
+
+    @cached_property
+    def outline(self) -> Block:
+        return outline(self.code)
+
+    def tree(self, item: Item) -> Node:
+        """The syntax tree of one declaration. That of a class has an empty body: its members are items."""
+        if item not in self.memo:
+            inner = item.inner
+            extents = [(item.start, inner.start), (inner.end, item.end)] if inner else [(item.start, item.end)]
+            self.memo[item] = nodes.parse(self.code, *((start, max(start, end)) for start, end in extents))
+        root: Node = self.memo[item]
+        return root
+
+    def find(self, word: str, start: int = 0, end: int | None = None) -> list[int]:
+        """Where a word stands in code, outside comments, strings and directives."""
+        encoded = word.encode()
+        return prepass.find_word(self.code, encoded, start, end) if encoded in self.words else []
+
+    def annotations(self, start: int, end: int) -> list[Span]:
+        """The annotations, such as `__device__`, that the pre-pass removed between two offsets."""
+        found = self.prepared.annotations
+        return [Span(self, *extent) for extent in found[bisect_left(found, (start,)) : bisect_left(found, (end,))]]
+
+    def exclusive(self, first: int, second: int) -> bool:
+        """Whether two offsets lie in different branches of one `#if`."""
+        for group in self.prepared.conditionals:
+            if group[0][0] <= min(first, second) and max(first, second) < group[-1][1]:
+                starts = [start for start, _ in group]
+                if bisect_right(starts, first) != bisect_right(starts, second):
+                    return True
+        return False
+
+    def string(self, node: Node) -> str:
+        """The joined contents of the string literals at or below a node."""
+        literals = nodes.descendants(node, ("string_literal", "raw_string_literal"))
+        return "".join(self.literal(literal.start_byte, literal.end_byte) for literal in literals)
+
+    def literal(self, start: int, end: int) -> str:
+        """The contents of one string literal."""
+        body = _STRING_BODY.search(self.raw, start, end)
+        content = (body[2] or body[3] or b"").decode(errors="replace") if body else ""
+        return _ESCAPE.sub(lambda match: _ESCAPED.get(match[1], match[1]), content) if body and body[3] else content
+
+    def span(self, node: Node) -> Span:
+        return Span(self, node.start_byte, node.end_byte)
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        first = len(prepass.BOM) if self.raw.startswith(prepass.BOM) else 0
+        return [first, *(match.end() for match in _LINE_END.finditer(self.raw))]
+
+    def position(self, offset: int) -> tuple[int, int]:
+        line = max(1, bisect_right(self.line_starts, offset))
+        return line, len(self.raw[self.line_starts[line - 1] : offset].decode(errors="replace")) + 1
+
+    def line(self, number: int) -> str:
+        start, *end = self.line_starts[number - 1 : number + 1]
+        return self.raw[start : end[0] if end else None].decode(errors="replace").rstrip("\r\n")
+
+
+class Span(NamedTuple):
+    """A stretch of a file, in bytes."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        """What the user wrote there, on one line and without comments."""
+        written = self.source.raw[self.start : self.end].decode(errors="replace")
+        return " ".join(re.sub(r"/\*.*?\*/|//[^\r\n]*", " ", written, flags=re.DOTALL).split())
+
+    @property
+    def line(self) -> int:
+        return self.source.position(self.start)[0]
+
+    def location(self, label: str = "") -> Location:
+        source = self.source
+        start, end = source.position(self.start), source.position(self.end)
+        return Location(source.path, *start, *end, label, source.line(start[0]))
+
+
+class _Remembers(Protocol):
+    memo: dict[Hashable, Any]
+
+
+Owner = TypeVar("Owner", bound=_Remembers)
+Rest = ParamSpec("Rest")
+Answer = TypeVar("Answer")
+
+
+def remembered(function: Callable[Concatenate[Owner, Rest], Answer]) -> Callable[Concatenate[Owner, Rest], Answer]:
+    """Keep a function's answers on its first argument, so that they go when that does."""
+
+    @wraps(function)
+    def ask(owner: Owner, /, *args: Rest.args, **kwargs: Rest.kwargs) -> Answer:
+        key = (function, args)
+        if key not in owner.memo:
+            owner.memo[key] = function(owner, *args, **kwargs)
+        answer: Answer = owner.memo[key]
+        return answer
+
+    return ask

@@ -1,0 +1,1 @@
+"""The rules that come with cutlint, installed as `cutlint_rules`."""
