@@ -97,8 +97,10 @@ class InvertedAssert(Rule):
 def _is_half_of_a_range(comparison: Comparison, checks: list[Assertion]) -> bool:
     """Whether the larger side also has an upper bound, or the smaller side a lower one that is not just 0."""
     larger, smaller = nodes.compact(comparison.larger), nodes.compact(comparison.smaller)
+    source = comparison.span.source
+    function = source.outline.item_at(comparison.span.start)
     others = [
-        other for check in checks for other in comparisons(check) if abs(other.span.start - comparison.span.start) < 400
+        other for check in checks for other in comparisons(check) if source.outline.item_at(other.span.start) is function
     ]
     return any(
         (nodes.compact(other.smaller) == larger and not larger.isdecimal())

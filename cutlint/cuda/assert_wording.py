@@ -75,7 +75,8 @@ def claims(message: str) -> list[Claim]:
                 found.append(Claim(words_of(match[1]), words_of(clause[match.end() :]), match[2] == ">", False))
         elif match := _EXCESS.search(clause) or _LACK.search(clause):
             before, after = words_of(clause[: match.start()]), words_of(clause[match.end() :])
-            subject, other = (after, before) if match["after"] else (before, after)
+            noun = words_of(re.split(r"[(,:;-]", clause[match.end() :])[0])
+            subject, other = (noun, before) if match["after"] else (before, after)
             is_weak = match.re is _EXCESS and bool(match["weak"])
             found.append(
                 Claim(frozenset() if is_weak else subject, frozenset() if is_weak else other, match.re is _LACK, True)

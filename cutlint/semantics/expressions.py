@@ -95,10 +95,12 @@ def _type_of_call(call: Node, frame: Frame) -> Type:
     if callee and callee.type != "field_expression" and (named := names.type_named(callee, frame)).kind != "unknown":
         return named
     results = []
-    for inside in callees(call, frame):
+    for inside in (entered := callees(call, frame)):
         function = inside.owner
         if function and function.type and nodes.text(function.type) != "auto":
             results.append(type_of_declared(Found(function, inside)))
+        elif len(entered) > 2:
+            return UNKNOWN_TYPE
         elif function:
             returned = [
                 each.named_children[0]
@@ -163,8 +165,10 @@ def constructors(of: Type, given: list[Node], frame: Frame) -> list[Frame]:
 
 def enter(overloads: list[Found], template: list[Node] | None, given: list[Node], user: Frame) -> list[Frame]:
     """Bind arguments to each overload that may be the one called."""
-    frames = []
+    frames: list[Frame] = []
     for declaration, around, _ in overloads:
+        if declaration.source.is_cutlass and around.block.namespace[:1] == ("cute",):
+            continue  # CuTe is template metaprogramming with dozens of overloads; `library` knows its integer helpers
         initializer = declaration.initializer
         if declaration.kind == "variable" and initializer and initializer.type == "lambda_expression":
             function = lambda_function(declaration.source, initializer)

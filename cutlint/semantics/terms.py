@@ -129,6 +129,8 @@ def apply(op: str, left: Term, right: Term) -> Term:
         for known, other in ((left, right), (right, left)):
             if isinstance(known, Const):
                 return truth(other) if bool(known.value) == (op == "&&") else Const(op == "||")
+    if op in ("==", "!=") and right == ZERO and left.op in (*NEGATED, "&&", "||"):
+        return left if op == "!=" else negate(left)
     if op in ("*", "&") and ZERO in (left, right):
         return ZERO
     if (right == ZERO and op in ("+", "-", "|", "<<", ">>")) or (right == ONE and op in ("*", "/")):

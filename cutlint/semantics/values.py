@@ -14,6 +14,7 @@ from cutlint.semantics.namespaces import namespace_members
 from cutlint.semantics.terms import FALSE, ONE, TRUE, UNSET, ZERO, Const, Symbol, Term, apply, member, negate, select
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, children, field
+from cutlint.syntax.source import remembered
 
 THIS = Symbol("member", "this", "this")
 _LARGEST_INLINED = 6000  # bytes of a function's body
@@ -322,6 +323,8 @@ def constructed(target: Type, given: list[Node], frame: Frame) -> Term | None:
             if not given and target.kind == "integer"
             else None
         )
+    if len(given) == 1 and expressions.type_of(given[0], frame).declaration is target.declaration:
+        return value(given[0], frame)
     entered = expressions.constructors(target, given, frame)
     if len(entered) == 1:
         return object_after(entered[0], Symbol("unknown", (entered[0], "new"), name))
@@ -347,8 +350,9 @@ def object_after(method: Frame, this: Term) -> Term:
     return this
 
 
-def with_this(method: Frame, this: Term | None) -> Frame:
-    return dataclasses.replace(method, this=this, memo={})
+@remembered
+def with_this(method: Frame, this: Term) -> Frame:
+    return method if this == this_of(method) else dataclasses.replace(method, this=this, memo={})
 
 
 def this_of(frame: Frame) -> Term:
@@ -524,6 +528,8 @@ def _written(variable: Declaration, current: Term, write: flow.Write, here: flow
         return current
 
     def change(old: Term) -> Term:
+        if "[]" in write.members:
+            return _forgotten(variable, write.node, old, frame)
         new = None
         if regions and regions[0].type == "for_statement" and len(regions) == 1 and (step := _step(write, frame)):
             taken = condition_of(
@@ -533,7 +539,7 @@ def _written(variable: Declaration, current: Term, write: flow.Write, here: flow
                 frame,
             )
             new = apply("+", old, Term("sum", (select(taken, step, ZERO),)))
-        elif not regions and "[]" not in write.members:
+        elif not regions:
             new = _assigned(variable, old, write, frame)
         is_conditional = any(
             start <= write.node.start_byte < end and not start <= use.start_byte < end
@@ -592,7 +598,7 @@ def _call(node: Node, frame: Frame) -> Term | None:
     entered = expressions.callees(node, frame)
     bodies = [inside.owner.body for inside in entered if inside.owner]
     is_accessor = isinstance(receiver, Symbol) and bool(given)
-    if bodies and all(body and body.end_byte - body.start_byte < _LARGEST_INLINED for body in bodies):
+    if 0 < len(bodies) <= 2 and all(body and body.end_byte - body.start_byte < _LARGEST_INLINED for body in bodies):
         results = [result(with_this(inside, receiver or this_of(frame))) for inside in entered]
         is_followed = not is_accessor or all(symbol.origin != "unknown" for each in results for symbol in each.symbols)
         if is_followed and (len(set(results)) == 1 or entered[0].site):
