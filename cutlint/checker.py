@@ -23,6 +23,7 @@ def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result
     for rule in rules:
         if not rule.triggers or any(trigger in source.raw for trigger in rule.triggers):
             _run(rule, source, result)
+    workspace.release(source)
     return result
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Sequence
 from functools import cache
@@ -43,6 +44,7 @@ def plan(paths: Sequence[str], settings: Settings) -> list[Job]:
 
 
 def run(jobs: Sequence[Job], rules: Sequence[Rule]) -> Result:
+    gc.set_threshold(100_000)  # nearly all objects live on, so frequent collections only cost time
     workspace = cache(Workspace)
     result = Result()
     for job in jobs:

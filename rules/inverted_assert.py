@@ -64,8 +64,7 @@ class InvertedAssert(Rule):
             return self._report(comparison, f"this check requires {demand}, but its message says the opposite")
         if (
             comparison.is_alternative
-            or (smaller.isdecimal()
-            and smaller == "0")
+            or (smaller.isdecimal() and smaller == "0")
             or _is_half_of_a_range(comparison, neighbours)
         ):
             return None
@@ -100,7 +99,10 @@ def _is_half_of_a_range(comparison: Comparison, checks: list[Assertion]) -> bool
     source = comparison.span.source
     function = source.outline.item_at(comparison.span.start)
     others = [
-        other for check in checks for other in comparisons(check) if source.outline.item_at(other.span.start) is function
+        other
+        for check in checks
+        for other in comparisons(check)
+        if source.outline.item_at(other.span.start) is function
     ]
     return any(
         (nodes.compact(other.smaller) == larger and not larger.isdecimal())

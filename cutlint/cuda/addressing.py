@@ -72,7 +72,7 @@ def row_steps(source: Source) -> Iterator[RowStep]:
         item.block: None for name in sorted(arrays) for at in source.find(name) if (item := source.outline.item_at(at))
     }
     for block in blocks:
-        if block.is_class and re.search(rb"\bif\b|\?", source.code[block.start : block.end]):
+        if block.is_class and re.search(rb"[+-]=|= *&?\w+ *[+[]|_cast<", source.code[block.start : block.end]):
             yield from _row_steps(source, block, arrays)
 
 
@@ -87,10 +87,11 @@ def _index_arrays(raw: bytes) -> set[str]:
 
 
 def _row_steps(source: Source, block: Block, arrays: set[str]) -> Iterator[RowStep]:
-    holders = {
-        found.frame: None for name in sorted(arrays) for found in names.uses(source, name, block.start, block.end)
-    }
-    if not any(_mode(read, frame) for frame in holders if frame.function for read in _reads(frame, arrays, False)):
+    lookups = (found for name in sorted(arrays) for found in names.uses(source, name, block.start, block.end))
+    if not any(
+        frame.function and _is_read(nodes.whole_name(word).parent, arrays) and _mode(word, frame)
+        for word, frame in lookups
+    ):
         return
     functions = [
         each for each in members(source, block) if each.body and each.kind == "function" and not each.is_constructor
@@ -127,28 +128,27 @@ def _distinct(modes: list[Mode]) -> list[Mode]:
     return kept
 
 
-def _reads(method: Frame, arrays: set[str], with_functors: bool) -> Iterator[Node]:
+def _reads(method: Frame, arrays: set[str]) -> Iterator[Node]:
     """Where a method looks up an index: in an index array, or by calling a member such as a permutation."""
     for node in nodes.descendants(
         method.owner.body if method.owner else None, ("subscript_expression", "binary_expression", "call_expression")
     ):
-        first = nodes.field(node, "argument") or nodes.field(node, "left") or nodes.field(node, "function")
-        if node.type == "call_expression":
-            is_read = (
-                with_functors and first is not None and first.type == "identifier" and _field(first, method) is not None
-            )
-        else:
-            is_read = nodes.last_name(first) in arrays and nodes.operator(node) in ("", "+")
-        if is_read:
+        callee = nodes.field(node, "function")
+        if _is_read(node, arrays) or (callee and callee.type == "identifier" and _field(callee, method)):
             yield node
 
 
+def _is_read(node: Node | None, arrays: set[str]) -> bool:
+    if node is None or node.type not in ("subscript_expression", "binary_expression"):
+        return False
+    return nodes.last_name(node.named_children[0]) in arrays and nodes.operator(node) in ("", "+")
+
+
 def _field(node: Node, method: Frame) -> Declaration | None:
-    found = (
-        expressions.referred(node, method)
-        if node.type == "identifier" or nodes.text(nodes.field(node, "argument")) == "this"
-        else []
-    )
+    if node.type == "identifier":
+        found = names.in_scopes(nodes.text(node), node, method)
+    else:
+        found = expressions.referred(node, method) if nodes.text(nodes.field(node, "argument")) == "this" else []
     return found[0].declaration if found and found[0].declaration.is_field else None
 
 
@@ -177,6 +177,15 @@ def _spell(condition: str, holds: bool) -> str:
 
 
 def _is_compile_time(condition: Node, method: Frame) -> bool:
+    named = [names.resolve(word, method) for word in nodes.descendants(condition, ["identifier"])]
+    if any(
+        each.declaration.kind == "parameter"
+        or each.declaration.is_field
+        or (each.declaration.kind == "variable" and not each.declaration.is_constant)
+        for found in named
+        for each in found
+    ):
+        return False
     for symbol in values.value(condition, method).symbols:
         is_static = (
             symbol.origin == "unknown"
@@ -198,7 +207,7 @@ def _learn_modes(found: _Class, arrays: set[str]) -> None:
     for method in found.methods * 2:
         if method.owner is None:
             continue
-        reads = [(read, mode) for read in _reads(method, arrays, True) if (mode := _mode(read, method))]
+        reads = [(read, mode) for read in _reads(method, arrays) if (mode := _mode(read, method))]
         calls = nodes.descendants(method.owner.body, ["call_expression"]) if helpers else []
         reads += [(call, mode) for call in calls for mode in helpers.get(nodes.text(nodes.field(call, "function")), [])]
         found.modes[method] = [mode for _, mode in reads]
@@ -236,8 +245,6 @@ def _follow(found: _Class, statement: Node, read: Node, carriers: set[str], meth
         elif node.type in ("assignment_expression", "init_declarator") and others[0] == sides[0]:
             if "*" not in nodes.text(others[0]) and expressions.type_of(others[0], method).kind != "pointer":
                 carriers.add(nodes.words(others[0])[0])
-            elif nodes.operator(node) == "+=":
-                pointers += _pointers_in(others[0], method)
         elif nodes.operator(node) in ("+", ""):
             pointers += _pointers_in(others[0], method)
     return pointers

@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-_AT_MOST = r"<=?|(?:less|smaller|lower|fewer|shorter)(?: than)?(?: or equal(?: to)?)?|at most|below|under|up to|within|fit(?:s)? in(?:to)?"
-_AT_LEAST = r">=?|(?:greater|larger?|bigger|more|higher|longer)(?: than)?(?: or equal(?: to)?)?|at least|above|exceeds?|positive|non-?negative"
+_OR_EQUAL = r"(?: than)?(?: or equal(?: to)?)?"
+_AT_MOST = rf"<=?|(?:less|smaller|lower|fewer|shorter){_OR_EQUAL}|at most|below|under|up to|within|fits? in(?:to)?"
+_AT_LEAST = (
+    rf">=?|(?:greater|larger?|bigger|more|higher|longer){_OR_EQUAL}|at least|above|exceeds?|positive|non-?negative"
+)
 _MODAL = r"must|should|shall|ha(?:s|ve) to|needs? to|(?:expected|required) to|can(?=not|'t| not)|may(?= not)|to(?= be )"
 _REQUIREMENT = re.compile(
     rf"\b(?:{_MODAL})(?P<denied>n?'t|\s*not|\s+never)?\s+(?:(?:be|have|always|strictly|contain|use|a|equal to or)\s+)*"
@@ -18,32 +21,27 @@ _WANTED_RELATION = re.compile(
     r"\b(?:expect(?:s|ed)?|requires?|needs?|supports?|must (?:have|satisfy))\b([^<>]*?)\s([<>])=?\s", re.IGNORECASE
 )
 _EXCESS = re.compile(
-    r"\b(?:(?P<after>too many|too much)|exceed(?:s|ed)?|too (?:large|big|long|high)|out[ -]of[ -](?:range|bounds?)"
+    r"\b(?:(?P<after>too many|too much)|exceed(?:s|ed)?|too (?:large|big|long|high)|(?P<out>out.of.(?:range|bounds?))"
     r"|(?P<weak>overflow\w*))\b",
     re.IGNORECASE,
 )
 _LACK = re.compile(r"\b(?:(?P<after>too few|not enough|insufficient)|too (?:small|short|low))\b", re.IGNORECASE)
+_QUANTITY = re.compile(r"\s*(?P<quantity>\S+(?:\s+[*+/-]\s+\S+)*)(?P<things>(?:(?!\b(?:per|for|in|of)\b)[^(,:])*)")
 _CLAUSE_END = re.compile(r"[.;!](?:\s|$)|\b(?:but|got|when|if|because|since|otherwise|and)\b", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_FILLER = frozenset(["the", "of", "to", "be", "is", "a", "an", "than", "or", "for", "in", "std", "cute", "static", "cast", "int", "value"])
+_FILLER = frozenset(re.findall(r"\w+", "the of to be is a an than or for in std cute static cast int value"))
 _SYNONYMS = {
-    "idx": "index",
-    "tid": "thread",
-    "maximum": "max",
-    "minimum": "min",
-    "number": "num",
-    "dimension": "dim",
+    "idx": "index", "tid": "thread", "maximum": "max", "minimum": "min", "number": "num", "dimension": "dim",
     "length": "len",
-}
+}  # fmt: skip
 
-LIMIT_WORDS = frozenset(["max", "limit", "capacity", "cap", "bound", "available", "avail", "upper", "budget"])
-_SUPPLY_WORDS = LIMIT_WORDS | frozenset(
-    ["size", "byte", "workspace", "buffer", "buf", "remaining", "free", "total", "numel", "len", "stride", "allocated"]
-)
-_DEMAND_WORDS = frozenset(["min", "required", "needed", "need"])
-_INDEX_WORDS = frozenset(["index", "id", "i", "j", "pos", "slot", "lane", "rank"])
-_COUNT_WORDS = frozenset(["num", "n", "nb", "count", "size", "max", "total", "len", "limit", "capacity", "numel", "extent"])
-_START_WORDS = frozenset(["start", "first", "min", "base", "begin", "offset", "reserved", "lower", "prev", "last", "producer", "old"])
+LIMIT_WORDS = {"max", "limit", "capacity", "cap", "bound", "available", "avail", "upper", "budget"}
+_STORAGE_WORDS = {"size", "byte", "workspace", "buffer", "buf", "numel", "len", "stride", "allocated"}
+_SUPPLY_WORDS = LIMIT_WORDS | _STORAGE_WORDS | {"remaining", "free", "total"}
+_DEMAND_WORDS = {"min", "required", "needed", "need"}
+_INDEX_WORDS = {"index", "id", "i", "j", "pos", "slot", "lane", "rank"}
+_COUNT_WORDS = {"num", "n", "nb", "count", "size", "max", "total", "len", "limit", "capacity", "numel", "extent"}
+_START_WORDS = {"start", "first", "min", "base", "begin", "offset", "reserved", "lower", "prev", "last", "producer"}
 
 
 class Claim(NamedTuple):
@@ -53,6 +51,7 @@ class Claim(NamedTuple):
     other: frozenset[str]
     subject_is_larger: bool
     is_complaint: bool  # "too many rows", as opposed to "rows must be at most 8"
+    is_count: bool = False  # "at most 8 rows"
 
 
 def words_of(text: str) -> frozenset[str]:
@@ -69,7 +68,14 @@ def claims(message: str) -> list[Claim]:
             is_larger = bool(match["at_least"] or match["floor"]) ^ bool(match["denied"] or match["no"])
             before, after = words_of(clause[: match.start()]), words_of(clause[match.end() :])
             zero = {"0"} if match[0].lower().endswith(("positive", "negative")) else set()
-            found.append(Claim(before, after | zero, is_larger, False))
+            counts = re.search(r"(?i)(?:at most|at least|up to|than)$", match[0]) and not re.search(
+                r"(?i)\bbe\b", match[0]
+            )
+            counted = _QUANTITY.match(clause, match.end()) if counts else None
+            if counted and words_of(counted["things"]):  # "at most 8 heads" is about the heads
+                found.append(Claim(words_of(counted["things"]), words_of(counted["quantity"]), is_larger, False, True))
+            else:
+                found.append(Claim(before, after | zero, is_larger, False))
         elif match := _WANTED_RELATION.search(clause):
             if not re.search(r"(?i)\b(?:not|no)\b|n't|unsupported", clause):
                 found.append(Claim(words_of(match[1]), words_of(clause[match.end() :]), match[2] == ">", False))
@@ -77,6 +83,8 @@ def claims(message: str) -> list[Claim]:
             before, after = words_of(clause[: match.start()]), words_of(clause[match.end() :])
             noun = words_of(re.split(r"[(,:;-]", clause[match.end() :])[0])
             subject, other = (noun, before) if match["after"] else (before, after)
+            if match.re is _EXCESS and match["out"]:
+                subject, other = before | noun, frozenset()
             is_weak = match.re is _EXCESS and bool(match["weak"])
             found.append(
                 Claim(frozenset() if is_weak else subject, frozenset() if is_weak else other, match.re is _LACK, True)
@@ -87,10 +95,13 @@ def claims(message: str) -> list[Claim]:
 def agreement(claim: Claim, larger: str, smaller: str) -> int:
     """Positive if a claim says that `larger` has to be the larger, negative if it says the opposite, else 0."""
     big, small = words_of(larger), words_of(smaller)
-    only_big, only_small = big - small, small - big
+    only_big, only_small = ({word for word in words if not word.isdecimal()} for words in (big - small, small - big))
     for_big = len(only_big & claim.subject) + len(only_small & claim.other)
     for_small = len(only_small & claim.subject) + len(only_big & claim.other)
     if claim.is_complaint:
+        is_index_and_count = is_index(larger) and bool(small & _COUNT_WORDS) and not small & _START_WORDS
+        if is_index_and_count and not claim.subject_is_larger:
+            return -1
         return _complaint_agreement(claim, big, small, for_big - for_small)
     numbers = [(side, words) for side, words in ((1, small), (-1, big)) if words and all(map(str.isdecimal, words))]
     if numbers:  # the message has to name the number: it may be about something that the operand is computed from
@@ -98,6 +109,9 @@ def agreement(claim: Claim, larger: str, smaller: str) -> int:
         named = {int(word) for word in claim.other if word.isdecimal()}
         is_named = any(abs(int(word) - other) <= (int(word) > 1) for word in number for other in named)
         lead = side if is_named else 0
+    elif claim.is_count:  # the things may be named in either operand, so the bound has to be recognised as well
+        lead = int(bool(only_small & (claim.other | LIMIT_WORDS | _DEMAND_WORDS)) and for_big > 0)
+        lead -= bool(only_big & (claim.other | LIMIT_WORDS | _DEMAND_WORDS)) and for_small > 0
     else:
         lead = for_big - for_small if not (for_big and for_small) or abs(for_big - for_small) > 1 else 0
     return lead if claim.subject_is_larger else -lead
@@ -113,8 +127,10 @@ def _complaint_agreement(claim: Claim, big: frozenset[str], small: frozenset[str
     if lead < 0:
         return 1
     is_capped = bool(small & LIMIT_WORDS) and (not big & _SUPPLY_WORDS or big <= small or lead > 0)
-    is_named = lead > 0 and not small & _DEMAND_WORDS and (not big & _SUPPLY_WORDS or all(map(str.isdecimal, small)))
-    return -1 if is_capped or is_named or (big & _INDEX_WORDS and not small & _START_WORDS) else 0
+    is_number = all(map(str.isdecimal, small))
+    is_bound = is_number or (not big & _SUPPLY_WORDS and (small < big or bool((small - big) & claim.other)))
+    is_named = bool((big - small) & claim.subject) and is_bound and not small & _DEMAND_WORDS
+    return -1 if (is_capped or is_named) and not all(map(str.isdecimal, big)) else 0
 
 
 def is_index(operand: str) -> bool:

@@ -81,9 +81,9 @@ def _arguments(source: Source, start: int, end: int) -> list[Node]:
 @remembered
 def assertions(source: Source) -> list[Assertion]:
     found = []
-    for word in source.words:
-        is_candidate = word.isupper() or b"ssert" in word or b"heck" in word
-        if not is_candidate or (is_certain := _is_check(source, word.decode(), 4)) is None:
+    named = {b"assert", b"static_assert", b"_Static_assert", *map(str.encode, source.surroundings.assert_macros)}
+    for word in source.macro_words | (named & source.words):
+        if (is_certain := _is_check(source, word.decode(), 4)) is None:
             continue
         name = word.decode()
         for start in source.find(name):
@@ -111,7 +111,11 @@ def _checks_first_argument(source: Source, macro: Macro, depth: int) -> bool:
     first = "__VA_ARGS__" if macro.parameters[0] == "..." else macro.parameters[0]
     body = re.sub(r"\s+", " ", macro.body)
     wrapped = rf"(?:\w*(?:likely|LIKELY|__builtin_expect|static_cast<bool>|bool) ?)?[( ]*{first}\b ?"
-    tests = rf"if ?\( ?(?:\w+ ?\( ?)?\(?(?:!|not )[ (]*{wrapped}\)|^[( ]*(?:void\) ?\(*)?{wrapped}\)[) ]*(?:\?|\|\|)|if ?\({wrapped}\)+ ?(?:\{{ ?\}}|;) ?else"
+    tests = (
+        rf"if ?\( ?(?:\w+ ?\( ?)?\(?(?:!|not )[ (]*{wrapped}\)"  # if (!(x))
+        rf"|^[( ]*(?:void\) ?\(*)?{wrapped}\)[) ]*(?:\?|\|\|)"  # (x) ? ... and (x) || ...
+        rf"|if ?\({wrapped}\)+ ?(?:\{{ ?\}}|;) ?else"  # if (x) {} else
+    )
     if re.search(tests, body) and _FAILS.search(body):
         return True
     forwarded = re.findall(rf"(\w+) ?\([( ]*{first}\b[) ]*(?:[,)]|&& ?[\w\"(#])", body)

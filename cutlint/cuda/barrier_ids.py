@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -85,11 +84,9 @@ def _proved_values(symbol: Symbol, threads: int | None) -> list[int]:
     """Values that a loop counter or the thread index certainly takes."""
     if symbol == library.THREAD["x"] and threads:
         return sorted({*range(0, min(threads, library.MAX_THREADS), 32), *range(min(threads, 32)), threads - 1})
-    if symbol.origin == "iteration" and symbol.last and symbol.span:
+    if symbol.last and symbol.reaches_last:
         last = ranges.range_of(symbol.last).low
-        source, start, end = symbol.span
-        may_stop = re.search(rb"\b(?:break|return|goto)\b", source.code[start:end])
-        return list(range(int(min(last, 63)) + 1)) if last >= 0 and not may_stop else []
+        return list(range(int(min(last, 63)) + 1)) if last >= 0 else []
     return []
 
 

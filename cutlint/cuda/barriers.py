@@ -7,8 +7,9 @@ each use of it is followed into its body with the arguments bound. CUTLASS's `Na
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from cutlint.cuda import barrier_ids, launches, ptx
@@ -33,10 +34,14 @@ class Use(NamedTuple):
 
     operation: str  # "sync", "arrive" or "red"
     barrier: Term  # the hardware id
-    threads: Term | None  # None: the whole block
+    counted: Callable[[], Term] | None  # the threads, computed only when asked for; None is the whole block
     guard: Term
     instruction: Span
     route: tuple[Node, ...] = ()  # the sites inside wrappers that lead to the instruction
+
+    @property
+    def threads(self) -> Term | None:
+        return self.counted() if self.counted else None
 
 
 @dataclass
@@ -212,8 +217,14 @@ def _instructions(node: Node, frame: Frame) -> Iterator[Use]:
     for instruction in ptx.instructions(statement.template) if statement else []:
         if opcode := _OPCODE.match(instruction.opcode):
             given = instruction.operands[1:-1] if opcode[1] == "red" else instruction.operands
-            barrier, *count = map(operand, given or ["?"])
-            yield Use(opcode[1], barrier, count[0] if count else None, terms.TRUE, frame.source.span(node))
+            barrier, *count = given or ["?"]
+            yield Use(
+                opcode[1],
+                operand(barrier),
+                partial(operand, count[0]) if count else None,
+                terms.TRUE,
+                frame.source.span(node),
+            )
 
 
 def _through_wrapper(node: Node, frame: Frame) -> Iterator[Use]:
@@ -298,4 +309,4 @@ def _managed(manager: Declaration, frame: Frame) -> Iterator[Use]:
     if len(given) == 3:
         threads, first, count = given
         last = terms.apply("+", first, terms.apply("-", count, terms.ONE))
-        yield from (Use("sync", barrier, threads, terms.TRUE, manager.span) for barrier in (first, last))
+        yield from (Use("sync", barrier, lambda: threads, terms.TRUE, manager.span) for barrier in (first, last))

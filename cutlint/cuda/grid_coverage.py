@@ -20,7 +20,7 @@ _PER_THREAD = {*library.THREAD.values(), *library.BLOCK.values()}
 def compare(launch: Launch) -> Iterator[Comparison]:
     """A grid is too small if the block after its last would have passed all of the kernel's checks of that axis."""
     kernel = launch.kernel
-    for axis in "xyz" if kernel and kernel.owner else "":
+    for axis in "xyz" if "blockIdx" in nodes.text(launch.body) else "":
         grid = launch.extent(0, axis)
         if not kernel or not any(part.op in ("/", ">>") for part in terms.subterms(grid)):
             continue
@@ -58,7 +58,7 @@ def _compare_axis(launch: Launch, kernel: Frame, axis: str, checks: list[tuple[N
     site = Expression(launch.configuration[0], launch.call.frame)
     beyond = []
     for node, index, extent in checks:
-        first = {symbol: ZERO for symbol in index.symbols if symbol.origin in ("thread", "iteration")}
+        first: dict[Term, Term] = {symbol: ZERO for symbol in index.symbols if symbol.origin in ("thread", "iteration")}
         start = launch.on_device(substitute(index, {**first, block: grid}))
         if not {symbol for symbol in extent.symbols if witness.is_input(symbol)}.isdisjoint(grid.symbols):
             beyond.append(

@@ -13,7 +13,7 @@ from cutlint.semantics.declarations import Declaration, declared_by_item, member
 from cutlint.semantics.frames import Found, Frame
 from cutlint.semantics.terms import Symbol, Term
 from cutlint.syntax import nodes
-from cutlint.syntax.source import Source, Span
+from cutlint.syntax.source import Source, Span, remembered
 
 
 class HostObject(NamedTuple):
@@ -60,6 +60,11 @@ def _computing(frame: Frame, wanted: Term, depth: int) -> Iterator[Span]:
 
 def host_objects(member: Found, user: Source) -> list[HostObject]:
     """The objects of a member's class that the file which uses it builds, or else the class's own file."""
+    return _host_objects(user, member._replace(use=None))
+
+
+@remembered
+def _host_objects(user: Source, member: Found) -> list[HostObject]:
     owner = member.frame.owner
     if owner is None:
         return []

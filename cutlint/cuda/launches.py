@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from cutlint.semantics import expressions, library, names, terms, values
 from cutlint.semantics.declarations import Declaration
@@ -20,17 +21,40 @@ _CHEVRONS = re.compile(rb"<<<")
 _CONFIG_MEMBERS = ("gridDim", "blockDim", "dynamicSmemBytes", "stream")
 
 
-class Launch(NamedTuple):
+@dataclass
+class Launch:
     """One launch. `configuration` has the grid, the block, the shared memory and the stream, as far as given."""
 
     call: Expression
-    kernel: Frame | None  # with the launch's arguments bound
+    named: Node | None
     configuration: list[Node]
-    settings: list[Term]
+    given: list[Node]
+    has_config_object: bool = False
+
+    @cached_property
+    def kernel(self) -> Frame | None:
+        """The kernel with this launch's arguments bound, if its definition is visible."""
+        return _kernel(self.named, self.given, self.call.frame)
+
+    @property
+    def body(self) -> Node | None:
+        return self.kernel.owner.body if self.kernel and self.kernel.owner else None
+
+    def setting(self, position: int) -> Term:
+        """The value of one part of the configuration; 0 if it is left out."""
+        if position >= len(self.configuration):
+            return terms.ZERO
+        node, frame = self.configuration[position], self.call.frame
+        given = values.value(node, frame)
+        if self.has_config_object:
+            return terms.member(given, _CONFIG_MEMBERS[position])
+        if isinstance(given, terms.Symbol) and expressions.type_of(node, frame).name == "dim3":
+            return library.tuple_of(*(terms.member(given, axis) for axis in "xyz"))
+        return given
 
     def extent(self, which: int, axis: str) -> Term:
         """The grid's (0) or the block's (1) size along an axis."""
-        return terms.member(library.dim3(self.settings[which]), axis)
+        return terms.member(library.dim3(self.setting(which)), axis)
 
     def on_device(self, term: Term) -> Term:
         """A term of the kernel, with this launch's sizes for `gridDim` and `blockDim`."""
@@ -52,6 +76,8 @@ def runs_on_host(function: Declaration) -> bool:
 
 @remembered
 def launches(source: Source) -> list[Launch]:
+    if not any(trigger in source.raw for trigger in TRIGGERS):
+        return []
     return sorted([*_with_chevrons(source), *_through_the_runtime(source)], key=lambda each: each.call.node.start_byte)
 
 
@@ -66,7 +92,7 @@ def _with_chevrons(source: Source) -> Iterator[Launch]:
         configured = listing.parent if listing and listing.type == "argument_list" else None
         if found and configured and configured.parent and len(configuration := nodes.arguments(configured)) > 1:
             call = Expression(configured.parent, found.frame)
-            yield _launch(call, field(configured, "function"), configuration, nodes.arguments(call.node))
+            yield Launch(call, field(configured, "function"), configuration, nodes.arguments(call.node))
 
 
 def _through_the_runtime(source: Source) -> Iterator[Launch]:
@@ -76,18 +102,9 @@ def _through_the_runtime(source: Source) -> Iterator[Launch]:
             given = nodes.arguments(call)
             if call and name.endswith("Ex") and len(given) > 1:
                 config = field(nodes.uncast(given[0]), "argument") or given[0]
-                settings = [terms.member(values.value(config, frame), member) for member in _CONFIG_MEMBERS]
-                yield Launch(Expression(call, frame), _kernel(given[1], given[2:], frame), [config] * 4, settings)
+                yield Launch(Expression(call, frame), given[1], [config] * 4, given[2:], has_config_object=True)
             elif call and len(given) > 3:
-                yield _launch(Expression(call, frame), given[0], [*given[1:3], *given[4:]], _addressed(given[3], frame))
-
-
-def _launch(call: Expression, kernel: Node | None, configuration: list[Node], given: list[Node]) -> Launch:
-    settings = [values.value(node, call.frame) for node in configuration]
-    for position, node in enumerate(configuration[:2]):
-        if isinstance(settings[position], terms.Symbol) and expressions.type_of(node, call.frame).name == "dim3":
-            settings[position] = library.tuple_of(*(terms.member(settings[position], axis) for axis in "xyz"))
-    return Launch(call, _kernel(kernel, given, call.frame), configuration, settings)
+                yield Launch(Expression(call, frame), given[0], [*given[1:3], *given[4:]], _addressed(given[3], frame))
 
 
 def _addressed(array: Node, frame: Frame) -> list[Node]:

@@ -26,15 +26,18 @@ def compare(launch: Launch) -> Iterator[Comparison]:
     ]
     if not accesses:
         return
-    size = launch.settings[2] if len(launch.settings) > 2 else ZERO
+    size = launch.setting(2)
     site = Expression(launch.configuration[min(2, len(launch.configuration) - 1)], launch.call.frame)
+    if all(end == size for (end, _), _ in accesses):
+        yield Comparison(site.span)
+        return
     unknown = [
-        symbol
-        for symbol in terms.symbols_in(size)
-        if not witness.is_input(symbol) and not witness.is_compile_time(symbol)
+        each
+        for each in terms.symbols_in(size)
+        if each == size or not (witness.is_input(each) or witness.is_compile_time(each))
     ]
-    if unknown or (isinstance(size, Symbol) and size.symbols):
-        yield Comparison(site.span, reason=f"the size of shared memory depends on `{(unknown or [size])[0]}`")
+    if unknown:
+        yield Comparison(site.span, reason=f"the size of shared memory depends on `{unknown[0]}`")
         return
     given = terms.all_of([values.guard(*launch.call), asserted_before(*launch.call)])
     is_decided = False
@@ -72,9 +75,9 @@ def _extremes(launch: Launch, end: Term, reached: Term) -> Iterator[tuple[Term, 
     lasts = {library.THREAD[axis]: apply("-", library.BLOCK_SIZE[axis], ONE) for axis in "xyz"}
     chosen: dict[Term, Term] = dict(blocks)
     for symbol in sorted(counters, key=lambda each: (each.origin != "thread", each.span.start if each.span else 0)):
-        last = substitute(lasts.get(symbol) or symbol.last or ZERO, chosen)
+        last = substitute(lasts.get(symbol) or (symbol.last if symbol.reaches_last else None) or ZERO, chosen)
         chosen[symbol] = terms.select(Symbol("unknown", ("choice", symbol), symbol.label, None, 0, 1), last, ZERO)
-    for choice in ({**blocks, **dict.fromkeys(counters, ZERO)}, chosen):
+    for choice in (dict.fromkeys(chosen, ZERO), chosen):
         is_counted = [apply(">=", choice[symbol], ZERO) for symbol in counters if symbol.origin == "iteration"]
         has_threads = [apply(">", launch.extent(1, axis), ZERO) for axis in "xyz"]
         yield (

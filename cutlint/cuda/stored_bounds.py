@@ -11,7 +11,7 @@ from cutlint.cuda.asserts import asserted_before
 from cutlint.cuda.host_objects import HostObject, host_objects
 from cutlint.cuda.launches import Launch
 from cutlint.cuda.mismatches import Comparison, Mismatch, definition
-from cutlint.semantics import expressions, names, terms, values, witness
+from cutlint.semantics import expressions, library, names, terms, values, witness
 from cutlint.semantics.declarations import members
 from cutlint.semantics.frames import Expression, Frame
 from cutlint.semantics.terms import Const, Symbol, Term, apply
@@ -29,7 +29,7 @@ _ASSUMED_SAME = "the host's and the device's lists of problems hold the same ext
 
 class _CutOff(NamedTuple):
     test: Expression
-    index: Node
+    position: Node
     bound: Node
 
 
@@ -45,25 +45,29 @@ def compare_members(source: Source) -> Iterator[Comparison]:
         found = expressions.referred(nodes.uncast(cut.bound), cut.test.frame)
         if len(found) != 1 or not found[0].declaration.is_field:
             continue
-        counts = _device_counts(cut, with_class=True)
-        results = [
-            _compare(cut, counts, terms.member(made.value, found[0].declaration.name), made)
-            for made in (host_objects(found[0], source) if counts else [])
+        stored = [
+            (terms.member(made.value, found[0].declaration.name), made) for made in host_objects(found[0], source)
         ]
+        stored = [(bound, made) for bound, made in stored if _is_rounded(bound)]
+        counts = _device_counts(cut, with_class=True) if stored else []
+        results = [_compare(cut, counts, bound, made) for bound, made in stored]
         yield from sorted(filter(None, results), key=lambda each: (each.mismatch is None, not each.reason))[:1]
 
 
 def compare_arguments(launch: Launch) -> Iterator[Comparison]:
     """The cut-offs at a count that a launch passes to its kernel."""
     kernel = launch.kernel
-    for node in nodes.descendants(kernel.owner.body if kernel and kernel.owner else None, ["binary_expression"]):
+    for node in nodes.descendants(
+        launch.body if "blockIdx" in nodes.text(launch.body) else None, ["binary_expression"]
+    ):
         for cut in _cut_offs(Expression(node, kernel)) if kernel else []:
             named = nodes.uncast(cut.bound)
             found = expressions.referred(field(named, "argument") or named, cut.test.frame)
             argument = cut.test.frame.arguments.get(found[0].declaration) if found else None
             if argument and _is_rounded(bound := values.value(cut.bound, cut.test.frame)):
                 given = terms.all_of([values.guard(*launch.call), asserted_before(*launch.call)])
-                made = HostObject(terms.UNSET, frozenset(), launch.call.frame, given, definition(argument))
+                passed = library.tuple_of(*(values.value(*each) for each in cut.test.frame.arguments.values()))
+                made = HostObject(passed, frozenset(), launch.call.frame, given, definition(argument))
                 if result := _compare(cut, _device_counts(cut, with_class=False), bound, made):
                     yield result._replace(site=argument.span)
 
@@ -112,7 +116,7 @@ def _is_rounded(term: Term) -> bool:
 def _device_counts(cut: _CutOff, with_class: bool) -> list[_Count]:
     """What the device compares the index with or divides it by, and the values that it assigns to those names."""
     frame = cut.test.frame
-    index = values.value(cut.index, frame)
+    index = values.value(cut.position, frame)
     owner = frame.enclosing_class if with_class else None
     functions = (
         [each for each in members(owner.source, owner.block) if each.kind == "function" and each.body] if owner else []
@@ -127,7 +131,7 @@ def _device_counts(cut: _CutOff, with_class: bool) -> list[_Count]:
             counts.append(count)
             decoders.update(nodes.words(other))
     for inside in dict.fromkeys([*methods, *frames]) if decoders else []:
-        counts += [count for name, count in _assignments(inside, decoders)]
+        counts += _assignments(inside, decoders)
     return [count for count in counts if _is_rounded(count.term)]
 
 
@@ -178,22 +182,20 @@ def _factors(term: Term) -> list[Term]:
     return [part for arg in term.args for part in _factors(arg)] if term.op in ("*", "sum") else [term]
 
 
-def _assignments(frame: Frame, wanted: set[str]) -> Iterator[tuple[str, _Count]]:
+def _assignments(frame: Frame, wanted: set[str]) -> Iterator[_Count]:
     """The values that a function gives to members with these names."""
     function = frame.owner
     for node in nodes.descendants(function.body if function else None, ["assignment_expression"]):
         target = field(node, "left")
-        if target and nodes.operator(node) == "=" and nodes.last_name(target) in wanted:
-            if target.type == "field_expression" or any(
-                each.declaration.is_field for each in expressions.referred(target, frame)
-            ):
-                yield (
-                    nodes.last_name(target),
-                    _Count(values.value(field(node, "right"), frame), frame.source.span(node), True),
-                )
+        if not target or nodes.operator(node) != "=" or nodes.last_name(target) not in wanted:
+            continue
+        if target.type == "field_expression" or any(
+            each.declaration.is_field for each in expressions.referred(target, frame)
+        ):
+            yield _Count(values.value(field(node, "right"), frame), frame.source.span(node), True)
     for name, listed in function.initializers().items() if function else []:
         if name in wanted and listed.named_child_count == 1:
-            yield name, _Count(values.value(listed.named_children[0], frame), frame.source.span(listed), True)
+            yield _Count(values.value(listed.named_children[0], frame), frame.source.span(listed), True)
 
 
 def _compare(cut: _CutOff, counts: list[_Count], bound: Term, made: HostObject) -> Comparison | None:
@@ -206,11 +208,13 @@ def _compare(cut: _CutOff, counts: list[_Count], bound: Term, made: HostObject) 
         if not part.symbols.isdisjoint(bound.symbols) and len(part.symbols) == 1
     ]
     bound = terms.assuming(bound, terms.all_of(switches))
+    host_inputs = {symbol.root for symbol in bound.symbols | made.value.symbols}
     results = []
     for count in counts if bound.args else []:
         needed, is_assumed = _paired(made.link(count.term), bound)
         needed = _as_total(needed, bound) if count.is_divisor else needed
-        if not _counts_the_same(needed, bound):
+        is_linked = all(symbol.root in host_inputs or witness.is_compile_time(symbol) for symbol in needed.symbols)
+        if not is_linked or not _counts_the_same(needed, bound):
             continue
         claim = terms.all_of([apply(">", needed, bound), apply(">=", bound, terms.ZERO)])
         # A narrow gap may be padding alone; a wide one loses real work.

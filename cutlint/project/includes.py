@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cutlint.errors import RefusedError
-from cutlint.project.layout import Project, is_within, lineage
+from cutlint.project.layout import HEADERS, Project, is_within, lineage
 from cutlint.syntax.directives import Macro, macros_in
 from cutlint.syntax.source import Source
 
@@ -53,9 +53,10 @@ class Workspace:
         self._bits: dict[str, int] = {}
         self._reach: dict[str, int] = {}
         self._macros: dict[str, list[tuple[Source, Macro]]] = {}
+        self._macro_names: set[bytes] = set()
         self._is_file = cache(os.path.isfile)
         self._resolve = cache(self._search)
-        self._real = cache(os.path.realpath)
+        self._real: Callable[[str], str] = cache(os.path.realpath)
         lines = "".join(f"#define {name} {value}\n" for name, value in build.defines)
         self._command_line = self._add(_COMMAND_LINE, lines.encode())
         given = [os.path.join(build.cutlass, name) for name in _ALWAYS_VISIBLE] if build.cutlass else [MODEL]
@@ -104,6 +105,15 @@ class Workspace:
         defined = [entry for entry in self._macros[name] if self._bits[entry[0].path] & reach]
         return sorted(defined, key=lambda entry: (entry[0].path, entry[1].start))
 
+    def macros_among(self, source: Source, words: frozenset[bytes]) -> set[bytes]:
+        self._reachable(source)
+        return {word for word in words & self._macro_names if self.macros(source, word.decode())}
+
+    def release(self, source: Source) -> None:
+        """Free what was derived from a file that is done with, unless it is a header, which others may need."""
+        if not source.path.endswith(HEADERS):
+            source.forget()
+
     def sees(self, source: Source, header: Source) -> bool:
         return bool(self._reachable(source) & self._bits[header.path])
 
@@ -133,6 +143,7 @@ class Workspace:
         for macro in macros_in(raw):
             if not _is_commented(raw, macro.directive):
                 self._macros.setdefault(macro.name, []).append((source, macro))
+                self._macro_names.add(macro.name.encode())
         return source
 
     def _header(self, path: str) -> Source | None:

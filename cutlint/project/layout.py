@@ -10,7 +10,8 @@ from pathlib import Path
 
 from cutlint.errors import UsageError
 
-SUFFIXES = (".cu", ".cuh", ".h", ".hh", ".hpp", ".inl", ".cc", ".cpp", ".cxx")
+HEADERS = (".cuh", ".h", ".hh", ".hpp", ".inl")
+SUFFIXES = (*HEADERS, ".cu", ".cc", ".cpp", ".cxx")
 _CUTLASS_MARKS = ("cutlass/cutlass.h", "cutlass/arch/barrier.h")
 
 

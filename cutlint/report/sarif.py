@@ -63,16 +63,13 @@ def _plain(value: Any) -> Any:
     """sarif-om has no serializer. A level is written even where it is the default, since a rule's own may differ."""
     if attr.has(type(value)):
         fields = [(field, getattr(value, field.name)) for field in attr.fields(type(value))]
-        kept = [
-            (field, each)
-            for field, each in fields
-            if each is not None and (each != field.default or field.name == "level")
-        ]
         return {
             field.metadata["schema_property_name"]: _plain(each)
-            for field, each in kept
-            if not isinstance(field.default, attr.Factory) or each != field.default.factory()
-        }  # type: ignore[arg-type]
+            for field, each in fields
+            if each is not None
+            and (each != field.default or field.name == "level")
+            and not hasattr(field.default, "factory")
+        }
     return [_plain(each) for each in value] if isinstance(value, list) else value
 
 

@@ -54,7 +54,9 @@ def _type_of(node: Node, frame: Frame) -> Type:
         return _BOOL
     if kind in ("sizeof_expression", "alignof_expression"):
         return Type("integer", "size_t")
-    if kind in nodes.NAMES or kind == "type_descriptor":
+    if kind in ("type_descriptor", "parameter_declaration"):  # an argument that was parsed as a type
+        return type_of(field(node, "type"), frame)
+    if kind in nodes.NAMES:
         return _type_of_name(node, frame)
     if kind == "this" and (inside := frame.enclosing_class) and inside.owner:
         return Type("pointer", "this", element=Type("class", inside.owner.name, inside.owner, inside))

@@ -186,6 +186,9 @@ def _type_of_name(parts: Parts, at: Node, frame: Frame) -> Type:
     found = [each for each in _resolve(parts, at, frame) if each.declaration.kind != "function"]
     if len(found) > 1:
         found = _choose_specialisation(found, given)
+    if not found and len(parts) > 1 and in_scopes(parts[0][0], at, frame):
+        scope = _type_of_name(parts[:-1], at, frame)  # so that two spellings of one dependent type are equal
+        return Type("unknown", f"{scope.name}::{name}") if scope.name else unknown
     if len(found) != 1 or frame.depth > MAX_DEPTH:
         return unknown
     declaration, around, _ = found[0]

@@ -58,7 +58,7 @@ def evaluate(term: Term, points: Mapping[Symbol, Column], count: int, done: dict
     elif term.op not in BINARY:
         column = [None] * count
     elif None not in args[0] and None not in args[1]:
-        column = list(map(BINARY[term.op], *args))  # type: ignore[arg-type]
+        column = list(map(BINARY[term.op], *args))
     else:
         column = [_partly_known(term.op, a, b) for a, b in zip(*args, strict=True)]
     done[term] = column

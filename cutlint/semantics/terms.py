@@ -56,7 +56,7 @@ class Symbol(Term):
     from. An iteration counts from 0 to `last`, if that is known.
     """
 
-    __slots__ = ("base", "high", "inputs", "label", "last", "low", "origin", "span", "step")
+    __slots__ = ("base", "high", "inputs", "label", "last", "low", "origin", "reaches_last", "span", "step")
 
     def __init__(
         self,
@@ -73,6 +73,7 @@ class Symbol(Term):
         self.base: Symbol | None = None
         self.step = ""
         self.last: Term | None = None
+        self.reaches_last = False  # no `break` or `return` can end the loop early
         self.symbols = frozenset([self])
 
     def __repr__(self) -> str:

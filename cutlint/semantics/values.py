@@ -496,6 +496,7 @@ def _counter(loop: Node, write: flow.Write, first: Term, frame: Frame) -> Term |
     if key not in frame.memo:
         frame.memo[key] = Symbol("iteration", (loop, frame), name, frame.source.span(loop), low=0)
     iteration: Symbol = frame.memo[key]
+    iteration.reaches_last = not re.search(r"\b(?:break|return|goto)\b", nodes.text(loop))
     test = nodes.unwrapped(field(loop, "condition") or loop)
     op, sides = nodes.operator(test, frame.source.raw), [field(test, "left"), field(test, "right")]
     if nodes.text(sides[1]) == name and op in terms.MIRRORED:

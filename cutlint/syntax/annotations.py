@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from cutlint.syntax.directives import Macro
 
@@ -26,9 +26,11 @@ _SPECIFIERS = frozenset(["inline", "static", "constexpr"])
 _PARENTHESISED = re.compile(r"\(.*\)|\[\[.*\]\]|#\s*pragma.*", re.DOTALL)
 
 
-def annotations_among(words: Iterable[bytes], macros: Macros) -> Iterator[tuple[bytes, bool]]:
+def annotations_among(
+    words: frozenset[bytes], macro_words: frozenset[bytes], macros: Macros
+) -> Iterator[tuple[bytes, bool]]:
     """The annotations among a file's words, each with whether it takes arguments."""
-    for word in sorted(word for word in words if word.isupper() or word[0] == ord("_") or word == b"alignas"):
+    for word in sorted(macro_words | (_PLAIN | _WITH_ARGUMENTS) & words):
         if word in _PLAIN or _CUTLASS.fullmatch(word):
             yield word, False
         elif word in _WITH_ARGUMENTS:

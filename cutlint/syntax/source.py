@@ -17,6 +17,7 @@ from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Block, Item, outline
 
 _SEPARATORS = bytes(byte if bytes([byte]).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
+_MACRO_NAME = re.compile(rb"^CUT|ASSERT|CHECK|ENFORCE|REQUIRE")
 _LINE_END = re.compile(rb"\r\n?|\n")
 _STRING_BODY = re.compile(rb'(?<=R)"([^\s()\\]{0,16})\((.*?)\)\1"|"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _ESCAPE = re.compile(r"\\(\r?\n|.)")
@@ -41,6 +42,9 @@ class Surroundings(Protocol):
     def includes(self, source: Source) -> list[Source]:
         """The files that a file includes directly."""
 
+    def macros_among(self, source: Source, words: frozenset[bytes]) -> set[bytes]:
+        """Those of the words that a visible file defines as a macro."""
+
     def macros(self, source: Source, name: str) -> list[tuple[Source, Macro]]:
         """Every definition of a macro in the visible files."""
 
@@ -59,6 +63,11 @@ class Source:
         """Whether this is one of the user's files, which a finding can point at."""
         return not self.is_model and os.path.isabs(self.path)
 
+    def forget(self) -> None:
+        self.memo.clear()
+        for derived in ("words", "macro_words", "prepared", "code", "outline", "line_starts"):
+            vars(self).pop(derived, None)
+
     def macros(self, name: str) -> list[Macro]:
         return [macro for _, macro in self.surroundings.macros(self, name)]
 
@@ -67,8 +76,14 @@ class Source:
         return frozenset(self.raw.translate(_SEPARATORS).split())
 
     @cached_property
+    def macro_words(self) -> frozenset[bytes]:
+        """The words that are visible macros, or that are named like CUTLASS's macros or like a check."""
+        named = [word for word in filter(bytes.isupper, self.words) if _MACRO_NAME.search(word)]
+        return frozenset(named) | self.surroundings.macros_among(self, self.words)
+
+    @cached_property
     def prepared(self) -> prepass.Prepared:
-        found = annotation_words.annotations_among(self.words, self.macros)
+        found = annotation_words.annotations_among(self.words, self.macro_words, self.macros)
         return prepass.prepare(self.raw, found, self.surroundings.defines, self.variant)
 
     def variants(self, most: int) -> Iterator[Source]:
