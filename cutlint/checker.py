@@ -20,10 +20,12 @@ def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result
         source = workspace.source(path)
     except RefusedError as refusal:
         return Result(trouble=[Trouble(path, str(refusal))])
+    is_shared = source.is_outlined  # another file has looked a name up in it
     for rule in rules:
         if not rule.triggers or any(trigger in source.raw for trigger in rule.triggers):
             _run(rule, source, result)
-    workspace.release(source)
+    if not is_shared:
+        source.forget()
     return result
 
 

@@ -21,16 +21,16 @@ class BarrierIdOverflow(Rule):
     cutlass::arch::NamedBarrier::sync(256, 2);   // right
     ```
 
-    **Proves** (`error`): an id of 16 or more reaches `bar` or `barrier` in PTX, directly or through CUTLASS's classes or
-    your own functions, classes, lambdas and macros. The offset comes from the CUTLASS in use, so another `--cutlass`
+    **Proves** (`error`): an id of 16 or more reaches `bar` or `barrier` in PTX, directly or through CUTLASS's classes
+    or your own functions, classes, lambdas and macros. The offset comes from the CUTLASS in use, so another `--cutlass`
     shows what an upgrade would break. An index counts only with values that the source proves: a loop's bounds, the
     kernel's launch or launch bounds, or the smallest value that it can have.
 
-    **Assumes** (`warning`): the offset 8, when no CUTLASS headers are found; that a template argument or `#if` picks the
-    arm that overflows. It always assumes that a branch which says nothing about the id can be taken.
+    **Assumes** (`warning`): the offset 8, when no CUTLASS headers are found; that a template argument or `#if` picks
+    the arm that overflows. It always assumes that a branch which says nothing about the id can be taken.
 
-    **Cannot see**: ids that come from memory or from a template argument that nothing in the file binds (these sites are
-    undecided); wrappers that are called through a template parameter's type or a pointer.
+    **Cannot see**: ids that come from memory or from a template argument that nothing in the file binds (these sites
+    are undecided); wrappers that are called through a template parameter's type or a pointer.
     """
 
     id = "barrier-id-overflow"
@@ -53,50 +53,41 @@ class BarrierIdOverflow(Rule):
         return Clean(site.place.span)
 
     def _report(self, site: Site, use: Use, found: Overflow) -> Finding:
-        reserved = barrier_ids.reserved(site.place.frame.source)
+        source = site.place.frame.source
+        reserved = barrier_ids.reserved(source)
         argument = barrier_sources.argument(site, use)
         offset = barrier_sources.added_to(argument, use)
         own, wrapped = found.hardware - offset, found.hardware % HARDWARE_BARRIERS
         or_more = " or more" if found.is_least else ""
-        message = (
-            f"barrier id {own}{or_more} becomes hardware barrier {found.hardware}{or_more}"
-            if offset
-            else f"this is hardware barrier {own}{or_more}"
-        )
-        message += ", but only 0-15 exist"
-        is_cutlass_offset = offset == reserved.offset and offset > 0
-        assumed = []
-        if is_cutlass_offset and any(header.is_model for header in site.place.frame.source.surroundings.implicit):
-            assumed.append(
-                f"that CUTLASS reserves {offset}, as it does from 3.9 (no headers were found; pass --cutlass)"
-            )
-        switches = [
-            symbol
-            for symbol in terms.symbols_in(*found.conditions)
-            if symbol.origin == "build" or witness.is_compile_time(symbol)
-        ]
-        if switches:
-            assumed.append(f"that `{switches[0].label}` selects this id")
-        owner = (
-            "`__syncthreads()` uses"
-            if wrapped == 0
-            else f"CUTLASS uses as {reserved.names[wrapped]}"
-            if wrapped in reserved.names
-            else "other code may use"
-        )
+        subject = f"barrier id {own}{or_more} becomes" if offset else "this is"
+        message = f"{subject} hardware barrier {found.hardware}{or_more}, but only 0-15 exist"
+        is_reserved = 0 < offset == reserved.offset
+        assumed = [f"`{symbol.label}` selects this id" for symbol in _open_switches(found)[:1]]
+        if is_reserved and any(header.is_model for header in source.surroundings.implicit):
+            assumed.append(f"CUTLASS reserves {offset}, as it does from 3.9 (no headers were found: pass --cutlass)")
+        added = f"reserved by {reserved.release}" if is_reserved else "added on the way"
+        origins = [(span, "the id comes from here") for span in barrier_sources.definitions(argument)]
         return self.finding(
             argument.span,
-            message + "".join(f", assuming {each}" for each in assumed),
-            label=f"{own} + {offset} {f'reserved by {reserved.release}' if is_cutlass_offset else 'added on the way'} = {found.hardware}"
-            if offset
-            else "",
+            message + "".join(f", assuming that {each}" for each in assumed),
+            label=f"{own} + {offset} {added} = {found.hardware}" if offset else "",
             level="warning" if assumed else "error",
-            related=[
-                *((span, "the id comes from here") for span in barrier_sources.definitions(argument)),
-                *barrier_sources.route_end(site, use),
+            related=[*origins, *barrier_sources.route_end(use)],
+            notes=[
+                *barrier_sources.choices(found),
+                f"the GPU wraps {found.hardware} to {wrapped}, which {_user(wrapped, reserved)}",
             ],
-            notes=[*barrier_sources.choices(found), f"the GPU wraps {found.hardware} to {wrapped}, which {owner}"],
-            help=f"use an id from 0 to {HARDWARE_BARRIERS - 1 - offset}"
-            if offset < HARDWARE_BARRIERS
-            else "use a lower id",
+            help=f"use an id from 0 to {HARDWARE_BARRIERS - 1 - offset}" if offset < HARDWARE_BARRIERS else "",
         )
+
+
+def _open_switches(found: Overflow) -> list[terms.Symbol]:
+    return [
+        each for each in terms.symbols_in(*found.conditions) if each.origin == "build" or witness.is_compile_time(each)
+    ]
+
+
+def _user(hardware: int, reserved: barrier_ids.Reserved) -> str:
+    if hardware in reserved.names:
+        return f"CUTLASS uses as {reserved.names[hardware]}"
+    return "other code may use" if hardware else "`__syncthreads()` uses"

@@ -42,8 +42,8 @@ class HostDeviceBoundMismatch(Rule):
     scale<<<(n + 255) / 256, 256>>>(x, n);  // right
     ```
 
-    **Proves** (`error`): for the inputs that the finding gives, the source's own expressions give the two numbers in it.
-    The inputs pass the tests and checks in the function that computes the bound.
+    **Proves** (`error`): for the inputs that the finding gives, the source's own expressions give the two numbers in
+    it. The inputs pass the tests and checks in the function that computes the bound.
 
     **Assumes** (`warning`): the values named for template arguments that nothing binds, where the mismatch shows under
     each of four settings; or that a host list and a device list hold the same problems. It always assumes that the

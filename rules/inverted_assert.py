@@ -72,7 +72,7 @@ class InvertedAssert(Rule):
             message = f"this check requires {demand}, which is past the end of the array that it then indexes"
             return self._report(comparison, message, related=[(subscript, f"this array has `{smaller}` elements")])
         if wording.is_index(larger) and wording.is_count_of(smaller, larger) and not _is_rebased(assertion, comparison):
-            message = f"this check requires {demand}, so it passes only out of range, assuming that these are an index and its count"
+            message = f"this check requires {demand}, which is out of range, assuming an index and its count"
             return self._report(comparison, message, is_proved=False)
         return None
 

@@ -18,13 +18,13 @@ class UnguardedScatterAdvance(Rule):
     if (!ScatterD) pointer_ += params_.next_group;  // right
     ```
 
-    **Proves** (`error`): the class adds an index to this pointer under a compile-time condition, under any names, and the
-    tests around a step from row to row do not rule that condition out. Tests are compared by meaning, so `else`, an outer
-    `if`, an early `return` and De Morgan forms all count.
+    **Proves** (`error`): the class adds an index to this pointer under a compile-time condition, under any names, and
+    the tests around a step from row to row do not rule that condition out. Tests are compared by meaning, so `else`, an
+    outer `if`, an early `return` and De Morgan forms all count.
 
-    **Assumes**: that a step moves by rows if its amount is the stride, is computed from it, is used by a guarded step, or
-    sits beside such amounts in the parameter object. Constructors, offsets that the caller supplies, steps along a row,
-    and local copies in methods that know nothing of the flag need no guard.
+    **Assumes**: that a step moves by rows if its amount is the stride, is computed from it, is used by a guarded step,
+    or sits beside such amounts in the parameter object. Constructors, offsets that the caller supplies, steps along a
+    row, and local copies in methods that know nothing of the flag need no guard.
 
     **Cannot see**: flags that are chosen at run time, index arrays that are not members, and guards in the caller.
     """

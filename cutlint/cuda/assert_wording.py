@@ -98,6 +98,10 @@ def agreement(claim: Claim, larger: str, smaller: str) -> int:
     only_big, only_small = ({word for word in words if not word.isdecimal()} for words in (big - small, small - big))
     for_big = len(only_big & claim.subject) + len(only_small & claim.other)
     for_small = len(only_small & claim.subject) + len(only_big & claim.other)
+    if (big < small or small < big) and not claim.is_complaint and not claim.is_count:
+        # `pages` and `needed_pages`: a subject without the extra word is the plainer name
+        is_plain = min(big, small, key=len) <= claim.subject and not (big ^ small) & claim.subject and bool(big & small)
+        for_big, for_small = for_big + (is_plain and big < small), for_small + (is_plain and small < big)
     if claim.is_complaint:
         is_index_and_count = is_index(larger) and bool(small & _COUNT_WORDS) and not small & _START_WORDS
         if is_index_and_count and not claim.subject_is_larger:

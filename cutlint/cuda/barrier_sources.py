@@ -81,7 +81,7 @@ def definitions(given: Expression, depth: int = 3) -> Iterator[Span]:
                     yield from definitions(Expression(declaration.initializer, frame), depth - 1)
 
 
-def route_end(site: Site, use: Use) -> list[tuple[Span, str]]:
+def route_end(use: Use) -> list[tuple[Span, str]]:
     """The instruction that a wrapper of the project's own leads to."""
     is_worth_showing = use.route and not use.instruction.source.is_cutlass
     return [(use.instruction, "the id reaches the hardware here")] if is_worth_showing else []

@@ -76,13 +76,17 @@ def _survey(source: Source) -> _Survey:
         around = source.surroundings
         for header in (*around.implicit, *around.includes(source)):
             _survey(header)
-        known: dict[str, list[Source]] = around.memo.setdefault(_survey, {})
-        visible = {name for name, homes in known.items() if any(around.sees(source, home) for home in homes)}
-        wanted = {name for name in (*visible, _MANAGER) if name.encode() in source.raw}
+        known: dict[str, set[Source]] = around.memo.setdefault(_survey, {})
+        wanted = {
+            name
+            for name, homes in known.items()
+            if any(home is not source and around.sees(source, home) for home in homes)
+        }
+        wanted = {name for name in (*wanted, _MANAGER) if name.encode() in source.raw}
         if wanted or _MENTIONS_PTX.search(source.raw):
             _fill(survey, source, wanted)
         for name in survey.exported:
-            known.setdefault(name, []).append(source)
+            known.setdefault(name, set()).add(source)
     found: _Survey = source.memo[_survey]
     return found
 
@@ -123,7 +127,8 @@ def _places(source: Source, wanted: set[str]) -> Iterator[Expression]:
 def _sites_around(word: Node) -> Iterator[Node]:
     """The template-id, the call and the constructor calls that a wrapper's name is part of."""
     name = nodes.whole_name(word)
-    if word.parent and word.parent.type == "template_type":
+    is_scope = nodes.field(name.parent, "scope") == name and nodes.text(word) != _MANAGER
+    if word.parent and word.parent.type == "template_type" and not is_scope:
         yield name
     while (parent := name.parent) and parent.type in ("qualified_identifier", "dependent_name"):
         name = parent
@@ -252,13 +257,9 @@ def _of_call(call: Node, frame: Frame) -> Iterator[Use]:
     for inside in expressions.callees(call, frame):
         if inside.owner and inside.owner in _survey(inside.owner.source).open_sites:
             this = values.this_of(frame) if is_own else values.value(receiver, frame)
-            needs = {
-                "parameter",
-                "thread",
-                "unknown",
-                *(["member"] if is_own else []),
-                *(["template"] if inside.owner.template or (is_own and callee and callee.type == "identifier") else []),
-            }
+            needs = {"parameter", "thread", "unknown", "template", "member"}
+            if not is_own:  # the object's constructor call and its type stand for the rest
+                needs -= {"member"} if inside.owner.template else {"member", "template"}
             options.append(list(_inside(values.with_this(inside, this), needs, set())))
     if len({tuple(use.barrier for use in uses) for uses in options}) > 1:
         unknown = Symbol("unknown", ("overload", call), f"which overload of {nodes.last_name(callee)} is called")
@@ -286,8 +287,8 @@ def _of_object(of: Type, given: list[Node], frame: Frame) -> Iterator[Use]:
     if not methods or is_copy:
         return
     made = values.constructed(of, given, frame)
-    for method in methods if made else []:
-        if method.owner and not method.owner.is_constructor:
+    for method in methods:
+        if made and method.owner and not method.owner.is_constructor:
             yield from _inside(values.with_this(method, made), {"member"}, {"parameter"})
     for constructor in expressions.constructors(of, given, frame)[:1]:
         yield from _inside(constructor, {"parameter"}, set())

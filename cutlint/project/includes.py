@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cutlint.errors import RefusedError
-from cutlint.project.layout import HEADERS, Project, is_within, lineage
+from cutlint.project.layout import Project, is_within, lineage
 from cutlint.syntax.directives import Macro, macros_in
 from cutlint.syntax.source import Source
 
@@ -108,11 +108,6 @@ class Workspace:
     def macros_among(self, source: Source, words: frozenset[bytes]) -> set[bytes]:
         self._reachable(source)
         return {word for word in words & self._macro_names if self.macros(source, word.decode())}
-
-    def release(self, source: Source) -> None:
-        """Free what was derived from a file that is done with, unless it is a header, which others may need."""
-        if not source.path.endswith(HEADERS):
-            source.forget()
 
     def sees(self, source: Source, header: Source) -> bool:
         return bool(self._reachable(source) & self._bits[header.path])

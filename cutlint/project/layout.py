@@ -10,8 +10,7 @@ from pathlib import Path
 
 from cutlint.errors import UsageError
 
-HEADERS = (".cuh", ".h", ".hh", ".hpp", ".inl")
-SUFFIXES = (*HEADERS, ".cu", ".cc", ".cpp", ".cxx")
+SUFFIXES = (".cu", ".cuh", ".h", ".hh", ".hpp", ".inl", ".cc", ".cpp", ".cxx")
 _CUTLASS_MARKS = ("cutlass/cutlass.h", "cutlass/arch/barrier.h")
 
 

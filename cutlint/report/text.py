@@ -81,7 +81,8 @@ def _finding(finding: Finding, paint: Paint) -> Iterator[str]:
     yield paint(finding.level, f"{finding.level}[{finding.rule}]") + paint("strong", f": {printable(finding.message)}")
     for path, in_file in groupby(places, key=lambda place: place.path):
         group = list(in_file)
-        yield f"{margin[1:]}{paint('margin', '-->' if path == main.path else ':::')} {position(main if path == main.path else group[0])}"
+        arrow, first = ("-->", main) if path == main.path else (":::", group[0])
+        yield f"{margin}{paint('margin', arrow)} {position(first)}"
         previous = None
         for place in group:
             line, lead, length = _excerpt(place)
@@ -90,11 +91,12 @@ def _finding(finding: Finding, paint: Paint) -> Iterator[str]:
             if place.line != previous or len(place.source_line) > _WIDEST_LINE:
                 yield f"{paint('margin', f'{place.line:{width}} |')} {line}"
             style, mark = (finding.level, "^") if place is main else ("margin", "-")
-            yield f"{margin} {paint('margin', '|')} {' ' * lead}{paint(style, f'{mark * length} {printable(place.label)}'.rstrip())}"
+            underline = f"{mark * length} {printable(place.label)}".rstrip()
+            yield f"{margin} {paint('margin', '|')} {' ' * lead}{paint(style, underline)}"
             previous = place.line
     for kind, text in (*(("note", note) for note in finding.notes), ("help", finding.help)):
         if text:
-            yield f"{margin[1:]}{paint('margin', '=')} {kind}: {printable(text)}"
+            yield f"{margin} {paint('margin', '=')} {kind}: {printable(text)}"
 
 
 def _excerpt(place: Location) -> tuple[str, int, int]:

@@ -169,7 +169,7 @@ def _type_named(node: Node, frame: Frame) -> Type:
         return Type("integer", plain)
     if _BUILTIN.fullmatch(plain):
         return Type("builtin", plain)
-    if node.type not in (*nodes.NAMES, "dependent_type"):
+    if node.type not in (*nodes.NAMES, "dependent_type", "namespace_identifier"):
         return Type("unknown", spelled)
     return _type_of_name(nodes.name_parts(node), node, frame)
 

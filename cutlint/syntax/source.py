@@ -63,7 +63,12 @@ class Source:
         """Whether this is one of the user's files, which a finding can point at."""
         return not self.is_model and os.path.isabs(self.path)
 
+    @property
+    def is_outlined(self) -> bool:
+        return "outline" in vars(self)
+
     def forget(self) -> None:
+        """Free all that was derived from the bytes. It is derived again if it is needed."""
         self.memo.clear()
         for derived in ("words", "macro_words", "prepared", "code", "outline", "line_starts"):
             vars(self).pop(derived, None)

@@ -1,0 +1,40 @@
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from cutlint.cli import main
+
+
+@pytest.fixture(autouse=True)
+def no_ambient_cutlass(request, monkeypatch):
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.delenv("CUTLASS_PATH", raising=False)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty git work tree as the current folder. Call it with a mapping to write files."""
+    root = tmp_path / "project"
+    subprocess.run(["git", "init", "-q", root], check=True)
+    monkeypatch.chdir(root)
+
+    def write(files):
+        for name, content in files.items():
+            path = Path(root, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return root
+
+    return write
+
+
+@pytest.fixture
+def run(capsys):
+    def command(*arguments):
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return command

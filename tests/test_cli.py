@@ -1,0 +1,100 @@
+from pathlib import Path
+
+import pytest
+from samples import BUGGY, FIXED, FOUNDING_RULES, UNDECIDED, barrier_call, cutlass
+
+from cutlint import __version__, registry
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "status"),
+    [
+        (FIXED, [], 0),
+        (BUGGY, [], 1),
+        (barrier_call(9), [], 1),
+        (BUGGY, ["--exit-zero"], 0),
+        (BUGGY, ["--ignore", "inverted-assert"], 0),
+        (BUGGY, ["--select", "barrier-id-overflow,host-device-bound-mismatch"], 0),
+        (UNDECIDED, [], 0),
+        (UNDECIDED, ["--strict"], 1),
+    ],
+)
+def test_exit_status(project, run, text, flags, status):
+    project({"a.cu": text})
+    assert run(*flags).status == status
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["nowhere.cu"],
+        ["--select", "invert-assert"],
+        ["--explain", "nothing"],
+        ["--cutlass", "."],
+        ["-I", "absent"],
+        ["--frobnicate"],
+        ["--output", "no/such/folder"],
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(project, run, arguments):
+    done = run(*arguments)
+    assert (done.status, done.out, done.err.count("\n")) == (2, "", 1)
+    assert arguments[-1] in done.err
+
+
+def test_a_finding_reads_like_a_compilers(project, run):
+    kernel = "#include <cutlass/arch/barrier.h>\nvoid f() {\n  int id = 9;\n  cutlass::arch::NamedBarrier::sync(32, id);\n}\n"
+    project({"k.cu": kernel, **cutlass("cutlass", 8)})
+    assert run().out == (
+        "error[barrier-id-overflow]: barrier id 9 becomes hardware barrier 17, but only 0-15 exist\n"
+        " --> k.cu:4:41\n"
+        "3 |   int id = 9;\n"
+        "  |            - the id comes from here\n"
+        "4 |   cutlass::arch::NamedBarrier::sync(32, id);\n"
+        "  |                                         ^^ 9 + 8 reserved by CUTLASS = 17\n"
+        "  = note: the GPU wraps 17 to 1, which CUTLASS uses as EpilogueBarrier\n"
+        "  = help: use an id from 0 to 7\n"
+        "\n"
+        "1 file, 1 finding (1 error, 0 warnings), 0 undecided sites\n"
+    )
+
+
+def test_undecided_sites_are_counted_and_listed_on_request(project, run):
+    project({"a.cu": UNDECIDED})
+    assert "1 undecided site" in run().out
+    assert "undecided[" not in run().out
+    assert "a.cu:1:68: undecided[barrier-id-overflow]: the id depends on" in run("--verbose").out
+
+
+def test_a_file_that_is_not_text_costs_no_other_finding(project, run):
+    project({"a.cu": BUGGY.encode("utf-16"), "b.cu": BUGGY})
+    done = run("--exit-zero")
+    assert done.status == 2
+    assert "a.cu: is not text" in done.err
+    assert "b.cu:1" in done.out
+
+
+def test_a_crashing_rule_costs_no_other_finding(project, run, monkeypatch):
+    project({"a.cu": BUGGY})
+    monkeypatch.setattr(registry.load("barrier-id-overflow"), "check", lambda source: 1 / 0)
+    done = run()
+    assert done.status == 2
+    assert "rule barrier-id-overflow crashed: ZeroDivisionError" in done.err
+    assert "error[inverted-assert]" in done.out
+
+
+def test_output_goes_to_the_named_file(project, run):
+    project({"a.cu": BUGGY})
+    assert run("--output", "report.txt").out == ""
+    assert "error[inverted-assert]" in Path("report.txt").read_text()
+
+
+def test_rules_are_listed_and_explained(run):
+    assert set(FOUNDING_RULES) <= {line.split()[0] for line in run("--list-rules").out.splitlines()}
+    assert "Cannot see" in run("--explain", "inverted-assert").out
+
+
+def test_version(run, capsys):
+    with pytest.raises(SystemExit):
+        run("--version")
+    assert capsys.readouterr().out == f"cutlint {__version__}\n"

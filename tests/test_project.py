@@ -1,0 +1,59 @@
+import re
+
+import pytest
+from samples import BUGGY, barrier_call, cutlass
+
+
+def flagged(done):
+    return sorted(re.findall(r"--> (.*?):\d+:\d+", done.out))
+
+
+def test_a_walk_leaves_out_what_is_not_the_projects_own(project, run):
+    others = {"build/made.cu": BUGGY, "external/lib/a.cu": BUGGY, **cutlass("third_party/cutlass", 8)}
+    listings = {".gitignore": "build/\n", ".gitmodules": '[submodule "lib"]\n\tpath = external/lib\n'}
+    project({"src/a.cu": BUGGY, "src/notes.txt": BUGGY, **others, **listings})
+    assert flagged(run()) == ["src/a.cu"]
+    assert flagged(run("build", "external/lib/a.cu")) == ["build/made.cu", "external/lib/a.cu"]
+    assert flagged(run("third_party/cutlass")) == ["third_party/cutlass/include/cutlass/cutlass.h"]
+
+
+def test_cutlass_is_linted_when_it_is_the_project(project, run):
+    project(cutlass(".", 8))
+    assert flagged(run()) == ["include/cutlass/cutlass.h"]
+
+
+def test_headers_copied_into_the_projects_include_folder_are_left_out(project, run):
+    project({"include/mine.h": BUGGY, **cutlass(".", 8)})
+    assert flagged(run()) == ["include/mine.h"]
+
+
+def test_the_flag_beats_the_projects_cutlass_which_beats_the_variable(project, run, monkeypatch):
+    root = project({"a.cu": barrier_call(12), **cutlass("../flag", 5), **cutlass("../variable", 7)})
+    assert "warning[barrier-id-overflow]: barrier id 12 becomes hardware barrier 20" in run().out
+    monkeypatch.setenv("CUTLASS_PATH", str(root.parent / "variable"))
+    assert "error[barrier-id-overflow]: barrier id 12 becomes hardware barrier 19" in run().out
+    project(cutlass("3rdparty/cutlass", 6))
+    assert "hardware barrier 18" in run().out
+    assert "hardware barrier 17" in run("--cutlass", "../flag").out
+
+
+@pytest.mark.parametrize("header", ["src/ids.h", "include/ids.h", "deep/in/the/tree/ids.h"])
+def test_one_file_gives_what_the_project_gives(project, run, header):
+    project({header: "enum { kLate = 9 };\n", "src/a.cu": '#include "ids.h"\n' + barrier_call("kLate")})
+    alone, together = run("src/a.cu"), run()
+    assert flagged(alone) == ["src/a.cu"]
+    assert alone.out.splitlines()[:-1] == together.out.splitlines()[:-1]
+
+
+def test_an_ambiguous_include_is_not_guessed(project, run):
+    headers = {"one/ids.h": "enum { kId = 9 };\n", "two/ids.h": "enum { kId = 1 };\n"}
+    project({**headers, "src/a.cu": '#include "ids.h"\n' + barrier_call("kId")})
+    assert "0 findings, 1 undecided site" in run().out
+    assert run("-I", "one").status == 1
+    assert "0 findings, 0 undecided sites" in run("-I", "two").out
+
+
+def test_a_wrapper_in_a_header_is_followed_and_the_caller_is_blamed(project, run):
+    wrapper = 'inline void meet(int id) { asm("bar.sync %0, 32;" :: "r"(id + 8) : "memory"); }\n'
+    project({"a_sync.h": wrapper, "b.cu": '#include "a_sync.h"\nvoid f() { meet(8); }\n'})
+    assert flagged(run()) == flagged(run("b.cu")) == ["b.cu"]
