@@ -43,7 +43,8 @@ def test_a_mistake_gets_one_line_that_names_it(project, run, arguments):
 
 
 def test_a_finding_reads_like_a_compilers(project, run):
-    kernel = "#include <cutlass/arch/barrier.h>\nvoid f() {\n  int id = 9;\n  cutlass::arch::NamedBarrier::sync(32, id);\n}\n"
+    kernel = "#include <cutlass/arch/barrier.h>\nvoid f() {\n  int id = 9;\n"
+    kernel += "  cutlass::arch::NamedBarrier::sync(32, id);\n}\n"
     project({"k.cu": kernel, **cutlass("cutlass", 8)})
     assert run().out == (
         "error[barrier-id-overflow]: barrier id 9 becomes hardware barrier 17, but only 0-15 exist\n"
