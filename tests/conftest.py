@@ -7,6 +7,11 @@ import pytest
 from cutlint.cli import main
 
 
+def pytest_addoption(parser):
+    parser.addoption("--require-gpu", action="store_true", help="fail, and do not skip, with no GPU or no nvcc")
+    parser.addoption("--sanitize", action="store_true", help="also print compute-sanitizer's verdict on each kernel")
+
+
 @pytest.fixture(autouse=True)
 def no_ambient_cutlass(request, monkeypatch):
     if not request.node.get_closest_marker("gpu"):

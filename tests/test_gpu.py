@@ -1,0 +1,76 @@
+"""Ties the linter to the hardware: it flags the very sources that fail, and is silent on those that do not."""
+
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import kernels
+import pytest
+from samples import FIXTURES, ROOT
+
+from cutlint import registry
+
+CASES = kernels.cases()
+BUILT_IN = sorted(rule for rule, entry in registry.installed().items() if entry.module.startswith("cutlint_rules."))
+each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
+
+
+@pytest.mark.parametrize("rule", BUILT_IN)
+def test_every_rule_has_a_buggy_and_a_fixed_kernel(rule, run):
+    shows = {case.name: bool(case.shows) for case in CASES if case.rule == rule}
+    assert (shows.get("buggy"), shows.get("fixed")) == (True, False)
+    out = run("--select", rule, FIXTURES / rule / "gpu").out
+    flagged = {os.path.relpath(path, ROOT) for path in re.findall(r"--> (.*?):\d+:\d+", out)}
+    assert flagged == {f"fixtures/{rule}/gpu/buggy.cu"}
+
+
+def skip_unless(present, what, config):
+    if not present:
+        (pytest.fail if config.getoption("--require-gpu") else pytest.skip)(f"no {what}")
+
+
+@pytest.fixture(scope="session")
+def built(request, tmp_path_factory):
+    """The selected cases, compiled in parallel and linted."""
+    skip_unless(kernels.tool("nvcc"), "nvcc on PATH or under CUDA_HOME", request.config)
+    scratch = tmp_path_factory.mktemp("cutlass")
+    chosen = [item.callspec.params["case"] for item in request.session.items if "built" in item.fixturenames]
+    found, recipes = {}, {}
+    for case in {case.id: case for case in chosen}.values():
+        cutlass = kernels.cutlass_for(case, scratch)
+        program = kernels.program_path(case, cutlass)
+        found[case.id] = SimpleNamespace(program=program, findings=kernels.lint(case, cutlass))
+        recipes[program] = (case, cutlass, program)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        complaints = dict(zip(recipes, pool.map(lambda recipe: kernels.build(*recipe), recipes.values()), strict=True))
+    for each in found.values():
+        each.complaint = complaints[each.program]
+    return found
+
+
+@pytest.mark.gpu
+@each_case
+def test_it_compiles_and_is_flagged_only_if_buggy(case, built):
+    made = built[case.id]
+    assert not made.complaint, made.complaint
+    assert bool(made.findings) == bool(case.shows)
+    assert len(made.findings) == (case.findings or len(made.findings))
+    assert kernels.argument_lists(case, made.findings)
+
+
+@pytest.mark.gpu
+@each_case
+def test_it_misbehaves_only_if_flagged(case, built, pytestconfig):
+    skip_unless(kernels.gpu_architecture(), "GPU: nvidia-smi lists none", pytestconfig)
+    made = built[case.id]
+    for arguments in kernels.argument_lists(case, made.findings):
+        done = kernels.execute(made.program, *arguments)
+        print(f"\nobserved {case.id} {' '.join(arguments)}: {' | '.join(done.stdout.splitlines()[-2:])}")
+        if pytestconfig.getoption("--sanitize"):
+            checked = kernels.execute(
+                kernels.tool("compute-sanitizer"), "--tool", case.sanitizer, made.program, *arguments
+            )
+            print(f"  {case.sanitizer}: {re.findall(r'SUMMARY: (.*)', checked.stdout)[:1]}")
+        assert done.returncode == (1 if made.findings else 0), done.stdout + done.stderr
+        assert re.search(case.shows, done.stdout)
