@@ -12,6 +12,7 @@ from typing import NoReturn
 from cutlint import __version__, engine, registry
 from cutlint.errors import UsageError
 from cutlint.findings import Result
+from cutlint.project.compile_commands import define
 from cutlint.project.layout import project_root
 from cutlint.report import FORMATS, Report, render, text
 from cutlint.settings import Settings
@@ -48,6 +49,9 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("build").add_argument
     add("--cutlass", metavar="DIR", help="the CUTLASS in use (default: the project's own, else $CUTLASS_PATH)")
     add("-I", dest="include_paths", action="append", default=[], metavar="DIR", help="also look for includes here")
+    add("-D", dest="defines", type=define, action="append", default=[], metavar="NAME[=VALUE]", help="define a macro")
+    add("-p", dest="database", metavar="DIR", help="take includes and macros from DIR/compile_commands.json")
+    add("--deep", action="store_true", help="parse whole translation units for undecided sites (slow)")
 
     add = parser.add_argument_group("output").add_argument
     add("--format", choices=FORMATS, default="text", help="default: text")
@@ -88,6 +92,9 @@ def _run(options: argparse.Namespace) -> int:
         ignore=tuple(options.ignore or ()),
         cutlass=options.cutlass,
         include_paths=tuple(options.include_paths),
+        defines=tuple(options.defines),
+        database=options.database,
+        deep=options.deep,
     )
     paths = options.paths or ["."]
     rules = registry.selected(settings.select, settings.ignore)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from cutlint.api import Rule
 from cutlint.checker import check_file
 from cutlint.errors import UsageError
 from cutlint.findings import Result
+from cutlint.project import compile_commands
 from cutlint.project.includes import Build, Workspace
 from cutlint.project.layout import Project, project_root
 from cutlint.settings import Settings
@@ -29,8 +30,8 @@ def plan(paths: Sequence[str], settings: Settings) -> list[Job]:
     for folder in settings.include_paths:
         if not os.path.isdir(folder):
             raise UsageError(f"include path {folder}: no such folder")
-    include_paths = tuple(map(os.path.realpath, settings.include_paths))
-    project_at = cache(lambda root: Project(root, settings.cutlass))
+    commands = compile_commands.load(settings.database) if settings.database else []
+    project_at = cache(lambda root: Project(root, settings.cutlass, commands))
     jobs: dict[str, Job] = {}
     for given in paths:
         if not os.path.exists(given):
@@ -38,16 +39,23 @@ def plan(paths: Sequence[str], settings: Settings) -> list[Job]:
         named = os.path.realpath(given)
         project = project_at(project_root(named))
         for path in map(os.path.realpath, project.files_under(named)) if os.path.isdir(named) else [named]:
-            build = Build(project.cutlass_for(os.path.dirname(path)), include_paths, settings.defines)
-            jobs.setdefault(path, Job(path, project, build))
+            jobs.setdefault(path, Job(path, project, _build(path, project, settings)))
     return sorted(jobs.values(), key=lambda job: job.path)
+
+
+def _build(path: str, project: Project, settings: Settings) -> Build:
+    command = compile_commands.nearest(project.commands, path)
+    include_paths = (*map(os.path.realpath, settings.include_paths), *(command.include_paths if command else ()))
+    defines = tuple(dict((*(command.defines if command else ()), *settings.defines)).items())
+    cutlass = project.cutlass_for(os.path.dirname(path), include_paths)
+    return Build(cutlass, include_paths, defines, is_deep=settings.deep)
 
 
 def run(jobs: Sequence[Job], rules: Sequence[Rule]) -> Result:
     gc.set_threshold(100_000)  # nearly all objects live on, so frequent collections only cost time
-    workspace = cache(Workspace)
+    workspace = lru_cache(maxsize=1)(Workspace)
     result = Result()
-    for job in jobs:
+    for job in sorted(jobs, key=lambda job: (job.project.root, repr(job.build))):
         result.add(check_file(job.path, workspace(job.project, job.build), rules))
     result.sort()
     return result

@@ -12,3 +12,5 @@ class Settings:
     cutlass: str | None = None
     include_paths: tuple[str, ...] = ()
     defines: tuple[tuple[str, str], ...] = ()
+    database: str | None = None  # compile_commands.json, or its folder
+    deep: bool = False

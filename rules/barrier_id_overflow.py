@@ -1,12 +1,13 @@
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
 
-from cutlint.api import Clean, Finding, Outcome, Rule, Source
+from cutlint.api import Clean, Finding, Outcome, Rule, Source, Undecided
 from cutlint.cuda import barrier_ids, barrier_sources, barriers
 from cutlint.cuda.barrier_ids import HARDWARE_BARRIERS, Overflow
 from cutlint.cuda.barriers import Site, Use
-from cutlint.semantics import terms, witness
+from cutlint.semantics import terms, whole_unit, witness
 
 
 class BarrierIdOverflow(Rule):
@@ -38,7 +39,17 @@ class BarrierIdOverflow(Rule):
     def check(self, source: Source) -> Iterator[Outcome]:
         for site in barriers.sites(source):
             if not site.is_delegated:
-                yield self._judge(site)
+                outcome = self._judge(site)
+                if isinstance(outcome, Undecided) and source.surroundings.is_deep:
+                    outcome = self._judge_instances(site, outcome)
+                yield outcome
+
+    def _judge_instances(self, site: Site, undecided: Undecided) -> Outcome:
+        frames, obstacle = whole_unit.instantiated(site.place)
+        if obstacle:
+            return dataclasses.replace(undecided, reason=f"{undecided.reason}; with --deep, {obstacle}")
+        outcomes = [self._judge(barriers.in_instance(site, frame)) for frame in frames]
+        return min(outcomes, key=lambda each: (not isinstance(each, Finding), isinstance(each, Clean)))
 
     def _judge(self, site: Site) -> Outcome:
         threads = site.block_threads

@@ -43,15 +43,17 @@ class HostDeviceBoundMismatch(Rule):
     ```
 
     **Proves** (`error`): for the inputs that the finding gives, the source's own expressions give the two numbers in
-    it. The inputs pass the tests and checks in the function that computes the bound.
+    it. The inputs pass the checks that the host function makes of them.
 
     **Assumes** (`warning`): the values named for template arguments that nothing binds, where the mismatch shows under
-    each of four settings; or that a host list and a device list hold the same problems. It always assumes that the
-    host function can be called with any small positive input, and that two accessors of one list agree.
+    each of four settings; that a size which comes from code that cannot be followed can be any; or that a host list and
+    a device list hold the same problems. It always assumes that the host function can be called with any small positive
+    input, and that two accessors of one list agree.
 
     **Cannot see**: mismatches that need an input of zero or a large one, because it only searches small inputs, and
     finding none is no proof; preconditions that callers check; kernels that are defined in another source file; grids
-    whose kernel reads `gridDim`; layouts that are made in a called function.
+    whose kernel reads `gridDim`; checks and layouts in a function of another file; launches through
+    `cutlass::kernel_launch`.
     """
 
     id = "host-device-bound-mismatch"

@@ -7,7 +7,9 @@ from cutlint.api import Clean, Finding, Outcome, Rule, Source, Span
 from cutlint.cuda import assert_wording as wording
 from cutlint.cuda.asserts import Assertion, Comparison, assertions, comparisons
 from cutlint.semantics import expressions, names, values
+from cutlint.semantics.declarations import Declaration
 from cutlint.syntax import nodes
+from cutlint.syntax.nodes import Node
 
 _MAY_COMPARE = re.compile(rb"[^-<>][<>](?![<>(]|::|\s*[,)])|>\(")
 
@@ -136,21 +138,28 @@ def _subscript_past_the_end(assertion: Assertion, comparison: Comparison) -> Spa
         if checked.node.type == "identifier" and values.value(*checked) != values.value(*used):
             continue
         array = nodes.whole_name(word.node)
+        if source.find(nodes.last_name(array), assertion.span.end, array.start_byte):
+            return None  # it may have been resized
         extents = [
-            values.value(each.declaration.extent, each.frame)
-            for each in expressions.referred(array, word.frame)
-            if each.declaration.indirection == "["
+            values.value(_extent(each.declaration), each.frame) for each in expressions.referred(array, word.frame)
         ]
         if values.value(*bound) in extents or nodes.compact(comparison.smaller) == f"{nodes.compact(array)}.size()":
             return Span(source, array.start_byte, match.end())
     return None
 
 
+def _extent(array: Declaration) -> Node | None:
+    name, given = nodes.name_parts(array.type)[-1] if array.type else ("", None)
+    if array.indirection == "[":
+        return array.extent
+    return given[1] if name.lower() == "array" and given and len(given) > 1 and "*" not in array.indirection else None
+
+
 def _is_rebased(assertion: Assertion, comparison: Comparison) -> bool:
-    """Whether the function subtracts the count from the index, which makes the count a lower bound."""
+    """Whether the function subtracts the count from the index or loops up to it, which makes it a lower bound."""
     source = assertion.span.source
     item = source.outline.item_at(assertion.span.start)
     code = b"".join(source.code[item.start : item.end].split()).decode(errors="replace") if item else ""
     return any(
-        f"{nodes.compact(comparison.larger)}{op}{nodes.compact(comparison.smaller)}" in code for op in ("-", "-=")
+        f"{nodes.compact(comparison.larger)}{op}{nodes.compact(comparison.smaller)}" in code for op in ("-", "-=", "<")
     )

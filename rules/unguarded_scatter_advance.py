@@ -26,7 +26,8 @@ class UnguardedScatterAdvance(Rule):
     or sits beside such amounts in the parameter object. Constructors, offsets that the caller supplies, steps along a
     row, and local copies in methods that know nothing of the flag need no guard.
 
-    **Cannot see**: flags that are chosen at run time, index arrays that are not members, and guards in the caller.
+    **Cannot see**: flags that are chosen at run time, index arrays that are not members, and guards in callers outside
+    the class.
     """
 
     id = "unguarded-scatter-advance"

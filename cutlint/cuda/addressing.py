@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import NamedTuple
 
+from cutlint.cuda.asserts import asserted_before
 from cutlint.semantics import expressions, flow, guards, names, terms, values
-from cutlint.semantics.declarations import Declaration, members
+from cutlint.semantics.declarations import Declaration, lambda_function, members
 from cutlint.semantics.frames import Frame
 from cutlint.semantics.terms import Symbol, Term
 from cutlint.syntax import nodes
@@ -29,6 +31,7 @@ class Mode(NamedTuple):
     condition: Term
     opposite: str  # its negation, spelled as in the source
     read: Span
+    guard: Term  # all that holds at the read, run-time tests too
 
 
 class Step(NamedTuple):
@@ -47,7 +50,18 @@ class Step(NamedTuple):
         return self.method.source.span(self.node)
 
     def avoids(self, mode: Mode) -> bool:
-        return guards.implies(self.guard, terms.negate(mode.condition))
+        is_excluded = any(guards.implies(self.guard, terms.negate(each)) for each in (mode.condition, mode.guard))
+        return is_excluded or terms.assuming(self.amount, mode.condition) == terms.ZERO or self._is_constrained(mode)
+
+    def _is_constrained(self, mode: Mode) -> bool:
+        """Whether the method's `requires` or `enable_if` is about the flag."""
+        item = self.method.owner.item if self.method.owner else None
+        head = set(
+            re.findall(
+                r"\w+", self.method.source.code[item.start : item.brace].decode(errors="replace") if item else ""
+            )
+        )
+        return bool(head & {"requires", "enable_if", "enable_if_t"} and head & set(re.findall(r"\w+", mode.opposite)))
 
 
 class RowStep(NamedTuple):
@@ -72,7 +86,7 @@ def row_steps(source: Source) -> Iterator[RowStep]:
         item.block: None for name in sorted(arrays) for at in source.find(name) if (item := source.outline.item_at(at))
     }
     for block in blocks:
-        if block.is_class and re.search(rb"[+-]=|= *&?\w+ *[+[]|_cast<", source.code[block.start : block.end]):
+        if block.is_class and re.search(rb"[+-]=|= *&?\w+ *[+[]|_cast<|advance", source.code[block.start : block.end]):
             yield from _row_steps(source, block, arrays)
 
 
@@ -100,6 +114,7 @@ def _row_steps(source: Source, block: Block, arrays: set[str]) -> Iterator[RowSt
     _learn_modes(found, arrays)
     steps = [step for method in found.methods for step in _steps(method)]
     steps += [step for method in found.methods for step in _helper_steps(method, steps)]
+    steps = [step._replace(guard=terms.all_of([step.guard, _at_its_calls(step, found)])) for step in steps]
     every_mode = _distinct([mode for modes in found.modes.values() for mode in modes])
     for step in steps:
         avoided = [mode for mode in every_mode if step.avoids(mode)] if not step.is_through_helper else []
@@ -168,7 +183,12 @@ def _mode(read: Node, method: Frame) -> Mode | None:
     if not condition.symbols:
         return None
     spelled = [_spell(method.source.span(test.node).text, not test.outcome) for test in flags.values()]
-    return Mode(condition, spelled[0] if len(spelled) == 1 else f"({' || '.join(spelled)})", method.source.span(read))
+    return Mode(
+        condition,
+        spelled[0] if len(spelled) == 1 else f"({' || '.join(spelled)})",
+        method.source.span(read),
+        values.guard(read, method),
+    )
 
 
 def _spell(condition: str, holds: bool) -> str:
@@ -274,19 +294,31 @@ def _pointer_behind(node: Node, method: Frame, depth: int = 4) -> tuple[Declarat
 
 
 def _steps(method: Frame) -> Iterator[Step]:
-    for node in nodes.descendants(method.owner.body if method.owner else None, ["assignment_expression"]):
+    for node in nodes.descendants(
+        method.owner.body if method.owner else None, ("assignment_expression", "call_expression")
+    ):
         target, right = nodes.field(node, "left"), nodes.field(node, "right")
+        if nodes.compact(nodes.field(node, "function")).endswith("std::advance") and len(nodes.arguments(node)) == 2:
+            target, right = nodes.arguments(node)
         origin = _pointer_behind(target, method) if target else None
-        if (
-            origin is None
-            or right is None
-            or not (amounts := [right] if nodes.operator(node) in ("+=", "-=") else _added_to(target, right))
-        ):
-            continue
-        amount: Term = terms.ZERO
-        for part in amounts:
-            amount = terms.apply("+", amount, values.value(part, method))
-        yield Step(origin[0], node, method, amount, values.guard(node, method), origin[1])
+        if origin and right and (amounts := _added_to(target, right) if nodes.operator(node) == "=" else [right]):
+            amount = reduce(partial(terms.apply, "+"), [values.value(part, method) for part in amounts])
+            guard = terms.all_of([values.guard(node, method), asserted_before(node, method)])
+            yield Step(origin[0], node, method, amount, guard, origin[1])
+
+
+def _at_its_calls(step: Step, found: _Class) -> Term:
+    """What holds at every call that the class makes of the lambda or the named method around a step."""
+    around = nodes.enclosing(step.node, ["lambda_expression"])
+    holder = lambda_function(step.method.source, around) if around else step.method.owner
+    calls = [
+        values.guard(word, method)
+        for method in ([step.method] if around else found.methods)
+        if holder and holder.name.isidentifier() and method.owner and method.owner.body
+        for word, _ in names.uses(method.source, holder.name, *method.owner.body.byte_range)
+        if word != holder.name_node
+    ]
+    return reduce(partial(terms.apply, "||"), calls) if calls else terms.TRUE
 
 
 def _added_to(target: Node | None, node: Node) -> list[Node] | None:

@@ -14,7 +14,7 @@ _MODAL = r"must|should|shall|ha(?:s|ve) to|needs? to|(?:expected|required) to|ca
 _REQUIREMENT = re.compile(
     rf"\b(?:{_MODAL})(?P<denied>n?'t|\s*not|\s+never)?\s+(?:(?:be|have|always|strictly|contain|use|a|equal to or)\s+)*"
     rf"(?P<no>no\s+|not\s+)?(?:(?P<at_most>{_AT_MOST})|(?P<at_least>{_AT_LEAST}))(?![a-z<>])"
-    r"|\b(?:(?P<cap>at most|up to|no more than)|(?P<floor>at least))\b",
+    r"|\b(?:(?P<cap>at most|up to|no more than|limited to)|(?P<floor>at least))\b",
     re.IGNORECASE,
 )
 _WANTED_RELATION = re.compile(
@@ -26,13 +26,22 @@ _EXCESS = re.compile(
     re.IGNORECASE,
 )
 _LACK = re.compile(r"\b(?:(?P<after>too few|not enough|insufficient)|too (?:small|short|low))\b", re.IGNORECASE)
+_DEMANDS = re.compile(r"(?i)\b(?:support|requir|need|expect|allow|only|must|should|can|hold|accept|limited)")
+_OR_BEYOND = re.compile(r"\bbe (\S+) or (?:(smaller|less|fewer|lower)|larger|greater|more|higher)\b")
+_REFUSED = re.compile(
+    r"(?i)\s(?P<sign>[<>])=?\s(?P<bound>\S+) (?:is |are )?(?:not (?:yet )?|un)(?:supported|allowed)"
+    r"|\b(?:is|are) (?:larger|greater|bigger) than(?= (?:the )?(?:max|limit|supported|allowed))"
+)
+_RANGE = re.compile(
+    r"(?i)\b(?:must|should) be\b[^.;]*?(?:\bin (?:the )?(?:range )?[\[(]([^,]+),([^\])]+)[\])]|between (\S+) and (\S+))"
+)
 _QUANTITY = re.compile(r"\s*(?P<quantity>\S+(?:\s+[*+/-]\s+\S+)*)(?P<things>(?:(?!\b(?:per|for|in|of)\b)[^(,:])*)")
 _CLAUSE_END = re.compile(r"[.;!](?:\s|$)|\b(?:but|got|when|if|because|since|otherwise|and)\b", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _FILLER = frozenset(re.findall(r"\w+", "the of to be is a an than or for in std cute static cast int value"))
 _SYNONYMS = {
     "idx": "index", "tid": "thread", "maximum": "max", "minimum": "min", "number": "num", "dimension": "dim",
-    "length": "len",
+    "length": "len", "smem": "shared",
 }  # fmt: skip
 
 LIMIT_WORDS = {"max", "limit", "capacity", "cap", "bound", "available", "avail", "upper", "budget"}
@@ -56,15 +65,24 @@ class Claim(NamedTuple):
 
 def words_of(text: str) -> frozenset[str]:
     """The words in prose or in identifiers, in the singular and with common abbreviations unified."""
-    found = (word.lower() for word in _WORD.findall(re.sub(r"\bk(?=[A-Z])|%\w+|(?<=\d)[uUlL]+\b", " ", text)))
+    text = re.sub(r"\b0[xX]([0-9a-fA-F]{1,16})[uUlL]*\b", lambda number: str(int(number[1], 16)), text)
+    found = (
+        word.lower() for word in _WORD.findall(re.sub(r"\bk(?=[A-Z])|%\w+|(?<=\d)[uUlL]+\b|-(?=[a-z]\b)", "", text))
+    )
     singular = (word[:-1] if word.endswith("s") and len(word) > 3 else word for word in found)
     return frozenset(_SYNONYMS.get(word, word) for word in singular) - _FILLER
 
 
 def claims(message: str) -> list[Claim]:
     found = []
+    if ends := _RANGE.search(message):
+        low, high = (words_of(ends[group] or ends[group + 2]) for group in (1, 2))
+        return [Claim(frozenset(), low, True, False), Claim(frozenset(), high, False, False)]
     for clause in _CLAUSE_END.split(message):
+        clause = _OR_BEYOND.sub(lambda found: f"be at {'most' if found[2] else 'least'} {found[1]}", clause)
         if match := _REQUIREMENT.search(clause):
+            if (match["cap"] or match["floor"]) and not _DEMANDS.search(clause):
+                continue  # it describes some case, and demands nothing
             is_larger = bool(match["at_least"] or match["floor"]) ^ bool(match["denied"] or match["no"])
             before, after = words_of(clause[: match.start()]), words_of(clause[match.end() :])
             zero = {"0"} if match[0].lower().endswith(("positive", "negative")) else set()
@@ -76,6 +94,9 @@ def claims(message: str) -> list[Claim]:
                 found.append(Claim(words_of(counted["things"]), words_of(counted["quantity"]), is_larger, False, True))
             else:
                 found.append(Claim(before, after | zero, is_larger, False))
+        elif match := _REFUSED.search(clause):
+            subject, other = words_of(clause[: match.start()]), words_of(match["bound"] or clause[match.end() :])
+            found.append(Claim(subject, other, match["sign"] == "<", is_complaint=not match["sign"]))
         elif match := _WANTED_RELATION.search(clause):
             if not re.search(r"(?i)\b(?:not|no)\b|n't|unsupported", clause):
                 found.append(Claim(words_of(match[1]), words_of(clause[match.end() :]), match[2] == ">", False))
@@ -95,6 +116,9 @@ def claims(message: str) -> list[Claim]:
 def agreement(claim: Claim, larger: str, smaller: str) -> int:
     """Positive if a claim says that `larger` has to be the larger, negative if it says the opposite, else 0."""
     big, small = words_of(larger), words_of(smaller)
+    shrinking = [words_of(part) for operand in (larger, smaller) for part in re.split(r"/|-(?!>)|>>", operand)[1:]]
+    if claim.is_complaint and any(words & claim.subject for words in shrinking):
+        return 0  # "too many splits" makes `k / splits` too small
     only_big, only_small = ({word for word in words if not word.isdecimal()} for words in (big - small, small - big))
     for_big = len(only_big & claim.subject) + len(only_small & claim.other)
     for_small = len(only_small & claim.subject) + len(only_big & claim.other)
@@ -103,7 +127,10 @@ def agreement(claim: Claim, larger: str, smaller: str) -> int:
         is_plain = min(big, small, key=len) <= claim.subject and not (big ^ small) & claim.subject and bool(big & small)
         for_big, for_small = for_big + (is_plain and big < small), for_small + (is_plain and small < big)
     if claim.is_complaint:
-        is_index_and_count = is_index(larger) and bool(small & _COUNT_WORDS) and not small & _START_WORDS
+        is_index_and_count = is_index(larger) and (
+            (bool(small & _COUNT_WORDS) and not small & _START_WORDS)
+            or ("index" in claim.subject and smaller.isdecimal() and int(smaller) > 1)
+        )
         if is_index_and_count and not claim.subject_is_larger:
             return -1
         return _complaint_agreement(claim, big, small, for_big - for_small)
@@ -112,7 +139,9 @@ def agreement(claim: Claim, larger: str, smaller: str) -> int:
         side, number = numbers[0]
         named = {int(word) for word in claim.other if word.isdecimal()}
         is_named = any(abs(int(word) - other) <= (int(word) > 1) for word in number for other in named)
-        lead = side if is_named else 0
+        measured = (big if side > 0 else small) - _COUNT_WORDS
+        is_the_subject = not named and bool(measured) and measured <= claim.subject and not number & {"0", "1"}
+        lead = side if is_named or (is_the_subject and not claim.is_count and not claim.subject_is_larger) else 0
     elif claim.is_count:  # the things may be named in either operand, so the bound has to be recognised as well
         lead = int(bool(only_small & (claim.other | LIMIT_WORDS | _DEMAND_WORDS)) and for_big > 0)
         lead -= bool(only_big & (claim.other | LIMIT_WORDS | _DEMAND_WORDS)) and for_small > 0
@@ -128,6 +157,19 @@ def _complaint_agreement(claim: Claim, big: frozenset[str], small: frozenset[str
     if claim.subject_is_larger:
         is_supply = bool(big & _DEMAND_WORDS and not small & _DEMAND_WORDS) or all(map(str.isdecimal, big))
         return -1 if lead < 0 and is_supply else max(lead, 0)
+    if (
+        small & LIMIT_WORDS
+        and all(len(word) == 1 or word in ("num", "count") for word in big)
+        and not any(map(str.isdecimal, big))
+    ):
+        return -1  # a name such as `n` says nothing, so the message is about it
+    if (
+        small & {"capacity", "budget"}
+        and not all(map(str.isdecimal, big))
+        and not small & _DEMAND_WORDS
+        and not big & {"workspace", "buffer"}
+    ) or (all(map(str.isdecimal, small)) and "element" in big and claim.subject):
+        return -1
     if lead < 0:
         return 1
     is_capped = bool(small & LIMIT_WORDS) and (not big & _SUPPLY_WORDS or big <= small or lead > 0)
@@ -142,7 +184,8 @@ def is_index(operand: str) -> bool:
     if not re.fullmatch(r"[\w.>:-]+(?:\(\))?", operand) or re.search(r"-(?!>)", operand):
         return False
     name = re.split(r"\.|->|::", re.sub(r"(Idx)\.[xyz]$", r"\1", operand))[-1]
-    last = [word.lower() for word in _WORD.findall(name)][-1:]
+    parts = [word.lower() for word in _WORD.findall(name)]
+    last = parts[:1] if parts[:1] == ["idx"] else parts[-1:]
     return bool({"tid", "idx", *_INDEX_WORDS} & set(last)) and not words_of(name) & (
         LIMIT_WORDS | _COUNT_WORDS | {"end", "last"}
     )
@@ -157,5 +200,5 @@ def is_count_of(count: str, index: str) -> bool:
         or words_of(count) & _START_WORDS
     ):
         return False
-    further = counted - _COUNT_WORDS - indexed - {word for word in counted if word.isdecimal()}
+    further = counted - _COUNT_WORDS - indexed - {word for word in counted if word.isdecimal() or len(word) == 1}
     return bool(counted & LIMIT_WORDS) or len(further) <= (indexed <= _INDEX_WORDS)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutlint.semantics import flow, names, terms, values
+from cutlint.semantics import expressions, flow, names, terms, values
 from cutlint.semantics.frames import Expression, Frame
 from cutlint.semantics.terms import Term
 from cutlint.syntax import nodes
@@ -177,6 +177,26 @@ def asserted_before(node: Node, frame: Frame) -> Term:
             if operands and check:
                 fact = terms.apply(assertion.relation, *operands) if len(operands) == 2 else operands[0]
                 facts.append(terms.apply("||", terms.negate(_only_when(check, node, frame)), fact))
+    return terms.all_of(facts)
+
+
+def preconditions(node: Node, frame: Frame, depth: int = 2) -> Term:
+    """All that a function has established on its way to a node: by tests, by checks, and by calls that check."""
+    facts = [values.guard(node, frame), asserted_before(node, frame)]
+    blocks = [block for block in nodes.ancestors(node) if block.type == "compound_statement"] if depth else []
+    earlier = [each for block in blocks for each in block.named_children if each.end_byte <= node.start_byte]
+    for call in [call for each in earlier if each.type == "expression_statement" for call in each.named_children]:
+        name = nodes.last_name(field(call, "function"))
+        if not name or name.isupper() or name.startswith("cuda"):
+            continue
+        entered = [inside for inside in expressions.callees(call, frame) if inside.owner and inside.owner.body]
+        if len(entered) == 1 and entered[0].owner and (body := entered[0].owner.body):
+            has_returns = bool(flow.returns(body))  # what a `return` skips, the caller still gets past
+            end = body.children[-1]
+            facts.append(asserted_before(end, entered[0]) if has_returns else preconditions(end, entered[0], depth - 1))
+        elif re.search(r"(?i)check|valid|verify|require|ensure", name):
+            checked = tuple(values.value(each, frame) for each in nodes.arguments(call))
+            facts.append(terms.Symbol("unknown", call, f"{name}(…)", inputs=checked))
     return terms.all_of(facts)
 
 

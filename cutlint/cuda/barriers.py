@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from cutlint.cuda import barrier_ids, launches, ptx
 from cutlint.cuda.asserts import asserted_before
-from cutlint.semantics import expressions, library, names, terms, values
+from cutlint.semantics import expressions, flow, library, names, terms, values
 from cutlint.semantics.declarations import Declaration, declared_by_statement, macro_function
 from cutlint.semantics.frames import MAX_DEPTH, Expression, Frame, Type
 from cutlint.semantics.terms import Const, Symbol, Term
@@ -26,6 +26,7 @@ from cutlint.syntax.source import Source, Span
 _MENTIONS_PTX = re.compile(rb"bar(?<![A-Za-su-z_]bar)(?:rier)?(?:\.cta)?\.(?:sync|arrive|red)")
 _OPCODE = re.compile(r"bar(?:rier)?(?:\.cta)?\.(sync|arrive|red)\b")
 _MANAGER = "NamedBarrierManager"  # it dispatches over a parameter pack, which is not followed; see `_managed`
+_INTRINSICS = ("__barrier_sync", "__barrier_sync_count")
 _BINDABLE = ("parameter", "template", "member")
 
 
@@ -70,6 +71,11 @@ def sites(source: Source) -> list[Site]:
     return sorted(_survey(source).sites.values(), key=lambda site: site.place.node.start_byte)
 
 
+def in_instance(site: Site, frame: Frame) -> Site:
+    """A site as it is in one instance of its function."""
+    return Site(Expression(site.place.node, frame), _uses_at(site.place.node, frame), is_open=False)
+
+
 def _survey(source: Source) -> _Survey:
     if _survey not in source.memo:
         survey = source.memo[_survey] = _Survey()
@@ -82,7 +88,7 @@ def _survey(source: Source) -> _Survey:
             for name, homes in known.items()
             if any(home is not source and around.sees(source, home) for home in homes)
         }
-        wanted = {name for name in (*wanted, _MANAGER) if name.encode() in source.raw}
+        wanted = {name for name in (*wanted, _MANAGER, *_INTRINSICS) if name.encode() in source.raw}
         if wanted or _MENTIONS_PTX.search(source.raw):
             _fill(survey, source, wanted)
         for name in survey.exported:
@@ -235,8 +241,11 @@ def _instructions(node: Node, frame: Frame) -> Iterator[Use]:
 def _through_wrapper(node: Node, frame: Frame) -> Iterator[Use]:
     if node.type in nodes.NAMES:
         yield from _of_instance(names.type_named(node, frame))
+    elif nodes.text(nodes.field(node, "function")) in _INTRINSICS and (given := nodes.arguments(node)):
+        counted = partial(values.value, given[1], frame) if len(given) > 1 else None
+        yield Use("sync", values.value(given[0], frame), counted, terms.TRUE, frame.source.span(node))
     elif made := values.construction(node, frame):
-        yield from _of_object(*made, frame)
+        yield from _of_object(*made, node, frame)
     elif node.type == "call_expression":
         yield from _of_call(node, frame)
 
@@ -280,13 +289,21 @@ def _methods(of: Type) -> Iterator[Frame]:
                 yield Frame(holder.source, of.frame.block, holder, of.frame, depth=of.frame.depth + 1)
 
 
-def _of_object(of: Type, given: list[Node], frame: Frame) -> Iterator[Use]:
+def _of_object(of: Type, given: list[Node], node: Node, frame: Frame) -> Iterator[Use]:
     """A constructor call stands for what the object's methods do with the members that it sets."""
     methods = list(_methods(of))
     is_copy = len(given) == 1 and expressions.type_of(given[0], frame).declaration is of.declaration
     if not methods or is_copy:
         return
     made = values.constructed(of, given, frame)
+    name = nodes.field(node, "declarator")
+    if name and frame.function and of.declaration and not of.declaration.source.is_cutlass:
+        is_used = frame.source.find(nodes.text(name), node.end_byte, frame.function.node.end_byte)
+        variable = names.resolve(name, frame)
+        is_assigned = any(
+            write.kind == "assignment" for write in flow.writes_in(frame.source, frame.function.node, nodes.text(name))
+        )
+        made = None if not is_used else values.final_value(variable[0]) if is_assigned and variable else made
     for method in methods:
         if made and method.owner and not method.owner.is_constructor:
             yield from _inside(values.with_this(method, made), {"member"}, {"parameter"})

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from cutlint.cuda.asserts import asserted_before, assertions
+from cutlint.cuda.asserts import asserted_before, assertions, preconditions
 from cutlint.cuda.launches import Launch, launches
-from cutlint.cuda.mismatches import Comparison, Mismatch, definition
+from cutlint.cuda.mismatches import Comparison, Mismatch, assumed_of, definition
 from cutlint.semantics import library, terms, values, witness
 from cutlint.semantics.frames import Expression, Frame
 from cutlint.semantics.terms import ONE, ZERO, Term, apply, substitute
@@ -25,22 +25,42 @@ def compare(launch: Launch) -> Iterator[Comparison]:
         if not kernel or not any(part.op in ("/", ">>") for part in terms.subterms(grid)):
             continue
         checks = [
-            each for each in _checks(kernel) if each[1].symbols & set(library.BLOCK.values()) == {library.BLOCK[axis]}
+            each
+            for each in _checks(launch, kernel)
+            if each[1].symbols & set(library.BLOCK.values()) == {library.BLOCK[axis]}
         ]
-        if checks and not _strides(kernel, axis):
+        if checks and not _strides(kernel, axis) and not any(_loops_to(index, extent) for _, index, extent in checks):
             yield _compare_axis(launch, kernel, axis, checks)
 
 
-def _checks(kernel: Frame) -> Iterator[tuple[Node, Term, Term]]:
+def _checks(launch: Launch, kernel: Frame) -> Iterator[tuple[Node, Term, Term]]:
     """Each `index < extent` that decides whether a thread does its work."""
     for node in nodes.descendants(kernel.owner.body if kernel.owner else None, ["binary_expression"]):
-        if nodes.operator(node) in ("<", "<=", ">", ">=") and (test := values.value(node, kernel)).op in terms.MIRRORED:
+        if (
+            nodes.operator(node) in ("<", "<=", ">", ">=")
+            and (test := launch.on_host(values.value(node, kernel))).op in terms.MIRRORED
+        ):
             for op, (index, extent) in ((test.op, test.args), (terms.MIRRORED[test.op], test.args[::-1])):
                 is_extent = any(map(witness.is_input, extent.symbols)) and _PER_THREAD.isdisjoint(
                     terms.dependencies(extent)
                 )
+                index = substitute(index, {each: each.inputs[0] for each in index.symbols if each.is_carried})
                 if is_extent:
                     yield node, index, extent if op in ("<", ">=") else apply("+", extent, ONE)
+
+
+def _loops_to(index: Term, extent: Term) -> bool:
+    """Whether a thread's loop runs on until it meets the extent, however few blocks there are."""
+    counters = [symbol for symbol in index.symbols if symbol.origin == "iteration"]
+    return any(
+        each.last is None
+        or (any(map(witness.is_input, each.last.symbols & extent.symbols)) and not _is_capped(each.last))
+        for each in counters
+    )
+
+
+def _is_capped(last: Term) -> bool:
+    return any(part.op in ("min", "select") for part in terms.subterms(last))
 
 
 def _strides(kernel: Frame, axis: str) -> bool:
@@ -83,9 +103,7 @@ def _compare_axis(launch: Launch, kernel: Frame, axis: str, checks: list[tuple[N
         return Comparison(site.span, reason="the kernel's index does not grow steadily with the block index")
     if one_sided:
         return Comparison(site.span, reason=f"the relation of `{one_sided[0].label}` to the launch is not known")
-    given = terms.all_of(
-        [values.guard(*launch.call), asserted_before(*launch.call), launch.on_device(asserted_before(node, kernel))]
-    )
+    given = terms.all_of([launch.on_host(preconditions(*launch.call)), launch.on_device(asserted_before(node, kernel))])
     found = witness.find_for_any_constants(claim, given, prefer=apply(">", grid, ZERO))
     if found is None:
         return Comparison(site.span)
@@ -93,7 +111,10 @@ def _compare_axis(launch: Launch, kernel: Frame, axis: str, checks: list[tuple[N
         return Comparison(site.span, reason="the grid falls short, but other code may handle the remainder")
     covered, needed = found.of(start) or 0, found.of(extent) or 0
     return Comparison(
-        site.span, Mismatch("grid", covered, needed, found, definition(site), kernel.source.span(node), site.span)
+        site.span,
+        Mismatch(
+            "grid", covered, needed, found, definition(site), kernel.source.span(node), site.span, assumed_of(found)
+        ),
     )
 
 
@@ -103,7 +124,10 @@ def _may_handle_the_rest(launch: Launch, kernel: Frame, extent: Term) -> bool:
     inputs = {symbol for symbol in extent.symbols if witness.is_input(symbol)}
     for frame in (host, kernel):
         for node in nodes.descendants(frame.owner.body if frame.owner else None, ["binary_expression"]):
-            if nodes.operator(node) in ("%", "-", "&") and len((term := values.value(node, frame)).args) == 2:
+            if (
+                nodes.operator(node) in ("%", "-", "&")
+                and len((term := launch.on_host(values.value(node, frame))).args) == 2
+            ):
                 whole, taken = term.args
                 is_rest = (
                     whole.symbols

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cutlint.cuda import launches
-from cutlint.cuda.asserts import asserted_before
+from cutlint.cuda.asserts import preconditions
 from cutlint.semantics import expressions, names, terms, values
 from cutlint.semantics.declarations import Declaration, declared_by_item, members
 from cutlint.semantics.frames import Found, Frame
@@ -92,7 +92,7 @@ def _is_host_function(declaration: Declaration) -> bool:
 
 def _checked(maker: Frame) -> Term:
     body = maker.owner.body if maker.owner else None
-    return asserted_before(body.children[-1], maker) if body else terms.TRUE
+    return preconditions(body.children[-1], maker) if body else terms.TRUE
 
 
 def _returned(source: Source, owner: Declaration) -> Iterator[tuple[Term, Frame]]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from cutlint.cuda.mismatches import sizes_as_inputs
 from cutlint.semantics import expressions, library, names, terms, values
 from cutlint.semantics.declarations import Declaration
 from cutlint.semantics.frames import Expression, Frame
@@ -40,8 +41,24 @@ class Launch:
     def body(self) -> Node | None:
         return self.kernel.owner.body if self.kernel and self.kernel.owner else None
 
+    @cached_property
+    def _sizes(self) -> dict[Term, Term]:
+        passed = [node for node in self.given if nodes.uncast(node).type == "identifier"]
+        integers = [
+            node for node in passed if expressions.type_of(node, self.call.frame).kind in ("integer", "unknown")
+        ]
+        return sizes_as_inputs(*(values.value(node, self.call.frame) for node in integers))
+
+    def on_host(self, term: Term) -> Term:
+        """A term with the kernel's integer arguments as inputs, where the host's source does not show their values."""
+        is_opaque = any(symbol.origin == "unknown" for symbol in term.symbols)
+        return terms.substitute(term, self._sizes) if is_opaque else term
+
     def setting(self, position: int) -> Term:
         """The value of one part of the configuration; 0 if it is left out."""
+        return self.on_host(self._setting(position))
+
+    def _setting(self, position: int) -> Term:
         if position >= len(self.configuration):
             return terms.ZERO
         node, frame = self.configuration[position], self.call.frame
@@ -59,7 +76,25 @@ class Launch:
     def on_device(self, term: Term) -> Term:
         """A term of the kernel, with this launch's sizes for `gridDim` and `blockDim`."""
         sizes = enumerate((library.GRID_SIZE, library.BLOCK_SIZE))
-        return terms.substitute(term, {size[axis]: self.extent(which, axis) for which, size in sizes for axis in "xyz"})
+        return terms.substitute(
+            self.on_host(term), {size[axis]: self.extent(which, axis) for which, size in sizes for axis in "xyz"}
+        )
+
+
+def device_code(kernel: Frame, depth: int = 2, guard: Term = terms.TRUE) -> Iterator[tuple[Frame, Term]]:
+    """A kernel and the project's own device functions that it calls, each with what holds at the call."""
+    yield kernel, guard
+    for call in nodes.descendants(kernel.owner.body if kernel.owner and depth else None, ["call_expression"]):
+        name = nodes.last_name(field(call, "function"))
+        if (
+            len(nodes.arguments(call)) > 1
+            and len(kernel.source.find(name)) > len(kernel.source.find(name, *call.byte_range))
+            and call.parent
+            and call.parent.type == "expression_statement"
+        ):
+            for inside in expressions.callees(call, kernel)[:1]:
+                if inside.source is kernel.source and inside.owner and inside.owner.body and not inside.site:
+                    yield from device_code(inside, depth - 1, terms.all_of([guard, values.guard(call, kernel)]))
 
 
 def is_kernel(function: Declaration) -> bool:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal, NamedTuple
 
-from cutlint.semantics import names
+from cutlint.semantics import names, terms, witness
 from cutlint.semantics.frames import Expression
+from cutlint.semantics.terms import Const, Symbol, Term
 from cutlint.semantics.witness import Witness
 from cutlint.syntax import nodes
 from cutlint.syntax.source import Span
@@ -42,3 +44,35 @@ def definition(expression: Expression) -> Span:
     return (
         declaration.span if declaration and declaration.kind == "variable" and not declaration.item else expression.span
     )
+
+
+def sizes_as_inputs(*host: Term) -> dict[Term, Term]:
+    """Inputs to stand for the sizes that the host gets from code that cannot be followed, such as a tensor's shape.
+
+    A value that may have been rounded on the way is left unknown.
+    """
+    found: dict[Term, Term] = {}
+    pending = list(host)
+    while pending:
+        term = pending.pop()
+        opaque = [
+            each for each in terms.symbols_in(term) if each.origin == "unknown" and not witness.is_compile_time(each)
+        ]
+        if opaque and term.op in ("unknown", "select") and not any(map(_may_round, terms.subterms(term))):
+            label = term.label if isinstance(term, Symbol) else "the size from " + opaque[0].label
+            found[term] = Symbol("parameter", ("size", term), label, low=0)
+        elif opaque:
+            pending += term.args
+    return found
+
+
+def _may_round(term: Term) -> bool:
+    if isinstance(term, Symbol):
+        has_factor = any(isinstance(each, Const) and each.value > 4 for each in terms.subterms(*term.inputs))
+        return has_factor or bool(re.search(r"(?i)round|align|pad|ceil|div", term.label))
+    return term.op in ("/", ">>", "&", "<<") or (term.op == "*" and any(isinstance(each, Const) for each in term.args))
+
+
+def assumed_of(found: Witness) -> str:
+    sizes = [f"`{symbol.label}`" for symbol in found.inputs if symbol.is_a("size")]
+    return f"that {' and '.join(sizes)} can be any size" if sizes else ""

@@ -13,7 +13,7 @@ from cutlint.syntax.source import Source, Span
 KEYWORDS = ("asm", "__asm__", "__asm")
 _OPENS = re.compile(rb"\w+\s*(?:(?:volatile|__volatile__|__volatile|inline)\s*)*\(")
 _SECTION = re.compile(rb"[():]")
-_OPERAND = re.compile(rb'(?:\[\s*(\w+)\s*\]\s*)?("[^"]*")\s*\(')
+_OPERAND = re.compile(rb'(?:\[\s*(\w+)\s*\]\s*)?("[^"]*")\s*(\()\s*')
 _LITERAL = re.compile(rb'"(?:\([^"]*\)|[^"]*)"|[A-Za-z_#]\w*')
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _INSTRUCTION = re.compile(
@@ -104,9 +104,13 @@ def _strings(source: Source, code: bytes, start: int, end: int) -> list[str]:
 
 def _operands(source: Source, code: bytes, start: int, end: int) -> list[Operand]:
     found = []
-    while (match := _OPERAND.search(code, start, end)) and (closing := closing_paren(code, match.end() - 1)):
+    while (match := _OPERAND.search(code, start, end)) and (closing := closing_paren(code, match.start(3))):
         found.append(
-            Operand((match[1] or b"").decode(), source.literal(*match.span(2)), Span(source, match.end(), closing))
+            Operand(
+                (match[1] or b"").decode(),
+                source.literal(*match.span(2)),
+                Span(source, match.end(), match.end() + len(code[match.end() : closing].rstrip())),
+            )
         )
         start = closing
     return found

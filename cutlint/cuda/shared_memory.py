@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cutlint.cuda.asserts import asserted_before
-from cutlint.cuda.launches import Launch
-from cutlint.cuda.mismatches import Comparison, Mismatch, definition
+from cutlint.cuda.asserts import asserted_before, preconditions
+from cutlint.cuda.launches import Launch, device_code
+from cutlint.cuda.mismatches import Comparison, Mismatch, assumed_of, definition
 from cutlint.semantics import expressions, flow, library, names, terms, values, witness
 from cutlint.semantics.declarations import Declaration
 from cutlint.semantics.frames import Expression, Frame
@@ -15,15 +15,20 @@ from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 
 _MOST_ACCESSES = 40
+_ROUND_SIZE = 128
 
 
 def compare(launch: Launch) -> Iterator[Comparison]:
     kernel = launch.kernel
-    if not kernel or not kernel.owner or "extern" not in nodes.words(kernel.owner.body):
+    if not kernel or b"extern" not in kernel.source.raw:
         return
-    accesses = list({(end, values.guard(node, kernel)): node for node, end in _accesses(kernel)}.items())[
-        :_MOST_ACCESSES
-    ]
+    places = {
+        (end, terms.all_of([called, values.guard(node, frame), asserted_before(node, frame)])): node
+        for frame, called in device_code(kernel)
+        if "extern" in nodes.text(launch.body) + nodes.text(frame.owner.body if frame.owner else None)
+        for node, end in _accesses(frame)
+    }
+    accesses = list(places.items())[:_MOST_ACCESSES]
     if not accesses:
         return
     size = launch.setting(2)
@@ -39,15 +44,28 @@ def compare(launch: Launch) -> Iterator[Comparison]:
     if unknown:
         yield Comparison(site.span, reason=f"the size of shared memory depends on `{unknown[0]}`")
         return
-    given = terms.all_of([values.guard(*launch.call), asserted_before(*launch.call)])
+    given = launch.on_host(preconditions(*launch.call))
     is_decided = False
-    for (end, guard), node in accesses:
-        reached = terms.all_of([guard, asserted_before(node, kernel)])
+    for (end, reached), node in accesses:
         for needed, conditions in _extremes(launch, end, reached):
             if not _is_comparable(needed, conditions, size, launch):
                 continue
             is_decided = True
-            found = witness.find_for_any_constants(terms.all_of([apply(">", needed, size), conditions]), given)
+            parts = terms.conjuncts(conditions)
+            binding = [
+                part for part in parts if not part.symbols or not part.symbols.isdisjoint(needed.symbols | size.symbols)
+            ]
+            claim, known = terms.all_of([apply(">", needed, size), *binding]), terms.all_of([given, conditions])
+            found = witness.find_for_any_constants(claim, known)
+            if (
+                found
+                and not _rounds_up(needed)
+                and not witness.find_for_any_constants(_at_multiples(claim), _at_multiples(known))
+            ):
+                yield Comparison(
+                    site.span, reason="the size falls short only for odd sizes, which callers may rule out"
+                )
+                return
             if found:
                 shown = found._replace(
                     inputs={symbol: value for symbol, value in found.inputs.items() if witness.is_input(symbol)}
@@ -62,10 +80,22 @@ def compare(launch: Launch) -> Iterator[Comparison]:
                         definition(site),
                         kernel.source.span(node),
                         site.span,
+                        assumed_of(found),
                     ),
                 )
                 return
     yield Comparison(site.span, reason="" if is_decided else "no address in shared memory could be related to its size")
+
+
+def _rounds_up(term: Term) -> bool:
+    """Whether the kernel pads something, and so expects sizes that are no multiples."""
+    rounded = [part.args[0] for part in terms.subterms(term) if part.op in ("/", ">>", "&")]
+    return any(each.op in ("+", "-") and isinstance(each.args[1], terms.Const) for each in rounded)
+
+
+def _at_multiples(term: Term) -> Term:
+    sizes = [symbol for symbol in term.symbols if witness.is_input(symbol) and symbol.high > 1]
+    return substitute(term, {symbol: apply("*", symbol, terms.Const(_ROUND_SIZE)) for symbol in sizes})
 
 
 def _extremes(launch: Launch, end: Term, reached: Term) -> Iterator[tuple[Term, Term]]:
@@ -95,7 +125,11 @@ def _is_comparable(needed: Term, conditions: Term, size: Term, launch: Launch) -
     }
     is_known = all(witness.is_input(symbol) or witness.is_compile_time(symbol) for symbol in device)
     passed = (
-        {symbol for argument in launch.kernel.arguments.values() for symbol in values.value(*argument).symbols}
+        {
+            symbol
+            for argument in launch.kernel.arguments.values()
+            for symbol in launch.on_host(values.value(*argument)).symbols
+        }
         if launch.kernel
         else set()
     )
@@ -105,7 +139,9 @@ def _is_comparable(needed: Term, conditions: Term, size: Term, launch: Launch) -
         if witness.is_compile_time(symbol) or witness.is_input(symbol)
     }
     has_own_switch = any(part.symbols and part.symbols <= switches for part in terms.conjuncts(conditions))
-    is_related = device <= size.symbols
+    is_related = {
+        symbol for symbol in device if not symbol.is_a("sizeof") or symbol.origin != "template"
+    } <= size.symbols
     return (
         is_known
         and is_related
@@ -165,19 +201,25 @@ def _offset(node: Node, kernel: Frame) -> Term | None:
     if op == "&" and (element := field(node, "argument")) and element.type == "subscript_expression":
         return _element_offset(element, kernel)
     found = names.resolve(node, kernel) if node.type == "identifier" else []
+    if found and (argument := kernel.arguments.get(found[0].declaration)) and not _moves(found[0].declaration, kernel):
+        return _offset(*argument) if "*" in found[0].declaration.indirection else None
     if len(found) != 1 or found[0].declaration.kind != "variable" or (variable := found[0].declaration).item:
         return None
     if "extern" in variable.specifiers:
         return ZERO
-    is_pointer = "*" in variable.indirection or nodes.text(variable.type) == "auto"
+    if "*" not in variable.indirection and nodes.text(variable.type) != "auto":
+        return None
     is_earlier = variable.initializer is not None and variable.initializer.end_byte <= node.start_byte
-    return (
-        _offset(variable.initializer, kernel)
-        if variable.initializer and is_pointer and is_earlier and not _is_moved(variable, kernel)
-        else None
-    )
+    offset = _offset(variable.initializer, kernel) if variable.initializer and is_earlier else None
+    for write in _moves(variable, kernel):
+        right = field(write, "right") if nodes.operator(write) == "=" and write.end_byte <= node.start_byte else None
+        assigned = _offset(right, kernel) if right and not nodes.enclosing(write, nodes.LOOPS) else None
+        if assigned is None:
+            return None
+        offset = terms.select(values.guard(write, kernel), assigned, offset or terms.UNSET)
+    return offset
 
 
-def _is_moved(pointer: Declaration, kernel: Frame) -> bool:
+def _moves(pointer: Declaration, kernel: Frame) -> list[Node]:
     writes = flow.writes_in(kernel.source, kernel.owner.node, pointer.name) if kernel.owner else []
-    return any(write.kind == "assignment" and not write.members for write in writes)
+    return [write.node for write in writes if write.kind == "assignment" and not write.members]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cutlint.cuda import launches
-from cutlint.cuda.asserts import asserted_before
+from cutlint.cuda.asserts import preconditions
 from cutlint.cuda.host_objects import HostObject, host_objects
 from cutlint.cuda.launches import Launch
 from cutlint.cuda.mismatches import Comparison, Mismatch, definition
@@ -65,7 +65,7 @@ def compare_arguments(launch: Launch) -> Iterator[Comparison]:
             found = expressions.referred(field(named, "argument") or named, cut.test.frame)
             argument = cut.test.frame.arguments.get(found[0].declaration) if found else None
             if argument and _is_rounded(bound := values.value(cut.bound, cut.test.frame)):
-                given = terms.all_of([values.guard(*launch.call), asserted_before(*launch.call)])
+                given = preconditions(*launch.call)
                 passed = library.tuple_of(*(values.value(*each) for each in cut.test.frame.arguments.values()))
                 made = HostObject(passed, frozenset(), launch.call.frame, given, definition(argument))
                 if result := _compare(cut, _device_counts(cut, with_class=False), bound, made):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cutlint.errors import RefusedError
+from cutlint.project.compile_commands import Command
 from cutlint.project.layout import Project, is_within, lineage
 from cutlint.syntax.directives import Macro, macros_in
 from cutlint.syntax.source import Source
@@ -28,6 +29,7 @@ class Build(NamedTuple):
     include_paths: tuple[str, ...] = ()
     defines: tuple[tuple[str, str], ...] = ()
     assert_macros: frozenset[str] = frozenset()
+    is_deep: bool = False
 
 
 def read(path: str) -> bytes:
@@ -46,7 +48,7 @@ class Workspace:
     def __init__(self, project: Project, build: Build) -> None:
         self.project, self.build = project, build
         self.defines: Mapping[str, str] = dict(build.defines)
-        self.assert_macros = build.assert_macros
+        self.assert_macros, self.is_deep = build.assert_macros, build.is_deep
         self.memo: dict[Hashable, Any] = {}
         self._sources: dict[str, Source] = {}
         self._includes: dict[str, list[Source]] = {}
@@ -108,6 +110,19 @@ class Workspace:
     def macros_among(self, source: Source, words: frozenset[bytes]) -> set[bytes]:
         self._reachable(source)
         return {word for word in words & self._macro_names if self.macros(source, word.decode())}
+
+    def units_with(self, source: Source) -> list[tuple[Source, Command]]:
+        """The translation units that a file is part of: those of the database that include it, or the file alone."""
+        build = self.build
+        cutlass = (build.cutlass,) if build.cutlass else ()
+        units = [(unit, command) for command in self.project.commands if (unit := self._header(command.file))]
+        units = [(unit, command) for unit, command in units if self.sees(unit, source)]
+        found = []
+        for unit, command in units or [(source, Command(source.path, (), (), "nvcc", "17", ""))]:
+            folders = tuple(dict.fromkeys((*cutlass, *command.include_paths, *build.include_paths)))
+            defines = tuple(dict((*build.defines, *command.defines)).items())
+            found.append((unit, command._replace(include_paths=folders, defines=defines)))
+        return found
 
     def sees(self, source: Source, header: Source) -> bool:
         return bool(self._reachable(source) & self._bits[header.path])

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+from collections.abc import Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
 from cutlint.errors import UsageError
+from cutlint.project.compile_commands import Command
 
 SUFFIXES = (".cu", ".cuh", ".h", ".hh", ".hpp", ".inl", ".cc", ".cpp", ".cxx")
 _CUTLASS_MARKS = ("cutlass/cutlass.h", "cutlass/arch/barrier.h")
@@ -60,8 +62,8 @@ def project_root(path: str) -> str:
 class Project:
     """The files under one root."""
 
-    def __init__(self, root: str, cutlass: str | None = None) -> None:
-        self.root = root
+    def __init__(self, root: str, cutlass: str | None = None, commands: Sequence[Command] = ()) -> None:
+        self.root, self.commands = root, commands
         self._chosen_cutlass = _named_cutlass(cutlass, "--cutlass") if cutlass else None
         self.cutlass_for = cache(self._cutlass_for)
 
@@ -91,13 +93,15 @@ class Project:
         }
         return sorted(copies, key=lambda copy: (os.path.dirname(copy) not in self.submodules, copy.count(os.sep), copy))
 
-    def _cutlass_for(self, folder: str) -> str | None:
-        """The CUTLASS include folder for the files in a folder."""
+    def _cutlass_for(self, folder: str, include_paths: tuple[str, ...]) -> str | None:
+        """The CUTLASS include folder for the files in a folder, when they are built with these include paths."""
         if self._chosen_cutlass:
             return self._chosen_cutlass
         for above in lineage(folder):
             if os.path.basename(above) in ("cutlass", "cute") and (own := cutlass_include(os.path.dirname(above))):
                 return own
+        if on_the_path := [path for path in include_paths if cutlass_include(path) == path]:
+            return on_the_path[0]
         if self.cutlass_copies:
             return max(self.cutlass_copies, key=lambda copy: len(os.path.commonpath([copy, folder])))
         variable = os.environ.get("CUTLASS_PATH")

@@ -106,13 +106,15 @@ def _changes(write: flow.Write, variable: Declaration, frame: Frame) -> bool:
 
 
 def _forgotten(variable: Declaration, cause: Node, old: Term, frame: Frame) -> Term:
-    unknown = Symbol("unknown", (variable, cause, frame, old), variable.name, variable.span, inputs=(old,))
+    unknown = Symbol("unknown", ("changed", variable, cause, frame, old), variable.name, variable.span, inputs=(old,))
+    limit = field(cause, "condition")
+    unknown.is_carried = cause.type == "for_statement" and limit is not None and variable.name not in nodes.words(limit)
     if (
         isinstance(old, Symbol)
         and old.origin == "unknown"
         and old.inputs
         and isinstance(old.key, tuple)
-        and old.key[:2] == (variable, cause)
+        and old.key[:3] == ("changed", variable, cause)
     ):
         return old
     declared = expressions.type_of_declared(Found(variable, frame)) if not variable.item else None

@@ -54,11 +54,17 @@ def _library_call(
             else True
         )
         return None if is_own else library.method(receiver, name, [value(each, frame) for each in given])
+    if name in ("ceil", "ceilf") and len(given) == 1 and expressions.integer_of(given[0], frame):
+        return value(given[0], frame)  # the division has already rounded down
     if name not in library.FUNCTION_NAMES or frame.source.macros(name):
         return None
     is_library = qualifier[:1] in (["cute"], ["std"], ["cutlass"], ["cuda"])
     if not is_library and (
-        names.in_scopes(name, callee, frame) or namespace_members(tuple(qualifier), name, frame, with_cutlass=False)
+        any(each.declaration.kind != "using" for each in names.in_scopes(name, callee, frame))
+        or any(
+            each.declaration.kind != "using"
+            for each in namespace_members(tuple(qualifier), name, frame, with_cutlass=False)
+        )
     ):
         return None
     positions = [value(each, frame) for each in template or [] if name in ("get", "shape", "size")]

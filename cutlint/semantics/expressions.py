@@ -154,7 +154,8 @@ def callees(call: Node, frame: Frame) -> list[Frame]:
                 referred(nodes.unwrapped(callee), frame), nodes.name_parts(callee)[-1][1], given, frame
             )
     found: list[Frame] = frame.memo[key]
-    return found
+    chosen = frame.instance.callees.get(call.byte_range) if frame.instance else None
+    return [each for each in found if each.owner and each.owner.name_node.start_byte == chosen] or found
 
 
 def constructors(of: Type, given: list[Node], frame: Frame) -> list[Frame]:

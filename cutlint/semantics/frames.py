@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from cutlint.semantics.clang import Instance
 from cutlint.semantics.declarations import Declaration, class_of
 from cutlint.semantics.terms import Term
 from cutlint.syntax.nodes import Node
@@ -28,6 +29,7 @@ class Frame:
     deduced: dict[Declaration, Callable[[], Type]] = field(default_factory=dict)
     this: Term | None = None
     depth: int = 0
+    known: Instance | None = None  # under --deep
     memo: dict[Hashable, Any] = field(default_factory=dict)
 
     def outward(self) -> Iterator[Frame]:
@@ -35,6 +37,12 @@ class Frame:
         while frame:
             yield frame
             frame = frame.parent
+
+    @property
+    def instance(self) -> Instance | None:
+        """What libclang's whole translation unit says about the code in this frame."""
+        known = self.known or (self.parent.known if self.parent else None)
+        return known if known and known.path == self.source.path else None
 
     @property
     def function(self) -> Declaration | None:

@@ -11,9 +11,11 @@ _MOST_ATOMS = 12
 
 
 def implies(condition: Term, consequence: Term) -> bool:
-    """Whether `consequence` is proved wherever `condition` holds. Different comparisons count as independent."""
+    """Whether `consequence` is proved wherever `condition` holds. Different orderings count as independent."""
     wanted = set(_atoms(consequence))
     parts = terms.conjuncts(condition)
+    subjects = {atom.args[0] for atom in wanted}
+    wanted |= {atom for part in parts for atom in _atoms(part) if atom.op == "!=" and atom.args[0] in subjects}
     if condition == terms.FALSE:
         return True
     for _ in parts:  # only the parts that are connected to the consequence can matter
@@ -23,6 +25,10 @@ def implies(condition: Term, consequence: Term) -> bool:
         return terms.truth(consequence) in parts
     for row in itertools.product((False, True), repeat=len(wanted)):
         assignment = dict(zip(wanted, row, strict=True))
+        equalities = [atom.args for atom, differs in assignment.items() if atom.op == "!=" and not differs]
+        settled = [left for left, right in equalities if isinstance(right, Const)]
+        if len(set(settled)) < len(settled):
+            continue  # one value cannot equal two constants
         if all(_holds(part, assignment) for part in relevant) and not _holds(consequence, assignment):
             return False
     return True
@@ -31,7 +37,7 @@ def implies(condition: Term, consequence: Term) -> bool:
 def _literal(term: Term) -> tuple[Term, bool]:
     """A test as an atom and a sign, so that `a < b`, `b > a` and `!(a >= b)` are one atom."""
     term = terms.truth(term)
-    if term.op in (">", "<="):
+    if term.op in (">", "<=") or (term.op in ("==", "!=") and isinstance(term.args[0], Const)):
         term = Term(terms.MIRRORED[term.op], term.args[::-1])
     return (terms.negate(term), False) if term.op in (">=", "==") else (term, True)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from cutlint.semantics import flow, terms
 from cutlint.semantics.frames import Frame
-from cutlint.semantics.terms import UNSET, Symbol, Term, apply, negate, select
+from cutlint.semantics.terms import UNSET, Const, Symbol, Term, apply, negate, select
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node
 
@@ -18,6 +18,8 @@ def value(node: Node | None, frame: Frame) -> Term:
     if node is None:
         return UNSET
     key = (value, node)
+    if key not in frame.memo and frame.instance and (known := frame.instance.values.get(node.byte_range)) is not None:
+        frame.memo[key] = Const(known)
     if key not in frame.memo:
         frame.memo[key] = unknown = opaque(node, frame)
         inner = nodes.unwrapped(node)

@@ -84,7 +84,9 @@ def size_expression(node: Node, frame: Frame) -> Term | None:
     if operand is None:
         return None
     operand = nodes.unwrapped(operand)
-    if any(each.declaration.extent for each in expressions.referred(operand, frame)):
+    if "[" in nodes.text(field(operand, "declarator")) or any(
+        each.declaration.extent for each in expressions.referred(operand, frame)
+    ):
         return None
     of = names.type_named(operand, frame)
     is_expression = of.kind == "unknown" and (typed := expressions.type_of(operand, frame)).kind != "unknown"

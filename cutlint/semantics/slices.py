@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
+
 from cutlint.semantics import clang, names
 from cutlint.semantics.clang import Constant, Integer
-from cutlint.semantics.declarations import Declaration
+from cutlint.semantics.declarations import Declaration, members
 from cutlint.semantics.frames import MAX_DEPTH, Found, Frame, Type
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
@@ -50,7 +52,15 @@ def integer_type(of: Type) -> Integer | None:
 
 
 def size_of(of: Type) -> int | None:
-    """The size in bytes of a built-in type, an enum or a pointer."""
+    """The size in bytes of a built-in type, an enum, a pointer, or a plain struct of those."""
+    if of.kind == "class":
+        piece = _Slice()
+        try:
+            asked = f"sizeof({piece.spell_type(of)})"
+        except _NotConstantError:
+            return None
+        (answer,) = clang.ask(piece.declarations, asked)
+        return answer.value if answer else None
     if of.kind in ("builtin", "pointer"):
         (answer,) = clang.ask("", f"sizeof({of.name if of.kind == 'builtin' else 'void*'})")
         return answer.value if answer else None
@@ -165,8 +175,10 @@ class _Slice:
         if kinds == {"function"}:
             arguments = f"<{', '.join(self.spell(each, frame) for each in given)}>" if given else ""
             return self._function(found) + arguments
-        if kinds <= {"enum", "alias", "template_type"}:
-            return self._type(names.type_named(node, frame))
+        if kinds <= {"enum", "alias", "template_type"} or (
+            kinds == {"class"} and nodes.enclosing(node, ["sizeof_expression"])
+        ):
+            return self.spell_type(names.type_named(node, frame))
         spellings = {self._value(each, given, frame) for each in found}
         if len(spellings) != 1:
             raise _NotConstantError
@@ -188,7 +200,41 @@ class _Slice:
             raise _NotConstantError
         return constant.spelled
 
-    def _type(self, of: Type) -> str:
+    def _struct(self, frame: Frame) -> str:
+        """Define a struct's data members. Anything that the pre-pass hid, such as `alignas`, may change its size."""
+        item, source = frame.block.item, frame.source
+        written = source.raw[item.start : item.end] if item else b"#"
+        if (
+            names.bases(frame)
+            or frame in self._open
+            or re.search(rb"align|ALIGN|#|union|virtual|\[\[|\w\s*:\s*\d|__attr", written)
+        ):
+            raise _NotConstantError
+        if frame not in self._functions:
+            self._open.append(frame)
+            fields = []
+            for number, member in enumerate(each for each in members(source, frame.block) if each.is_field):
+                declarator = nodes.enclosing(member.name_node, ["init_declarator", "declaration"])
+                sizes = [
+                    field(each, "size") for each in nodes.ancestors(member.name_node) if each.type == "array_declarator"
+                ]
+                if declarator is None or declarator.has_error:
+                    raise _NotConstantError
+                base = (
+                    "void*" if member.indirection.strip("[") else self.spell_type(names.type_named(member.type, frame))
+                )
+                extents = [constant_value(size, frame) if size else None for size in sizes]
+                fields.append(f"{base} member{number}{''.join(f'[{each.value if each else -1}]' for each in extents)};")
+            self._open.pop()
+            if not fields:
+                raise _NotConstantError  # an empty struct has a size, but uses none of it
+            name = f"Struct{len(self._functions)}"
+            self._define(frame, f"struct {name} {{ {' '.join(fields)} }};", name)
+        return self._functions[frame]
+
+    def spell_type(self, of: Type) -> str:
+        if of.kind == "class" and of.frame:
+            return self._struct(of.frame)
         if of.kind in ("builtin", "integer") and " " not in of.name:
             return of.name
         integer = integer_type(of)

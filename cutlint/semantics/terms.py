@@ -56,7 +56,19 @@ class Symbol(Term):
     from. An iteration counts from 0 to `last`, if that is known.
     """
 
-    __slots__ = ("base", "high", "inputs", "label", "last", "low", "origin", "reaches_last", "span", "step")
+    __slots__ = (
+        "base",
+        "high",
+        "inputs",
+        "is_carried",
+        "label",
+        "last",
+        "low",
+        "origin",
+        "reaches_last",
+        "span",
+        "step",
+    )
 
     def __init__(
         self,
@@ -73,6 +85,7 @@ class Symbol(Term):
         self.base: Symbol | None = None
         self.step = ""
         self.last: Term | None = None
+        self.is_carried = False  # changed in a loop that does not test it; in the first round it is `inputs[0]`
         self.reaches_last = False  # no `break` or `return` can end the loop early
         self.symbols = frozenset([self])
 

@@ -41,6 +41,7 @@ HANDLERS.update(
         **dict.fromkeys([*nodes.NAMES, "type_descriptor", "parameter_declaration"], name_value),
         "number_literal": literal,
         **dict.fromkeys(nodes.STRINGS, lambda node, frame: TRUE),  # as in `assert(x && "text")`
+        "null": lambda node, frame: FALSE,
         "true": lambda node, frame: TRUE,
         "false": lambda node, frame: FALSE,
         "binary_expression": binary,

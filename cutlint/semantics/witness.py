@@ -80,12 +80,12 @@ def find_for_any_constants(claim: Term, given: Term, prefer: Term = terms.TRUE) 
 
     The values of open constants are not ours to choose, so the claim needs a witness under each of several settings.
     """
-    parts = terms.conjuncts(given)
     wanted = {symbol for symbol in claim.symbols if not is_compile_time(symbol)}
+    parts = _without_bystanders(given, wanted)
     for _ in range(3):
         connected = [part for part in parts if not wanted.isdisjoint(_run_time_causes(part))]
         wanted.update(symbol for part in connected for symbol in part.symbols if not is_compile_time(symbol))
-    condition = terms.all_of([claim, *connected])
+    condition = terms.all_of([claim, *connected, *(part for part in parts if not part.symbols)])
     symbols = terms.symbols_in(condition)
     inputs = [symbol for symbol in symbols if is_input(symbol) or symbol.is_a("choice")]
     constants = [symbol for symbol in symbols if is_compile_time(symbol)]
@@ -101,6 +101,28 @@ def find_for_any_constants(claim: Term, given: Term, prefer: Term = terms.TRUE) 
             return None
         witnesses.append(Witness(found, assumed))
     return witnesses[0]
+
+
+def _without_bystanders(given: Term, wanted: set[Symbol]) -> list[Term]:
+    """Solve for the inputs that only the conditions mention: random samples would hardly ever meet `a == b`."""
+
+    def is_bystander(term: Term) -> bool:
+        return isinstance(term, Symbol) and is_input(term) and term not in wanted
+
+    for part in terms.conjuncts(given):
+        for mine, other in (part.args, part.args[::-1]) if part.op == "==" else ():
+            if is_bystander(mine) and other.symbols and other.symbols <= wanted:
+                given = terms.substitute(given, {mine: other})
+    orderings = ("<", "<=", ">", ">=")
+    return (
+        [
+            part
+            for part in terms.conjuncts(given)
+            if part.op not in orderings or not any(map(is_bystander, part.symbols))
+        ]
+        if given != terms.FALSE
+        else [given]
+    )
 
 
 def _run_time_causes(condition: Term) -> set[Symbol]:

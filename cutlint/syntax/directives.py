@@ -8,6 +8,10 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 _DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+)(\([^)]*\))?((?:[^\\\r\n]++|\\[ \t]*(?:\r\n?|\n)|\\)*+)")
+# Libraries define these away for old compilers, in branches that no CUDA build takes.
+_KEYWORDS = frozenset(
+    [b"constexpr", b"noexcept", b"nullptr", b"static_assert", b"inline", b"const", b"override", b"final", b"alignas"]
+)
 _NOISE = re.compile(r"/\*.*?\*/|//[^\r\n]*|\\[ \t]*(?=[\r\n])", re.DOTALL)
 _TEST = re.compile(r"(\w+)(?:\s*([<>]=?|[=!]=)\s*(\d+)[uUlL]*)?")
 _COMPARE: dict[str, Callable[[int, int], bool]] = {
@@ -40,6 +44,7 @@ def macros_in(raw: bytes) -> list[Macro]:
             *match.span(3),
         )
         for match in _DEFINE.finditer(raw)
+        if match[1] not in _KEYWORDS
     ]
 
 

@@ -30,6 +30,7 @@ class Surroundings(Protocol):
     defines: Mapping[str, str]
     assert_macros: frozenset[str]
     cutlass_version: str
+    is_deep: bool
     memo: dict[Hashable, Any]
     implicit: list[Source]  # the CUTLASS headers that every file is taken to see
 
@@ -41,6 +42,9 @@ class Surroundings(Protocol):
 
     def includes(self, source: Source) -> list[Source]:
         """The files that a file includes directly."""
+
+    def units_with(self, source: Source) -> list[tuple[Source, Any]]:
+        """The translation units that a file is part of, each with its command."""
 
     def macros_among(self, source: Source, words: frozenset[bytes]) -> set[bytes]:
         """Those of the words that a visible file defines as a macro."""
