@@ -80,7 +80,7 @@ def in_code(text, pattern, replacement):
 
 def renamed(text):
     """Rename every member and constant, wherever its name appears."""
-    return re.sub(r"\b(?!__|k(?:Max|Stages|Col))([a-z]\w*[a-z]_|k[A-Z]\w*)\b", r"\1x", text)
+    return re.sub(r"\b(?!__|k(?:Max|Stages|Col|NumTopk))([a-z]\w*[a-z]_|k[A-Z]\w*)\b", r"\1x", text)
 
 
 def reordered(text):

@@ -45,46 +45,29 @@ def compare(launch: Launch) -> Iterator[Comparison]:
         yield Comparison(site.span, reason=f"the size of shared memory depends on `{unknown[0]}`")
         return
     given = launch.on_host(preconditions(*launch.call))
-    is_decided = False
+    reason = "no address in shared memory could be related to its size"
+    is_odd = False
     for (end, reached), node in accesses:
         for needed, conditions in _extremes(launch, end, reached):
             if not _is_comparable(needed, conditions, size, launch):
                 continue
-            is_decided = True
-            parts = terms.conjuncts(conditions)
-            binding = [
-                part for part in parts if not part.symbols or not part.symbols.isdisjoint(needed.symbols | size.symbols)
-            ]
+            reason = ""
+            involved = needed.symbols | size.symbols
+            binding = [part for part in terms.conjuncts(conditions) if not part.symbols or part.symbols & involved]
             claim, known = terms.all_of([apply(">", needed, size), *binding]), terms.all_of([given, conditions])
             found = witness.find_for_any_constants(claim, known)
-            if (
-                found
-                and not _rounds_up(needed)
-                and not witness.find_for_any_constants(_at_multiples(claim), _at_multiples(known))
-            ):
+            if found and (_rounds_up(needed) or witness.find_for_any_constants(*map(_at_multiples, (claim, known)))):
+                numbers = found.of(size) or 0, found.of(needed) or 0
+                inputs = {symbol: value for symbol, value in found.inputs.items() if witness.is_input(symbol)}
+                places = definition(site), kernel.source.span(node), site.span
                 yield Comparison(
-                    site.span, reason="the size falls short only for odd sizes, which callers may rule out"
+                    site.span, Mismatch("memory", *numbers, found._replace(inputs=inputs), *places, assumed_of(found))
                 )
                 return
-            if found:
-                shown = found._replace(
-                    inputs={symbol: value for symbol, value in found.inputs.items() if witness.is_input(symbol)}
-                )
-                yield Comparison(
-                    site.span,
-                    Mismatch(
-                        "memory",
-                        found.of(size) or 0,
-                        found.of(needed) or 0,
-                        shown,
-                        definition(site),
-                        kernel.source.span(node),
-                        site.span,
-                        assumed_of(found),
-                    ),
-                )
-                return
-    yield Comparison(site.span, reason="" if is_decided else "no address in shared memory could be related to its size")
+            is_odd |= found is not None
+    yield Comparison(
+        site.span, reason="it falls short only for odd sizes, which callers may rule out" if is_odd else reason
+    )
 
 
 def _rounds_up(term: Term) -> bool:
