@@ -56,12 +56,12 @@ def compare(launch: Launch) -> Iterator[Comparison]:
             binding = [part for part in terms.conjuncts(conditions) if not part.symbols or part.symbols & involved]
             claim, known = terms.all_of([apply(">", needed, size), *binding]), terms.all_of([given, conditions])
             found = witness.find_for_any_constants(claim, known)
-            if found and (_rounds_up(needed) or witness.find_for_any_constants(*map(_at_multiples, (claim, known)))):
+            if found and (_rounds_up(end) or witness.find_for_any_constants(*map(_at_multiples, (claim, known)))):
                 numbers = found.of(size) or 0, found.of(needed) or 0
                 inputs = {symbol: value for symbol, value in found.inputs.items() if witness.is_input(symbol)}
-                places = definition(site), kernel.source.span(node), site.span
+                spans = definition(site), kernel.source.span(node), site.span
                 yield Comparison(
-                    site.span, Mismatch("memory", *numbers, found._replace(inputs=inputs), *places, assumed_of(found))
+                    site.span, Mismatch("memory", *numbers, found._replace(inputs=inputs), *spans, assumed_of(found))
                 )
                 return
             is_odd |= found is not None
@@ -73,6 +73,7 @@ def compare(launch: Launch) -> Iterator[Comparison]:
 def _rounds_up(term: Term) -> bool:
     """Whether the kernel pads something, and so expects sizes that are no multiples."""
     rounded = [part.args[0] for part in terms.subterms(term) if part.op in ("/", ">>", "&")]
+    rounded = [each.args[0] if each.op == "unsigned" else each for each in rounded]
     return any(each.op in ("+", "-") and isinstance(each.args[1], terms.Const) for each in rounded)
 
 
