@@ -6,7 +6,9 @@ import re
 from typing import NamedTuple
 
 _OR_EQUAL = r"(?: than)?(?: or equal(?: to)?)?"
-_AT_MOST = rf"<=?|(?:less|smaller|lower|fewer|shorter){_OR_EQUAL}|at most|below|under|up to|within|fits? in(?:to)?"
+_AT_MOST = (
+    rf"<=?|(?:less|smaller|lower|fewer|shorter){_OR_EQUAL}|at most|below|under|up to|within|fits? (?:with)?in(?:to)?"
+)
 _AT_LEAST = (
     rf">=?|(?:greater|larger?|bigger|more|higher|longer){_OR_EQUAL}|at least|above|exceeds?|positive|non-?negative"
 )

@@ -76,6 +76,13 @@ def _strides(kernel: Frame, axis: str) -> bool:
 def _compare_axis(launch: Launch, kernel: Frame, axis: str, checks: list[tuple[Node, Term, Term]]) -> Comparison:
     grid, block = launch.extent(0, axis), library.BLOCK[axis]
     site = Expression(launch.configuration[0], launch.call.frame)
+    # `start + 32 <= n` picks a fast path for whole tiles; it is the checks of the start itself that drop work
+    starts = [
+        each
+        for each in checks
+        if substitute(each[1], {symbol: ZERO for symbol in each[1].symbols if not witness.is_input(symbol)}) == ZERO
+    ]
+    checks = starts or checks
     beyond = []
     for node, index, extent in checks:
         first: dict[Term, Term] = {symbol: ZERO for symbol in index.symbols if symbol.origin in ("thread", "iteration")}

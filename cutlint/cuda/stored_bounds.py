@@ -132,7 +132,11 @@ def _device_counts(cut: _CutOff, with_class: bool) -> list[_Count]:
             decoders.update(nodes.words(other))
     for inside in dict.fromkeys([*methods, *frames]) if decoders else []:
         counts += _assignments(inside, decoders)
-    return [count for count in counts if _is_rounded(count.term)]
+    return [
+        count
+        for count in counts
+        if _is_rounded(count.term) or (isinstance(count.term, Symbol) and count.term.step == "divisor")
+    ]
 
 
 def _reached(frame: Frame, index: Term, depth: int) -> Iterator[Frame]:
@@ -158,6 +162,15 @@ def _is_index(term: Term, index: Term) -> bool:
 
 
 def _decodings(frame: Frame, index: Term, cut: _CutOff) -> Iterator[tuple[_Count, Node]]:
+    for call in nodes.descendants(frame.owner.body if frame.owner else None, ["call_expression"]):
+        divider, given = field(call, "function"), nodes.arguments(call)
+        if (
+            divider
+            and len(given) == 3
+            and expressions.type_of(divider, frame).name.rpartition("::")[2].startswith("FastDivmod")
+            and _is_index(values.value(given[2], frame), index)
+        ):
+            yield _Count(terms.member(values.value(divider, frame), "divisor"), frame.source.span(call), True), divider
     for node in nodes.descendants(frame.owner.body if frame.owner else None, ["binary_expression"]):
         op, sides = nodes.operator(node), node.named_children
         if node == cut.test.node or len(sides) != 2 or op not in (*_ORDERINGS, "/", "%"):

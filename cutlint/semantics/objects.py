@@ -73,7 +73,12 @@ def constructed(target: Type, given: list[Node], frame: Frame) -> Term | None:
     if entered or target.frame.block.by_name.get(target.declaration.name):
         return Symbol("unknown", (target.frame, frame, *given), name)
     fields = [each for each in members(target.frame.source, target.frame.block) if each.is_field]
-    return terms.record({each.name: value(node, frame) for each, node in zip(fields, given, strict=False)})
+    return terms.record(
+        {
+            each.name: initialised(expressions.type_of_declared(Found(each, target.frame)), node, frame)
+            for each, node in zip(fields, given, strict=False)
+        }
+    )
 
 
 def object_after(method: Frame, this: Term) -> Term:
