@@ -6,10 +6,10 @@ import inspect
 from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
 
-from cutlint.findings import Finding, Level, Location, Undecided
+from cutlint.findings import Finding, Fix, Level, Location, Undecided
 from cutlint.syntax.source import Source, Span
 
-__all__ = ["Clean", "Finding", "Outcome", "Rule", "Source", "Span", "Undecided"]
+__all__ = ["Clean", "Finding", "Fix", "Outcome", "Rule", "Source", "Span", "Undecided"]
 
 
 class Clean(NamedTuple):
@@ -51,6 +51,7 @@ class Rule:
         related: Iterable[tuple[Span, str]] = (),
         notes: Iterable[str] = (),
         help: str = "",
+        fix: Fix | None = None,
     ) -> Finding:
         """A finding at `span`. Each related span comes with its label."""
         others: dict[tuple[str, int, int], Location] = {}
@@ -58,7 +59,15 @@ class Rule:
             if other != span and other.source.is_on_disk:
                 others.setdefault((other.source.path, other.start, other.end), other.location(text))
         return Finding(
-            self.id, level or self.level, message, span.location(label), tuple(others.values()), tuple(notes), help
+            self.id,
+            level or self.level,
+            message,
+            span.location(label),
+            tuple(others.values()),
+            tuple(notes),
+            help,
+            fix,
+            span.fingerprint,
         )
 
     def undecided(self, span: Span, reason: str) -> Undecided:

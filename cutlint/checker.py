@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from cutlint import suppressions
 from cutlint.api import Clean, Rule
 from cutlint.errors import RefusedError
 from cutlint.findings import Finding, Result, Trouble, Undecided
@@ -15,15 +16,20 @@ _MOST_VARIANTS = 8
 
 
 def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result:
-    result = Result(files=1)
+    result = Result([path])
     try:
         source = workspace.source(path)
     except RefusedError as refusal:
         return Result(trouble=[Trouble(path, str(refusal))])
     is_shared = source.is_outlined  # another file has looked a name up in it
+    finished = set()
     for rule in rules:
+        troubles = len(result.trouble)
         if not rule.triggers or any(trigger in source.raw for trigger in rule.triggers):
             _run(rule, source, result)
+        if len(result.trouble) == troubles:
+            finished.add(rule.id)
+    suppressions.apply(source, result, finished)
     if not is_shared:
         source.forget()
     return result

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import os
 import sys
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import NoReturn
 
-from cutlint import __version__, engine, registry
+from cutlint import __version__, baseline, configuration, engine, fixes, pipeline, registry
 from cutlint.errors import UsageError
+from cutlint.files import write_atomically
 from cutlint.findings import Result
 from cutlint.project.compile_commands import define
-from cutlint.project.layout import project_root
 from cutlint.report import FORMATS, Report, render, text
 from cutlint.settings import Settings
 
@@ -46,6 +48,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--list-rules", action="store_true", help="list the installed rules")
     add("--explain", metavar="RULE", help="print a rule's page")
 
+    add = parser.add_argument_group("files").add_argument
+    add("--since", metavar="REF", help="lint only what differs from this commit, and what includes that")
+    add("--with-includers", action="store_true", help="also lint the files that include a named header")
+    add("--force-exclude", action="store_true", help="leave out excluded and vendored files even if they are named")
+
+    add = parser.add_argument_group("baseline and fixes").add_argument
+    add("--baseline", metavar="FILE", help="leave out the findings recorded here")
+    add("--write-baseline", metavar="FILE", help="record the findings here, and exit 0")
+    add("--fix", action="store_true", help="apply the safe fixes")
+    add("--diff", action="store_true", help="print the fixes as a patch, and change nothing")
+    add("--unsafe-fixes", action="store_true", help="with --fix or --diff: also the fixes that change behaviour")
+
     add = parser.add_argument_group("build").add_argument
     add("--cutlass", metavar="DIR", help="the CUTLASS in use (default: the project's own, else $CUTLASS_PATH)")
     add("-I", dest="include_paths", action="append", default=[], metavar="DIR", help="also look for includes here")
@@ -57,6 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--format", choices=FORMATS, default="text", help="default: text")
     add("--output", metavar="FILE", help="write the report to a file")
     add("--verbose", action="store_true", help="list the undecided sites, with reasons")
+    add("--statistics", action="store_true", help="print each rule's counts to stderr")
     add("--strict", action="store_true", help="exit 1 on undecided sites too")
     add("--exit-zero", action="store_true", help="exit 0 even with findings; trouble still gives 2")
     return parser
@@ -87,35 +102,71 @@ def _run(options: argparse.Namespace) -> int:
     if options.list_rules:
         print(text.rule_list([registry.load(rule_id) for rule_id in registry.installed()]))
         return CLEAN
-    settings = Settings(
-        select=None if options.select is None else tuple(options.select),
-        ignore=tuple(options.ignore or ()),
-        cutlass=options.cutlass,
-        include_paths=tuple(options.include_paths),
-        defines=tuple(options.defines),
-        database=options.database,
-        deep=options.deep,
-    )
     paths = options.paths or ["."]
-    rules = registry.selected(settings.select, settings.ignore)
-    result = engine.run(engine.plan(paths, settings), rules)
-    colour = not options.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    root = project_root(os.path.realpath(paths[0]))
-    report = Report(result, rules, root, list_undecided=options.verbose or options.strict, colour=colour)
+    settings = _settings(options, paths)
+    with _progress_bar() as progress:
+        run = partial(pipeline.lint, paths, settings, progress)
+        result = pipeline.fix(run, options.unsafe_fixes) if options.fix and not options.diff else run()
     for trouble in result.trouble:
         print(text.printable(f"cutlint: {text.shown(trouble.path)}: {trouble.message}"), file=sys.stderr)
-    _write(render(options.format, report), options.output)
+    rules = registry.selected(settings.select, settings.ignore)
+    colour = not options.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    report = Report(result, rules, pipeline.root_of(paths), options.verbose or options.strict, colour)
+    if options.write_baseline:
+        baseline.write(options.write_baseline, result, report.root, [rule.id for rule in rules])
+        print(f"{text.counted(len(result.findings), 'finding')} recorded in {text.printable(options.write_baseline)}")
+        return TROUBLE if result.trouble else CLEAN
+    _write(_patch(report, options) if options.diff else render(options.format, report), options.output)
+    if options.statistics:
+        sys.stderr.write(text.statistics(report))
     return _status(result, options)
 
 
-def _write(rendered: str, output: str | None) -> None:
-    if output is None:
-        sys.stdout.write(rendered)
+def _settings(options: argparse.Namespace, paths: list[str]) -> Settings:
+    lists = {name: getattr(options, name) for name in ("select", "ignore", "include_paths", "defines")}
+    plain = ("baseline", "cutlass", "database", "deep", "force_exclude", "with_includers", "since")
+    settings = configuration.load(paths).overridden(
+        **{name: None if given is None else tuple(given) for name, given in lists.items()},
+        **{name: getattr(options, name) for name in plain},
+    )
+    return dataclasses.replace(settings, baseline=None) if options.write_baseline else settings
+
+
+@contextmanager
+def _progress_bar() -> Iterator[engine.Progress | None]:
+    if not sys.stderr.isatty():
+        yield None
         return
-    try:
-        Path(output).write_text(rendered, encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise UsageError(f"{output}: cannot be written: {error.strerror}") from error
+    from tqdm import tqdm
+
+    with tqdm(unit=" files", delay=1, leave=False) as bar:
+
+        def advance(total: int) -> None:
+            bar.total = total * (bar.n // total + 1)  # each round of fixes lints the files again
+            bar.update()
+
+        yield advance
+
+
+def _patch(report: Report, options: argparse.Namespace) -> bytes:
+    changes = list(fixes.changes(report.result.findings, options.unsafe_fixes))
+    if not changes:
+        print(text.summary(report.result, is_listed=False), file=sys.stderr)
+    patch = b"".join(change.diff(os.fsencode(text.shown(change.path))) for change in changes)
+    if options.output or not sys.stdout.isatty():
+        return patch
+    return "".join(text.printable(line) + "\n" for line in patch.decode(errors="replace").splitlines()).encode()
+
+
+def _write(rendered: str | bytes, output: str | None) -> None:
+    if output is not None:
+        write_atomically(
+            output, rendered if isinstance(rendered, bytes) else rendered.encode(errors="backslashreplace")
+        )
+    elif isinstance(rendered, bytes):
+        sys.stdout.buffer.write(rendered)
+    else:
+        sys.stdout.write(rendered)
 
 
 def _status(result: Result, options: argparse.Namespace) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -14,8 +14,11 @@ from cutlint.errors import UsageError
 from cutlint.findings import Result
 from cutlint.project import compile_commands
 from cutlint.project.includes import Build, Workspace
-from cutlint.project.layout import Project, project_root
+from cutlint.project.layout import Project, is_within, project_root
+from cutlint.project.patterns import Patterns
 from cutlint.settings import Settings
+
+Progress = Callable[[int], object]  # called after each file, with the number of all files
 
 
 class Job(NamedTuple):
@@ -32,15 +35,27 @@ def plan(paths: Sequence[str], settings: Settings) -> list[Job]:
             raise UsageError(f"include path {folder}: no such folder")
     commands = compile_commands.load(settings.database) if settings.database else []
     project_at = cache(lambda root: Project(root, settings.cutlass, commands))
+    excluded = Patterns(os.path.dirname(settings.file or ""), settings.exclude)
     jobs: dict[str, Job] = {}
     for given in paths:
         if not os.path.exists(given):
             raise UsageError(f"{given}: no such file or folder")
         named = os.path.realpath(given)
         project = project_at(project_root(named))
-        for path in map(os.path.realpath, project.files_under(named)) if os.path.isdir(named) else [named]:
+        for path in _files(named, project, excluded, settings.force_exclude):
             jobs.setdefault(path, Job(path, project, _build(path, project, settings)))
     return sorted(jobs.values(), key=lambda job: job.path)
+
+
+def _files(named: str, project: Project, excluded: Patterns, force_exclude: bool) -> list[str]:
+    """What a path on the command line stands for. What is named is linted, unless exclusions are forced."""
+    paths = project.files_under(named) if os.path.isdir(named) else [named]
+    foreign = project.foreign(project.root) if force_exclude else []
+    if force_exclude or not excluded.match(named):
+        paths = [
+            path for path in paths if not excluded.match(path) and not any(is_within(path, each) for each in foreign)
+        ]
+    return [os.path.realpath(path) for path in paths]
 
 
 def _build(path: str, project: Project, settings: Settings) -> Build:
@@ -48,14 +63,16 @@ def _build(path: str, project: Project, settings: Settings) -> Build:
     include_paths = (*map(os.path.realpath, settings.include_paths), *(command.include_paths if command else ()))
     defines = tuple(dict((*(command.defines if command else ()), *settings.defines)).items())
     cutlass = project.cutlass_for(os.path.dirname(path), include_paths)
-    return Build(cutlass, include_paths, defines, is_deep=settings.deep)
+    return Build(cutlass, include_paths, defines, frozenset(settings.assert_macros), settings.deep)
 
 
-def run(jobs: Sequence[Job], rules: Sequence[Rule]) -> Result:
+def run(jobs: Sequence[Job], rules: Sequence[Rule], progress: Progress | None = None) -> Result:
     gc.set_threshold(100_000)  # nearly all objects live on, so frequent collections only cost time
     workspace = lru_cache(maxsize=1)(Workspace)
     result = Result()
     for job in sorted(jobs, key=lambda job: (job.project.root, repr(job.build))):
         result.add(check_file(job.path, workspace(job.project, job.build), rules))
+        if progress:
+            progress(len(jobs))
     result.sort()
     return result

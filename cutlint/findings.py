@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 Level = Literal["error", "warning"]
 
@@ -27,6 +27,35 @@ class Location:
 
 
 @dataclass(frozen=True)
+class Edit:
+    """Replaces the bytes `old`, from `start` to `end`, with `new`."""
+
+    location: Location
+    start: int
+    end: int
+    old: bytes
+    new: str
+
+
+class _Replaceable(Protocol):
+    def replaced_by(self, text: str) -> Edit: ...
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Edits in the finding's own file. A fix is safe if it cannot change what correct code does."""
+
+    description: str
+    edits: tuple[Edit, ...]
+    is_safe: bool = False
+
+    @staticmethod
+    def of(description: str, *edits: tuple[_Replaceable, str], is_safe: bool = False) -> Fix:
+        """A fix from spans and the texts that replace them."""
+        return Fix(description, tuple(span.replaced_by(text) for span, text in edits), is_safe)
+
+
+@dataclass(frozen=True)
 class Finding:
     """A bug or a hazard."""
 
@@ -37,6 +66,8 @@ class Finding:
     related: tuple[Location, ...] = ()
     notes: tuple[str, ...] = ()
     help: str = ""
+    fix: Fix | None = None
+    fingerprint: str = ""  # the same after the code has moved or been reformatted
 
 
 @dataclass(frozen=True)
@@ -60,14 +91,22 @@ class Trouble:
 class Result:
     """The outcome of linting some files."""
 
-    files: int = 0
+    paths: list[str] = field(default_factory=list)  # of the files that were read
     findings: list[Finding] = field(default_factory=list)
     undecided: list[Undecided] = field(default_factory=list)
     trouble: list[Trouble] = field(default_factory=list)
     clean: Counter[str] = field(default_factory=Counter)
+    suppressed: int = 0  # findings left out by comments
+    known: int = 0  # by the baseline
+    fixed: int = 0
+
+    @property
+    def files(self) -> int:
+        return len(self.paths)
 
     def add(self, other: Result) -> None:
-        self.files += other.files
+        self.paths += other.paths
+        self.suppressed += other.suppressed
         self.findings += other.findings
         self.undecided += other.undecided
         self.trouble += other.trouble

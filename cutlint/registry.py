@@ -9,6 +9,7 @@ from importlib.metadata import EntryPoint, entry_points
 
 from cutlint.api import Rule
 from cutlint.errors import UsageError
+from cutlint.suppressions import UnusedSuppression
 
 GROUP = "cutlint.rules"
 
@@ -45,7 +46,6 @@ def load(rule_id: str) -> Rule:
 def selected(select: Sequence[str] | None, ignore: Sequence[str]) -> list[Rule]:
     for rule_id in (*(select or ()), *ignore):
         require(rule_id)
-    rules = [
-        load(rule_id) for rule_id in installed() if rule_id not in ignore and (select is None or rule_id in select)
-    ]
+    wanted = installed() if select is None else {*select, UnusedSuppression.id}
+    rules = [load(rule_id) for rule_id in installed() if rule_id in wanted and rule_id not in ignore]
     return [rule for rule in rules if select is not None or rule.on_by_default]

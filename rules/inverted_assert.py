@@ -3,7 +3,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from cutlint.api import Clean, Finding, Outcome, Rule, Source, Span
+from cutlint.api import Clean, Finding, Fix, Outcome, Rule, Source, Span
 from cutlint.cuda import assert_wording as wording
 from cutlint.cuda.asserts import Assertion, Comparison, assertions, comparisons
 from cutlint.semantics import expressions, names, values
@@ -31,6 +31,8 @@ class InvertedAssert(Rule):
 
     **Assumes** (`warning`): with no other evidence, that a variable named like an index (`idx`, `tid`, `lane`) is one,
     and that it has to stay below a value named like its count.
+
+    **Fix** (unsafe): turns the comparison round.
 
     **Cannot see**: a check with no telling message, subscript or names; messages that are not in English; a bound that
     is off by one; checks written as `if (...) throw`.
@@ -63,7 +65,9 @@ class InvertedAssert(Rule):
             return None
         demand = f"`{larger}` {'>' if comparison.is_strict else '>='} `{smaller}`"
         if any(votes) and not _explains_another(assertion, comparison, claims):
-            return self._report(comparison, f"this check requires {demand}, but its message says the opposite")
+            return self._report(
+                assertion, comparison, f"this check requires {demand}, but its message says the opposite"
+            )
         if (
             comparison.is_alternative
             or (smaller.isdecimal() and smaller == "0")
@@ -72,14 +76,17 @@ class InvertedAssert(Rule):
             return None
         if subscript := _subscript_past_the_end(assertion, comparison):
             message = f"this check requires {demand}, which is past the end of the array that it then indexes"
-            return self._report(comparison, message, related=[(subscript, f"this array has `{smaller}` elements")])
+            return self._report(
+                assertion, comparison, message, related=[(subscript, f"this array has `{smaller}` elements")]
+            )
         if wording.is_index(larger) and wording.is_count_of(smaller, larger) and not _is_rebased(assertion, comparison):
             message = f"this check requires {demand}, which is out of range, assuming an index and its count"
-            return self._report(comparison, message, is_proved=False)
+            return self._report(assertion, comparison, message, is_proved=False)
         return None
 
     def _report(
         self,
+        assertion: Assertion,
         comparison: Comparison,
         message: str,
         related: list[tuple[Span, str]] | None = None,
@@ -92,7 +99,17 @@ class InvertedAssert(Rule):
             level="error" if is_proved else "warning",
             related=related or [],
             help="turn the comparison round",
+            fix=Fix.of("turn the comparison round", (comparison.operator, _turned(assertion, comparison))),
         )
+
+
+def _turned(assertion: Assertion, comparison: Comparison) -> str:
+    """The operator that requires the opposite. The bound itself stays allowed if the message says that it is."""
+    written = assertion.relation or comparison.operator.text
+    is_negated = (len(written) == 1) != comparison.is_strict
+    allows_equal = comparison.is_strict or wording.includes_the_bound(assertion.message)
+    turned = ("<" if written[0] == ">" else ">") + "=" * (allows_equal != is_negated)
+    return {"<": "LT", "<=": "LE", ">": "GT", ">=": "GE"}[turned] if assertion.relation else turned
 
 
 def _is_half_of_a_range(comparison: Comparison, checks: list[Assertion]) -> bool:

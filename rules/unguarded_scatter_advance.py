@@ -2,8 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cutlint.api import Clean, Finding, Outcome, Rule, Source
-from cutlint.cuda.addressing import Mode, RowStep, row_steps
+from cutlint.api import Clean, Finding, Fix, Outcome, Rule, Source, Span
+from cutlint.cuda.addressing import Mode, RowStep, Step, row_steps
+from cutlint.semantics import guards
 
 
 class UnguardedScatterAdvance(Rule):
@@ -25,6 +26,8 @@ class UnguardedScatterAdvance(Rule):
     **Assumes**: that a step moves by rows if its amount is the stride, is computed from it, is used by a guarded step,
     or sits beside such amounts in the parameter object. Constructors, offsets that the caller supplies, steps along a
     row, and local copies in methods that know nothing of the flag need no guard.
+
+    **Fix** (unsafe): puts the step under the missing test, unless a test with the wrong sign is already there.
 
     **Cannot see**: flags that are chosen at run time, index arrays that are not members, and guards in callers outside
     the class.
@@ -59,4 +62,16 @@ class UnguardedScatterAdvance(Rule):
                 (read, "the index already gives the row"),
             ],
             help=f"step only under `if ({guard})`",
+            fix=_guarded(step, guard, missing),
         )
+
+
+def _guarded(step: Step, guard: str, missing: list[Mode]) -> Fix | None:
+    statement = step.node.parent
+    has_wrong_sign = any(guards.implies(step.guard, mode.condition) for mode in missing)  # a second test would kill it
+    if has_wrong_sign or statement is None or statement.type != "expression_statement":
+        return None
+    source, start, end = step.method.source.span(statement)
+    if statement.parent and statement.parent.type == "compound_statement":
+        return Fix.of("add the guard", (Span(source, start, start), f"if ({guard}) "))
+    return Fix.of("add the guard", (Span(source, start, start), f"{{ if ({guard}) "), (Span(source, end, end), " }"))

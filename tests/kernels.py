@@ -13,7 +13,7 @@ from pathlib import Path
 import wheels
 from samples import FIXTURES
 
-from cutlint import engine, registry
+from cutlint import engine, pipeline, registry
 from cutlint.settings import Settings
 
 RUN_SECONDS = 60
@@ -27,6 +27,7 @@ class Case:
     cutlass: str = ""
     header: str = ""
     corrections: list = field(default_factory=list)
+    fix: bool = False
     runs: list = field(default_factory=list)
     from_finding: list = field(default_factory=list)
     findings: int = 0
@@ -74,7 +75,7 @@ def gpu_architecture():
 
 def cutlass_for(case, scratch):
     """The case's CUTLASS: a release, or a copy of one with its header corrected."""
-    if not case.corrections:
+    if not case.corrections and not case.fix:
         return case.release
     copy = scratch / case.id
     shutil.copytree(case.release / "include", copy / "include")
@@ -84,6 +85,8 @@ def cutlass_for(case, scratch):
         text, count = re.subn(pattern, replacement, text)
         assert count, f"{case.id}: nothing matches {pattern}"
     header.write_text(text)
+    if case.fix:
+        pipeline.fix(lambda: pipeline.lint([str(header)], Settings(select=(case.rule,))), allow_unsafe=True)
     return copy
 
 

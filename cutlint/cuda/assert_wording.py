@@ -115,6 +115,14 @@ def claims(message: str) -> list[Claim]:
     return found
 
 
+def includes_the_bound(message: str) -> bool:
+    return bool(
+        re.search(
+            r"(?i)at (?:most|least)|[<>]=|or equal|not exceed|no (?:more|less|greater)|up to|between|,[^,]*\]", message
+        )
+    )
+
+
 def agreement(claim: Claim, larger: str, smaller: str) -> int:
     """Positive if a claim says that `larger` has to be the larger, negative if it says the opposite, else 0."""
     big, small = words_of(larger), words_of(smaller)

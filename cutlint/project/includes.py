@@ -56,6 +56,7 @@ class Workspace:
         self._reach: dict[str, int] = {}
         self._macros: dict[str, list[tuple[Source, Macro]]] = {}
         self._macro_names: set[bytes] = set()
+        self._tested = self._wanted = 0
         self._is_file = cache(os.path.isfile)
         self._resolve = cache(self._search)
         self._real: Callable[[str], str] = cache(os.path.realpath)
@@ -126,6 +127,14 @@ class Workspace:
 
     def sees(self, source: Source, header: Source) -> bool:
         return bool(self._reachable(source) & self._bits[header.path])
+
+    def sees_any(self, source: Source, is_wanted: Callable[[Source], bool]) -> bool:
+        """Whether a file, or one that it includes, passes a test. The test has to be the same in every call."""
+        reach = self._reachable(source)
+        for path in list(self._sources)[self._tested :]:
+            self._wanted |= self._bits[path] * is_wanted(self._sources[path])
+        self._tested = len(self._sources)
+        return bool(reach & self._wanted)
 
     def _reachable(self, source: Source) -> int:
         """The visible files as a bit set, which is far cheaper to keep for every file than a list."""

@@ -8,7 +8,7 @@ from cutlint.report.content import Report
 
 __all__ = ["FORMATS", "Report", "render"]
 
-FORMATS = ("text", "sarif")
+FORMATS = ("text", "concise", "json", "sarif", "github")
 
 
 def render(format_name: str, report: Report) -> str:

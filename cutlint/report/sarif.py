@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
+import sys
+import zlib
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -14,17 +15,37 @@ import sarif_om as om
 
 from cutlint import __version__
 from cutlint.api import Rule
-from cutlint.findings import Finding, Location
+from cutlint.findings import Finding, Fix, Location
 from cutlint.project.layout import is_within
-from cutlint.report.content import Report
+from cutlint.report.content import Report, dumped
 from cutlint.report.text import printable
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LONGEST_DESCRIPTION = 1024
+_MOST_RELATED = 99
+MOST_RESULTS = 25_000
+MOST_BYTES = 9_900_000  # of 10 MB, gzipped
 
 
 def render(report: Report) -> str:
+    """The log, cut down to the most severe results if it is past GitHub's limits."""
+    most = MOST_RESULTS
+    while len(zlib.compress((rendered := _log(report, most)).encode())) > MOST_BYTES and most:
+        most //= 2
+    if len(report.result.findings) > most:
+        print(f"cutlint: {_cut_notice(report, most)}", file=sys.stderr)
+    return rendered
+
+
+def _cut_notice(report: Report, most: int) -> str:
+    return f"Only the {most} most severe of {len(report.result.findings)} findings fit GitHub's limits."
+
+
+def _log(report: Report, most: int) -> str:
     result, root = report.result, report.root
+    findings = result.findings
+    if len(findings) > most:
+        findings = sorted(findings, key=lambda finding: finding.level != "error")[:most]
     indices = {rule.id: index for index, rule in enumerate(report.rules)}
     notifications = [
         om.Notification(
@@ -42,8 +63,10 @@ def render(report: Report) -> str:
             associated_rule=om.ReportingDescriptorReference(id=site.rule, index=indices[site.rule]),
             locations=[om.Location(physical_location=_physical(site.location, root))],
         )
-        for site in result.undecided
+        for site in result.undecided[:most]
     ]
+    if len(findings) < len(result.findings):
+        notifications.insert(0, om.Notification(level="warning", message=_message(_cut_notice(report, most))))
     run = om.Run(
         tool=om.Tool(
             driver=om.ToolComponent(
@@ -54,9 +77,9 @@ def render(report: Report) -> str:
         invocations=[
             om.Invocation(execution_successful=not result.trouble, tool_execution_notifications=notifications)
         ],
-        results=[_result(finding, indices[finding.rule], root) for finding in result.findings],
+        results=[_result(finding, indices[finding.rule], root) for finding in findings],
     )
-    return json.dumps(_plain(om.SarifLog(schema_uri=_SCHEMA, version="2.1.0", runs=[run])), indent=2) + "\n"
+    return dumped(_plain(om.SarifLog(schema_uri=_SCHEMA, version="2.1.0", runs=[run])))
 
 
 def _plain(value: Any) -> Any:
@@ -101,7 +124,7 @@ def _sentence(text: str) -> str:
 
 def _result(finding: Finding, rule_index: int, root: str) -> Any:
     # GitHub rejects a location outside the repository, so those are named in the message only.
-    related = [place for place in finding.related if is_within(place.path, root)]
+    related = [place for place in finding.related if is_within(place.path, root)][:_MOST_RELATED]
     sentences = [_sentence(text) for text in (finding.message, finding.location.label, *finding.notes) if text]
     sentences += [
         f"[{_sentence(place.label or 'see here')[:-1]}]({number})." for number, place in enumerate(related, 1)
@@ -115,6 +138,8 @@ def _result(finding: Finding, rule_index: int, root: str) -> Any:
         rule_id=finding.rule,
         rule_index=rule_index,
         level=finding.level,
+        partial_fingerprints={"cutlint/v1": finding.fingerprint},
+        fixes=[_fix(finding.fix, finding.location.path, root)] if finding.fix else None,
         message=om.Message(text=" ".join([*sentences, *([_sentence(finding.help)] if finding.help else [])])),
         locations=[om.Location(physical_location=_physical(finding.location, root))],
         related_locations=[
@@ -124,6 +149,19 @@ def _result(finding: Finding, rule_index: int, root: str) -> Any:
             for number, place in enumerate(related, 1)
         ]
         or None,
+    )
+
+
+def _fix(fix: Fix, path: str, root: str) -> Any:
+    replacements = [
+        om.Replacement(
+            deleted_region=_physical(edit.location, root).region, inserted_content=om.ArtifactContent(text=edit.new)
+        )
+        for edit in fix.edits
+    ]
+    return om.Fix(
+        description=om.Message(text=_sentence(fix.description + ("" if fix.is_safe else " (this changes behaviour)"))),
+        artifact_changes=[om.ArtifactChange(artifact_location=_artifact(path, root), replacements=replacements)],
     )
 
 

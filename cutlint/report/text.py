@@ -18,13 +18,15 @@ Paint = Callable[[str, str], str]
 
 
 def printable(text: str) -> str:
-    """Text with no character that a terminal would act on."""
+    """Text with nothing that a terminal would act on, nor GitHub Actions, which reads `##[` as a command."""
+    text = text.replace("##[", "##\N{REPLACEMENT CHARACTER}")
     return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text.replace("\t", "    "))
 
 
 def shown(path: str) -> str:
     """A path from the current folder, if it is below it."""
-    return os.path.relpath(path) if is_within(path, os.getcwd()) else path
+    near = os.path.relpath(path) if is_within(path, os.getcwd()) else path
+    return os.path.join(".", near) if near.lstrip().startswith("::") else near  # or it would start a workflow command
 
 
 def position(location: Location) -> str:
@@ -36,14 +38,24 @@ def render(report: Report) -> str:
         return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m" if report.colour else text
 
     blocks = ["\n".join(_finding(finding, paint)) + "\n" for finding in report.result.findings]
-    if report.list_undecided and report.result.undecided:
-        blocks.append(
-            "".join(
-                f"{position(site.location)}: undecided[{site.rule}]: {printable(site.reason)}\n"
-                for site in report.result.undecided
-            )
-        )
-    return "\n".join([*blocks, summary(report.result, report.list_undecided) + "\n"])
+    parts = [*blocks, undecided_lines(report), summary(report.result, report.list_undecided) + "\n"]
+    return "\n".join(filter(None, parts))
+
+
+def undecided_lines(report: Report) -> str:
+    sites = report.result.undecided if report.list_undecided else []
+    return "".join(f"{position(site.location)}: undecided[{site.rule}]: {printable(site.reason)}\n" for site in sites)
+
+
+def statistics(report: Report) -> str:
+    """A table of each rule's sites."""
+    result = report.result
+    rows: list[tuple[object, ...]] = [("errors", "warnings", "undecided", "clean", "rule")]
+    for rule in report.rules:
+        levels = [finding.level for finding in result.findings if finding.rule == rule.id]
+        undecided = sum(site.rule == rule.id for site in result.undecided)
+        rows.append((levels.count("error"), levels.count("warning"), undecided, result.clean[rule.id], rule.id))
+    return "".join("{:>6} {:>9} {:>10} {:>6}  {}\n".format(*row) for row in rows)
 
 
 def counted(number: int, noun: str) -> str:
@@ -61,6 +73,10 @@ def summary(result: Result, is_listed: bool) -> str:
         counted(len(result.findings), "finding") + levels,
         counted(len(result.undecided), "undecided site") + hint,
     ]
+    others = ((result.fixed, "fixed"), (result.suppressed, "suppressed"), (result.known, "in the baseline"))
+    parts += [f"{number} {what}" for number, what in others if number]
+    if fixes := [finding.fix for finding in result.findings if finding.fix]:
+        parts.append(f"{len(fixes)} fixable with --fix{'' if all(fix.is_safe for fix in fixes) else ' --unsafe-fixes'}")
     if result.trouble:
         parts.append(f"trouble with {counted(len({trouble.path for trouble in result.trouble}), 'file')}")
     return ", ".join(parts)

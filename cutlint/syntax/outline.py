@@ -39,6 +39,13 @@ class Item:
     def __init__(self, block: Block, lead: int, start: int, end: int, brace: int, inner: Block | None = None) -> None:
         self.block, self.lead, self.start, self.end, self.brace, self.inner = block, lead, start, end, brace, inner
 
+    @property
+    def function_name(self) -> bytes:
+        """The first word with parentheses after it in the item's head, or nothing."""
+        code = self.block.code
+        named = _FUNCTION_NAME.search(code, _past_template_heads(code, self.start, self.brace), self.brace)
+        return named[1] if named else b""
+
     def names(self) -> set[bytes]:
         """The names that the item may declare: a superset, which the parse narrows."""
         code = self.block.code

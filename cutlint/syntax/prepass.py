@@ -56,6 +56,11 @@ def mask(raw: bytes) -> bytes:
     return _LITERAL_OR_COMMENT.sub(_masked, text)
 
 
+def comments(raw: bytes) -> list[Extent]:
+    text = raw.replace(b"\r\n", b" \n").replace(b"\r", b"\n")
+    return [match.span() for match in _LITERAL_OR_COMMENT.finditer(text) if match[0].startswith(b"/")]
+
+
 def _masked(match: re.Match[bytes]) -> bytes:
     token = match[0]
     if token[0] == ord("/"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 from bisect import bisect_left, bisect_right
@@ -9,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property, wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
 
-from cutlint.findings import Location
+from cutlint.findings import Edit, Location
 from cutlint.syntax import annotations as annotation_words
 from cutlint.syntax import nodes, prepass
 from cutlint.syntax.directives import Macro
@@ -181,6 +182,17 @@ class Span(NamedTuple):
     @property
     def line(self) -> int:
         return self.source.position(self.start)[0]
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the code here and of the declaration's name. Baselines store it, so it must never change."""
+        written = b"".join(prepass.mask(self.source.raw[self.start : self.end]).split())
+        item = self.source.outline.item_at(self.start)
+        holder = [item.block.name.encode(), item.function_name] if item else []
+        return hashlib.sha256(b" ".join([*holder, written])).hexdigest()[:16]
+
+    def replaced_by(self, text: str) -> Edit:
+        return Edit(self.location(), self.start, self.end, self.source.raw[self.start : self.end], text)
 
     def location(self, label: str = "") -> Location:
         source = self.source

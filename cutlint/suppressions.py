@@ -1,0 +1,78 @@
+"""`// cutlint: ignore[rule-id]` comments."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from cutlint.api import Outcome, Rule, Source, Span
+from cutlint.findings import Finding, Result, Undecided
+from cutlint.syntax.prepass import comments
+
+_COMMENT = re.compile(rb"(?://|/\*)[/*!\s]*cutlint:\s*(ignore(-file)?\[([\w\s,-]*)\])")
+_STATEMENT_END = re.compile(rb"[;{}]")
+
+
+class UnusedSuppression(Rule):
+    """A `cutlint: ignore` comment that suppresses nothing.
+
+    The bug that it excused is gone, or has moved. Left in place, the comment would hide the next one. Delete it.
+
+    It is reported whenever the rule that the comment names has run, unless `unused-suppression` is ignored.
+    """
+
+    id = "unused-suppression"
+    level = "warning"
+
+    def check(self, source: Source) -> list[Outcome]:
+        return []  # it needs the other rules' findings: see `apply`
+
+
+class _Suppression(NamedTuple):
+    rule: str
+    span: Span
+    lines: range | None  # None: the whole file
+
+    def covers(self, outcome: Finding | Undecided) -> bool:
+        place = outcome.location
+        is_near = self.lines is None or (place.line < self.lines.stop and place.end_line >= self.lines.start)
+        return outcome.rule == self.rule and is_near
+
+
+def apply(source: Source, result: Result, finished: Collection[str]) -> None:
+    """Drop what a file's comments suppress, and report those that name a finished rule in vain."""
+    found = list(_suppressions(source)) if b"cutlint:" in source.raw else []
+    outcomes: list[Finding | Undecided] = [*result.findings, *result.undecided]
+    unused = [each for each in found if each.rule in finished and not any(map(each.covers, outcomes))]
+    for each in unused if UnusedSuppression.id in finished else []:
+        if each.rule != UnusedSuppression.id:
+            message = f"this comment suppresses no finding of {each.rule}"
+            result.findings.append(UnusedSuppression().finding(each.span, message, help="delete it"))
+    kept = [finding for finding in result.findings if not any(each.covers(finding) for each in found)]
+    result.suppressed += len(result.findings) - len(kept)
+    result.findings = kept
+    result.undecided = [site for site in result.undecided if not any(each.covers(site) for each in found)]
+
+
+def _suppressions(source: Source) -> Iterator[_Suppression]:
+    for start, end in comments(source.raw):
+        for match in _COMMENT.finditer(source.raw, start, end):
+            span = Span(source, *match.span(1))
+            for rule in re.findall(r"[\w-]+", match[3].decode()):
+                yield _Suppression(rule, span, None if match[2] else _lines(span))
+
+
+def _lines(comment: Span) -> range:
+    """The lines of the statement that a comment ends; for a comment that stands alone, of the next statement."""
+    source, line = comment.source, comment.line
+    before = source.code[source.line_starts[line - 1] : comment.start].rstrip()
+    if before:
+        anchor = source.line_starts[line - 1] + len(before) - 1
+        start = max(source.code.rfind(end, 0, anchor) for end in (b";", b"{", b"}")) + 1
+        start += len(source.code[start:anchor]) - len(source.code[start:anchor].lstrip())
+        first = min(line, source.position(start)[0])
+    else:
+        anchor, first = comment.end, line
+    end = _STATEMENT_END.search(source.code, anchor)
+    return range(first, max(line + (not before), source.position(end.start())[0] if end else line) + 1)
