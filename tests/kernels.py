@@ -32,6 +32,8 @@ class Case:
     from_finding: list = field(default_factory=list)
     findings: int = 0
     shows: str = ""
+    evidence: str = "run"
+    passes: str = ""
     sanitizer: str = "memcheck"
 
     @property
@@ -132,7 +134,12 @@ def execute(*command):
 
 def _flags():
     target = gpu_architecture() or "90a"
-    return ["-std=c++17", "-O2", "--expt-relaxed-constexpr", f"-gencode=arch=compute_{target},code=sm_{target}"]
+    return [
+        "-std=c++17",
+        "-O2",
+        "--expt-relaxed-constexpr",
+        f"-gencode=arch=compute_{target},code=[sm_{target},compute_{target}]",
+    ]
 
 
 @cache

@@ -20,6 +20,8 @@ each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 def test_every_rule_has_a_buggy_and_a_fixed_kernel(rule, run):
     shows = {case.name: bool(case.shows) for case in CASES if case.rule == rule}
     assert (shows.get("buggy"), shows.get("fixed")) == (True, False)
+    fails_in_a_run = any(case.shows and case.evidence == "run" for case in CASES if case.rule == rule)
+    assert fails_in_a_run or registry.load(rule).level == "warning"
     out = run("--select", rule, FIXTURES / rule / "gpu").out
     flagged = {os.path.relpath(path, ROOT) for path in re.findall(r"--> (.*?):\d+:\d+", out)}
     assert flagged == {f"fixtures/{rule}/gpu/buggy.cu"}
@@ -67,10 +69,15 @@ def test_it_misbehaves_only_if_flagged(case, built, pytestconfig):
     for arguments in kernels.argument_lists(case, made.findings):
         done = kernels.execute(made.program, *arguments)
         print(f"\nobserved {case.id} {' '.join(arguments)}: {' | '.join(done.stdout.splitlines()[-2:])}")
-        if pytestconfig.getoption("--sanitize"):
+        evidence = done.stdout
+        if pytestconfig.getoption("--sanitize") or case.evidence == "sanitizer":
             checked = kernels.execute(
                 kernels.tool("compute-sanitizer"), "--tool", case.sanitizer, made.program, *arguments
             )
             print(f"  {case.sanitizer}: {re.findall(r'SUMMARY: (.*)', checked.stdout)[:1]}")
-        assert done.returncode == (1 if made.findings else 0), done.stdout + done.stderr
-        assert re.search(case.shows, done.stdout)
+            evidence = checked.stdout if case.evidence == "sanitizer" else evidence
+        if case.evidence in ("ptx", "sass"):
+            evidence = kernels.execute(kernels.tool("cuobjdump"), f"-{case.evidence}", made.program).stdout
+        allowed = [0] if not made.findings else [1] if case.evidence == "run" else [0, 1]
+        assert done.returncode in allowed, done.stdout + done.stderr
+        assert re.search(case.shows or case.passes, evidence)
