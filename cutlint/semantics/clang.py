@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import os
 from collections.abc import Iterator
@@ -78,6 +79,7 @@ def _library() -> Any:
 def index() -> Any:
     from clang import cindex
 
+    atexit.register(index.cache_clear)  # its finaliser needs the bindings, which go first otherwise
     return cindex.Index.create()
 
 
