@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from cutlint.cuda.asserts import asserted_before, preconditions
 from cutlint.cuda.launches import Launch, device_code
@@ -22,28 +23,31 @@ def compare(launch: Launch) -> Iterator[Comparison]:
     kernel = launch.kernel
     if not kernel or b"extern" not in kernel.source.raw:
         return
-    places = {
-        (end, terms.all_of([called, values.guard(node, frame), asserted_before(node, frame)])): node
+    found_accesses = (
+        (node, end, frame, called)
         for frame, called in device_code(kernel)
         if "extern" in nodes.text(launch.body) + nodes.text(frame.owner.body if frame.owner else None)
         for node, end in _accesses(frame)
-    }
-    accesses = list(places.items())[:_MOST_ACCESSES]
-    if not accesses:
+    )
+    first = next(found_accesses, None)
+    if first is None:
         return
     size = launch.setting(2)
     site = Expression(launch.configuration[min(2, len(launch.configuration) - 1)], launch.call.frame)
-    if all(end == size for (end, _), _ in accesses):
-        yield Comparison(site.span)
-        return
     unknown = [
         each
         for each in terms.symbols_in(size)
         if each == size or not (witness.is_input(each) or witness.is_compile_time(each))
     ]
     if unknown:
-        yield Comparison(site.span, reason=f"the size of shared memory depends on `{unknown[0]}`")
+        yield Comparison(
+            site.span, reason="" if first[1] == size else f"the size of shared memory depends on `{unknown[0]}`"
+        )
         return
+    accesses = {
+        (end, terms.all_of([called, values.guard(node, frame), asserted_before(node, frame)])): node
+        for node, end, frame, called in (first, *islice(found_accesses, _MOST_ACCESSES))
+    }.items()
     given = launch.on_host(preconditions(*launch.call))
     reason = "no address in shared memory could be related to its size"
     is_odd = False
@@ -184,7 +188,7 @@ def _offset(node: Node, kernel: Frame) -> Term | None:
         return _moved(left, right, op, kernel) or (_moved(right, left, op, kernel) if op == "+" else None)
     if op == "&" and (element := field(node, "argument")) and element.type == "subscript_expression":
         return _element_offset(element, kernel)
-    found = names.resolve(node, kernel) if node.type == "identifier" else []
+    found = names.in_scopes(nodes.text(node), node, kernel) if node.type == "identifier" else []
     if found and (argument := kernel.arguments.get(found[0].declaration)) and not _moves(found[0].declaration, kernel):
         return _offset(*argument) if "*" in found[0].declaration.indirection else None
     if len(found) != 1 or found[0].declaration.kind != "variable" or (variable := found[0].declaration).item:

@@ -81,7 +81,9 @@ def _cut_offs_at_members(source: Source) -> Iterator[_CutOff]:
         )
         if item is None or item.inner or match.start() < item.brace or re.match(rb"\d|k[A-Z]|[xyz]$", match[1]):
             continue
-        if not is_member and not (item.block.is_class and match[1].decode() in item.block.by_name):
+        if not is_member and not (
+            item.block.is_class and b"blockIdx" in source.words and match[1].decode() in item.block.by_name
+        ):
             continue
         found = names.expression_at(source, *match.span(1)) if source.annotations(item.lead, item.brace) else None
         test = nodes.enclosing(found.node, ["binary_expression"]) if found else None

@@ -57,7 +57,13 @@ class Workspace:
         self._macros: dict[str, list[tuple[Source, Macro]]] = {}
         self._macro_names: set[bytes] = set()
         self._tested = self._wanted = 0
-        self._is_file = cache(os.path.isfile)
+        self._exists, self._first, self._above = (
+            cache(os.path.exists),
+            cache(self._first_in),
+            cache(self._folders_above),
+        )
+        utilities = os.path.join(os.path.dirname(build.cutlass or ""), "tools", "util", "include")
+        self._search_path = (*((build.cutlass, utilities) if build.cutlass else ()), *build.include_paths)
         self._resolve = cache(self._search)
         self._real: Callable[[str], str] = cache(os.path.realpath)
         lines = "".join(f"#define {name} {value}\n" for name, value in build.defines)
@@ -172,18 +178,20 @@ class Workspace:
             return None  # the names that it declares stay unknown, which leaves their sites undecided
 
     def _search(self, folder: str, name: str, quoted: bool) -> str | None:
-        cutlass = self.build.cutlass
-        folders = [folder] * quoted
-        if cutlass:
-            folders += [cutlass, os.path.join(os.path.dirname(cutlass), "tools", "util", "include")]
-        folders += self.build.include_paths
-        for above in lineage(folder):
-            if is_within(above, self.project.root):
-                folders += [above, os.path.join(above, "include")]
-        for candidate in folders:
-            if self._is_file(path := os.path.normpath(os.path.join(candidate, name))):
+        beside = self._first(name, ("",) if os.path.isabs(name) else (folder,)) if quoted else None
+        found = beside or self._first(name, self._search_path) or self._first(name, self._above(folder))
+        return found or (self._nearest(folder, name) if quoted or "/" in name else None)
+
+    def _first_in(self, name: str, folders: tuple[str, ...]) -> str | None:
+        head = name.partition("/")[0]  # most folders lack even that, and one look serves all the names under it
+        for folder in folders:
+            if self._exists(f"{folder}/{head}") and os.path.isfile(path := os.path.normpath(f"{folder}/{name}")):
                 return self._real(path)
-        return self._nearest(folder, name) if quoted or "/" in name else None
+        return None
+
+    def _folders_above(self, folder: str) -> tuple[str, ...]:
+        inside = [above for above in lineage(folder) if is_within(above, self.project.root)]
+        return tuple(each for above in inside for each in (above, os.path.join(above, "include")))
 
     def _nearest(self, folder: str, name: str) -> str | None:
         """With no include path to go by: the one project file of that name that is closest to the includer."""
@@ -192,7 +200,7 @@ class Workspace:
         paths = [path for path in paths if not any(is_within(path, copy) for copy in self._other_cutlasses())]
         closeness = [len(os.path.commonpath([path, folder])) for path in paths]
         best = [path for path, close in zip(paths, closeness, strict=True) if close == max(closeness)]
-        return self._real(best[0]) if len(best) == 1 and self._is_file(best[0]) else None
+        return self._real(best[0]) if len(best) == 1 and os.path.isfile(best[0]) else None
 
     def _other_cutlasses(self) -> list[str]:
         return [os.path.join(copy, name) for copy in self.project.cutlass_copies for name in ("cutlass", "cute")]

@@ -27,6 +27,7 @@ _INTEGER = re.compile(
 _BUILTIN = re.compile(r"float[24]?|double2?|void|(?:__)?half2?|(?:__)?nv_bfloat162?|u?int[24]")
 _BLOCKS = ("compound_statement", "case_statement")
 _HEADED = ("if_statement", "switch_statement", "while_statement")
+_SCOPES = frozenset([*_BLOCKS, *_HEADED, "for_statement", "for_range_loop", "lambda_expression"])
 
 
 def resolve(node: Node, frame: Frame) -> list[Found]:
@@ -80,18 +81,30 @@ def in_scopes(name: str, at: Node, frame: Frame) -> list[Found]:
 
 
 def _locals(name: str, at: Node, source: Source, function: Declaration) -> list[Declaration]:
-    for scope in nodes.ancestors(at):
-        if scope == function.node:
+    for scope, declared in _scopes_around(source, at):
+        if not nodes.contains(function.node, scope) or scope == function.node:
             break
+        if name not in declared:
+            continue
         visible = [
             declaration
-            for declaration in _declared_in_scope(source, scope).get(name, [])
+            for declaration in declared[name]
             if declaration.name_node.start_byte <= at.start_byte
             and not source.exclusive(declaration.name_node.start_byte, at.start_byte)
         ]
         if visible:
             return visible
     return []
+
+
+@remembered
+def _scopes_around(source: Source, node: Node) -> tuple[tuple[Node, dict[str, list[Declaration]]], ...]:
+    """The scopes above a node that declare something, innermost first."""
+    parent = node.parent
+    if parent is None:
+        return ()
+    outer = _scopes_around(source, parent)
+    return ((parent, _declared_in_scope(source, parent)), *outer) if parent.type in _SCOPES else outer
 
 
 @remembered

@@ -11,6 +11,8 @@ from cutlint.syntax.source import Span
 
 Origin = Literal["parameter", "member", "template", "thread", "launch", "iteration", "build", "unknown"]
 
+_NO_SYMBOLS: frozenset[Symbol] = frozenset()
+
 
 class Term:
     """An immutable expression. Terms with the same structure are equal."""
@@ -20,7 +22,10 @@ class Term:
     def __init__(self, op: str, args: tuple[Term, ...] = (), key: Hashable = None) -> None:
         self.op, self.args, self.key = op, args, key
         self._hash = hash((op, args, key))
-        self.symbols: frozenset[Symbol] = frozenset().union(*(arg.symbols for arg in args))
+        self.symbols: frozenset[Symbol] = _NO_SYMBOLS
+        for arg in args:
+            if not arg.symbols <= self.symbols:
+                self.symbols = self.symbols | arg.symbols if self.symbols else arg.symbols
 
     def __hash__(self) -> int:
         return self._hash
@@ -217,8 +222,11 @@ def member(term: Term, name: str) -> Term:
 def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
     """Replace subterms, and fold what that makes constant."""
     done = dict(replacements)
+    touched = frozenset().union(*(replaced.symbols for replaced in replacements))
 
     def visit(current: Term) -> Term:
+        if touched.isdisjoint(current.symbols):
+            return current
         if current not in done:
             args = tuple(map(visit, current.args))
             if all(new is old for new, old in zip(args, current.args, strict=True)):
