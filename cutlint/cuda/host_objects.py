@@ -13,6 +13,7 @@ from cutlint.semantics.declarations import Declaration, declared_by_item, member
 from cutlint.semantics.frames import Found, Frame
 from cutlint.semantics.terms import Symbol, Term
 from cutlint.syntax import nodes
+from cutlint.syntax.nodes import Node
 from cutlint.syntax.source import Source, Span, remembered
 
 
@@ -22,8 +23,14 @@ class HostObject(NamedTuple):
     value: Term
     fields: frozenset[str]
     maker: Frame
-    given: Term  # what the maker has checked
     span: Span
+    use: Node | None = None  # where the maker hands it on; None is the maker's end
+
+    @property
+    def given(self) -> Term:
+        """What the maker has checked by then."""
+        body = self.maker.owner.body if self.maker.owner else None
+        return preconditions(self.use or body.children[-1], self.maker) if body else terms.TRUE
 
     def link(self, term: Term) -> Term:
         """A term of device code, with what the host stored in place of the object's members."""
@@ -80,19 +87,12 @@ def _host_objects(user: Source, member: Found) -> list[HostObject]:
             ]
             made = [(values.object_after(method, terms.UNSET), method) for method in methods]
         if made:
-            return [
-                HostObject(value, fields, maker, _checked(maker), (maker.owner or owner).span) for value, maker in made
-            ]
+            return [HostObject(value, fields, maker, (maker.owner or owner).span) for value, maker in made]
     return []
 
 
 def _is_host_function(declaration: Declaration) -> bool:
     return declaration.kind == "function" and declaration.body is not None and launches.runs_on_host(declaration)
-
-
-def _checked(maker: Frame) -> Term:
-    body = maker.owner.body if maker.owner else None
-    return preconditions(body.children[-1], maker) if body else terms.TRUE
 
 
 def _returned(source: Source, owner: Declaration) -> Iterator[tuple[Term, Frame]]:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cutlint.cuda import launches
-from cutlint.cuda.asserts import preconditions
 from cutlint.cuda.host_objects import HostObject, host_objects
 from cutlint.cuda.launches import Launch
 from cutlint.cuda.mismatches import Comparison, Mismatch, definition
@@ -23,6 +22,7 @@ _CAST = rb"(?:(?:static_cast<[\w: ]+>|\w+_t|int|unsigned)?\(\s*(?:[\w ]+\)\s*)?)
 _MEMBER = rb"(?:\w+(?:\.|->))*+(\w++)(?![(\[<.]|\s*::)"
 _BOUND_ON_THE_RIGHT = re.compile(rb"(?:>=|<(?![<=]))\s*" + _CAST + _MEMBER + rb"\s*[;)&|?]")
 _BOUND_ON_THE_LEFT = re.compile(rb"[.>](\w++)\s*(?:<=|>(?![>=]))\s*\w")
+_BOUND_IN_AN_OBJECT = re.compile(rb"(?:>=|<)\s*+(?:/\*[^\n]{0,80}?\*/\s*+)?" + _CAST + rb"\w++(?:\.|->)" + _MEMBER)
 _ORDERINGS = ("<", "<=", ">", ">=")
 _ASSUMED_SAME = "the host's and the device's lists of problems hold the same extents"
 
@@ -65,15 +65,20 @@ def compare_arguments(launch: Launch) -> Iterator[Comparison]:
             found = expressions.referred(field(named, "argument") or named, cut.test.frame)
             argument = cut.test.frame.arguments.get(found[0].declaration) if found else None
             if argument and _is_rounded(bound := values.value(cut.bound, cut.test.frame)):
-                given = preconditions(*launch.call)
                 passed = library.tuple_of(*(values.value(*each) for each in cut.test.frame.arguments.values()))
-                made = HostObject(passed, frozenset(), launch.call.frame, given, definition(argument))
+                made = HostObject(passed, frozenset(), launch.call.frame, definition(argument), launch.call.node)
                 if result := _compare(cut, _device_counts(cut, with_class=False), bound, made):
                     yield result._replace(site=argument.span)
 
 
 def _cut_offs_at_members(source: Source) -> Iterator[_CutOff]:
     seen = set()
+    if (
+        b"blockIdx" not in source.raw
+        and not _BOUND_IN_AN_OBJECT.search(source.raw)
+        and not _BOUND_ON_THE_LEFT.search(source.raw)
+    ):
+        return
     for match in (*_BOUND_ON_THE_RIGHT.finditer(source.code), *_BOUND_ON_THE_LEFT.finditer(source.code)):
         item = source.outline.item_at(match.start(1))
         is_member = source.code[match.start(1) - 1] in b".>" and match.start(1) > match.start() + (

@@ -15,6 +15,7 @@ _BLANK = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 _LITERAL_OR_COMMENT = re.compile(
     rb"""//(?:[^\\\n]++|\\[ \t]*\n|\\)*+(?:\n[ \t]*//(?:[^\\\n]++|\\[ \t]*\n|\\)*+)*+
     | /\*(?s:.*?)(?:\*/|\Z)
+    | "[=+]?[a-z]"\((?:[\w\[\]]++\),\s*+"[=+]?[a-z]"\()++  # a run of asm operands: one match, and nothing to hide
     | "(?<=R")([^\s()\\"]{0,16})\((?s:.*?)(?:\)\1"|\Z)
     | "(?:[^"\\\n]++|\\[ \t]*\n|\\.)*+"
     | '(?<![0-9a-fA-F]')(?:[^'\\\n]|\\.[0-9a-fA-F]{0,8})'""",
@@ -65,6 +66,8 @@ def _masked(match: re.Match[bytes]) -> bytes:
     token = match[0]
     if token[0] == ord("/"):
         return token.translate(_BLANK)
+    if token[-1] == ord("(") and match[1] is None:
+        return token
     if token[0] == ord("'"):
         return b"'0'".ljust(len(token))
     if match[1] is None and b"\n" not in token:
