@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutlint.syntax.prepass import closing_paren
+from cutlint.syntax.directives import macros_in
+from cutlint.syntax.prepass import closing_paren, find_word, mask
 from cutlint.syntax.source import Source, Span
 
 KEYWORDS = ("asm", "__asm__", "__asm")
@@ -44,6 +45,12 @@ class Statement(NamedTuple):
     clobbers: list[str]
     sections: int  # how many colons it has
 
+    @property
+    def is_volatile(self) -> bool:
+        """Whether it is marked so, or has no outputs, which implies it."""
+        source, start, end = self.span
+        return not self.outputs or b"volatile" in mask(source.raw[start:end]).partition(b"(")[0]
+
     def operand(self, reference: str) -> Operand | None:
         """The C++ operand behind `%1` or `%[name]`."""
         operands = self.outputs + self.inputs
@@ -69,6 +76,18 @@ def statements(source: Source, mentioning: re.Pattern[bytes] | None = None) -> I
         end = source.code.find(b";", start)
         if (not mentioning or mentioning.search(source.raw, start, end)) and (found := statement_at(source, start)):
             yield found
+
+
+def statements_in_macros(source: Source, mentioning: re.Pattern[bytes]) -> Iterator[Statement]:
+    """The `asm` statements in those of a file's `#define`s whose text has the pattern."""
+    macros = [macro for macro in macros_in(source.raw) if mentioning.search(macro.raw_body)]
+    code = mask(source.raw).replace(b"\\", b" ") if macros else b""
+    for macro in macros:
+        if macro.directive in source.prepared.live_defines:
+            starts = (at for keyword in KEYWORDS for at in find_word(code, keyword.encode(), macro.start, macro.end))
+            for start in sorted(starts):
+                if (found := statement_at(source, start, code)) and found.span.end <= macro.end:
+                    yield found
 
 
 def statement_at(source: Source, start: int, code: bytes | None = None) -> Statement | None:
