@@ -69,6 +69,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("output").add_argument
     add("--format", choices=FORMATS, default="text", help="default: text")
+    add("--barriers", action="store_true", help="do not lint: map each kernel's named barriers (text or json)")
     add("--output", metavar="FILE", help="write the report to a file")
     add("--verbose", action="store_true", help="list the undecided sites, with reasons")
     add("--statistics", action="store_true", help="print each rule's counts to stderr")
@@ -104,11 +105,12 @@ def _run(options: argparse.Namespace) -> int:
         return CLEAN
     paths = options.paths or ["."]
     settings = _settings(options, paths)
+    if options.barriers:
+        return _map_barriers(paths, settings, options)
     with _progress_bar() as progress:
         run = partial(pipeline.lint, paths, settings, progress)
         result = pipeline.fix(run, options.unsafe_fixes) if options.fix and not options.diff else run()
-    for trouble in result.trouble:
-        print(text.printable(f"cutlint: {text.shown(trouble.path)}: {trouble.message}"), file=sys.stderr)
+    _print_trouble(result)
     rules = registry.selected(settings.select, settings.ignore)
     colour = not options.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     report = Report(result, rules, pipeline.root_of(paths), options.verbose or options.strict, colour)
@@ -120,6 +122,28 @@ def _run(options: argparse.Namespace) -> int:
     if options.statistics:
         sys.stderr.write(text.statistics(report))
     return _status(result, options)
+
+
+def _map_barriers(paths: list[str], settings: Settings, options: argparse.Namespace) -> int:
+    from cutlint.report import barrier_map  # it loads the analyses, which --help and --version do without
+
+    if options.format not in ("text", "json"):
+        raise UsageError(f"--barriers has no format {options.format}: use text or json")
+    for flag in ("fix", "diff", "write_baseline", "since", "with_includers"):
+        if getattr(options, flag):
+            raise UsageError(f"--barriers cannot be used with --{flag.replace('_', '-')}")
+    mapper = barrier_map.Mapper()
+    with _progress_bar() as progress:
+        result = engine.run(engine.plan(paths, settings), [mapper], progress)
+    _print_trouble(result)
+    draw = barrier_map.as_json if options.format == "json" else barrier_map.as_text
+    _write(draw(mapper.maps, Report(result, [], pipeline.root_of(paths))), options.output)
+    return TROUBLE if result.trouble else CLEAN
+
+
+def _print_trouble(result: Result) -> None:
+    for trouble in result.trouble:
+        print(text.printable(f"cutlint: {text.shown(trouble.path)}: {trouble.message}"), file=sys.stderr)
 
 
 def _settings(options: argparse.Namespace, paths: list[str]) -> Settings:

@@ -22,8 +22,7 @@ _REASONS = {
 }
 
 
-def argument(site: Site, use: Use) -> Expression:
-    """The argument or operand that supplies the id; the whole site if no single one does."""
+def _arguments(site: Site) -> list[Expression]:
     node, frame = site.place
     if node.type == "gnu_asm_expression":
         given = [
@@ -38,11 +37,26 @@ def argument(site: Site, use: Use) -> Expression:
             if nodes.enclosing(listing, _LISTS) == nodes.enclosing(node, _LISTS)
             for each in listing.named_children
         ]
-    candidates = [Expression(each, frame) for each in given]
+    return [Expression(each, frame) for each in given]
+
+
+def threads_as_written(site: Site, use: Use) -> int | str | None:
+    """The thread count: a number, or else the argument that supplies it. None is the whole block."""
+    threads = use.threads
+    if threads is None or isinstance(threads, Const):
+        return threads.value if threads else None
+    passed = threads.args[0] if threads.op == "unsigned" else threads
+    written = (each.span.text for each in _arguments(site) if values.value(*each) in (threads, passed))
+    return next(written, passed.label if isinstance(passed, terms.Symbol) else "?")
+
+
+def argument(site: Site, use: Use) -> Expression:
+    """The argument or operand that supplies the id; the whole site if no single one does."""
+    candidates = _arguments(site)
     offsets = [
         (offset, values.value(*each) == use.threads, -position)
         for position, each in enumerate(candidates)
-        if (offset := _offset(each, use)) is not None
+        if (offset := offset_of(each, use)) is not None
     ]
     usual = [(offset not in (0, 5, 6, 8), is_count, position) for offset, is_count, position in offsets if offset >= 0]
     if not usual and use.barrier.symbols:
@@ -56,10 +70,10 @@ def argument(site: Site, use: Use) -> Expression:
 
 def added_to(given: Expression, use: Use) -> int:
     """What is added to an argument on its way to the hardware."""
-    return max(0, _offset(given, use) or 0)
+    return max(0, offset_of(given, use) or 0)
 
 
-def _offset(given: Expression, use: Use) -> int | None:
+def offset_of(given: Expression, use: Use) -> int | None:
     passed = values.value(*given)
     if isinstance(passed, Const):
         return use.barrier.value - passed.value if isinstance(use.barrier, Const) else None

@@ -1,0 +1,91 @@
+import json
+
+import pytest
+
+KERNEL = """#include <cutlass/arch/barrier.h>
+using cutlass::arch::NamedBarrier;
+enum Ids { kFull = 0, kPerWarp = 2 };
+__device__ void produce() { NamedBarrier::arrive(256, kFull); }
+template <int Threads>
+__global__ void kernel(int const* ids) {
+  produce();
+  NamedBarrier::sync(256, kFull);
+  NamedBarrier::sync(Threads + 32, kPerWarp + threadIdx.x / 32 % 2);
+  NamedBarrier::sync(64, ids[0]);
+}
+__global__ void other() { asm volatile("bar.sync 3;"); }
+"""
+
+
+def test_json_has_a_map_for_each_kernel(project, run):
+    project({"a.cu": KERNEL})
+    done = run("--barriers", "--format", "json")
+    kernel, other = json.loads(done.out)["maps"]
+    assert (done.status, kernel["name"], other["name"]) == (0, "kernel", "other")
+    assert kernel["barriers"][1] == {"id": 1, "reserved": "EpilogueBarrier", "users": []}
+    assert kernel["barriers"][8]["users"] == [
+        {"name": "kFull", "threads": 256, "is_assumed": False, "lines": {"arrive": [4], "sync": [8]}}
+    ]
+    assert [user["threads"] for user in kernel["barriers"][11]["users"]] == ["Threads + 32"]
+    assert [user["name"] for user in kernel["unplaced"]] == ["ids[0]"]
+    assert kernel["free"] == [9, 12, 13, 14, 15]
+    assert other["barriers"][3]["users"][0]["threads"] is None
+
+
+def test_text_does_not_promise_that_ids_are_free_beside_an_unknown_one(project, run):
+    project({"a.cu": KERNEL})
+    out = run("--barriers", "a.cu").out
+    assert "kFull, 256 threads: arrive at 4; sync at 8" in out
+    assert "  at most 5 free\n" in out
+    assert "  8 free\n" in out
+
+
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_source_text_stays_text(project, run, form):
+    project({"\x1b##[a.cu": KERNEL.replace("ids[0]", 'ids["\x1b[2J##[error]"[0]]')})
+    out = run("--barriers", "--format", form).out
+    assert "error]" in out
+    assert "\x1b" not in out
+    assert "##[" not in out
+
+
+def test_an_enum_that_arrives_as_a_template_argument_is_found_in_the_includer(project, run):
+    project(
+        {
+            "loop.h": "#include <cutlass/arch/barrier.h>\n"
+            "template <class Ids> __device__ void loop() {\n"
+            "  cutlass::arch::NamedBarrier::sync(64, static_cast<int>(Ids::kDone));\n}\n",
+            "kernel.cu": '#include "loop.h"\nstruct Kernel { enum Names { kDone = 3 }; };\n',
+        }
+    )
+    (drawn,) = json.loads(run("--barriers", "loop.h", "--format", "json").out)["maps"]
+    assert drawn["barriers"][11]["users"][0]["name"] == "kDone"
+
+
+@pytest.mark.parametrize("flags", [["--format", "sarif"], ["--fix"], ["binary.cu"]])
+def test_trouble_gives_status_2(project, run, flags):
+    project({"a.cu": KERNEL, "binary.cu": b"\0"})
+    assert run("--barriers", "a.cu", *flags).status == 2
+
+
+@pytest.mark.parametrize(("unit", "status"), [('#include "loop.h"\n#include "store.h"\n', 1), ("", 0)])
+def test_equal_enumerators_collide_across_files_that_are_included_together(project, run, unit, status):
+    part = '#include "ids.h"\nstruct {} {{ __device__ void run() {{ cutlass::arch::NamedBarrier::sync(64, {}); }} }};\n'
+    project(
+        {
+            "ids.h": "#include <cutlass/arch/barrier.h>\nenum Ids { kLoaded = 1, kStored = 1 };\n",
+            "loop.h": part.format("Loop", "kLoaded"),
+            "store.h": part.format("Store", "kStored"),
+            "unit.cu": unit,
+        }
+    )
+    assert run("--select", "barrier-id-collision", "loop.h").status == status
+
+
+@pytest.mark.parametrize(("first", "status"), [("B", 1), ("B + 1", 0)])
+def test_user_ids_must_start_past_the_reserved_ones(project, run, first, status):
+    enum = f"enum class ReservedNamedBarriers {{ A = 1, B = 2, FirstUserBarrier = {first} }};"
+    project(
+        {"include/cutlass/cutlass.h": "", "include/cutlass/arch/barrier.h": f"namespace cutlass::arch {{ {enum} }}"}
+    )
+    assert run("--select", "barrier-id-collision", "include/cutlass/arch/barrier.h").status == status
