@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from cutlint.cuda import launches
 from cutlint.semantics import expressions, names
-from cutlint.semantics.declarations import Declaration
-from cutlint.semantics.frames import Expression, Found, Frame
+from cutlint.semantics.declarations import Declaration, declared_in
+from cutlint.semantics.frames import Expression, Found, Frame, frame_of_block
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.outline import Item
@@ -194,10 +194,25 @@ def _call(call: Expression, streams: list[Declaration]) -> Work | None:
     overloads = [each for each in found if each.declaration.kind == "function"]
     is_on_another = callee.type == "field_expression" and nodes.compact(field(callee, "argument")) != "this"
     if is_on_another and name in _OPERATOR_METHODS and any(each.declaration is frame.function for each in overloads):
-        return _as_operator(work, name, listing, frame)  # lookup takes another specialisation for this one
+        overloads = _in_other_specialisations(name, frame)  # lookup takes another specialisation for this one
+        if not overloads:
+            return _as_operator(work, name, listing, frame)
     if overloads:
         return _resolved(work, overloads, listing, frame)
     return _as_operator(work, name, listing, frame) if _may_be_operator(callee, frame) else None
+
+
+def _in_other_specialisations(method: str, frame: Frame) -> list[Found]:
+    own = frame.enclosing_class
+    if own is None or own.owner is None or own.parent is None:
+        return []
+    others = [each for each in declared_in(own.source, own.parent.block, own.owner.name) if each is not own.owner]
+    blocks = [each.item.inner for each in others if each.item and each.item.inner]
+    return [
+        Found(declaration, frame_of_block(own.source, block))
+        for block in blocks
+        for declaration in declared_in(own.source, block, method)
+    ]
 
 
 def _resolved(work: Work, overloads: list[Found], listing: Node, frame: Frame) -> Work | None:
@@ -230,7 +245,7 @@ def _slot(inside: Frame, count: int) -> Slot | None:
     return Slot(position, defaults if all(map(_PLAIN_DEFAULT.fullmatch, defaults)) else None, parameters[position])
 
 
-def _enqueues(inside: Frame, depth: int = 3) -> bool:
+def _enqueues(inside: Frame, depth: int = 6) -> bool:
     """Whether a function may put work on its stream, rather than ignore it or only ask about it."""
     function = inside.owner
     own = {parameter.name for parameter in function.parameters if _is_stream(parameter)} if function else set()
@@ -323,7 +338,14 @@ def _unless_deliberate(work: Work, place: Expression) -> Work:
     is_tested = any(set(re.split("[!=]+", test)) - _NULL - {""} <= own and test not in _NULL for test in tests)
     if is_tested or _WAITS_FOR_DEFAULT.search(function.source.code, place.node.end_byte, function.node.end_byte):
         return work._replace(goes_to="a stream")
-    return work if len(own) == 1 else work._replace(edits=())
+    return work if len(own) == 1 and _is_captured(work.streams[0], place.node) else work._replace(edits=())
+
+
+def _is_captured(stream: Declaration, at: Node) -> bool:
+    """Whether each lambda between a stream and a place lets it through."""
+    between = [each for each in nodes.ancestors(at) if not nodes.contains(each, stream.node)]
+    lists = [field(each, "captures") for each in between if each.type == "lambda_expression"]
+    return all(re.match(r"\[[&=][,\]]", nodes.compact(each)) or stream.name in nodes.words(each) for each in lists)
 
 
 def _returns(branch: Node) -> bool:
