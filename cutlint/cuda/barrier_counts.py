@@ -9,8 +9,9 @@ from functools import cached_property
 
 from cutlint.cuda import barrier_ids, barriers, launches, participants
 from cutlint.cuda.participants import WARP, Participants
-from cutlint.semantics import flow, terms
-from cutlint.semantics.frames import Expression
+from cutlint.semantics import flow, terms, values
+from cutlint.semantics.declarations import Declaration
+from cutlint.semantics.frames import Expression, Frame
 from cutlint.semantics.terms import Const, Symbol, Term
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node
@@ -99,12 +100,13 @@ class Arrival:
         """The template parameter that is the role's size, if the count is a different one."""
         if not (self.is_direct and isinstance(self.barrier, Const) and self.count.op == "template"):
             return None
-        tests = [part for part in terms.conjuncts(self.guard) if participants.may_vary(part)]
+        guard = _with_defaults(self.guard, self.place.frame)
+        tests = [part for part in terms.conjuncts(guard) if participants.may_vary(part)]
         sizes = [symbol for symbol in terms.symbols_in(*tests) if symbol.origin == "template"]
         if len(sizes) > len(_TRIAL_SIZES) or self.count in sizes:
             return None
         trials = [dict(zip(sizes, trial, strict=False)) for trial in _TRIAL_SIZES]
-        roles = [participants.passing(self.guard, None, trial) for trial in trials]
+        roles = [participants.passing(guard, None, trial) for trial in trials]
         for size in sizes:
             if all(role.is_exact and len(role.threads) == each[size] for role, each in zip(roles, trials, strict=True)):
                 return size
@@ -126,6 +128,16 @@ def arrivals(source: Source) -> Iterator[Arrival]:
         is_direct = bool(operation) and not any(_is_conditional(use) for use, _ in counted)
         for barrier, count in dict.fromkeys((use.barrier, count) for use, count in counted):
             yield Arrival(site.place, barrier, count, operation, is_direct)
+
+
+def _with_defaults(term: Term, frame: Frame) -> Term:
+    """A term in which template parameters that by default derive from others do so."""
+    defaults: dict[Term, Term] = {
+        symbol: values.value(symbol.key.initializer, frame)
+        for symbol in term.symbols
+        if symbol.origin == "template" and isinstance(symbol.key, Declaration) and symbol.key.initializer
+    }
+    return terms.substitute(term, {symbol: default for symbol, default in defaults.items() if default.symbols})
 
 
 def _as_written(count: Term) -> Term:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,12 +13,14 @@ from cutlint.semantics.frames import Expression, Frame
 from cutlint.semantics.terms import Term
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
-from cutlint.syntax.source import Source
+from cutlint.syntax.outline import Item
+from cutlint.syntax.source import Source, remembered
 
 _INTRINSICS = ("__syncthreads", "__syncthreads_and", "__syncthreads_or", "__syncthreads_count")
 _BLOCK_WIDE = re.compile(rb"syncthreads|bar(?:rier)?(?:\.cta)?\.(?:sync|arrive)(?:\.aligned)?\s{1,8}0\b")
 # A function with none of these cannot tell its threads apart, so it is not parsed.
 _READS_INDEX = re.compile(rb"threadIdx|elect_|%laneid|%tid|(?:[wW]arp|[lL]ane|[tT]hread)\w{0,20}(?:[iI]dx?|_sync)\s?\(")
+_STRUCTURE = re.compile(rb"[{}();]|\b(?:if(?!\s{0,8}constexpr)|else|switch|return)\b|=\s{0,8}\[")
 _BRANCHES = ("if_statement", "switch_statement")
 _CALL_DEPTH = 2
 
@@ -53,11 +56,43 @@ def barriers_in(source: Source) -> Iterator[Expression]:
 def _calls(source: Source, name: str) -> Iterator[Expression]:
     for offset in source.find(name):
         item = source.outline.item_at(offset)
-        if item and item.brace < offset and _READS_INDEX.search(source.raw, item.start, item.end):
+        if item and item.brace < offset and _may_be_skipped(source, item, offset):
             found = names.expression_at(source, offset, offset + len(name))
             callee = nodes.whole_name(found.node) if found else None
             if found and callee and callee.parent and field(callee.parent, "function") == callee:
                 yield Expression(callee.parent, found.frame)
+
+
+def _may_be_skipped(source: Source, item: Item, offset: int) -> bool:
+    """Whether a function reads the index, and an offset may be in a branch or a lambda, or after a `return`."""
+    offsets, is_conditional = _conditional_stretches(source, item)
+    return bool(offsets) and is_conditional[bisect_right(offsets, offset) - 1]
+
+
+@remembered
+def _conditional_stretches(source: Source, item: Item) -> tuple[list[int], list[bool]]:
+    """Found by braces alone, since most barriers are in no branch and parsing is most of the cost."""
+    offsets: list[int] = []
+    is_conditional: list[bool] = []
+    if _READS_INDEX.search(source.raw, item.start, item.end):
+        blocks, parentheses, in_head, has_returned = [False], 0, False, False
+        for token in _STRUCTURE.finditer(source.code, item.brace, item.end):
+            if token[0] == b"{":
+                blocks.append(blocks[-1] or in_head)
+                in_head = in_head and parentheses > 0
+            elif token[0] == b"}":
+                del blocks[max(1, len(blocks) - 1) :]
+            elif token[0] in b"()":
+                parentheses += 1 if token[0] == b"(" else -1
+            elif token[0] == b";":
+                in_head = in_head and parentheses > 0
+            elif token[0] == b"return":
+                has_returned = True
+            else:
+                in_head = True
+            offsets.append(token.start())
+            is_conditional.append(blocks[-1] or in_head or has_returned)
+    return offsets, is_conditional
 
 
 def _always_syncs(call: Expression) -> bool:

@@ -66,7 +66,7 @@ def guard_at(place: Expression) -> Term:
 
 def passing(guard: Term, block: int | None, given: Mapping[Symbol, int] | None = None) -> Participants:
     """The threads that pass a guard. A test that is not made from the thread index is taken to pass for all."""
-    threads = set(range(block or library.MAX_THREADS))
+    threads = set(range(block or library.MAX_THREADS) if guard != terms.FALSE else ())
     undecided: set[int] = set()
     for part in filter(may_vary, terms.conjuncts(guard)):
         outcomes = per_thread(part, block, given)
