@@ -98,3 +98,8 @@ def special_register(instruction: str) -> Term | None:
     """What inline PTX such as `mov.u32 %0, %laneid;` puts into its output."""
     read = re.fullmatch(r"\s*mov\.[usb]32\s+%0\s*,\s*%+([\w.]+)\s*;\s*", instruction)
     return _SPECIAL_REGISTERS.get(read[1]) if read else None
+
+
+def is_broadcast(instruction: str) -> bool:
+    """Whether inline PTX gives its output the value that its input has in one lane, as `__shfl_sync` does."""
+    return bool(re.fullmatch(r"\s*shfl\.sync\.idx\.b32\s+%0\s*,\s*%1\s*,[^;]*;\s*", instruction))

@@ -119,7 +119,13 @@ def field_value(declaration: Declaration, use: Node, method: Frame) -> Term:
 def assigned(variable: Declaration, old: Term, write: flow.Write, frame: Frame) -> Term | None:
     node = write.node
     if write.kind == "asm":
-        return library.special_register(frame.source.string(field(node, "assembly_code") or node))
+        instruction = frame.source.string(field(node, "assembly_code") or node)
+        inputs = [field(operand, "value") for operand in children(field(node, "input_operands"))]
+        return (
+            value(inputs[0], frame)
+            if inputs and library.is_broadcast(instruction)
+            else library.special_register(instruction)
+        )
     if write.kind == "method":
         entered = expressions.callees(node, frame)
         return object_after(entered[0], old) if len(entered) == 1 else None
