@@ -27,6 +27,7 @@ _CALL_OPENS = re.compile(rb"\s*\(")
 _WORD_BYTES = frozenset(b"_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")
 _UNPARSED = re.compile(rb"typename(?=\s+(?:::)?\w+\s*(?:::|<))|\[\[[^\[\];]*\]\]|\\(?=[ \t]*\n)")
 _EMPTY_DEFAULT = re.compile(rb"=\s*(\{\s*\})\s*[,)]")
+_SPACED_CALL_OPERATOR = re.compile(rb"operator *(\( +\))")
 _LAUNCH = re.compile(rb"<<<([^;]{1,2000}?)>>>(?=\s*\()")
 _STATEMENT_ARGUMENT_ENDS = re.compile(rb";\s*\)")
 _MACRO_NAME_ENDS = re.compile(rb"\b[A-Z][A-Z0-9_]+\s*\Z")
@@ -101,6 +102,8 @@ def prepare(
     for match in _EMPTY_DEFAULT.finditer(frozen):
         _erase(code, *match.span(1))
         code[match.start(1)] = ord("0")
+    for match in _SPACED_CALL_OPERATOR.finditer(frozen):
+        code[match.start(1) : match.end(1)] = b"()".ljust(len(match[1]))
     for match in _LAUNCH.finditer(frozen):  # `k<<<a, b>>>(x)` becomes `k(a, b)(x)`
         code[match.start() : match.start(1)] = b"(  "
         code[match.end(1) : match.end()] = b"  )"
