@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import math
-import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from cutlint.cuda import barrier_sources, barriers, launches
 from cutlint.cuda.barrier_ids import HARDWARE_BARRIERS
 from cutlint.cuda.barriers import Site, Use
-from cutlint.errors import RefusedError
-from cutlint.project.includes import Workspace
 from cutlint.semantics import expressions, flow, library, names, ranges, slices, terms, values
 from cutlint.semantics.declarations import Declaration
 from cutlint.semantics.frames import Expression, Found, Frame
@@ -237,13 +233,7 @@ def _includers_enumerators(source: Source, name: str) -> list[Role]:
 
 def neighbours(source: Source, word: str) -> Iterator[Source]:
     """The other files of a file's folder that have a word in them."""
-    workspace, folder = source.surroundings, os.path.dirname(source.path)
-    if isinstance(workspace, Workspace) and source.is_on_disk:
-        for path in workspace.project.files_under(folder):
-            if path != source.path and os.path.dirname(path) == folder:
-                with suppress(RefusedError):
-                    if word.encode() in (other := workspace.source(path)).raw:
-                        yield other
+    return (other for other in source.surroundings.neighbours(source) if word.encode() in other.raw)
 
 
 def _bounds(index: Term, site: Site, use: Use) -> ranges.Range:

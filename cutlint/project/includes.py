@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from cutlint.errors import RefusedError
 from cutlint.project.compile_commands import Command
-from cutlint.project.layout import Project, is_within, lineage
+from cutlint.project.layout import SUFFIXES, Project, is_within, lineage
 from cutlint.syntax.directives import Macro, macros_in
 from cutlint.syntax.source import Source
 
@@ -117,6 +117,12 @@ class Workspace:
     def macros_among(self, source: Source, words: frozenset[bytes]) -> set[bytes]:
         self._reachable(source)
         return {word for word in words & self._macro_names if self.macros(source, word.decode())}
+
+    def neighbours(self, source: Source) -> list[Source]:
+        folder = os.path.dirname(source.path)
+        names = sorted(name for name in os.listdir(folder) if name.endswith(SUFFIXES)) if source.is_on_disk else []
+        paths = [self._real(os.path.join(folder, name)) for name in names]
+        return [other for path in paths if path != source.path and (other := self._header(path))]
 
     def units_with(self, source: Source) -> list[tuple[Source, Command]]:
         """The translation units that a file is part of: those of the database that include it, or the file alone."""

@@ -44,6 +44,9 @@ class Surroundings(Protocol):
     def includes(self, source: Source) -> list[Source]:
         """The files that a file includes directly."""
 
+    def neighbours(self, source: Source) -> list[Source]:
+        """The other source files in a file's folder."""
+
     def units_with(self, source: Source) -> list[tuple[Source, Any]]:
         """The translation units that a file is part of, each with its command."""
 
