@@ -1,0 +1,201 @@
+"""Finds, from spelling alone, the ways in which a check tests less than it appears to."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from cutlint.cuda.asserts import Assertion
+from cutlint.syntax import nodes
+from cutlint.syntax.nodes import Node, field
+from cutlint.syntax.source import Span
+
+Kind = Literal["string", "constant", "assignment", "differs", "may_differ", "operand", "itself", "check"]
+
+_WORTH_PARSING = re.compile(rb'\A[\s(]*+(?:\w{0,3}"|true\b)|&&|\|\||\b(?:and|or)\b|(?<![=!<>])=(?!=)')
+_COMPARES = re.compile(rb"[=<>]=")
+_DIRECTIVE = re.compile(rb"\n[ \t]*#")
+_AFTER_ELSE = re.compile(rb"#[ \t]*else[^\n]*\n\s*\Z")
+_ONLY_A_SEMICOLON = re.compile(rb"\s*(?:<<[^;]*)?;\s*")
+_MEASURES = re.compile(r"sizes?|strides?|n?dim|numel|rank|shape|extent|length|dtype|scalar_type|device|rows?|columns?")
+_READS = re.compile(rf"{_MEASURES.pattern}|(?:is|has)(?:_\w+|[A-Z]\w*)|empty|data(?:_ptr)?|defined|[mnk]|u?int\w*_t")
+_NAMED_CONSTANT = re.compile(r"(?:\w+::)*(?:k[A-Z]\w*|[A-Z][A-Z0-9_]{2,})|(?:\w+::)+[A-Z]\w*")
+_DECIMAL = re.compile(r"(0|[1-9]\d*)[uUlL]*")
+
+
+class Flaw(NamedTuple):
+    kind: Kind
+    span: Span
+    other: Span | None = None  # what it repeats or clashes with
+
+
+def flaws(check: Assertion, previous: Assertion | None) -> Iterator[Flaw]:
+    """What is wrong with a check. `previous` is the one before it in the file."""
+    source, start, end = check.inside
+    if _DIRECTIVE.search(source.raw, start, end):
+        return  # the operands may belong to different builds
+    if previous and _repeats(check, previous):
+        yield Flaw("check", check.span, previous.span)
+    if not _may_be_flawed(check) or not (given := check.arguments):
+        return
+    if check.relation:
+        if len(given) > 1 and check.relation != "!=" and _is_self_comparison(check, given[0], given[1]):
+            yield Flaw("itself", Span(source, given[0].start_byte, given[1].end_byte))
+        return
+    if check.is_certain:  # another macro may take a message, or a status that it is handed on purpose
+        yield from _always_true(check, given[0])
+        yield from _assignments(check, given[0])
+    yield from _redundancies(check, given[0])
+
+
+def _may_be_flawed(check: Assertion) -> bool:
+    """A test on bytes that spares most checks the parser."""
+    source, start, end = check.inside
+    code = source.code[start:end]
+    if check.relation or _WORTH_PARSING.search(code):
+        return True
+    left, *right = _COMPARES.split(b"".join(code.split()), maxsplit=1)
+    return bool(right) and right[0].lstrip(b"(").startswith(left.lstrip(b"("))
+
+
+def _repeats(check: Assertion, previous: Assertion) -> bool:
+    source, between = check.span.source, (previous.span.end, check.span.start)
+    if previous.name != check.name or not _ONLY_A_SEMICOLON.fullmatch(source.code, *between):
+        return False
+    heads = [b"".join(source.code[each.inside.start : each.inside.end].split()) for each in (check, previous)]
+    if heads[0].partition(b'"')[0] != heads[1].partition(b'"')[0] or _DIRECTIVE.search(source.raw, *between):
+        return False
+    if source.code[max(0, previous.span.start - 200) : previous.span.start].rstrip()[-1:] not in b";{}":
+        return False  # the first is the body of an `if` or a loop
+    tested = [each.arguments[: 2 if check.relation else 1] for each in (check, previous)]
+    spelled = [[_spelling(check, node) for node in operands] for operands in tested]
+    if not check.is_certain and heads[0] != heads[1]:
+        return False
+    return bool(spelled[0]) and spelled[0] == spelled[1] and all(_is_repeatable(check, node) for node in tested[0])
+
+
+def _always_true(check: Assertion, condition: Node) -> Iterator[Flaw]:
+    source, start, _ = check.span
+    whole = nodes.unwrapped(condition)
+    if whole.type == "true" and check.message and _AFTER_ELSE.search(source.raw, max(0, start - 200), start):
+        yield Flaw("constant", source.span(whole))  # a branch that exists only to complain
+    alternatives = _operands(check, whole, "||")
+    for each in alternatives:
+        if each.type == "comma_expression":
+            each = field(each, "right") or each
+        if each.type in nodes.STRINGS:
+            yield Flaw("string", source.span(each))
+        elif len(alternatives) > 1 and _integer(each) and each != alternatives[0]:  # `1 || x` is a switch
+            yield Flaw("constant", source.span(each))
+
+
+def _assignments(check: Assertion, condition: Node) -> Iterator[Flaw]:
+    """Double parentheses, and a value that comes from a call, both say that the assignment is meant."""
+    pending = [] if nodes.unwrapped(condition) != condition else [condition]
+    while pending:
+        node = pending.pop()
+        operator, value = _operator(check, node), field(node, "right")
+        if node.type == "assignment_expression" and operator == "=" and value and _is_repeatable(check, value):
+            yield Flaw("assignment", check.span.source.span(node))
+        elif operator in ("&&", "||"):
+            pending += map(nodes.unwrapped, node.named_children)
+        elif node.type == "binary_expression":
+            pending += node.named_children
+
+
+def _redundancies(check: Assertion, condition: Node) -> Iterator[Flaw]:
+    span = check.span.source.span
+    pending = [(condition, True)]
+    while pending:
+        node, is_required = pending.pop()
+        node = nodes.unwrapped(node)
+        operator, left, right = _operator(check, node), field(node, "left"), field(node, "right")
+        if operator == "!" and (operand := field(node, "argument")):
+            pending.append((operand, False))
+        elif operator in ("==", "<=", ">=") and left and right and _is_self_comparison(check, left, right):
+            yield Flaw("itself", span(node))
+        elif operator in ("&&", "||"):
+            operands = _operands(check, node, operator)
+            pending += [(each, is_required) for each in operands if each != node]
+            if not _is_repeatable(check, node):
+                continue
+            seen: dict[str, Node] = {}
+            for each in operands:
+                first = seen.setdefault(_spelling(check, each), each)
+                if first != each and each.type not in ("true", "false", "number_literal", *nodes.STRINGS):
+                    yield Flaw("operand", span(each), span(first))
+            if operator == "||" and is_required:
+                yield from itertools.islice(_exclusions(check, operands), 1)
+
+
+def _exclusions(check: Assertion, alternatives: list[Node]) -> Iterator[Flaw]:
+    """`x != A || x != B`."""
+    span = check.span.source.span
+    seen: dict[str, tuple[Node, Node]] = {}
+    for each in alternatives:
+        left, right = field(each, "left"), field(each, "right")
+        if _operator(check, each) != "!=" or not left or not right:
+            continue
+        for subject, value in ((left, right), (right, left)):
+            is_constant = _integer(value) is not None or _NAMED_CONSTANT.fullmatch(nodes.compact(value))
+            if not is_constant or subject.type == "number_literal":
+                continue
+            first, other = seen.setdefault(_spelling(check, subject), (each, value))
+            numbers = {_integer(value), _integer(other)}
+            if len(numbers) == 2 and None not in numbers:
+                yield Flaw("differs", span(each), span(first))
+            elif None in numbers and nodes.compact(value) != nodes.compact(other):
+                yield Flaw("may_differ", span(each), span(first))
+            break
+
+
+def _is_self_comparison(check: Assertion, left: Node, right: Node) -> bool:
+    """At run time `x == x` may be a test for NaN, so there only sizes and the like count."""
+    left = nodes.unwrapped(left)
+    if left.type == "number_literal" or _spelling(check, left) != _spelling(check, right):
+        return False
+    is_measure = _MEASURES.fullmatch(nodes.last_name(field(left, "function")))
+    return _is_static(check) or bool(is_measure and _is_repeatable(check, left))
+
+
+def _operands(check: Assertion, node: Node, operator: str) -> list[Node]:
+    found, pending = [], [node]
+    while pending:
+        current = nodes.unwrapped(pending.pop())
+        left, right = field(current, "left"), field(current, "right")
+        if left and right and _operator(check, current) == operator:
+            pending += [right, left]
+        else:
+            found.append(current)
+    return found
+
+
+def _is_repeatable(check: Assertion, node: Node) -> bool:
+    """Whether evaluating it again gives the same value and does nothing more."""
+    kinds = ("call_expression", "update_expression", "assignment_expression", "new_expression")
+    return _is_static(check) or all(
+        nodes.cast_parts(each) or _READS.fullmatch(nodes.last_name(field(each, "function")))
+        for each in nodes.descendants(node, kinds)
+    )
+
+
+def _is_static(check: Assertion) -> bool:
+    return "static_assert" in check.name.lower()
+
+
+def _operator(check: Assertion, node: Node) -> str:
+    return nodes.operator(node, check.span.source.raw)
+
+
+def _integer(node: Node) -> int | None:
+    match = _DECIMAL.fullmatch(nodes.text(node)[:30]) if node.type == "number_literal" else None
+    return int(match[1]) if match else None
+
+
+def _spelling(check: Assertion, node: Node) -> str:
+    """From the original bytes, since the pre-pass makes all literals alike."""
+    span = check.span.source.span(nodes.unwrapped(node))
+    written = span.source.raw[span.start : span.end]
+    return written.decode(errors="replace") if b'"' in written or b"'" in written else span.text.replace(" ", "")
