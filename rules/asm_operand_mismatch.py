@@ -26,11 +26,11 @@ class AsmOperandMismatch(Rule):
     is not in the list. Addresses such as `[%0]` are reads. A write to an input can work by luck in one build.
 
     **Assumes** (`warning`): that registers which count up but for one, as in `a[0], a[2], a[2], a[3]` or
-    `{%0, %2, %2, %3}`, were meant to count up, if the skipped one is used nowhere in the statement; and that one
+    `{%0, %2, %2, %3}`, were meant to count up, if the skipped one is left out; and that one
     numbered variable is not meant to take two outputs. Broadcasts and repeated constants are left alone.
 
     **Cannot see**: statements inside `#define`s, text that a macro supplies, registers in the wrong order, and
-    constraints of the wrong width. A statement with `#if` in it, or with a macro for operands, is undecided.
+    constraints of the wrong width. A statement with an `#if` or a macro among its operands is undecided.
     """
 
     id = "asm-operand-mismatch"

@@ -53,7 +53,8 @@ class VacuousAssert(Rule):
     def check(self, source: Source) -> Iterator[Outcome]:
         checks = assertions(source)
         for previous, check in zip([None, *checks], checks, strict=False):
-            yield from [self._report(check, flaw) for flaw in flaws(check, previous)] or [Clean(check.span)]
+            found: list[Outcome] = [self._report(check, flaw) for flaw in flaws(check, previous)]
+            yield from found or [Clean(check.span)]
 
     def _report(self, check: Assertion, flaw: Flaw) -> Finding:
         message, advice = _WORDING[flaw.kind]

@@ -41,13 +41,13 @@ class Repeat(NamedTuple):
 def is_read_in_full(statement: Statement) -> bool:
     """Whether the operands can be numbered: no macro stands for some of them, and no `#if` chooses among them."""
     source, start, end = statement.span
-    if _DIRECTIVE.search(source.raw, start, end):
-        return False
     code = source.code
+    first_colon = code.find(b":", start, end)
+    if _DIRECTIVE.search(source.raw, first_colon, end):
+        return False
     spans = [operand.expression for operand in statement.outputs + statement.inputs]
     if not spans:
-        return bool(_AFTER_OPERANDS.fullmatch(code, code.find(b":", start, end), end))
-    first_colon = code.find(b":", start, end)
+        return bool(_AFTER_OPERANDS.fullmatch(code, first_colon, end))
     return bool(
         _BEFORE_OPERANDS.match(code, first_colon, spans[0].start)
         and _AFTER_OPERANDS.fullmatch(code, spans[-1].end, end)
@@ -106,20 +106,25 @@ class Usage:
     def _repeated_expressions(self) -> Iterator[Repeat]:
         """`"r"(a[0]), "r"(a[2]), "r"(a[2]), "r"(a[3])`, and two outputs that are one variable."""
         spelled = [_spelling(operand) for operand in self.operands]
-        present, outputs = set(spelled), len(self.statement.outputs)
-        if len(present) == len(spelled):
+        outputs = len(self.statement.outputs)
+        if len(set(spelled)) == len(spelled):
             return
+        written = set(spelled[:outputs])
+        read = {name for name, each in zip(spelled, self.operands, strict=True) if "=" not in each.constraint}
         for row, shortest in self._rows(spelled):
             names = [spelled[position] for position in row]
-            if len(set(row)) == len(row) >= shortest and (slip := _slip(names)) and slip[1] not in present:
+            slip = _slip(names) if len(set(row)) == len(row) >= shortest else None
+            if slip and slip[1] not in (written if row[slip[0]] < outputs else read):
                 yield Repeat(self.operands[row[slip[0]]].expression, names[slip[0]], slip[1])
+        if len(written) == outputs or any(
+            _slip([spelled[each] for each in run]) for run in _runs(list(range(outputs)), spelled)
+        ):
+            return
         for position, name in enumerate(spelled[:outputs]):
             # A plain name may be a sink for unwanted results; `*p++` is another place each time.
             is_element = _POSITION.search(name) and "++" not in name and "--" not in name
             if is_element and spelled[:outputs].count(name) == 2 and name in spelled[:position]:
-                row = list(range(outputs))
-                if not any(_slip([spelled[each] for each in run]) for run in _runs(row, spelled)):
-                    yield Repeat(self.operands[position].expression, name, "", is_output=True)
+                yield Repeat(self.operands[position].expression, name, "", is_output=True)
 
     def _rows(self, spelled: list[str]) -> Iterator[tuple[list[int], int]]:
         """The operands that may form a sequence, and how many it takes to be one."""

@@ -14,7 +14,8 @@ from cutlint.syntax.source import Span
 
 Kind = Literal["string", "constant", "assignment", "differs", "may_differ", "operand", "itself", "check"]
 
-_WORTH_PARSING = re.compile(rb'\A[\s(]*+(?:\w{0,3}"|true\b)|&&|\|\||\b(?:and|or)\b|(?<![=!<>])=(?!=)')
+_WORTH_PARSING = re.compile(rb'\A[\s(]*+(?:\w{0,3}"|true\b)|(?:\|\||\bor\b)[\s(]*+["\d]|=(?<![=!<>]=)(?!=)|"\s*\)')
+_JOINS = re.compile(rb"&&|\|\||\band\b|\bor\b")
 _COMPARES = re.compile(rb"[=<>]=")
 _DIRECTIVE = re.compile(rb"\n[ \t]*#")
 _AFTER_ELSE = re.compile(rb"#[ \t]*else[^\n]*\n\s*\Z")
@@ -56,8 +57,12 @@ def _may_be_flawed(check: Assertion) -> bool:
     code = source.code[start:end]
     if check.relation or _WORTH_PARSING.search(code):
         return True
-    left, *right = _COMPARES.split(b"".join(code.split()), maxsplit=1)
-    return bool(right) and right[0].lstrip(b"(").startswith(left.lstrip(b"("))
+    parts = [part.translate(None, b"() \t\n") for part in _JOINS.split(code)]
+    *earlier, last = parts  # the last runs on into the message
+    if len(set(earlier)) < len(earlier) or any(map(last.startswith, earlier)) or code.count(b"!=") > 1:
+        return True
+    sides = (_COMPARES.split(part, maxsplit=1) for part in parts)
+    return any(right and right[0].startswith(left) for left, *right in sides)
 
 
 def _repeats(check: Assertion, previous: Assertion) -> bool:
