@@ -31,8 +31,8 @@ class DroppedArgument(Rule):
     (`x`, `x_`, `_x` or `m_x`); and that a function with `load` or `store` in its name should use a parameter with
     `offset` in its name. To say that a parameter is unused on purpose, leave out its name, mark it `[[maybe_unused]]`
     or cast it to `void`. Stubs are left alone. So are the options that a class takes only to share an interface: an
-    offset with a default value, and a constructor's parameter with a default value whose member the class never
-    mentions again.
+    offset with a default value, and a constructor's parameter with a default value whose member nothing in the file
+    uses.
 
     **Cannot see**: a parameter that is read but put in the wrong place or only logged, a parameter that a local
     variable hides, `a.x = a.x` on another object, and members of base classes that are template parameters.
@@ -102,7 +102,7 @@ class DroppedArgument(Rule):
         function, frame, doubtful = constructor
         for parameter in function.parameters:
             member = dropped.member_for(parameter, frame) if parameter.name in doubtful else None
-            if member and parameter.initializer and not dropped.is_mentioned_elsewhere(member, function):
+            if member and parameter.initializer and not dropped.is_used(member):
                 yield Clean(parameter.span)  # an option that this class accepts and has no use for
             elif member:
                 yield self._excuse(parameter, function) or self.finding(

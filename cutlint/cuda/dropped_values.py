@@ -6,7 +6,7 @@ Each question is first put to the text of a declaration, so that only the few do
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cutlint.semantics import names
@@ -21,7 +21,8 @@ _WORD = re.compile(rb"\w+")
 _PARAMETER_NAME = re.compile(rb"\b(\w++)\s*+(?=[,)=\[])")
 _INITIALISED = re.compile(rb"[:,](?<!::)\s*+(\w++)\s*+(?=[({])")
 _NOT_A_READ = re.compile(rb"(?:\.(?<!\.\.)|->)\s*+\w++")
-_ASSIGNED_VALUE = re.compile(rb"=(?<![=!<>+*/%&|^-]=)[^=;{}]{1,200}+;")
+# Matched on reversed text, where it starts with a literal and so is found fast: `x = ... x;`
+_REPEATING = re.compile(rb";[\s)]*+(\w++)(?!\.(?!\)))([^=;{}]{0,200}+)=\s*+\1\b")
 _ACCESS = re.compile(rb"(?:\b|_)(?:load|store)(?![a-z])|(?:Load|Store)(?![a-z])")
 _UNUSED_MARK = re.compile(r"unused", re.IGNORECASE)
 _GIVES_UP = re.compile(rb"\bassert\s*\(\s*(?:0|false)\b")
@@ -38,7 +39,7 @@ class Function(NamedTuple):
 
 def doubtful_constructors(source: Source) -> Iterator[Function]:
     """Constructors in which a parameter seems unread, or a member's initialiser seems to name that member."""
-    for item in _definitions(source.outline):
+    for item in _definitions(source.outline, _may_hold_constructor):
         if item.block.is_class:
             name = item.block.name.encode()
             if source.code.find(name, item.start, item.brace) < 0 or item.function_name != name:
@@ -53,20 +54,30 @@ def doubtful_constructors(source: Source) -> Iterator[Function]:
 def doubtful_accesses(source: Source) -> Iterator[Function]:
     """Loads and stores in which an offset parameter seems unread."""
     code = source.code
-    if b"ffset" not in code:
-        return
-    for item in _definitions(source.outline):
+    for item in _definitions(source.outline, _may_hold_access):
         if code.find(b"ffset", item.start, item.brace) >= 0 and _ACCESS.search(item.function_name):
             parameters, rest = _split(source, item)
             yield from _parsed(source, item, _unread({word for word in parameters if b"ffset" in word}, rest))
 
 
-def _definitions(block: Block) -> Iterator[Item]:
-    for item in block.items:
+def _definitions(block: Block, is_worth_entering: Callable[[Block], bool]) -> Iterator[Item]:
+    for item in block.items if is_worth_entering(block) else []:
         if item.inner:
-            yield from _definitions(item.inner)
+            yield from _definitions(item.inner, is_worth_entering)
         elif block.code[item.brace : item.brace + 1] == b"{":
             yield item
+
+
+def _has(block: Block, *texts: bytes) -> bool:
+    return any(block.code.find(text, block.start, block.end) >= 0 for text in texts)
+
+
+def _may_hold_constructor(block: Block) -> bool:
+    return not block.is_class or _has(block, block.name.encode(), b"struct", b"class", b"union")
+
+
+def _may_hold_access(block: Block) -> bool:
+    return _has(block, b"ffset") and _has(block, b"oad", b"tore")
 
 
 def _is_qualified_by_own_name(item: Item) -> bool:
@@ -115,17 +126,15 @@ def _parsed(source: Source, item: Item, doubtful: set[bytes]) -> Iterator[Functi
 def repeating_assignments(source: Source) -> Iterator[Expression]:
     """The statements `a = b;` whose two sides end in the same word, which is a plain name or a member of `this`."""
     code = source.code
-    for match in _ASSIGNED_VALUE.finditer(code):
-        at = match.start()
-        left = code[max(0, at - 200) : at].rstrip()
-        right = match[0][1:-1].rstrip(b") \t\n")
-        if left[-1:] != right[-1:]:
+    for match in _REPEATING.finditer(code[::-1]):
+        name, before_right = match[1][::-1], match[2][::-1]
+        start, at = len(code) - match.end(), len(code) - match.end(2) - 1
+        before_left = code[max(0, start - 100) : start]
+        if _is_on_another_object(before_left) or _is_on_another_object(before_right):
             continue
-        word = _WORD.match(right[::-1])
-        name = word[0][::-1] if word else b""
-        if not name or not left.endswith(name):
-            continue
-        if _is_on_another_object(left[: -len(name)]) or _is_on_another_object(right[: -len(name)]):
+        item = source.outline.item_at(at)
+        is_setter = before_left.endswith(b"this->") and b"this" not in before_right
+        if item is None or (is_setter and name in _split(source, item)[0]):
             continue
         found = names.expression_at(source, at, at + 1)
         assignment = found.node.parent if found else None
@@ -242,9 +251,14 @@ def is_stub(function: Declaration) -> bool:
     return not any(parameter.name and is_read(parameter, function) for parameter in function.parameters)
 
 
-def is_mentioned_elsewhere(member: Declaration, constructor: Declaration) -> bool:
-    """Whether a member's name stands anywhere in its class but in its declaration and in this constructor."""
-    block = member.item.block if member.item else member.source.outline
-    own = range(constructor.node.start_byte, constructor.node.end_byte if constructor.source is member.source else 0)
-    places = member.source.find(member.name, block.start, block.end)
-    return any(at != member.name_node.start_byte and at not in own for at in places)
+def is_used(member: Declaration) -> bool:
+    """Whether a member's file names it on some object, or in its class outside the constructors."""
+    source = member.source
+    block = member.item.block if member.item else source.outline
+    for at in source.find(member.name):
+        item = source.outline.item_at(at) if block.start <= at < block.end else None
+        if item and item is not member.item and item.function_name != block.name.encode():
+            return True
+        if _is_on_another_object(source.code[max(0, at - 100) : at]):
+            return True
+    return False
