@@ -57,7 +57,7 @@ def _may_be_flawed(check: Assertion) -> bool:
     code = source.code[start:end]
     if check.relation or _WORTH_PARSING.search(code):
         return True
-    parts = [part.translate(None, b"() \t\n") for part in _JOINS.split(code)]
+    parts = [part.translate(None, b"()! \t\n").replace(b"not", b"") for part in _JOINS.split(code)]
     *earlier, last = parts  # the last runs on into the message
     if len(set(earlier)) < len(earlier) or any(map(last.startswith, earlier)) or code.count(b"!=") > 1:
         return True
