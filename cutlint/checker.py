@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 
@@ -19,17 +20,23 @@ def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result
     result = Result([path])
     try:
         source = workspace.source(path)
+        is_shared = source.is_outlined  # another file has looked a name up in it
+        finished = set()
+        for rule in rules:
+            troubles = len(result.trouble)
+            if not rule.triggers or any(trigger in source.raw for trigger in rule.triggers):
+                _run(rule, source, result)
+            if len(result.trouble) == troubles:
+                finished.add(rule.id)
+        suppressions.apply(source, result, finished)
     except RefusedError as refusal:
-        return Result(trouble=[Trouble(path, str(refusal))])
-    is_shared = source.is_outlined  # another file has looked a name up in it
-    finished = set()
-    for rule in rules:
-        troubles = len(result.trouble)
-        if not rule.triggers or any(trigger in source.raw for trigger in rule.triggers):
-            _run(rule, source, result)
-        if len(result.trouble) == troubles:
-            finished.add(rule.id)
-    suppressions.apply(source, result, finished)
+        is_own = refusal.path in ("", path)
+        return Result(trouble=[Trouble(path, str(refusal) if is_own else f"includes {refusal.path}, which {refusal}")])
+    except RecursionError:
+        return Result(
+            trouble=[Trouble(path, "is nested too deeply: an expression or a chain of definitions is too long")]
+        )
+    result.read_neighbours = os.path.dirname(path) in workspace.listed_folders
     if not is_shared:
         source.forget()
     return result
@@ -49,8 +56,8 @@ def _run(rule: Rule, source: Source, result: Result) -> None:
                     findings.setdefault(outcome.location.place, outcome)
                 else:
                     undecided.setdefault(outcome.location.place, outcome)
-    except RecursionError:
-        result.trouble.append(Trouble(source.path, f"is nested too deeply for rule {rule.id}"))
+    except (RefusedError, RecursionError):
+        raise
     except Exception as error:
         result.trouble.append(Trouble(source.path, f"rule {rule.id} crashed: {error!r}"))
     result.findings += findings.values()

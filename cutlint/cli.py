@@ -31,6 +31,12 @@ def _ids(listed: str) -> list[str]:
     return [part.strip() for part in listed.split(",") if part.strip()]
 
 
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a positive number, not '{text}'")
+    return int(text)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="cutlint",
@@ -66,6 +72,10 @@ def _parser() -> argparse.ArgumentParser:
     add("-D", dest="defines", type=define, action="append", default=[], metavar="NAME[=VALUE]", help="define a macro")
     add("-p", dest="database", metavar="DIR", help="take includes and macros from DIR/compile_commands.json")
     add("--deep", action="store_true", help="parse whole translation units for undecided sites (slow)")
+
+    add = parser.add_argument_group("speed").add_argument
+    add("--jobs", type=_positive, metavar="N", help="worker processes (default: the cores available)")
+    add("--no-cache", action="store_true", help="neither use nor store earlier results")
 
     add = parser.add_argument_group("output").add_argument
     add("--format", choices=FORMATS, default="text", help="default: text")
@@ -148,7 +158,7 @@ def _print_trouble(result: Result) -> None:
 
 def _settings(options: argparse.Namespace, paths: list[str]) -> Settings:
     lists = {name: getattr(options, name) for name in ("select", "ignore", "include_paths", "defines")}
-    plain = ("baseline", "cutlass", "database", "deep", "force_exclude", "with_includers", "since")
+    plain = ("baseline", "cutlass", "database", "deep", "force_exclude", "with_includers", "since", "jobs", "no_cache")
     settings = configuration.load(paths).overridden(
         **{name: None if given is None else tuple(given) for name, given in lists.items()},
         **{name: getattr(options, name) for name in plain},

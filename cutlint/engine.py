@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import gc
 import os
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from functools import cache
 from typing import NamedTuple
 
+from cutlint import workers
 from cutlint.api import Rule
+from cutlint.cache import Cache
 from cutlint.checker import check_file
 from cutlint.errors import UsageError
 from cutlint.findings import Result
@@ -66,13 +68,44 @@ def _build(path: str, project: Project, settings: Settings) -> Build:
     return Build(cutlass, include_paths, defines, frozenset(settings.assert_macros), settings.deep)
 
 
-def run(jobs: Sequence[Job], rules: Sequence[Rule], progress: Progress | None = None) -> Result:
-    gc.set_threshold(100_000)  # nearly all objects live on, so frequent collections only cost time
-    workspace = lru_cache(maxsize=1)(Workspace)
-    result = Result()
-    for job in sorted(jobs, key=lambda job: (job.project.root, repr(job.build))):
-        result.add(check_file(job.path, workspace(job.project, job.build), rules))
-        if progress:
-            progress(len(jobs))
-    result.sort()
-    return result
+def run(
+    jobs: Sequence[Job],
+    rules: Sequence[Rule],
+    progress: Progress | None = None,
+    processes: int = 0,
+    use_cache: bool = False,
+) -> Result:
+    """Lint the files, in worker processes if any are allowed."""
+    groups: dict[tuple[Project, Build], list[str]] = {}
+    for job in jobs:
+        groups.setdefault((job.project, job.build), []).append(job.path)
+    total = Result()
+    for (project, build), paths in groups.items():
+        # --deep reads system headers, which no key covers.
+        with closing(
+            _results(Workspace(project, build), paths, rules, processes, use_cache and not build.is_deep)
+        ) as results:
+            for result in results:
+                total.add(result)
+                if progress:
+                    progress(len(jobs))
+    total.sort()
+    return total
+
+
+def _results(
+    workspace: Workspace, paths: list[str], rules: Sequence[Rule], processes: int, use_cache: bool
+) -> Generator[Result, None, None]:
+    store = Cache(workspace, rules) if use_cache else None
+    known = {path: store.get(path) for path in paths} if store else {}
+    yield from filter(None, known.values())
+    fresh = [path for path in paths if not known.get(path)]
+    for path in fresh if processes > 1 and not store else []:
+        workspace.preload(path)  # once here, and not once in each worker
+    with closing(workers.results(lambda path: check_file(path, workspace, rules), fresh, processes)) as results:
+        for path, result in results:
+            if store:
+                store.put(path, result)
+            yield result
+    if store:
+        store.save()

@@ -10,6 +10,8 @@ class UsageError(Exception):
 class RefusedError(Exception):
     """One file cannot be linted. The other files still are."""
 
+    path = ""  # set if the cause may lie in another file
+
 
 class IncompleteError(Exception):
     """Some files could not be linted. `findings` holds those of the rest."""

@@ -99,6 +99,7 @@ class Result:
     suppressed: int = 0  # findings left out by comments
     known: int = 0  # by the baseline
     fixed: int = 0
+    read_neighbours: bool = False  # it may depend on the other files of the folder
 
     @property
     def files(self) -> int:

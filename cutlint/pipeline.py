@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
-from cutlint import baseline, engine, fixes, registry
+from cutlint import baseline, engine, fixes, registry, workers
 from cutlint.engine import Job
 from cutlint.files import write_atomically
 from cutlint.findings import Result
@@ -27,7 +27,9 @@ def root_of(paths: Sequence[str]) -> str:
 def lint(paths: Sequence[str], settings: Settings, progress: engine.Progress | None = None) -> Result:
     rules = registry.selected(settings.select, settings.ignore)
     known = baseline.read(settings.baseline) if settings.baseline else None
-    result = engine.run(_jobs(paths, settings), rules, progress)
+    result = engine.run(
+        _jobs(paths, settings), rules, progress, settings.jobs or workers.available_cores(), not settings.no_cache
+    )
     folder = os.path.dirname(settings.file or "")
     ignores = [(Patterns(folder, [pattern]), ignored) for pattern, ignored in settings.per_file_ignores.items()]
 

@@ -28,6 +28,8 @@ class Settings:
     force_exclude: bool = False
     with_includers: bool = False
     since: str | None = None
+    jobs: int | None = None  # None: one for each core
+    no_cache: bool = False
 
     def overridden(self, **flags: Any) -> Settings:
         """These settings under flags. None is a flag that was not given."""

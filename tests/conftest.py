@@ -13,7 +13,8 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(autouse=True)
-def no_ambient_cutlass(request, monkeypatch):
+def own_environment(request, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     if not request.node.get_closest_marker("gpu"):
         monkeypatch.delenv("CUTLASS_PATH", raising=False)
 

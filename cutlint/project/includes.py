@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cutlint import limits
 from cutlint.errors import RefusedError
 from cutlint.project.compile_commands import Command
 from cutlint.project.layout import SUFFIXES, Project, is_within, lineage
@@ -34,6 +38,10 @@ class Build(NamedTuple):
 
 def read(path: str) -> bytes:
     try:
+        if not os.path.isfile(path) and os.path.exists(path):
+            raise RefusedError("is not a regular file")
+        if os.path.getsize(path) > limits.FILE_BYTES:
+            raise RefusedError(f"is larger than {limits.FILE_BYTES // 2**20} MB")
         raw = Path(path).read_bytes()
     except OSError as error:
         raise RefusedError(f"cannot be read: {error.strerror}") from error
@@ -56,6 +64,8 @@ class Workspace:
         self._reach: dict[str, int] = {}
         self._macros: dict[str, list[tuple[Source, Macro]]] = {}
         self._macro_names: set[bytes] = set()
+        self.listed_folders: set[str] = set()
+        self._digests: list[int] = []
         self._tested = self._wanted = 0
         self._exists, self._first, self._above = (
             cache(os.path.exists),
@@ -96,9 +106,13 @@ class Workspace:
             for root in (source, *self.implicit):
                 queue = [] if root.path in seen else [root]
                 seen.add(root.path)
+                depths = {root.path: 0}
                 for current in queue:
+                    if depths[current.path] > limits.INCLUDE_DEPTH:
+                        raise RefusedError(f"nests includes more than {limits.INCLUDE_DEPTH} deep")
                     fresh = [header for header in self.includes(current) if header.path not in seen]
                     seen.update(header.path for header in fresh)
+                    depths.update((header.path, depths[current.path] + 1) for header in fresh)
                     queue += fresh
                 order += queue
             source.memo["visible"] = order
@@ -120,6 +134,7 @@ class Workspace:
 
     def neighbours(self, source: Source) -> list[Source]:
         folder = os.path.dirname(source.path)
+        self.listed_folders.add(folder)
         names = sorted(name for name in os.listdir(folder) if name.endswith(SUFFIXES)) if source.is_on_disk else []
         paths = [self._real(os.path.join(folder, name)) for name in names]
         return [other for path in paths if path != source.path and (other := self._header(path))]
@@ -139,6 +154,19 @@ class Workspace:
 
     def sees(self, source: Source, header: Source) -> bool:
         return bool(self._reachable(source) & self._bits[header.path])
+
+    def preload(self, path: str) -> None:
+        with suppress(RefusedError):
+            self._reachable(self.source(path))
+
+    def digest(self, source: Source) -> int:
+        """A digest of a file and all that it includes: their paths, their bytes, and where each include leads."""
+        reach = self._reachable(source)
+        while len(self._digests) < len(self._sources):
+            for each in list(self._sources.values())[len(self._digests) :]:
+                paths = "\0".join(header.path for header in (each, *self.includes(each)))
+                self._digests.append(int.from_bytes(hashlib.sha256(os.fsencode(paths) + b"\0" + each.raw).digest()))
+        return sum(compress(self._digests, f"{reach:b}".encode()[::-1].replace(b"0", b"\0")))
 
     def sees_any(self, source: Source, is_wanted: Callable[[Source], bool]) -> bool:
         """Whether a file, or one that it includes, passes a test. The test has to be the same in every call."""

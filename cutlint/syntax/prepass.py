@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import re
+from array import array
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate
 
+from cutlint import limits
+from cutlint.errors import RefusedError
 from cutlint.syntax.directives import holds
 
 BOM = b"\xef\xbb\xbf"
@@ -22,6 +26,9 @@ _LITERAL_OR_COMMENT = re.compile(
     re.VERBOSE,
 )
 _DIRECTIVE = re.compile(rb"#[ \t]*(\w*)((?:[^\\\n]++|\\[ \t]*\n|\\)*+)")
+_BRACKET_STEP = bytes.maketrans(b"([{)]}", b"\x01\x01\x01\xff\xff\xff")
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"([{)]}"))
+_SEPARATE = bytes.maketrans(b",{}", b";;;")
 _PAREN = re.compile(rb"[()]")
 _CALL_OPENS = re.compile(rb"\s*\(")
 _WORD_BYTES = frozenset(b"_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")
@@ -93,6 +100,7 @@ def prepare(
     code = bytearray(mask(raw))
     prepared = Prepared()
     _blank_directives(code, prepared, defines or {}, variant)
+    _check_limits(code)
     for word, takes_arguments in annotations:
         _blank_annotation(code, word, takes_arguments, prepared.annotations)
     prepared.annotations.sort()
@@ -113,6 +121,17 @@ def prepare(
         _turn_macro_into_block(code, frozen, match.end() - 1)
     prepared.code = bytes(code)
     return prepared
+
+
+def _check_limits(code: bytearray) -> None:
+    steps = array("b", code.translate(_BRACKET_STEP, _NOT_BRACKETS))
+    if len(steps) > limits.NESTING and max(accumulate(steps)) > limits.NESTING:
+        raise RefusedError(f"nests brackets more than {limits.NESTING:,} deep")
+    if (
+        len(code) > limits.EXPRESSION_BYTES
+        and max(map(len, code.translate(_SEPARATE, b" \t\n").split(b";"))) > limits.EXPRESSION_BYTES
+    ):
+        raise RefusedError(f"has an expression of more than {limits.EXPRESSION_BYTES:,} bytes")
 
 
 def closing_paren(code: bytes | bytearray, opening: int) -> int | None:

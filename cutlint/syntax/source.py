@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property, wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
 
+from cutlint.errors import RefusedError
 from cutlint.findings import Edit, Location
 from cutlint.syntax import annotations as annotation_words
 from cutlint.syntax import nodes, prepass
@@ -97,7 +98,11 @@ class Source:
     @cached_property
     def prepared(self) -> prepass.Prepared:
         found = annotation_words.annotations_among(self.words, self.macro_words, self.macros)
-        return prepass.prepare(self.raw, found, self.surroundings.defines, self.variant)
+        try:
+            return prepass.prepare(self.raw, found, self.surroundings.defines, self.variant)
+        except RefusedError as refusal:
+            refusal.path = self.path
+            raise
 
     def variants(self, most: int) -> Iterator[Source]:
         """The file itself, then another parse for each further branch of the `#if` groups that split a construct."""

@@ -1,0 +1,125 @@
+"""Runs a function on files in processes that can die. A crash or a hang in a parser costs one file's result."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from cutlint import limits
+from cutlint.findings import Result, Trouble
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+_RETIRE_AT_BYTES = 400 * 2**20  # a worker keeps the headers that it has parsed; a new one starts without them
+Check = Callable[[str], Result]
+
+
+@dataclass
+class _Worker:
+    pid: int
+    pipe: Connection
+    queue: deque[str]
+    path: str = ""
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def results(check: Check, paths: Sequence[str], count: int) -> Generator[tuple[str, Result], None, None]:
+    """Each file's result, in no fixed order. With a count of 0, or no `fork`, the files are checked in this process."""
+    if not paths or not count or not hasattr(os, "fork"):
+        yield from ((path, check(path)) for path in paths)
+        return
+    from multiprocessing.connection import wait
+
+    # Neighbours share headers, so each worker gets a stretch of files, and only then helps with another's.
+    size = -(-len(paths) // count)
+    queues = [deque(paths[start : start + size]) for start in range(0, len(paths), size)]
+    workers: list[_Worker] = []
+    try:
+        for queue in queues:
+            _assign(_start(check, queue, workers), queues, workers)
+        while workers:
+            ready = wait([worker.pipe for worker in workers])
+            for worker in [each for each in workers if each.pipe in ready]:
+                path = worker.path
+                try:
+                    result, is_spent = worker.pipe.recv()
+                except (EOFError, OSError):
+                    result, is_spent = Result(trouble=[Trouble(path, _cause_of_death(_stop(worker, workers)))]), True
+                if is_spent and worker in workers:
+                    _stop(worker, workers)
+                if not is_spent or any(queues):
+                    _assign(_start(check, worker.queue, workers) if is_spent else worker, queues, workers)
+                yield path, result
+    finally:
+        for worker in list(workers):
+            _stop(worker, workers)
+
+
+def _assign(worker: _Worker, queues: list[deque[str]], workers: list[_Worker]) -> None:
+    longest = max(queues, key=len)
+    if not longest:
+        _stop(worker, workers)
+        return
+    worker.path = worker.queue.popleft() if worker.queue else longest.pop()
+    worker.pipe.send(worker.path)
+
+
+def _start(check: Check, queue: deque[str], workers: list[_Worker]) -> _Worker:
+    from multiprocessing import Pipe
+
+    ours, theirs = Pipe()
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # until the child is on the list
+    try:
+        pid = os.fork()
+        if pid == 0:
+            try:
+                for pipe in (ours, *(worker.pipe for worker in workers)):
+                    pipe.close()
+                _serve(check, theirs)
+            finally:
+                os._exit(1)
+        theirs.close()
+        workers.append(_Worker(pid, ours, queue))
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+    return workers[-1]
+
+
+def _serve(check: Check, pipe: Connection) -> None:
+    import resource
+
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)  # the kernel ends the process, even in the middle of a C call
+    sys.setrecursionlimit(limits.RECURSION)
+    gc.freeze()
+    gc.set_threshold(100_000)  # nearly all objects live on, so frequent collections only cost time
+    while True:
+        path = pipe.recv()
+        signal.alarm(limits.SECONDS)
+        result = check(path)
+        signal.alarm(0)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        pipe.send((result, peak > _RETIRE_AT_BYTES))
+
+
+def _stop(worker: _Worker, workers: list[_Worker]) -> int:
+    """End a worker, and return its exit code. One that has died already keeps its own."""
+    os.kill(worker.pid, signal.SIGKILL)
+    workers.remove(worker)
+    worker.pipe.close()
+    return os.waitstatus_to_exitcode(os.waitpid(worker.pid, 0)[1])
+
+
+def _cause_of_death(code: int) -> str:
+    if code == -signal.SIGALRM:
+        return f"took more than {limits.SECONDS} seconds"
+    return f"crashed the analysis ({signal.strsignal(-code) if code < 0 else f'exit status {code}'})"
