@@ -17,7 +17,7 @@ from cutlint.findings import Result, Trouble
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-_RETIRE_AT_BYTES = 400 * 2**20  # a worker keeps the headers that it has parsed; a new one starts without them
+_RETIRE_AT_BYTES = 440 * 2**20  # a worker keeps the headers that it has parsed; a new one starts without them
 Check = Callable[[str], Result]
 
 

@@ -163,11 +163,13 @@ def _required(source: Source, node: Node, holds: bool) -> Iterator[Comparison]:
         yield _ordered(op if holds else terms.NEGATED[op], left, right, source.span(node), written)
 
 
-def asserted_before(node: Node, frame: Frame) -> Term:
+def asserted_before(node: Node, frame: Frame, with_static: bool = True) -> Term:
     """What the checks that control has passed on its way to a node guarantee."""
     function = frame.function
     facts = []
     for assertion in assertions(frame.source) if function else []:
+        if not with_static and "static" in assertion.name.lower():
+            continue
         if function and function.node.start_byte < assertion.span.start and assertion.span.end <= node.start_byte:
             operands = [
                 _in_function(each, function.node, frame)
@@ -182,7 +184,7 @@ def asserted_before(node: Node, frame: Frame) -> Term:
 
 def preconditions(node: Node, frame: Frame, depth: int = 2) -> Term:
     """All that a function has established on its way to a node: by tests, by checks, and by calls that check."""
-    facts = [values.guard(node, frame), asserted_before(node, frame)]
+    facts = [values.guard(node, frame), asserted_before(node, frame, with_static=False)]
     blocks = [block for block in nodes.ancestors(node) if block.type == "compound_statement"] if depth else []
     earlier = [each for block in blocks for each in block.named_children if each.end_byte <= node.start_byte]
     for call in [call for each in earlier if each.type == "expression_statement" for call in each.named_children]:

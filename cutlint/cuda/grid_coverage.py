@@ -21,15 +21,17 @@ def compare(launch: Launch) -> Iterator[Comparison]:
     """A grid is too small if the block after its last would have passed all of the kernel's checks of that axis."""
     kernel = launch.kernel
     for axis in "xyz" if "blockIdx" in nodes.text(launch.body) else "":
+        if not kernel or _strides(kernel, axis):
+            continue
         grid = launch.extent(0, axis)
-        if not kernel or not any(part.op in ("/", ">>") for part in terms.subterms(grid)):
+        if not any(part.op in ("/", ">>") for part in terms.subterms(grid)):
             continue
         checks = [
             each
             for each in _checks(launch, kernel)
             if each[1].symbols & set(library.BLOCK.values()) == {library.BLOCK[axis]}
         ]
-        if checks and not _strides(kernel, axis) and not any(_loops_to(index, extent) for _, index, extent in checks):
+        if checks and not any(_loops_to(index, extent) for _, index, extent in checks):
             yield _compare_axis(launch, kernel, axis, checks)
 
 

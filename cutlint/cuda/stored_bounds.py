@@ -56,10 +56,10 @@ def compare_members(source: Source) -> Iterator[Comparison]:
 
 def compare_arguments(launch: Launch) -> Iterator[Comparison]:
     """The cut-offs at a count that a launch passes to its kernel."""
-    kernel = launch.kernel
-    for node in nodes.descendants(
-        launch.body if "blockIdx" in nodes.text(launch.body) else None, ["binary_expression"]
-    ):
+    kernel, body = launch.kernel, nodes.text(launch.body)
+    if "blockIdx" not in body or not re.search(r"(?i)/|>>|%|div|ceil|round|(?:tile|block|chunk)s?\(", body):
+        return  # the kernel counts nothing itself
+    for node in nodes.descendants(launch.body, ["binary_expression"]):
         for cut in _cut_offs(Expression(node, kernel)) if kernel else []:
             named = nodes.uncast(cut.bound)
             found = expressions.referred(field(named, "argument") or named, cut.test.frame)

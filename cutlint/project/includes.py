@@ -198,6 +198,7 @@ class Workspace:
         source.is_cutlass = source.is_model or any(
             is_within(path, os.path.join(cutlass, name)) for name in ("cutlass", "cute") if cutlass
         )
+        source.is_cute = bool(cutlass) and is_within(path, f"{cutlass}{os.sep}cute")
         self._bits[path] = 1 << len(self._bits)
         for macro in macros_in(raw):
             if not _is_commented(raw, macro.directive):

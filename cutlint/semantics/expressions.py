@@ -186,7 +186,9 @@ def enter(overloads: list[Found], template: list[Node] | None, given: list[Node]
             continue
         if any(earlier.owner is function for earlier in frames):
             continue
-        inside.depth = user.depth + 1
+        if function in user.calls:
+            continue  # recursion is not followed; libclang evaluates it where it is constant
+        inside.depth, inside.calls = user.depth + 1, (*user.calls, function)
         names.bind(inside, function.parameters, [Expression(node, user) for node in given])
         _bind_template(inside, function, [Expression(node, user) for node in template or []])
         frames.append(inside)

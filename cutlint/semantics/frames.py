@@ -29,6 +29,7 @@ class Frame:
     deduced: dict[Declaration, Callable[[], Type]] = field(default_factory=dict)
     this: Term | None = None
     depth: int = 0
+    calls: tuple[Declaration, ...] = ()  # the functions that were entered on the way here
     known: Instance | None = None  # under --deep
     memo: dict[Hashable, Any] = field(default_factory=dict)
 

@@ -9,9 +9,11 @@ from cutlint.semantics.declarations import Declaration, declared_by_item
 from cutlint.semantics.frames import Found, Frame, frame_of_block
 from cutlint.syntax import nodes
 from cutlint.syntax.outline import Item
+from cutlint.syntax.prepass import find_word
 from cutlint.syntax.source import Source, remembered
 
 Path = tuple[str, ...]
+_USE_BEFORE = re.compile(rb"(?:::|\w\.|->|[(<=+!?|\[]|\breturn|\btypename)[ \t]*\Z")
 _MENTION = re.compile(rb"namespace\s+([\w:]+)\s*(?:=\s*([\w:]+)\s*)?([;{])")
 
 
@@ -61,9 +63,19 @@ def _candidates(source: Source, name: str, with_cutlass: bool) -> list[tuple[Sou
     return [
         (header, item)
         for header in source.surroundings.visible(source)
-        if (with_cutlass or not header.is_cutlass) and word in header.words
+        if (with_cutlass or not header.is_cutlass) and (source.is_cute or not header.is_cute)
+        if word in header.words and (header.is_outlined or _may_declare(header.raw, word))
         for item in header.outline.by_name.get(name, [])
     ]
+
+
+def _may_declare(raw: bytes, word: bytes) -> bool:
+    """A look at the bytes, which spares most headers that only use a name from being outlined."""
+    for at in find_word(raw, word):
+        line = raw[max(raw.rfind(b"\n", 0, at), at - 200, 0) : at]
+        if not _USE_BEFORE.search(line) or (line.endswith(b"::") and b"using" in line and b"=" not in line):
+            return True
+    return False
 
 
 def namespace_members(qualifier: Path, name: str, frame: Frame, with_cutlass: bool = True) -> list[Found]:

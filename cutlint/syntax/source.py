@@ -64,6 +64,7 @@ class Source:
     def __init__(self, path: str, raw: bytes, surroundings: Surroundings, variant: int = 0) -> None:
         self.path, self.raw, self.surroundings, self.variant = path, raw, surroundings, variant
         self.is_cutlass = False  # part of the CUTLASS in use
+        self.is_cute = False  # part of its CuTe, whose names are not looked up from outside: see `library`
         self.is_model = False  # cutlint's stand-in for a CUTLASS that is not there
         self.memo: dict[Hashable, Any] = {}
 
