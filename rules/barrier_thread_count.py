@@ -42,8 +42,12 @@ class BarrierThreadCount(Rule):
 
     def check(self, source: Source) -> Iterator[Outcome]:
         arrivals = list(barrier_counts.arrivals(source))
+        by_block: dict[object, list[Arrival]] = {}  # only those of one class or namespace can meet
         for arrival in arrivals:
-            partners = [other for other in arrivals if other is not arrival and arrival.may_meet(other)]
+            by_block.setdefault(arrival.place.frame.block, []).append(arrival)
+        for arrival in arrivals:
+            nearby = by_block[arrival.place.frame.block]
+            partners = [other for other in nearby if other is not arrival and arrival.may_meet(other)]
             finding = (
                 self._impossible(arrival) or self._unmatched(arrival, partners) or self._against_role(arrival, arrivals)
             )

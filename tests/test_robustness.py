@@ -1,7 +1,9 @@
 """Files as people save them, hostile input, and processes that die."""
 
+import cProfile
 import ctypes
 import os
+import pstats
 import random
 import re
 import resource
@@ -16,7 +18,8 @@ from fuzz import targets
 from samples import BUGGY, FIXTURES, MARKED
 
 import cutlint
-from cutlint import limits, registry
+from cutlint import engine, limits, registry
+from cutlint.settings import Settings
 
 TOUR = (FIXTURES / "tour.cu").read_bytes()
 COMMAND = [sys.executable, "-m", "cutlint", "--no-cache", "--format", "concise"]
@@ -165,3 +168,23 @@ def test_truncated_and_spliced_fixtures_never_crash_a_rule(project, run):
     project({f"{n}/a.cu": text for n, text in enumerate(mangled(2, 150))})
     done = run("--select", ",".join(registry.installed()))
     assert (done.err, done.status) == ("", 1)
+
+
+def test_ten_times_the_input_takes_at_most_twelve_times_the_calls(project):
+    body = "".join(
+        path.read_text() for path in MARKED if path.suffix == ".cu" and path.parent.name.startswith("barrier-")
+    )
+    body = re.sub(r"(?m)^#(?:.*\\\n)*.*", "", body) + TOUR.decode()
+    project(
+        {"one/a.cu": f"namespace n {{{body}}}", "long/a.cu": "".join(f"namespace n{n} {{{body}}}" for n in range(10))}
+    )
+    project({f"many/{n}.cu": f"namespace n {{{body}}}" for n in range(10)})
+
+    def calls(folder):
+        profile = cProfile.Profile()
+        result = profile.runcall(engine.run, engine.plan([folder], Settings()), registry.selected(None, ()))
+        assert result.findings and not result.trouble
+        return pstats.Stats(profile).total_calls
+
+    calls("one")  # loads libclang, and fills its caches
+    assert max(calls("long"), calls("many")) <= 12 * calls("one")

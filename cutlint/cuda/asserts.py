@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -167,7 +168,9 @@ def asserted_before(node: Node, frame: Frame, with_static: bool = True) -> Term:
     """What the checks that control has passed on its way to a node guarantee."""
     function = frame.function
     facts = []
-    for assertion in assertions(frame.source) if function else []:
+    every = assertions(frame.source) if function else []
+    first = bisect_left(every, function.node.start_byte if function else 0, key=lambda each: each.span.start)
+    for assertion in every[first : bisect_left(every, node.start_byte, key=lambda each: each.span.start)]:
         if not with_static and "static" in assertion.name.lower():
             continue
         if function and function.node.start_byte < assertion.span.start and assertion.span.end <= node.start_byte:

@@ -100,7 +100,7 @@ def _outermost_users(source: Source, holder: Declaration) -> list[Declaration]:
     reached, outermost = [holder], []
     for current in reached:
         is_helper = current.kind != "class" and not launches.is_kernel(current)
-        users = [_holder(frame) for _, frame in names.uses(source, current.name)] if is_helper else []
+        users = [_holder(frame) for _, frame in expressions.uses_of(current, source)] if is_helper else []
         others = [user for user in users if user and user.name != current.name]
         reached += [user for user in dict.fromkeys(others) if user not in reached]
         if not others:

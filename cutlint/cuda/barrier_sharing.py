@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from cutlint.cuda import barrier_claims, launches
 from cutlint.cuda.barrier_claims import Claim, Scope, stem
-from cutlint.semantics import guards, library, names, terms, values
+from cutlint.semantics import expressions, guards, library, names, terms, values
 from cutlint.semantics.declarations import Declaration
 from cutlint.semantics.frames import Expression
 from cutlint.semantics.terms import Const, Term
@@ -115,7 +115,7 @@ def _reached_at(claim: Claim, scope: Scope) -> Iterator[Expression]:
         function, source = place.frame.function, place.frame.source
         if function and function is not scope.owner and function not in seen:
             seen.add(function)
-            places += [use for use in names.uses(source, function.name) if use.frame.function is not function]
+            places += [use for use in expressions.uses_of(function, source) if use.frame.function is not function]
 
 
 def _are_separated(one: Expression, other: Expression) -> bool:

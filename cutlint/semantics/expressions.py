@@ -10,6 +10,7 @@ from cutlint.semantics.declarations import Declaration, declared_in, lambda_func
 from cutlint.semantics.frames import MAX_DEPTH, UNKNOWN_TYPE, Expression, Found, Frame, Type
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
+from cutlint.syntax.source import Source, remembered
 
 LAUNCH_VARIABLES = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 _BOOL, _INT = Type("integer", "bool"), Type("integer", "int")
@@ -137,6 +138,29 @@ def referred(node: Node, frame: Frame) -> list[Found]:
         return names.resolve(node, frame) if node.type in nodes.NAMES else []
     receiver = type_of(field(node, "argument"), frame)
     return names.members_of(receiver.element or receiver, nodes.last_name(node))
+
+
+def uses_of(function: Declaration, source: Source) -> list[Expression]:
+    """Where a file names a function, and where it uses that name for something that cannot be resolved."""
+    by_home = _uses_by_home(source, function.name)
+    return [*by_home.get(_home(function), []), *by_home.get(None, [])]
+
+
+def _home(declaration: Declaration) -> object:
+    """The class or namespace of a function, which its overloads and its prototype share."""
+    around = names.frame_of(declaration.source, declaration)
+    owner = around.enclosing_class
+    return owner.owner if owner else around.block.namespace
+
+
+@remembered
+def _uses_by_home(source: Source, name: str) -> dict[object, list[Expression]]:
+    found: dict[object, list[Expression]] = {}
+    for use in names.uses(source, name):
+        meant = [each.declaration for each in referred(nodes.whole_name(use.node), use.frame)]
+        for home in dict.fromkeys(map(_home, meant)) or [None]:
+            found.setdefault(home, []).append(use)
+    return found
 
 
 def callees(call: Node, frame: Frame) -> list[Frame]:

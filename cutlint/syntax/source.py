@@ -131,7 +131,14 @@ class Source:
     def find(self, word: str, start: int = 0, end: int | None = None) -> list[int]:
         """Where a word stands in code, outside comments, strings and directives."""
         encoded = word.encode()
-        return prepass.find_word(self.code, encoded, start, end) if encoded in self.words else []
+        if encoded not in self.words:
+            return []
+        if end is not None:
+            return prepass.find_word(self.code, encoded, start, end)
+        if encoded not in self.memo:
+            self.memo[encoded] = prepass.find_word(self.code, encoded)
+        found: list[int] = self.memo[encoded]
+        return found[bisect_left(found, start) :]
 
     def annotations(self, start: int, end: int) -> list[Span]:
         """The annotations, such as `__device__`, that the pre-pass removed between two offsets."""
