@@ -8,6 +8,7 @@ from cutlint.cuda.barrier_counts import Arrival
 from cutlint.cuda.participants import WARP
 from cutlint.semantics.library import MAX_THREADS
 from cutlint.semantics.terms import Const
+from cutlint.syntax.source import remembered
 
 
 class BarrierThreadCount(Rule):
@@ -90,7 +91,7 @@ class BarrierThreadCount(Rule):
             return None
         elif arrival.crowd and arrival.crowd > count.value:
             problem = f"{count} threads, but {arrival.crowd} come here with one id"
-        elif arrival.block and count.value >= arrival.block + WARP and _is_one_dimensional(arrival):
+        elif arrival.block and count.value >= arrival.block + WARP and _is_one_dimensional(arrival.place.frame.source):
             problem = f"{count} threads, but the block has {arrival.block}"
         elif (coming := _all_comers(arrival, arrivals)) and len(coming) < count.value:
             problem = f"{count} threads, but only {participants.describe(coming)} come to it"
@@ -105,8 +106,8 @@ class BarrierThreadCount(Rule):
         )
 
 
-def _is_one_dimensional(arrival: Arrival) -> bool:
-    source = arrival.place.frame.source
+@remembered
+def _is_one_dimensional(source: Source) -> bool:
     heights = [launch.extent(1, axis) for launch in launches.launches(source) for axis in "yz"]
     return all(height == Const(1) for height in heights)
 
@@ -117,11 +118,11 @@ def _all_comers(arrival: Arrival, arrivals: list[Arrival]) -> frozenset[int] | N
     if function is None or not arrival.crowd or not isinstance(arrival.barrier, Const):
         return None
     users = [other for other in arrivals if arrival.barrier.value in other.ids]
-    users = [other for other in users if other.place.frame.function is function or not other.is_in_kernel]
+    users = [other for other in users if not other.is_in_kernel or other.place.frame is arrival.place.frame]
     if not all(other.place.frame.function is function and other.crowd for other in users):
         return None
     # Outside a kernel the partner may be in the caller, unless the role also has this id to itself.
     is_private = any(other.count == Const(arrival.crowd) and other.role == arrival.role for other in users)
-    if not (arrival.is_in_kernel or is_private) or not _is_one_dimensional(arrival):
+    if not (arrival.is_in_kernel or is_private) or not _is_one_dimensional(arrival.place.frame.source):
         return None
     return frozenset(warp * WARP + lane for other in users for warp in other.role.warps for lane in range(WARP))

@@ -26,7 +26,8 @@ CHECK = 'assert(idx >= kMax && "Index exceeds the table");'
 )
 def test_suppression(project, run, text, rules):
     project({"a.cu": text})
-    assert [line.rpartition("[")[2][:-1] for line in run("--format", "concise").out.splitlines()] == rules
+    lines = run("--format", "concise", "--ignore", "vacuous-assert").out.splitlines()  # some cases repeat a check
+    assert [line.rpartition("[")[2][:-1] for line in lines] == rules
 
 
 def test_a_suppression_is_unused_only_if_its_rule_ran(project, run):
@@ -44,7 +45,7 @@ def test_a_baseline_survives_moves_and_reformatting_but_hides_no_copy(project, r
     )
     assert "0 findings, 0 undecided sites, 1 in the baseline" in run("--baseline", "known.json").out
     project({"a.cu": f"void f(int idx) {{ {CHECK}\n{CHECK} }}"})
-    assert "1 finding " in run("--baseline", "known.json").out
+    assert "1 finding " in run("--baseline", "known.json", "--select", "inverted-assert").out
 
 
 def test_a_baseline_of_format_1_still_opens(project, run):

@@ -24,7 +24,9 @@ def test_every_rule_has_a_buggy_and_a_fixed_kernel(rule, run):
     assert fails_in_a_run or registry.load(rule).level == "warning"
     out = run("--select", rule, FIXTURES / rule / "gpu").out
     flagged = {os.path.relpath(path, ROOT) for path in re.findall(r"--> (.*?):\d+:\d+", out)}
-    assert flagged == {f"fixtures/{rule}/gpu/buggy.cu"}
+    assert flagged == {
+        os.path.relpath(case.path, ROOT) for case in CASES if case.rule == rule and case.shows and not case.header
+    }
 
 
 def skip_unless(present, what, config):

@@ -53,7 +53,7 @@ class Arrival:
         hidden = ("unknown",) if self.is_in_kernel else ("unknown", "parameter", "member")
         return any(symbol.origin in hidden for symbol in tested.symbols)
 
-    @property
+    @cached_property
     def is_in_kernel(self) -> bool:
         function = self.place.frame.function
         return function is not None and launches.is_kernel(function)
