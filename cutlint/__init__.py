@@ -16,7 +16,7 @@ _Path = str | os.PathLike[str]
 
 def lint(paths: _Path | Iterable[_Path], select: Iterable[str] | None = None) -> list[Finding]:
     """The findings that `cutlint PATH...` would report, under the project's configuration."""
-    from cutlint import configuration, pipeline
+    from cutlint.run import configuration, pipeline
 
     named = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not named:

@@ -11,13 +11,14 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NoReturn
 
-from cutlint import __version__, baseline, configuration, engine, fixes, pipeline, registry
+from cutlint import __version__
 from cutlint.errors import UsageError
 from cutlint.files import write_atomically
 from cutlint.findings import Result
 from cutlint.project.compile_commands import define
 from cutlint.report import FORMATS, Report, render, text
-from cutlint.settings import Settings
+from cutlint.run import baseline, configuration, engine, fixes, pipeline, registry
+from cutlint.run.settings import Settings
 
 CLEAN, FINDINGS, TROUBLE = 0, 1, 2
 

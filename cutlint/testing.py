@@ -10,8 +10,8 @@ import os
 import re
 from pathlib import Path
 
-from cutlint import engine, registry
-from cutlint.settings import Settings
+from cutlint.run import engine, registry
+from cutlint.run.settings import Settings
 
 __all__ = ["check_fixture"]
 

@@ -7,7 +7,8 @@ from cutlint.api import Clean, Finding, Outcome, Rule, Source, Undecided
 from cutlint.cuda import barrier_ids, barrier_sources, barriers
 from cutlint.cuda.barrier_ids import HARDWARE_BARRIERS, Overflow
 from cutlint.cuda.barriers import Site, Use
-from cutlint.semantics import terms, whole_unit, witness
+from cutlint.cxx import whole_unit
+from cutlint.values import terms, witness
 
 
 class BarrierIdOverflow(Rule):

@@ -7,8 +7,8 @@ from cutlint.cuda import barrier_counts, launches, participants
 from cutlint.cuda.barrier_counts import Arrival
 from cutlint.cuda.participants import WARP
 from cutlint.semantics.library import MAX_THREADS
-from cutlint.semantics.terms import Const
 from cutlint.syntax.source import remembered
+from cutlint.values.terms import Const
 
 
 class BarrierThreadCount(Rule):

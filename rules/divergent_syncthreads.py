@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cutlint.api import Clean, Finding, Outcome, Rule, Source
 from cutlint.cuda import block_syncs, participants
 from cutlint.cuda.block_syncs import Split
-from cutlint.semantics.frames import Expression
+from cutlint.cxx.frames import Expression
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node
 

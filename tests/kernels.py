@@ -13,8 +13,8 @@ from pathlib import Path
 import wheels
 from samples import FIXTURES
 
-from cutlint import engine, pipeline, registry
-from cutlint.settings import Settings
+from cutlint.run import engine, pipeline, registry
+from cutlint.run.settings import Settings
 
 RUN_SECONDS = 60
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 from samples import BUGGY, FIXED, FIXTURES, barrier_call, cutlass
 
-from cutlint import cache, registry, workers
+from cutlint.run import cache, registry, workers
 
 USER = '#include "ids.h"\n' + barrier_call("kId")
 

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 from samples import BUGGY, FIXED, FOUNDING_RULES, UNDECIDED, barrier_call, cutlass
 
-from cutlint import __version__, registry
+from cutlint import __version__
+from cutlint.run import registry
 
 
 @pytest.mark.parametrize(

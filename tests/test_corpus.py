@@ -4,8 +4,8 @@ import pytest
 import wheels
 from samples import barrier_call
 
-from cutlint import engine, registry
-from cutlint.settings import Settings
+from cutlint.run import engine, registry
+from cutlint.run.settings import Settings
 
 pytestmark = pytest.mark.corpus
 ITERATOR = "include/cutlass/epilogue/threadblock/predicated_tile_iterator.h"

@@ -9,7 +9,7 @@ import kernels
 import pytest
 from samples import FIXTURES, ROOT
 
-from cutlint import registry
+from cutlint.run import registry
 
 CASES = kernels.cases()
 BUILT_IN = sorted(rule for rule, entry in registry.installed().items() if entry.module.startswith("cutlint_rules."))

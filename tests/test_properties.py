@@ -7,10 +7,10 @@ import re
 import pytest
 from samples import MARKED
 
-from cutlint.semantics import guards, ranges, terms, witness
-from cutlint.semantics.terms import Const, Symbol
 from cutlint.syntax.prepass import mask
 from cutlint.testing import check_fixture
+from cutlint.values import guards, ranges, terms, witness
+from cutlint.values.terms import Const, Symbol
 
 NUMBERS = [Symbol("parameter", name, name, None, low, high) for name, low, high in (("a", 0, 6), ("b", -3, 4))]
 FLAGS = [Symbol("template", name, name, None, 0, 1) for name in "pqr"]

@@ -18,8 +18,9 @@ from fuzz import targets
 from samples import BUGGY, FIXTURES, MARKED
 
 import cutlint
-from cutlint import engine, limits, registry
-from cutlint.settings import Settings
+from cutlint import limits
+from cutlint.run import engine, registry
+from cutlint.run.settings import Settings
 
 TOUR = (FIXTURES / "tour.cu").read_bytes()
 COMMAND = [sys.executable, "-m", "cutlint", "--no-cache", "--format", "concise"]

@@ -3,11 +3,11 @@
 import pytest
 import wheels
 
+from cutlint.cxx import clang, names, slices, whole_unit
+from cutlint.cxx.frames import Found
 from cutlint.project.compile_commands import Command
 from cutlint.project.includes import Build, Workspace
 from cutlint.project.layout import Project
-from cutlint.semantics import clang, names, slices, whole_unit
-from cutlint.semantics.frames import Found
 
 HEADERS = [
     "arch/barrier.h",

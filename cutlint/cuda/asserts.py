@@ -7,14 +7,16 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutlint.semantics import expressions, flow, names, terms, values
-from cutlint.semantics.frames import Expression, Frame
-from cutlint.semantics.terms import Term
+from cutlint.cxx import expressions, names
+from cutlint.cxx.frames import Expression, Frame
+from cutlint.semantics import flow, values
 from cutlint.syntax import nodes
 from cutlint.syntax.directives import Macro
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.prepass import closing_paren
 from cutlint.syntax.source import Source, Span, remembered
+from cutlint.values import terms
+from cutlint.values.terms import Term
 
 _WELL_KNOWN = re.compile(
     r"(?:static_|_Static_)?assert|CUTLASS_ASSERT|CUTE_STATIC_ASSERT(?:_V)?|D?I?CHECK|TVM_FFI_I?CHECK|NVTE_CHECK"

@@ -11,12 +11,14 @@ from typing import NamedTuple
 from cutlint.cuda import barrier_sources, barriers, launches
 from cutlint.cuda.barrier_ids import HARDWARE_BARRIERS
 from cutlint.cuda.barriers import Site, Use
-from cutlint.semantics import expressions, flow, library, names, ranges, slices, terms, values
-from cutlint.semantics.declarations import Declaration
-from cutlint.semantics.frames import Expression, Found, Frame
-from cutlint.semantics.terms import Const, Symbol, Term
+from cutlint.cxx import expressions, names, slices
+from cutlint.cxx.declarations import Declaration
+from cutlint.cxx.frames import Expression, Found, Frame
+from cutlint.semantics import flow, library, values
 from cutlint.syntax import nodes
 from cutlint.syntax.source import Source, Span, remembered
+from cutlint.values import ranges, terms
+from cutlint.values.terms import Const, Symbol, Term
 
 _DEEPEST = 12  # of the operators, variables and calls between an argument and its constant
 _ANY_THREAD = Symbol("thread", "unbounded", "threadIdx.x", None, 0)

@@ -9,13 +9,14 @@ from functools import cached_property
 
 from cutlint.cuda import barrier_ids, barriers, launches, participants
 from cutlint.cuda.participants import WARP, Participants
-from cutlint.semantics import flow, terms, values
-from cutlint.semantics.declarations import Declaration
-from cutlint.semantics.frames import Expression, Frame
-from cutlint.semantics.terms import Const, Symbol, Term
+from cutlint.cxx.declarations import Declaration
+from cutlint.cxx.frames import Expression, Frame
+from cutlint.semantics import flow, values
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node
 from cutlint.syntax.source import Source
+from cutlint.values import terms
+from cutlint.values.terms import Const, Symbol, Term
 
 _TRIAL_SIZES = ((128, 256, 384), (384, 128, 256), (256, 384, 128))
 

@@ -6,12 +6,14 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutlint.semantics import library, ranges, slices, terms
-from cutlint.semantics.frames import Found, frame_of_block
-from cutlint.semantics.namespaces import namespace_members
-from cutlint.semantics.ranges import Range
-from cutlint.semantics.terms import Const, Symbol, Term
+from cutlint.cxx import slices
+from cutlint.cxx.frames import Found, frame_of_block
+from cutlint.cxx.namespaces import namespace_members
+from cutlint.semantics import library
 from cutlint.syntax.source import Source, remembered
+from cutlint.values import ranges, terms
+from cutlint.values.ranges import Range
+from cutlint.values.terms import Const, Symbol, Term
 
 HARDWARE_BARRIERS = 16
 _MOST_TRIALS = 2000

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 from cutlint.cuda import barrier_claims, launches
 from cutlint.cuda.barrier_claims import Claim, Scope, stem
-from cutlint.semantics import expressions, guards, library, names, terms, values
-from cutlint.semantics.declarations import Declaration
-from cutlint.semantics.frames import Expression
-from cutlint.semantics.terms import Const, Term
+from cutlint.cxx import expressions, names
+from cutlint.cxx.declarations import Declaration
+from cutlint.cxx.frames import Expression
+from cutlint.semantics import library, values
 from cutlint.syntax import nodes
+from cutlint.values import guards, terms
+from cutlint.values.terms import Const, Term
 
 _BLOCK_WIDE = ("__syncthreads", "cluster_sync")
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")

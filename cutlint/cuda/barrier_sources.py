@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 from cutlint.cuda.barrier_ids import Overflow
 from cutlint.cuda.barriers import Site, Use
-from cutlint.semantics import names, terms, values, witness
-from cutlint.semantics.frames import Expression
-from cutlint.semantics.terms import Const
+from cutlint.cxx import names
+from cutlint.cxx.frames import Expression
+from cutlint.semantics import values
 from cutlint.syntax import nodes
 from cutlint.syntax.source import Span
+from cutlint.values import terms, witness
+from cutlint.values.terms import Const
 
 _LISTS = ("argument_list", "initializer_list", "parameter_list", "template_argument_list")
 _REASONS = {

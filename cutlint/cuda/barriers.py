@@ -12,16 +12,18 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from cutlint.cuda import barrier_ids, launches, ptx
+from cutlint.cuda import barrier_ids, launches
 from cutlint.cuda.asserts import asserted_before
-from cutlint.semantics import expressions, flow, library, names, terms, values
-from cutlint.semantics.declarations import Declaration, declared_by_statement, macro_function
-from cutlint.semantics.frames import MAX_DEPTH, Expression, Frame, Type
-from cutlint.semantics.terms import Const, Symbol, Term
-from cutlint.syntax import nodes
+from cutlint.cxx import expressions, names
+from cutlint.cxx.declarations import Declaration, declared_by_statement, macro_function
+from cutlint.cxx.frames import MAX_DEPTH, Expression, Frame, Type
+from cutlint.semantics import flow, library, values
+from cutlint.syntax import nodes, ptx
 from cutlint.syntax.directives import macros_in
 from cutlint.syntax.nodes import Node
 from cutlint.syntax.source import Source, Span
+from cutlint.values import terms
+from cutlint.values.terms import Const, Symbol, Term
 
 _MENTIONS_PTX = re.compile(rb"bar(?<![A-Za-su-z_]bar)(?:rier)?(?:\.cta)?\.(?:sync|arrive|red)")
 _OPCODE = re.compile(r"bar(?:rier)?(?:\.cta)?\.(sync|arrive|red)\b")

@@ -8,13 +8,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cutlint.cuda import launches, participants
-from cutlint.semantics import expressions, flow, names, terms
-from cutlint.semantics.frames import Expression, Frame
-from cutlint.semantics.terms import Term
+from cutlint.cxx import expressions, names
+from cutlint.cxx.frames import Expression, Frame
+from cutlint.semantics import flow
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.outline import Item
 from cutlint.syntax.source import Source, remembered
+from cutlint.values import terms
+from cutlint.values.terms import Term
 
 _INTRINSICS = ("__syncthreads", "__syncthreads_and", "__syncthreads_or", "__syncthreads_count")
 _BLOCK_WIDE = re.compile(rb"syncthreads|bar(?:rier)?(?:\.cta)?\.(?:sync|arrive)(?:\.aligned)?\s{1,8}0\b")

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutlint.semantics import flow, names
-from cutlint.semantics.declarations import Declaration
-from cutlint.semantics.frames import Expression, Frame
+from cutlint.cxx import names
+from cutlint.cxx.declarations import Declaration
+from cutlint.cxx.frames import Expression, Frame
+from cutlint.semantics import flow
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cutlint.cuda.mismatches import sizes_as_inputs
-from cutlint.semantics import expressions, library, names, terms, values
-from cutlint.semantics.declarations import Declaration
-from cutlint.semantics.frames import Expression, Frame
-from cutlint.semantics.terms import Const, Term
+from cutlint.cxx import expressions, names
+from cutlint.cxx.declarations import Declaration
+from cutlint.cxx.frames import Expression, Frame
+from cutlint.semantics import library, values
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.prepass import mask
 from cutlint.syntax.source import Source, remembered
+from cutlint.values import terms
+from cutlint.values.terms import Const, Term
 
 TRIGGERS = (b"<<<", b"cudaLaunchKernel", b"cudaLaunchCooperativeKernel")
 _CHEVRONS = re.compile(rb"<<<")

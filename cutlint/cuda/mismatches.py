@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from typing import Literal, NamedTuple
 
-from cutlint.semantics import names, terms, witness
-from cutlint.semantics.frames import Expression
-from cutlint.semantics.terms import Const, Symbol, Term
-from cutlint.semantics.witness import Witness
+from cutlint.cxx import names
+from cutlint.cxx.frames import Expression
 from cutlint.syntax import nodes
 from cutlint.syntax.source import Span
+from cutlint.values import terms, witness
+from cutlint.values.terms import Const, Symbol, Term
+from cutlint.values.witness import Witness
 
 
 class Mismatch(NamedTuple):

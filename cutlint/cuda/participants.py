@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from cutlint.cuda import launches
-from cutlint.semantics import flow, library, ranges, terms, values
-from cutlint.semantics.frames import Expression, Frame
-from cutlint.semantics.terms import Const, Symbol, Term
+from cutlint.cxx.frames import Expression, Frame
+from cutlint.semantics import flow, library, values
+from cutlint.values import ranges, terms
+from cutlint.values.terms import Const, Symbol, Term
 
 WARP = 32
 _INDEX = library.THREAD["x"]

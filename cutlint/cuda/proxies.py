@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from cutlint.cuda import buffers, launches, ptx
-from cutlint.semantics import expressions, names
-from cutlint.semantics.frames import Expression, Frame
-from cutlint.syntax import nodes
+from cutlint.cuda import buffers, launches
+from cutlint.cxx import expressions, names
+from cutlint.cxx.frames import Expression, Frame
+from cutlint.syntax import nodes, ptx
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.source import Source, Span, remembered
 

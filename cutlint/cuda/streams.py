@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from cutlint.cuda import launches
-from cutlint.semantics import expressions, names
-from cutlint.semantics.declarations import Declaration, declared_in
-from cutlint.semantics.frames import Expression, Found, Frame, frame_of_block
+from cutlint.cxx import expressions, names
+from cutlint.cxx.declarations import Declaration, declared_in
+from cutlint.cxx.frames import Expression, Found, Frame, frame_of_block
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.outline import Item

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cutlint import registry
+from cutlint.run import registry
 
 
 def render() -> str:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from cutlint.semantics import expressions, flow, library, names, terms
-from cutlint.semantics.declarations import Declaration
-from cutlint.semantics.frames import Found, Frame
+from cutlint.cxx import expressions, names
+from cutlint.cxx.declarations import Declaration
+from cutlint.cxx.frames import Found, Frame
+from cutlint.semantics import flow, library
 from cutlint.semantics.lowering import condition_of, value
 from cutlint.semantics.operators import converted
-from cutlint.semantics.terms import ONE, TRUE, ZERO, Const, Symbol, Term, apply, member, select
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
+from cutlint.values import terms
+from cutlint.values.terms import ONE, TRUE, ZERO, Const, Symbol, Term, apply, member, select
 
 Assigned = Callable[[Declaration, Term, flow.Write, Frame], Term | None]
 _READS_ONLY = re.compile(r"[A-Z0-9_]+|__\w+|cuda[A-Z]\w+|(?:static_)?assert|\w*printf|u?int\d*_t|size_t|dim3|make_\w+")

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from cutlint.semantics import expressions, library, names
-from cutlint.semantics.frames import Frame
+from cutlint.cxx import expressions, names
+from cutlint.cxx.frames import Frame
+from cutlint.cxx.namespaces import namespace_members
+from cutlint.semantics import library
 from cutlint.semantics.lowering import either, opaque, value
-from cutlint.semantics.namespaces import namespace_members
 from cutlint.semantics.objects import constructed, this_of, with_this
 from cutlint.semantics.operators import cast_value, element_of
-from cutlint.semantics.terms import Symbol, Term
 from cutlint.semantics.variables import result
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
+from cutlint.values.terms import Symbol, Term
 
 _LARGEST_INLINED = 6000  # bytes of a function's body
 

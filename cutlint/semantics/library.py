@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from cutlint.semantics.terms import ONE, Const, Symbol, Term, apply, member, record, select, with_member
+from cutlint.values.terms import ONE, Const, Symbol, Term, apply, member, record, select, with_member
 
 MAX_THREADS = 1024
 THREAD = {axis: Symbol("thread", axis, f"threadIdx.{axis}", None, 0, MAX_THREADS - 1) for axis in "xyz"}

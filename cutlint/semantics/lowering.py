@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from cutlint.semantics import flow, terms
-from cutlint.semantics.frames import Frame
-from cutlint.semantics.terms import UNSET, Const, Symbol, Term, apply, negate, select
+from cutlint.cxx.frames import Frame
+from cutlint.semantics import flow
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node
+from cutlint.values import terms
+from cutlint.values.terms import UNSET, Const, Symbol, Term, apply, negate, select
 
 HANDLERS: dict[str, Callable[[Node, Frame], Term | None]] = {}
 

@@ -6,16 +6,18 @@ import dataclasses
 import math
 import re
 
-from cutlint.semantics import expressions, flow, library, names, slices, terms
+from cutlint.cxx import expressions, names, slices
+from cutlint.cxx.declarations import Declaration, members
+from cutlint.cxx.frames import Found, Frame, Type
+from cutlint.semantics import flow, library
 from cutlint.semantics.assignments import after_writes, step_of
-from cutlint.semantics.declarations import Declaration, members
-from cutlint.semantics.frames import Found, Frame, Type
 from cutlint.semantics.lowering import value
 from cutlint.semantics.operators import braces, converted
-from cutlint.semantics.terms import ZERO, Const, Symbol, Term, apply, member
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, children, field
 from cutlint.syntax.source import remembered
+from cutlint.values import terms
+from cutlint.values.terms import ZERO, Const, Symbol, Term, apply, member
 
 THIS = Symbol("member", "this", "this")
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 
-from cutlint.semantics import expressions, library, names, slices, terms
-from cutlint.semantics.frames import Frame, Type
+from cutlint.cxx import expressions, names, slices
+from cutlint.cxx.frames import Frame, Type
+from cutlint.semantics import library
 from cutlint.semantics.lowering import opaque, value
-from cutlint.semantics.terms import UNSET, ZERO, Const, Symbol, Term, apply, member, negate, select
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, children, field
+from cutlint.values import terms
+from cutlint.values.terms import UNSET, ZERO, Const, Symbol, Term, apply, member, negate, select
 
 _INTEGER_LITERAL = re.compile(r"(-?)(0x[0-9a-f]+|0b[01]+|[1-9]\d*|0[0-7]*)[ulz]*")
 

@@ -16,9 +16,9 @@ from cutlint.semantics.operators import (
     subscript,
     unary,
 )
-from cutlint.semantics.terms import FALSE, TRUE
 from cutlint.semantics.variables import final_value, member_access, name_value, result
 from cutlint.syntax import nodes
+from cutlint.values.terms import FALSE, TRUE
 
 __all__ = [
     "THIS",

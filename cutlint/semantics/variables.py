@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from cutlint.semantics import expressions, flow, library, names, slices
+from cutlint.cxx import expressions, names, slices
+from cutlint.cxx.declarations import Declaration
+from cutlint.cxx.frames import MAX_DEPTH, Found, Frame
+from cutlint.semantics import flow, library
 from cutlint.semantics.assignments import after_writes
-from cutlint.semantics.declarations import Declaration
-from cutlint.semantics.frames import MAX_DEPTH, Found, Frame
 from cutlint.semantics.lowering import condition_of, either, opaque, value
 from cutlint.semantics.objects import THIS, assigned, field_value, free_symbol, initialised
 from cutlint.semantics.operators import converted
-from cutlint.semantics.terms import UNSET, Const, Symbol, Term, apply, member, select
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
+from cutlint.values.terms import UNSET, Const, Symbol, Term, apply, member, select
 
 
 def final_value(found: Found) -> Term:

@@ -2,9 +2,8 @@
 
 import contextlib
 
-from cutlint.cuda import ptx
 from cutlint.errors import RefusedError
-from cutlint.syntax import prepass
+from cutlint.syntax import prepass, ptx
 from cutlint.syntax.outline import outline
 from cutlint.syntax.source import Source
 

@@ -1,0 +1,1 @@
+"""C++ names, types and templates, and libclang."""

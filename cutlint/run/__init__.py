@@ -1,0 +1,1 @@
+"""One run: choosing files, configuration, workers, the cache, baselines, suppressions and fixes."""

@@ -1,0 +1,65 @@
+"""Runs the rules on one file."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+
+from cutlint.api import Clean, Rule
+from cutlint.errors import RefusedError
+from cutlint.findings import Finding, Result, Trouble, Undecided
+from cutlint.project.includes import Workspace
+from cutlint.run import suppressions
+from cutlint.syntax.source import Source
+
+_MOST_VARIANTS = 8
+
+
+def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result:
+    result = Result([path])
+    try:
+        source = workspace.source(path)
+        is_shared = source.is_outlined  # another file has looked a name up in it
+        finished = set()
+        for rule in rules:
+            troubles = len(result.trouble)
+            if not rule.triggers or any(trigger in source.raw for trigger in rule.triggers):
+                _run(rule, source, result)
+            if len(result.trouble) == troubles:
+                finished.add(rule.id)
+        suppressions.apply(source, result, finished)
+    except RefusedError as refusal:
+        is_own = refusal.path in ("", path)
+        return Result(trouble=[Trouble(path, str(refusal) if is_own else f"includes {refusal.path}, which {refusal}")])
+    except RecursionError:
+        return Result(
+            trouble=[Trouble(path, "is nested too deeply: an expression or a chain of definitions is too long")]
+        )
+    result.read_neighbours = os.path.dirname(path) in workspace.listed_folders
+    if not is_shared:
+        source.forget()
+    return result
+
+
+def _run(rule: Rule, source: Source, result: Result) -> None:
+    """Run a rule on each parse of a file. A site counts once, with its worst outcome."""
+    findings: dict[object, Finding] = {}
+    undecided: dict[object, Undecided] = {}
+    clean = set()
+    try:
+        for variant in source.variants(_MOST_VARIANTS):
+            for outcome in rule.check(variant):
+                if isinstance(outcome, Clean):
+                    clean.add(outcome.span[1:])
+                elif isinstance(outcome, Finding):
+                    findings.setdefault(outcome.location.place, outcome)
+                else:
+                    undecided.setdefault(outcome.location.place, outcome)
+    except (RefusedError, RecursionError):
+        raise
+    except Exception as error:
+        result.trouble.append(Trouble(source.path, f"rule {rule.id} crashed: {error!r}"))
+    result.findings += findings.values()
+    result.undecided += [site for place, site in undecided.items() if place not in findings]
+    result.clean += Counter({rule.id: len(clean)})

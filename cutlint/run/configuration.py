@@ -1,0 +1,122 @@
+"""Reads `cutlint.toml`, or `[tool.cutlint]` in `pyproject.toml`. No key names code to run or import."""
+
+from __future__ import annotations
+
+import os
+import re
+import tomllib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from cutlint.errors import UsageError
+from cutlint.project.compile_commands import define
+from cutlint.project.layout import cutlass_include, lineage
+from cutlint.project.patterns import Patterns
+from cutlint.run import registry
+from cutlint.run.settings import Settings
+
+
+def load(paths: Sequence[str]) -> Settings:
+    """The nearest configuration at or above the folder that holds all the paths."""
+    common = os.path.commonpath([os.path.realpath(path) for path in paths])
+    for folder in lineage(common if os.path.isdir(common) else os.path.dirname(common)):
+        for file in (Path(folder, "cutlint.toml"), Path(folder, "pyproject.toml")):
+            if file.is_file() and (table := _table_in(file)) is not None:
+                return _settings(table, file)
+    return Settings()
+
+
+def _table_in(file: Path) -> Any:
+    try:
+        text = file.read_text(encoding="utf-8-sig", errors="replace")
+        if file.name == "cutlint.toml":
+            return tomllib.loads(text)
+        return tomllib.loads(text).get("tool", {}).get("cutlint") if "cutlint" in text else None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise UsageError(f"{file}: {error}") from error
+
+
+def _settings(table: Any, file: Path) -> Settings:
+    def path(value: Any) -> str:
+        return str(file.parent / _text(value))
+
+    def cutlass(value: Any) -> str:
+        if not cutlass_include(path(value)):
+            raise UsageError(f"no CUTLASS headers in {path(value)}")
+        return path(value)
+
+    def folder(value: Any) -> str:
+        if not os.path.isdir(path(value)):
+            raise UsageError(f"no such folder: {path(value)}")
+        return path(value)
+
+    readers: dict[str, Callable[[Any], object]] = {
+        "select": _rules,
+        "ignore": _rules,
+        "exclude": lambda value: tuple(map(_pattern, _texts(value))),
+        "per-file-ignores": lambda value: {_pattern(key): _rules(rules) for key, rules in _table(value).items()},
+        "levels": lambda value: {_rules([key])[0]: _level(level) for key, level in _table(value).items()},
+        "baseline": path,
+        "cutlass": cutlass,
+        "include-paths": lambda value: tuple(map(folder, _texts(value))),
+        "defines": lambda value: tuple(map(define, _texts(value))),
+        "assert-macros": lambda value: tuple(map(_identifier, _texts(value))),
+    }
+    values: dict[str, Any] = {}
+    if not isinstance(table, dict):
+        raise UsageError(f"{file}: tool.cutlint: expected a table")
+    for key, value in table.items():
+        if key not in readers:
+            raise UsageError(f"{file}: unknown key '{key}'{registry.suggestion(key, readers)}")
+        try:
+            values[key.replace("-", "_")] = readers[key](value)
+        except UsageError as error:
+            raise UsageError(f"{file}: {key}: {error}") from error
+    return Settings(file=str(file), **values)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise UsageError(f"expected a string, not {value!r}")
+    return value
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list):
+        raise UsageError(f"expected a list of strings, not {value!r}")
+    return tuple(map(_text, value))
+
+
+def _table(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise UsageError(f"expected a table, not {value!r}")
+    return value
+
+
+def _rules(value: Any) -> tuple[str, ...]:
+    for rule_id in _texts(value):
+        registry.require(rule_id)
+    return _texts(value)
+
+
+def _level(value: Any) -> str:
+    if _text(value) not in ("error", "warning"):
+        raise UsageError(
+            f"a level is 'error' or 'warning', not '{value}'{registry.suggestion(value, ['error', 'warning'])}"
+        )
+    return _text(value)
+
+
+def _pattern(value: str) -> str:
+    try:
+        Patterns(".", [value])
+    except ValueError as error:
+        raise UsageError(f"not a gitignore pattern: '{value}'") from error
+    return value
+
+
+def _identifier(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", value):
+        raise UsageError(f"not a macro name: '{value}'")
+    return value

@@ -1,0 +1,1 @@
+"""Terms, their ranges, and inputs that make them true."""

@@ -1,0 +1,151 @@
+"""Searches small inputs for one that makes a condition true. Finding none proves nothing."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from cutlint.values import terms
+from cutlint.values.ranges import Column, evaluate
+from cutlint.values.terms import Const, Symbol, Term
+
+Inputs = dict[Symbol, int]
+_SAMPLES = 1500
+_SETTINGS = ((4, (4,)), (2, (32,)), (8, (2, 8, 32)), (4, (32, 8, 2)))  # every sizeof, and the other constants
+_SMALL = (1, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8, 9)
+
+
+def value_at(term: Term, inputs: Inputs) -> int | None:
+    return evaluate(term, {symbol: [value] for symbol, value in inputs.items()}, 1)[0]
+
+
+def find(condition: Term, symbols: Sequence[Symbol], prefer: Term = terms.TRUE) -> Inputs | None:
+    """Positive values for these symbols at which the condition holds, whatever the other symbols are.
+
+    Of the inputs found, it takes one at which `prefer` holds too, then the one with the fewest and smallest numbers.
+    """
+    constants = {part.value for part in terms.subterms(condition) if isinstance(part, Const) and 4 < part.value < 2**24}
+    products = {a * b for a in sorted(constants)[-4:] for b in (1, 2, 3, *sorted(constants)[-4:])}
+    large = sorted({value + nudge for value in constants | products | {16, 32, 64, 128} for nudge in (-1, 0, 1)})
+    generator = random.Random(0)
+    columns = [
+        generator.choices(range(2), k=_SAMPLES)
+        if symbol.high == 1
+        else generator.choices(_SMALL, k=_SAMPLES // 2) + generator.choices([*_SMALL, *large], k=_SAMPLES // 2)
+        for symbol in symbols
+    ]
+
+    def best_of(rows: list[tuple[int, ...]]) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+        points: dict[Symbol, Column] = dict(zip(symbols, zip(*rows, strict=True), strict=True))
+        done: dict[Term, Column] = {}
+        holds = evaluate(condition, points, len(rows), done)
+        if not any(holds):
+            return None
+        liked = evaluate(prefer, points, len(rows), done)
+        return min(
+            ((not like, sum(value > 1 for value in row), sum(row)), row)
+            for row, ok, like in zip(rows, holds, liked, strict=True)
+            if ok
+        )
+
+    best = best_of(list(dict.fromkeys(zip(*columns, strict=True))) or [()])
+    return dict(zip(symbols, _shrunk(best, best_of), strict=True)) if best else None
+
+
+class Witness(NamedTuple):
+    """Inputs, and the values assumed for the compile-time constants that the source leaves open."""
+
+    inputs: Inputs
+    assumed: Inputs
+
+    def of(self, term: Term) -> int | None:
+        return value_at(term, self.inputs | self.assumed)
+
+    def __str__(self) -> str:
+        given = self.inputs | self.assumed
+        return ", ".join(f"{symbol.label} = {value}" for symbol, value in given.items()) or "every input"
+
+
+def is_compile_time(symbol: Symbol) -> bool:
+    return symbol.origin == "template" or symbol.root.is_a("undeclared") or symbol.is_a("sizeof")
+
+
+def is_input(symbol: Symbol) -> bool:
+    return symbol.origin in ("parameter", "member")
+
+
+def find_for_any_constants(claim: Term, given: Term, prefer: Term = terms.TRUE) -> Witness | None:
+    """Inputs for which a claim holds under the conditions `given`.
+
+    The values of open constants are not ours to choose, so the claim needs a witness under each of several settings.
+    """
+    wanted = {symbol for symbol in claim.symbols if not is_compile_time(symbol)}
+    parts = _without_bystanders(given, wanted)
+    for _ in range(3):
+        connected = [part for part in parts if not wanted.isdisjoint(_run_time_causes(part))]
+        wanted.update(symbol for part in connected for symbol in part.symbols if not is_compile_time(symbol))
+    condition = terms.all_of([claim, *connected, *(part for part in parts if not part.symbols)])
+    symbols = terms.symbols_in(condition)
+    inputs = [symbol for symbol in symbols if is_input(symbol) or symbol.is_a("choice")]
+    constants = [symbol for symbol in symbols if is_compile_time(symbol)]
+    witnesses = []
+    for sizes, numbers in _SETTINGS if constants else _SETTINGS[:1]:
+        assumed = {
+            symbol: sizes if symbol.is_a("sizeof") else int(min(symbol.high, numbers[position % len(numbers)]))
+            for position, symbol in enumerate(constants)
+        }
+        fixed: dict[Term, Term] = {symbol: Const(value) for symbol, value in assumed.items()}
+        found = find(terms.substitute(condition, fixed), inputs, terms.substitute(prefer, fixed))
+        if found is None:
+            return None
+        witnesses.append(Witness(found, assumed))
+    return witnesses[0]
+
+
+def _without_bystanders(given: Term, wanted: set[Symbol]) -> list[Term]:
+    """Solve for the inputs that only the conditions mention: random samples would hardly ever meet `a == b`."""
+
+    def is_bystander(term: Term) -> bool:
+        return isinstance(term, Symbol) and is_input(term) and term not in wanted
+
+    for part in terms.conjuncts(given):
+        for mine, other in (part.args, part.args[::-1]) if part.op == "==" else ():
+            if is_bystander(mine) and other.symbols and other.symbols <= wanted:
+                given = terms.substitute(given, {mine: other})
+    orderings = ("<", "<=", ">", ">=")
+    return (
+        [
+            part
+            for part in terms.conjuncts(given)
+            if part.op not in orderings or not any(map(is_bystander, part.symbols))
+        ]
+        if given != terms.FALSE
+        else [given]
+    )
+
+
+def _run_time_causes(condition: Term) -> set[Symbol]:
+    opaque = [symbol for symbol in condition.symbols if symbol.origin == "unknown"]
+    return set(condition.symbols).union(*map(terms.dependencies, opaque))
+
+
+def _shrunk(
+    best: tuple[tuple[int, ...], tuple[int, ...]],
+    best_of: Callable[[list[tuple[int, ...]]], tuple[tuple[int, ...], tuple[int, ...]] | None],
+) -> tuple[int, ...]:
+    """Lower one or two numbers at a time for as long as that gives a better witness."""
+    for _ in range(40):
+        row = best[1]
+        moves = [
+            (at, smaller)
+            for at, value in enumerate(row)
+            for smaller in {1, 2, 3, value // 2, value - 1}
+            if 0 < smaller < value
+        ]
+        changes = [dict([first, second]) for first in moves for second in moves if first <= second]
+        better = best_of([row, *(tuple(change.get(at, value) for at, value in enumerate(row)) for change in changes)])
+        if better is None or better == best:
+            break
+        best = better
+    return best[1]

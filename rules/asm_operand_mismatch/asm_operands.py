@@ -1,0 +1,179 @@
+"""Compares what the text of an `asm` statement does with the operands that it is given."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cutlint.syntax.ptx import Instruction, Operand, Statement
+from cutlint.syntax.source import Span
+
+# The instructions whose first operand is a destination. A dot must follow, which keeps host assembly out.
+_WRITES = re.compile(
+    r"(?:abs|activemask|addc?|and|atom|bar(?:rier)?(?:\.cta)?\.red|bfe|bfi|bfind|bmsk|brev|clz|cnot|copysign|cos"
+    r"|clusterlaunchcontrol\.query_cancel|createpolicy|cvta?|div|dp[24]a|elect|ex2|fma|fns|getctarank|isspacep|ldu?"
+    r"|ldmatrix|lg2|lop3|mad(?:24|c)?|mapa|match|max|mbarrier\.(?:arrive(?:_drop)?|test_wait|try_wait|pending_count)"
+    r"|min|mma|mov|movmatrix|mul(?:24)?|multimem\.ld_reduce|neg|not|or|popc|prmt|rcp|redux|rem|rsqrt|sad|selp|setp?"
+    r"|shfl?|shl|shr|sin|slct|sqrt|subc?|suld|szext|tanh|tcgen05\.ld|testp|tex|tld4|vote|wgmma\.mma_async"
+    r"|wmma\.(?:load|mma)|xor)\."
+)
+_REFERENCE = re.compile(r"%%|%(\d{1,6}|\[\w+\])")
+_POSITION = re.compile(r"(\d{1,6}|(?<=[.>])[xyzw]\b)")
+_LANES = "xyzw"
+_ELEMENT = re.compile(r"[^()]*(?:\[\d{1,6}\]|[.>][xyzw]|\D0{0,2}[01])")
+_DIRECTIVE = re.compile(rb"\n[ \t]*#")
+_BETWEEN_OPERANDS = re.compile(rb'\)[\s,:]*+(?:\[\s*\w+\s*\]\s*)?"[^"]*"\s*\(\s*')
+_BEFORE_OPERANDS = re.compile(rb':[\s:]*+(?:\[\s*\w+\s*\]\s*)?"[^"]*"\s*\(\s*\Z')
+_AFTER_OPERANDS = re.compile(rb'(?:[\s:,)]|"[^"]*")*+')
+
+
+class Repeat(NamedTuple):
+    """A register that stands twice. `skipped` is the one that belongs there, if that is known."""
+
+    span: Span
+    repeated: str
+    skipped: str
+    is_output: bool = False
+
+
+def is_read_in_full(statement: Statement) -> bool:
+    """Whether the operands can be numbered: no macro stands for some of them, and no `#if` chooses among them."""
+    source, start, end = statement.span
+    code = source.code
+    first_colon = code.find(b":", start, end)
+    if _DIRECTIVE.search(source.raw, first_colon, end):
+        return False
+    spans = [operand.expression for operand in statement.outputs + statement.inputs]
+    if not spans:
+        return bool(_AFTER_OPERANDS.fullmatch(code, first_colon, end))
+    return bool(
+        _BEFORE_OPERANDS.match(code, first_colon, spans[0].start)
+        and _AFTER_OPERANDS.fullmatch(code, spans[-1].end, end)
+        and all(_BETWEEN_OPERANDS.fullmatch(code[a.end : b.start].lstrip()) for a, b in itertools.pairwise(spans))
+    )
+
+
+class Usage:
+    """The references in a statement's instructions, as positions in its list of operands."""
+
+    def __init__(self, statement: Statement, instructions: list[Instruction]) -> None:
+        self.statement, self.instructions = statement, instructions
+        self.operands = statement.outputs + statement.inputs
+        self._positions = {str(position): position for position in range(len(self.operands))}
+        self._positions |= {f"[{each.name}]": position for position, each in enumerate(self.operands) if each.name}
+
+    def _referred(self, text: str) -> list[int]:
+        return [self._positions[name] for name in _REFERENCE.findall(text) if name in self._positions]
+
+    def missing(self) -> list[str]:
+        """The references that have no operand."""
+        text = " ".join(part for each in self.instructions for part in (each.predicate, *each.operands))
+        return [f"%{name}" for name in dict.fromkeys(_REFERENCE.findall(text)) if name and name not in self._positions]
+
+    def written_inputs(self) -> dict[int, Instruction]:
+        """The inputs that are a destination, each with the first instruction that writes it."""
+        found: dict[int, Instruction] = {}
+        for each in self.instructions:
+            if each.operands and not each.operands[0].startswith("[") and _WRITES.match(each.opcode):
+                for position in self._referred(each.operands[0]):
+                    is_tied = self.operands[position].constraint.isdecimal()  # it shares an output's register
+                    if position >= len(self.statement.outputs) and not is_tied:
+                        found.setdefault(position, each)
+        return found
+
+    def repeats(self) -> list[Repeat]:
+        found: dict[Span, Repeat] = {}
+        for repeat in itertools.chain(self._repeated_references(), self._repeated_expressions()):
+            found.setdefault(repeat.span, repeat)
+        return list(found.values())
+
+    def _repeated_references(self) -> Iterator[Repeat]:
+        """`{%0, %2, %2, %3}`, where nothing refers to `%1`."""
+        unused = set(range(len(self.operands))) - set(self._referred(self.statement.template))
+        if not unused or "?" in self.statement.template:  # a macro may refer to the rest
+            return
+        for instruction in self.instructions:
+            row = self._referred(" ".join(instruction.operands))
+            for before, here, after in zip([-2, *row], row, [*row[1:], -2], strict=False):
+                for skipped in sorted(unused & {before + 1, after - 1}):
+                    is_in_line = before + 2 == after or here in (before, after)
+                    same_kind = self.operands[skipped].constraint == self.operands[here].constraint
+                    if is_in_line and same_kind and row.count(here) > 1:
+                        yield Repeat(self.operands[skipped].expression, f"%{here}", f"%{skipped}")
+
+    def _repeated_expressions(self) -> Iterator[Repeat]:
+        """`"r"(a[0]), "r"(a[2]), "r"(a[2]), "r"(a[3])`, and two outputs that are one variable."""
+        spelled = [_spelling(operand) for operand in self.operands]
+        outputs = len(self.statement.outputs)
+        if len(set(spelled)) == len(spelled):
+            return
+        written = set(spelled[:outputs])
+        read = {name for name, each in zip(spelled, self.operands, strict=True) if "=" not in each.constraint}
+        for row, shortest in self._rows(spelled):
+            names = [spelled[position] for position in row]
+            slip = _slip(names) if len(set(row)) == len(row) >= shortest else None
+            if slip and slip[1] not in (written if row[slip[0]] < outputs else read):
+                yield Repeat(self.operands[row[slip[0]]].expression, names[slip[0]], slip[1])
+        if len(written) == outputs or any(
+            _slip([spelled[each] for each in run]) for run in _runs(list(range(outputs)), spelled)
+        ):
+            return
+        for position, name in enumerate(spelled[:outputs]):
+            # A plain name may be a sink for unwanted results; `*p++` is another place each time.
+            is_element = _POSITION.search(name) and "++" not in name and "--" not in name
+            if is_element and spelled[:outputs].count(name) == 2 and name in spelled[:position]:
+                yield Repeat(self.operands[position].expression, name, "", is_output=True)
+
+    def _rows(self, spelled: list[str]) -> Iterator[tuple[list[int], int]]:
+        """The operands that may form a sequence, and how many it takes to be one."""
+        outputs = len(self.statement.outputs)
+        for instruction in self.instructions:
+            for vector in instruction.operands:
+                if vector.startswith("{"):  # elsewhere than in a matrix fragment, a pair is often a broadcast
+                    yield self._referred(vector), 2 if "mma" in instruction.opcode else 3
+        yield from ((run, 2) for run in _runs(list(range(outputs)), spelled))
+        yield from ((run, 4) for run in _runs(list(range(outputs, len(spelled))), spelled))
+
+
+def _spelling(operand: Operand) -> str:
+    source, start, end = operand.expression
+    return b"".join(source.code[start:end].split()).decode(errors="replace")
+
+
+def _runs(positions: list[int], spelled: list[str]) -> list[list[int]]:
+    """Neighbours that differ only in their last number."""
+
+    def stem(position: int) -> list[str]:
+        parts = _POSITION.split(spelled[position])
+        return parts[:-2] + parts[-1:]
+
+    return [list(run) for _, run in itertools.groupby(positions, stem)]
+
+
+def _slip(names: list[str]) -> tuple[int, str] | None:
+    """If the names count up but for one, which repeats another: its place, and the name that belongs there."""
+    split = [_POSITION.split(name) for name in names]
+    if len(set(names)) != len(names) - 1 or len(split[0]) < 3 or not re.match(r"[*&(]*[A-Za-z_]", names[0]):
+        return None
+    if any(parts[::2] != split[0][::2] for parts in split):
+        return None
+    if len(names) == 2 and not _ELEMENT.fullmatch(names[0]):  # not `uint16_t(0)` or `ones_f16`
+        return None
+    columns = range(1, len(split[0]), 2)
+    varying = [column for column in columns if len({parts[column] for parts in split}) > 1] or [columns[-1]]
+    if len(varying) > 1:
+        return None
+    column = varying[0]
+    numbers = [_LANES.index(parts[column]) if parts[column] in _LANES else int(parts[column]) for parts in split]
+    is_lane = split[0][column] in _LANES
+    # A fragment starts at a multiple of its length, which settles `{b1, b1}`.
+    for first in sorted({numbers[0], numbers[1] - 1}, key=lambda first: first % len(names)):
+        wrong = [place for place, number in enumerate(numbers) if number != first + place]
+        if first >= 0 and len(wrong) == 1 and names.count(names[wrong[0]]) == 2:
+            wanted, parts = first + wrong[0], split[wrong[0]]
+            if not is_lane or wanted < len(_LANES):
+                parts[column] = _LANES[wanted] if is_lane else str(wanted).zfill(len(split[0][column]))
+                return wrong[0], "".join(parts)
+    return None
