@@ -7,9 +7,15 @@ from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
 
 from cutlint.findings import Finding, Fix, Level, Location, Undecided
+from cutlint.flow.effects import Effect
+from cutlint.kernel import constants
+from cutlint.kernel.instances import Instance as Kernel
+from cutlint.kernel.model import model_of
 from cutlint.syntax.source import Source, Span
 
-__all__ = ["Clean", "Finding", "Fix", "Outcome", "Rule", "Source", "Span", "Undecided"]
+__all__ = [
+    "Clean", "Effect", "Finding", "Fix", "Kernel", "Outcome", "Rule", "Source", "Span", "Undecided", "constant", "kernels",
+]  # fmt: skip
 
 
 class Clean(NamedTuple):
@@ -19,6 +25,16 @@ class Clean(NamedTuple):
 
 
 Outcome = Finding | Undecided | Clean
+
+
+def kernels(source: Source, words: Iterable[bytes]) -> list[Kernel]:
+    """The kernels that run a file's uses of some words, and then the file's device code that none of them reaches."""
+    return model_of(source).instances(frozenset(words))
+
+
+def constant(span: Span) -> int | None:
+    """The value of an integer expression in a function, if it is the same for every caller."""
+    return constants.constant(span)
 
 
 class Rule:
@@ -52,8 +68,13 @@ class Rule:
         notes: Iterable[str] = (),
         help: str = "",
         fix: Fix | None = None,
+        formerly: Iterable[Span] = (),
     ) -> Finding:
-        """A finding at `span`. Each related span comes with its label."""
+        """A finding at `span`. Each related span comes with its label.
+
+        `formerly` are the places at which an earlier release may have reported it. Baselines and suppression comments
+        for those still cover it.
+        """
         others: dict[tuple[str, int, int], Location] = {}
         for other, text in related:
             if other != span and other.source.is_on_disk:
@@ -68,6 +89,7 @@ class Rule:
             help,
             fix,
             span.fingerprint,
+            tuple((each.location(), each.fingerprint) for each in dict.fromkeys(formerly) if each.source.is_on_disk),
         )
 
     def undecided(self, span: Span, reason: str) -> Undecided:

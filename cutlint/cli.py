@@ -16,8 +16,9 @@ from cutlint.errors import UsageError
 from cutlint.files import write_atomically
 from cutlint.findings import Result
 from cutlint.project.compile_commands import define
-from cutlint.report import FORMATS, Report, render, text
+from cutlint.report import FORMATS, Report, barrier_map, render, text
 from cutlint.run import baseline, configuration, engine, fixes, pipeline, registry
+from cutlint.run.mapper import Mapper
 from cutlint.run.settings import Settings
 
 CLEAN, FINDINGS, TROUBLE = 0, 1, 2
@@ -80,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("output").add_argument
     add("--format", choices=FORMATS, default="text", help="default: text")
-    add("--barriers", action="store_true", help="do not lint: map each kernel's named barriers (text or json)")
+    add("--barriers", action="store_true", help="do not lint: map each kernel's barriers (text or json)")
     add("--output", metavar="FILE", help="write the report to a file")
     add("--verbose", action="store_true", help="list the undecided sites, with reasons")
     add("--statistics", action="store_true", help="print each rule's counts to stderr")
@@ -136,14 +137,12 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _map_barriers(paths: list[str], settings: Settings, options: argparse.Namespace) -> int:
-    from cutlint.report import barrier_map  # it loads the analyses, which --help and --version do without
-
     if options.format not in ("text", "json"):
         raise UsageError(f"--barriers has no format {options.format}: use text or json")
     for flag in ("fix", "diff", "write_baseline", "since", "with_includers"):
         if getattr(options, flag):
             raise UsageError(f"--barriers cannot be used with --{flag.replace('_', '-')}")
-    mapper = barrier_map.Mapper()
+    mapper = Mapper()
     with _progress_bar() as progress:
         result = engine.run(engine.plan(paths, settings), [mapper], progress)
     _print_trouble(result)

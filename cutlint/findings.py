@@ -68,6 +68,7 @@ class Finding:
     help: str = ""
     fix: Fix | None = None
     fingerprint: str = ""  # the same after the code has moved or been reformatted
+    formerly: tuple[tuple[Location, str], ...] = field(default=(), repr=False)  # other places, with their fingerprints
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Result:
     suppressed: int = 0  # findings left out by comments
     known: int = 0  # by the baseline
     fixed: int = 0
-    read_neighbours: bool = False  # it may depend on the other files of the folder
+    read_includers: bool = False  # it may depend on the files that include this one
 
     @property
     def files(self) -> int:

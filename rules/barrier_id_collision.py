@@ -1,12 +1,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from cutlint.api import Clean, Finding, Outcome, Rule, Source, Span
-from cutlint.cuda import barrier_claims, barrier_ids, barrier_sharing
-from cutlint.cuda.barrier_claims import Claim, Scope
+from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, Source, Span, kernels
+from cutlint.flow import tree
+from cutlint.kernel import barriers, claims, threads
+from cutlint.kernel.barriers import Arrival
+from cutlint.kernel.claims import Claim
+from cutlint.kernel.effects import is_block_wide
+from cutlint.kernel.instances import Case
+from cutlint.kernel.primitives import NAMED_BARRIERS
+from cutlint.values import guards, terms, witness
+from cutlint.values.terms import Const, Term
 
-_FIRST_USER = "FirstUserBarrier"
+from .verdicts import Verdict, by_site
 
 
 class BarrierIdCollision(Rule):
@@ -21,93 +29,208 @@ class BarrierIdCollision(Rule):
     enum Barriers { kStats = 0, kReduce = 4 };   // right
     ```
 
-    **Proves** (`warning`): within one class, or one function and what it calls in its file, two differently named
-    constants reach the same hardware barrier, or one lies in the other's `base + index` range. A plain number counts
-    as a second role only if the thread counts differ. It is silent on a name that is defined as the other, on a name
-    for one member of a range (`kWG2` beside `kWG1 + index`), on uses that `__syncthreads()` or `cluster_sync()`
-    separates or that no build has together, and on the same threads waiting under one name and then the other.
-    Equal enumerators of one enum are also reported across two files of a folder, if a file there includes both, and
-    so is a CUTLASS whose `FirstUserBarrier` is not past its reserved ids.
+    **Proves** (`warning`): in one kernel, across its files, two differently named constants reach the same hardware
+    barrier, or one lies in the other's `base + index` range. With one name or none, it takes two groups of threads with
+    different counts. It is silent on a name that is defined as the other, on a name that supplies the missing partner
+    of a range's member, on uses that a block-wide barrier separates or that no instance has together, and on the same
+    threads waiting under one name and then the other. Where no kernel is seen, the methods of a class count as one.
 
-    **Assumes**: that the two uses are in one kernel and can overlap in time, though an mbarrier may keep them apart.
-    An index takes each value in its bounds. One with no bounds starts at 0 and takes two values, or `n` in `base + k
-    * n + index`, or one for each enumerator that continues the base's numbering. `Ids::kName`, where `Ids` is a
-    template parameter, is the only enumerator of that name in the files of the same folder that include this one. A
-    block has 16 barriers, which count the threads that arrive (PTX ISA, "bar, barrier").
+    **Assumes**: that the two uses can overlap in time, though an mbarrier may keep them apart. An index that nothing
+    bounds starts at 0 and takes two values. A block has 16 barriers, which count the threads that arrive (PTX ISA,
+    "bar, barrier").
 
-    **Cannot see**: other roles that are in different files or classes; a barrier 0 that overlaps with
-    `__syncthreads()`; ids that come from memory or from an unbound template argument (beside another id, these sites
-    are undecided).
+    **Cannot see**: barriers in a call that cannot be followed; a barrier 0 that overlaps with `__syncthreads()`; ids
+    that come from memory or from an unbound template argument (beside another id, these sites are undecided).
     """
 
     id = "barrier-id-collision"
     level = "warning"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        yield from self._check_reservations(source)
-        flagged: set[Claim] = set()
-        accompanied: set[Claim] = set()  # an unknown id matters only if there is another for it to meet
-        for scope in barrier_claims.scopes(source):
-            if len({claim.name for claim in scope.claims}) > 1:
-                accompanied.update(scope.claims)
-            reported: set[frozenset[str]] = set()
-            for claim, other in _collisions(scope):
-                flagged |= {claim, other}
-                if (pair := frozenset((claim.name, other.name))) not in reported:
-                    reported.add(pair)
-                    yield self._report(claim, other)
-        for claim in barrier_claims.claims(source):
-            if not claim.ids and claim in accompanied:
-                yield self.undecided(claim.span, barrier_claims.why_unknown(claim))
-            elif claim not in flagged:
-                yield Clean(claim.span)
+        return by_site(self, source, NAMED_BARRIERS, self._verdicts(source))
 
-    def _check_reservations(self, source: Source) -> Iterator[Finding]:
-        if b"enum class ReservedNamedBarriers" in source.raw and source.is_cutlass:
-            reserved = barrier_ids.reserved(source)
-            taken = [hardware for hardware in sorted(reserved.names) if hardware >= reserved.offset]
-            for start in source.find(_FIRST_USER)[:1] if taken else []:
-                user, name = taken[0] - reserved.offset, reserved.names[taken[0]]
-                yield self.finding(
-                    Span(source, start, start + len(_FIRST_USER)),
-                    f"user id {user} and `{name}` are both hardware barrier {taken[0]}",
-                    help="start the user ids after the last reserved one",
-                )
+    def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        reported: set[object] = set()
+        for kernel in kernels(source, NAMED_BARRIERS):
+            for case, found in claims.by_case(kernel, source):
+                own = [each for each in found if each.span.source is source]
+                yield from ((each.span, self._unplaced(each, found, case)) for each in own)
+                for claim, other in _Sharing(kernel, case, found).collisions():
+                    mine, theirs = (claim, other) if claim.span.source is source else (other, claim)
+                    pair = kernel.span, frozenset((each.name, each.count) for each in (claim, other))
+                    if mine.span.source is source and pair not in reported:
+                        reported.add(pair)
+                        yield mine.span, self._report(mine, theirs)
+
+    def _unplaced(self, claim: Claim, found: list[Claim], case: Case) -> Verdict:
+        """An unknown id matters only if there is another for it to meet."""
+        if claim.ids or all(each.use.barrier is claim.use.barrier for each in found):
+            return None
+        return self.undecided(claim.span, f"the id depends on {barriers.depends_on(case.bind(claim.use.barrier))}")
 
     def _report(self, claim: Claim, other: Claim) -> Finding:
-        hardware = barrier_sharing.shared_ids(claim, other)[0]
+        hardware = min(set(claim.ids) & set(other.ids))
         unbounded = [each for each in (claim, other) if each.is_assumed]
         assumed = f", assuming that the index added to `{unbounded[0].name}` gets that far" if unbounded else ""
-        definitions = [each.declaration for each in (claim, other) if each.declaration]
+        message = f"`{claim.label}` and `{other.label}` are both hardware barrier {hardware}{assumed}"
+        if claim.label == other.label:
+            message = f"groups of {claim.count} and of {other.count} threads both use hardware barrier {hardware}"
+        definitions = [each.declaration.span for each in (claim, other) if each.declaration]
         return self.finding(
             claim.span,
-            f"{_called(claim)} and {_called(other)} are both hardware barrier {hardware}{assumed}",
+            message,
             label=_taken(claim),
             related=[
                 (other.span, _taken(other)),
-                *((each.span, "defined here") for each in definitions if not each.source.is_cutlass),
+                *((each, "defined here") for each in definitions if not each.source.is_cutlass),
             ],
             notes=["an arrival for one of them can release the threads that wait for the other"],
             help="give each its own id; `cutlint --barriers` shows which are free",
+            formerly=[*claim.use.former_places, *other.use.former_places],
         )
 
 
-def _collisions(scope: Scope) -> Iterator[tuple[Claim, Claim]]:
-    """Each pair, with the one to blame first: a fixed id before a range, else the later."""
-    for position, later in enumerate(scope.claims):
-        for earlier in scope.claims[:position]:
-            if earlier.name != later.name and barrier_sharing.collides(earlier, later, scope):
-                yield (earlier, later) if later.is_indexed and not earlier.is_indexed else (later, earlier)
-        yield from ((later, rival) for rival in barrier_sharing.rivals_nearby(later, scope))
+@dataclass
+class _Sharing:
+    """The claims of one kernel, under one set of template arguments."""
+
+    kernel: Kernel
+    case: Case
+    claims: list[Claim]
+
+    def collisions(self) -> Iterator[tuple[Claim, Claim]]:
+        """Each pair, with the one to blame first: a fixed id before a range, else the later."""
+        by_id: dict[int, list[Claim]] = {}
+        for later in self.claims:
+            for hardware in later.ids:
+                for earlier in by_id.setdefault(hardware, []):
+                    if self._collide(earlier, later, hardware):
+                        yield (earlier, later) if later.is_indexed and not earlier.is_indexed else (later, earlier)
+                by_id[hardware].append(later)
+
+    def _collide(self, first: Claim, second: Claim, hardware: int) -> bool:
+        if first.use.site == second.use.site or not self._are_two_roles(first, second, hardware):
+            return False
+        one, other = first.use.effect, second.use.effect
+        if first.use.is_guess or second.use.is_guess or self._exclude_each_other(one, other):
+            return False
+        return not self._take_turns(first, second, hardware) and not self._are_separated(one, other)
+
+    def _are_two_roles(self, first: Claim, second: Claim, hardware: int) -> bool:
+        counts_differ = (
+            all(isinstance(each.count, Const) for each in (first, second)) and first.count is not second.count
+        )
+        names = [each.declaration for each in (first, second) if each.declaration]
+        is_local = any(isinstance(each, tree.Variable) and each.item is None for each in names)
+        in_one_function = first.use.effect.frame.root is second.use.effect.frame.root and _holder(first) is _holder(
+            second
+        )
+        if len(names) < 2 or first.name == second.name or (is_local and not in_one_function):
+            # A number says nothing about its purpose, and each function may have its own word for one barrier.
+            return counts_differ and self._are_two_groups(first, second, hardware)
+        if counts_differ or first.is_indexed == second.is_indexed:
+            return True
+        return not any(self._needs_partner(each, hardware) for each in (first, second))
+
+    def _alike(self, claim: Claim, hardware: int) -> list[Claim]:
+        return [
+            each
+            for each in self.claims
+            if (each.name, each.count) == (claim.name, claim.count) and hardware in each.ids
+        ]
+
+    def _warps(self, claim: Claim, hardware: int) -> int | None:
+        found = barriers.comers(claim.use, self.case)
+        is_known = found and found.is_exact and barriers.is_bounded_role(found.by_id.values(), self.case.block)
+        return threads.in_whole_warps(found.by_id.get(hardware, 0)) if found and is_known else None
+
+    def _completes(self, claim: Claim, hardware: int) -> bool | None:
+        """Whether the uses with this name and count bring just the threads that they count; None if not known."""
+        arrivals = {each: self._warps(each, hardware) for each in self._alike(claim, hardware)}
+        known = {each: Arrival(warps, each.operation != "arrive") for each, warps in arrivals.items() if warps}
+        if len(known) < len(arrivals) or not isinstance(claim.count, Const):
+            return None
+        return barriers.can_complete(known[claim], known.values(), claim.count.value)
+
+    def _needs_partner(self, claim: Claim, hardware: int) -> bool:
+        """A name may stand for one member of a range, and supply the arrivals or the wait that the range lacks."""
+        only_arrives = all(each.operation == "arrive" for each in self._alike(claim, hardware))
+        return only_arrives or self._completes(claim, hardware) is False
+
+    def _are_two_groups(self, first: Claim, second: Claim, hardware: int) -> bool:
+        """Whether two counts are two barriers. A count that is just wrong is `barrier-thread-count`'s."""
+        complete = [self._completes(each, hardware) for each in (first, second)]
+        if False in complete or (None in complete and (first.name == second.name or not self.kernel.is_kernel)):
+            return False
+        groups = [self._group(each, hardware) for each in (first, second)]
+        return (
+            None in complete
+            or self._waits_outside(first, groups[1], hardware)
+            or self._waits_outside(second, groups[0], hardware)
+        )
+
+    def _group(self, claim: Claim, hardware: int) -> int:
+        group = 0
+        for each in self._alike(claim, hardware):
+            group |= self._warps(each, hardware) or 0
+        return group
+
+    def _waits_outside(self, claim: Claim, group: int, hardware: int) -> bool:
+        """Whether threads that are not of a group can already wait at this barrier while that group uses it."""
+        return claim.operation != "arrive" and bool((self._warps(claim, hardware) or 0) & ~group)
+
+    def _exclude_each_other(self, one: Effect, other: Effect) -> bool:
+        """Whether no instance and no launch has both."""
+        mine, theirs = (self._uniform_tests(each) for each in (one, other))
+        return theirs is not terms.TRUE and guards.implies(mine, terms.negate(theirs))
+
+    def _uniform_tests(self, effect: Effect) -> Term:
+        parts = terms.conjuncts(self.case.guard(effect))
+        is_settled = (witness.is_fixed, witness.is_input) if self.kernel.is_kernel else (witness.is_fixed,)
+        return terms.all_of(
+            [
+                each
+                for each in parts
+                if not each.varies and all(any(test(symbol) for test in is_settled) for symbol in each.symbols)
+            ]
+        )
+
+    def _take_turns(self, first: Claim, second: Claim, hardware: int) -> bool:
+        """A barrier is free again once it completes, so the threads that all wait on it can use it for the next thing."""
+        pair = first, second
+        if first.count is not second.count or any(
+            e.operation == "arrive" for each in pair for e in self._alike(each, hardware)
+        ):
+            return False
+        if first.use.effect.frame.root is not second.use.effect.frame.root:
+            return False
+        groups = [self._group(each, hardware) for each in pair]
+        if all(groups):
+            return groups[0] == groups[1]
+        tests = [{each for each in claim.use.effect.path.known if each.varies} for claim in pair]
+        return tests[0] == tests[1] and not (first.is_indexed or second.is_indexed)
+
+    def _are_separated(self, early: Effect, late: Effect) -> bool:
+        """Whether the whole block synchronises on every way from either effect to the other."""
+        trace = next((each for each in self.kernel.traces if each.function is early.frame.root.function), None)
+        if trace is None or early.frame.root is not late.frame.root:
+            return False
+        syncs = [each for each in trace.effects if is_block_wide(each) and self._is_on_the_way(each, early, late)]
+        between = [each for each in syncs if early.order < each.order < late.order]
+        loop = next((each for each in reversed(early.loops) if each in late.loops), None)
+        return bool(between) and (loop is None or any(loop in each.loops for each in syncs if each not in between))
+
+    def _is_on_the_way(self, sync: Effect, early: Effect, late: Effect) -> bool:
+        """Whether it happens whenever both do. One of two arms that a template argument picks between counts too."""
+        shared = early.path.known & late.path.known
+        return self.case.reaches(sync) and all(each in shared or witness.is_fixed(each) for each in sync.path.known)
 
 
-def _called(claim: Claim) -> str:
-    is_moved = claim.declaration and claim.role and claim.role.step
-    if claim.declaration and claim.is_indexed:
-        return f"`{claim.name} + index`"
-    return f"`{claim.span.text if is_moved else claim.name}`"
+def _holder(claim: Claim) -> object:
+    """The function in which the id is written."""
+    site = claim.use.site
+    return site.source.outline.item_at(site.start)
 
 
 def _taken(claim: Claim) -> str:
-    first, last = claim.ids[0], claim.ids[-1]
-    return f"hardware barrier {first}" if first == last else f"hardware barriers {first} to {last}"
+    return threads.described(list(claim.ids), "hardware barrier")

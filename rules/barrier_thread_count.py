@@ -1,14 +1,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
 
-from cutlint.api import Clean, Finding, Outcome, Rule, Source
-from cutlint.cuda import barrier_counts, launches, participants
-from cutlint.cuda.barrier_counts import Arrival
-from cutlint.cuda.participants import WARP
-from cutlint.semantics.library import MAX_THREADS
-from cutlint.syntax.source import remembered
-from cutlint.values.terms import Const
+from cutlint.api import Finding, Kernel, Outcome, Rule, Source, Span, Undecided, kernels
+from cutlint.flow.library import MAX_THREADS, WARP
+from cutlint.kernel import barriers, threads
+from cutlint.kernel.barriers import Arrival, Comers, Use
+from cutlint.kernel.effects import MBarrier, Pipeline
+from cutlint.kernel.instances import Case, is_a_block
+from cutlint.kernel.primitives import NAMED_BARRIERS
+from cutlint.values import terms, witness
+from cutlint.values.terms import Const, Term, apply
+
+from .verdicts import Verdict, by_site, worst
 
 
 class BarrierThreadCount(Rule):
@@ -24,105 +30,293 @@ class BarrierThreadCount(Rule):
     }
     ```
 
-    **Proves** (`error`): the count is a constant that is no multiple of 32, or is more than a block can have. On an
-    H100, a count of 48 ends the kernel with an illegal instruction.
+    **Proves** (`error`): the count is no multiple of 32, or is more than a block can have. On an H100, a count of 48
+    ends the kernel with an illegal instruction.
 
-    **Assumes** (`warning`): that an arrival is meant for the waits on the same id in its function, or on the same
-    qualified name in its class or namespace; that a role's own tests say which threads it has, and that its loops run
-    alike for all of them; and that no other file sends threads to an id that a kernel uses itself. On those grounds it
-    reports an arrival whose count no wait has, a count below the role's threads, a count above all the threads that
-    come, and a count given by one template parameter in a role that another sizes. A barrier that several roles share
-    may count them all.
+    **Assumes** (`warning`): that the kernel's tests of the thread index say which threads a role has, and that its
+    loops and its tests of loaded data come out alike for all of them. A count is right if the warps at this place,
+    alone or with those at other places on the same id, are exactly that many. Otherwise it is reported as too small, as
+    too large, or as other than its partner's. Template arguments that nothing binds get sampled values which pass the
+    `static_assert`s, and the count is reported only if it is wrong for every sample. With no launch in sight, the block
+    is taken to fill its launch bounds.
 
-    **Cannot see**: counts that are known only at run time, roles that a caller or an opaque value selects, and partners
-    in other files.
+    **Cannot see**: counts that are known only at run time; roles that an unknown caller or an opaque value selects;
+    groups that take turns on one id; partners in a call that cannot be followed. These sites are undecided.
     """
 
     id = "barrier-thread-count"
-    triggers = (b"Barrier", b"barrier", b"bar.", b"bar_", b"_sync<")
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        arrivals = list(barrier_counts.arrivals(source))
-        by_block: dict[object, list[Arrival]] = {}  # only those of one class or namespace can meet
-        for arrival in arrivals:
-            by_block.setdefault(arrival.place.frame.block, []).append(arrival)
-        for arrival in arrivals:
-            nearby = by_block[arrival.place.frame.block]
-            partners = [other for other in nearby if other is not arrival and arrival.may_meet(other)]
-            finding = (
-                self._impossible(arrival) or self._unmatched(arrival, partners) or self._against_role(arrival, arrivals)
+        return by_site(self, source, NAMED_BARRIERS, self._verdicts(source))
+
+    def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        for kernel in kernels(source, NAMED_BARRIERS):
+            every = [each for each in barriers.uses(kernel, source) if each.count]
+            real = [each for each in every if each.effect.operation != "declare"]
+            judged = set()
+            for use in every:
+                key = use.site, use.barrier, use.count, use.effect.operation, use.effect.path
+                is_wrapper = not kernel.is_kernel and use.is_forwarded and not isinstance(use.count, Const)
+                if use.site.source is source and not is_wrapper and key not in judged:
+                    judged.add(key)
+                    yield use.site, self._judge(use, [each for each in real if _may_meet(use, each)], kernel)
+
+    def _judge(self, use: Use, partners: list[Use], kernel: Kernel) -> Verdict:
+        relevant = list(dict.fromkeys(term for each in (use, *partners) for term in _terms(each)))
+        plausible = [is_a_block(each.count) for each in (use, *partners) if each.count and each.count.symbols]
+        verdicts = []
+        for case in kernel.cases_for(use.effect, relevant):
+            samples = kernel.samples(case, use.effect, relevant, plausible) or [case]
+            verdicts.append(
+                self._agreed(use, [_Meeting(self, use, partners, kernel, each).verdict() for each in samples], samples)
             )
-            if finding:
-                yield finding
-            elif isinstance(arrival.count, Const):
-                yield Clean(arrival.place.span)
-            else:
-                yield self.undecided(arrival.place.span, "the thread count is not a known constant")
+        return worst(verdicts)
 
-    def _impossible(self, arrival: Arrival) -> Finding | None:
-        count = arrival.count
-        if not isinstance(count, Const) or (count.value % WARP == 0 and count.value <= MAX_THREADS):
+    def _agreed(self, use: Use, verdicts: list[Verdict], samples: list[Case]) -> Verdict:
+        """A sampled value is only a guess, so every sample has to say the same."""
+        wrong = [sample for sample, verdict in zip(samples, verdicts, strict=True) if isinstance(verdict, Finding)]
+        if not wrong or len(wrong) == len(samples):
+            return worst(verdicts)
+        reason = f"the count fits the threads for some template arguments, but not for {wrong[0].assumptions or 'all'}"
+        return self.undecided(use.site, reason)
+
+
+def _terms(use: Use) -> list[Term]:
+    """What decides who comes, and how many are expected."""
+    tests = [part for step in use.effect.path.steps() for part in terms.conjuncts(step.condition)]
+    own = [
+        each
+        for each in tests
+        if all(
+            symbol.origin in ("thread", "launch", "iteration") or witness.is_fixed(symbol) for symbol in each.symbols
+        )
+    ]
+    return [use.barrier, use.count or terms.ZERO, *own]
+
+
+def _may_meet(use: Use, other: Use) -> bool:
+    is_apart = isinstance(use.barrier, Const) and isinstance(other.barrier, Const) and use.barrier is not other.barrier
+    return not is_apart and not use.effect.excludes(other.effect)
+
+
+class _Party(NamedTuple):
+    use: Use
+    arrival: Arrival
+    expects: Term
+
+
+class _Meeting:
+    """One use of a barrier and its partners, with numbers for the template arguments."""
+
+    def __init__(self, rule: Rule, use: Use, partners: list[Use], kernel: Kernel, case: Case) -> None:
+        self.rule, self.use, self.kernel, self.case = rule, use, kernel, case
+        self.partners = [each for each in partners if case.reaches(each.effect)]
+        self.count = case.bind(use.count or terms.ZERO)
+
+    @cached_property
+    def _comers(self) -> dict[Use, Comers | None]:
+        return {each: barriers.comers(each, self.case) for each in (self.use, *self.partners)}
+
+    def verdict(self) -> Verdict:
+        count = self.count
+        if isinstance(count, Const) and (count.value % WARP or count.value > MAX_THREADS):
+            return self._impossible(count.value)
+        if self.use.effect.operation == "declare" or count is terms.ZERO:
             return None
-        problem = f"is no multiple of the warp size, {WARP}" if count.value % WARP else "is more than a block can have"
-        return self.finding(
-            arrival.place.span,
+        own = self._comers[self.use]
+        if own is None or not isinstance(count, Const):
+            unknown = (
+                f"the thread count depends on {barriers.depends_on(count)}"
+                if own
+                else f"the id depends on {barriers.depends_on(self.case.bind(self.use.barrier))}"
+            )
+            same = [each for each in self.partners if each.barrier is self.use.barrier]
+            return self._other_count(same) or self._undecided(unknown)
+        return worst(self._at(hardware, mask, count.value) for hardware, mask in own.by_id.items())
+
+    def _parties(self, hardware: int) -> list[_Party]:
+        return [
+            _Party(
+                each,
+                Arrival(threads.in_whole_warps(found.by_id[hardware]), each.effect.operation != "arrive"),
+                self.case.bind(each.count or terms.ZERO),
+            )
+            for each in self.partners
+            if (found := self._comers[each]) and hardware in found.by_id
+        ]
+
+    def _at(self, hardware: int, mask: int, count: int) -> Verdict:
+        own = Arrival(threads.in_whole_warps(mask), self.use.effect.operation != "arrive")
+        parties = self._parties(hardware)
+        alike = [each.arrival for each in parties if each.expects is self.count]
+        is_placed = self._is_placed([mask])
+        if is_placed and barriers.can_complete(own, alike, count) and (own.waits or any(each.waits for each in alike)):
+            return None
+        others = [each for each in parties if each.expects is not self.count]
+        if is_placed and barriers.can_complete(own, [each.arrival for each in parties], count):
+            is_theirs = any(
+                not barriers.can_complete(each.arrival, [p.arrival for p in parties], each.expects.key)
+                for each in others
+            )
+            if is_theirs or not others:
+                return None  # this count is right, and the partner's is reported
+        return (
+            self._too_large(own, parties, count)
+            or self._other_count([each.use for each in parties], is_placed)
+            or self._too_small(own, parties, count)
+        )
+
+    def _is_placed(self, masks: list[int]) -> bool:
+        """Whether the masks are the roles' real threads, and not just all that a block might have."""
+        block = self.case.block
+        return barriers.is_bounded_role(masks, block) and (block.source == "launch" or not self.kernel.has_rows)
+
+    def _too_large(self, own: Arrival, parties: list[_Party], count: int) -> Verdict:
+        block = self.case.block
+        if block.source and count >= block.size + WARP and not any(not each.arrival.waits for each in parties):
+            return self._misfit(f"{count} threads, but the block has {block.size}", parties)
+        waiting = arriving = 0
+        for _, (warps, waits), _ in parties:
+            waiting, arriving = waiting | warps * waits, arriving | warps * (not waits)
+        coming = waiting.bit_count() + arriving.bit_count()
+        if coming >= count or not self._is_placed([waiting, arriving]):
+            return None
+        if missing := self._missing_partner(waiting | arriving):
+            return self._other_count([each.use for each in parties]) or self._undecided(missing)
+        who = threads.described(threads.members(waiting | arriving), "thread")
+        return self._misfit(f"{count} threads, but only {who} come to it", parties)
+
+    def _missing_partner(self, known: int) -> str:
+        if not self.kernel.is_kernel:
+            return "no kernel is seen to call this, so the other threads on this barrier are not known"
+        if unplaced := next((each for each in self.partners if self._comers[each] is None), None):
+            return f"the id on line {unplaced.site.line} may be the same"
+        for unknown in self.kernel.unknowns:
+            if self.case.role(unknown).threads & ~known:
+                return f"other threads may come to this barrier on line {unknown.span.line}, where {unknown.reason}"
+        return ""
+
+    def _other_count(self, partners: list[Use], blames_waits: bool = False) -> Finding | None:
+        """An arrival whose count no wait has. Where the threads are known to bear the arrival out, the wait is wrong."""
+        waits = self.use.effect.operation != "arrive"
+        opposite = [each for each in partners if (each.effect.operation != "arrive") != waits]
+        if not self.kernel.is_kernel:  # two methods mean one barrier only if they give it one name
+            opposite = [
+                each
+                for each in opposite
+                if each.effect.frame.root is self.use.effect.frame.root or (each.names and each.names == self.use.names)
+            ]
+        counts = [self.case.bind(each.count or terms.ZERO) for each in opposite]
+        if not opposite or (waits and not blames_waits) or not all(_differ(self.count, each) for each in counts):
+            return None
+        mine, theirs = ("wait", "arrival") if waits else ("arrival", "wait")
+        return self._warning(
+            f"this {mine} counts {self.count} threads, but the {theirs} on the same barrier counts {counts[0]}",
+            [(opposite[0].site, f"the {theirs}")],
+            "give both the number of threads that arrive plus the number that wait",
+            [each.site for each in opposite],
+        )
+
+    def _too_small(self, own: Arrival, parties: list[_Party], count: int) -> Verdict:
+        if doubt := self._doubt(own, parties, count):
+            return self._undecided(doubt)
+        crowd = own.warps.bit_count()
+        if crowd > count:
+            return self._misfit(f"{count} threads, but {crowd} come here with one id", parties)
+        sizes = " and ".join(str(each.warps.bit_count()) for each in dict.fromkeys(p.arrival for p in parties))
+        return self._misfit(f"{count} threads, but groups of {sizes} come to it", parties)
+
+    def _doubt(self, own: Arrival, parties: list[_Party], count: int) -> str:
+        """Why fewer threads may come than seem to."""
+        kernel, block = self.kernel, self.case.block
+        if not self._is_placed([each.arrival.warps for each in parties]):
+            if not kernel.is_kernel:
+                return "no kernel is seen to call this, so the threads that come here are not known"
+            unknown = next((each for each in self.case.extents if each.symbols), None)
+            return (
+                f"the block's size depends on {barriers.depends_on(unknown)}"
+                if unknown
+                else "no launch or launch bounds give the block's size"
+            )
+        if block.source == "launch bounds" and any(each.arrival.warps >> block.size - 1 for each in parties):
+            return "the launch bounds allow more threads than are counted, and no launch is seen"
+        for party in parties if own.warps.bit_count() <= count else [_Party(self.use, own, self.count)]:
+            if test := self._hidden_test(party.use):
+                return f"who comes here depends on {barriers.depends_on(test)}"
+        if own.warps.bit_count() < count and (missing := self._missing_partner(own.warps)):
+            return missing
+        if own.warps.bit_count() % count == 0 and self._takes_turns():
+            return "groups of this size may take turns, since they wait for each other before"
+        return "it is not known which overload is called" if self.use.is_guess else ""
+
+    def _hidden_test(self, use: Use) -> Term | None:
+        """A test that may select among the threads in a way that is not known."""
+        hidden = ("unknown",) if self.kernel.is_kernel else ("unknown", "parameter", "member")
+        doubts = self.case.role(use.effect).doubts
+        for step in use.effect.path.steps():
+            for part in terms.conjuncts(self.case.bind(step.condition)):
+                is_opaque = step.kind == "branch" and any(each.origin in hidden for each in part.symbols)
+                if (
+                    part in doubts and (step.kind != "loop" or any(e.origin == "thread" for e in part.symbols))
+                ) or is_opaque:
+                    return part
+        return None
+
+    def _takes_turns(self) -> bool:
+        waits = (each for each in self.kernel.effects[: self.use.effect.order] if isinstance(each, MBarrier | Pipeline))
+        return any(
+            each.operation == "wait"
+            and (isinstance(each, Pipeline) or each.address.varies or bool(each.count and each.count.varies))
+            for each in waits
+            if not each.excludes(self.use.effect, by_thread=True)
+        )
+
+    def _impossible(self, count: int) -> Finding:
+        problem = f"is no multiple of the warp size, {WARP}" if count % WARP else "is more than a block can have"
+        is_sampled = bool(self.use.count and not self.use.count.symbols.isdisjoint(self.case.sampled))
+        return self.rule.finding(
+            self.use.site,
             f"the barrier's thread count, {count}, {problem}",
+            level="warning" if is_sampled else "error",
+            notes=self._notes()[1:] if is_sampled else [],
             help=f"give {WARP} for each warp that takes part",
+            formerly=self.use.former_places,
         )
 
-    def _unmatched(self, arrival: Arrival, partners: list[Arrival]) -> Finding | None:
-        waits = [other for other in partners if other.operation != "arrive"] if arrival.operation == "arrive" else []
-        if not waits or not all(barrier_counts.differ(arrival.count, wait.count) for wait in waits):
-            return None
-        return self.finding(
-            arrival.place.span,
-            f"this arrival counts {arrival.count} threads, but the wait on the same barrier counts {waits[0].count}",
-            level="warning",
-            related=[(waits[0].place.span, "the wait")],
-            notes=["assumes that this arrival is meant for that wait"],
-            help="give both the number of threads that arrive plus the number that wait",
+    def _misfit(self, problem: str, parties: list[_Party]) -> Finding:
+        others = [
+            (each.use.site, f"{threads.described(threads.warps(each.arrival.warps), 'warp')} come here")
+            for each in parties
+        ]
+        advice = "count exactly the threads that arrive or wait on this id"
+        return self._warning(f"the barrier counts {problem}", others[:4], advice, [each.use.site for each in parties])
+
+    def _warning(self, message: str, related: list[tuple[Span, str]], advice: str, partners: list[Span]) -> Finding:
+        former = [*self.use.former_places, *partners]
+        return self.rule.finding(
+            self.use.site, message, level="warning", related=related, notes=self._notes(), help=advice, formerly=former
         )
 
-    def _against_role(self, arrival: Arrival, arrivals: list[Arrival]) -> Finding | None:
-        count = arrival.count
-        if size := arrival.sizing_parameter():
-            problem = f"`{count}` threads, but `{size}` threads come here"
-        elif not isinstance(count, Const) or not count.value or not arrival.is_direct:
-            return None
-        elif arrival.crowd and arrival.crowd > count.value:
-            problem = f"{count} threads, but {arrival.crowd} come here with one id"
-        elif arrival.block and count.value >= arrival.block + WARP and _is_one_dimensional(arrival.place.frame.source):
-            problem = f"{count} threads, but the block has {arrival.block}"
-        elif (coming := _all_comers(arrival, arrivals)) and len(coming) < count.value:
-            problem = f"{count} threads, but only {participants.describe(coming)} come to it"
-        else:
-            return None
-        return self.finding(
-            arrival.place.span,
-            f"the barrier counts {problem}",
-            level="warning",
-            notes=["assumes that the tests of the thread index in this function decide who takes part"],
-            help="count exactly the threads that arrive or wait on this id",
-        )
+    def _notes(self) -> list[str]:
+        notes = ["assumes that the tests of the thread index decide who takes part"]
+        if self.case.sampled:
+            written = f"the count is `{self.use.count}`; " if self.use.count and self.use.count.symbols else ""
+            notes.append(f"{written}it is wrong for every sample, here with {self.case.assumptions or 'any flags'}")
+        if self.case.block.source == "launch bounds":
+            notes.append(f"assumes a block of at most {self.case.block.size} threads, by the launch bounds")
+        return notes
+
+    def _undecided(self, reason: str) -> Undecided:
+        return self.rule.undecided(self.use.site, reason)
 
 
-@remembered
-def _is_one_dimensional(source: Source) -> bool:
-    heights = [launch.extent(1, axis) for launch in launches.launches(source) for axis in "yz"]
-    return all(height == Const(1) for height in heights)
-
-
-def _all_comers(arrival: Arrival, arrivals: list[Arrival]) -> frozenset[int] | None:
-    """The threads of every warp that uses a barrier, if this function shows them all."""
-    function = arrival.place.frame.function
-    if function is None or not arrival.crowd or not isinstance(arrival.barrier, Const):
-        return None
-    users = [other for other in arrivals if arrival.barrier.value in other.ids]
-    users = [other for other in users if not other.is_in_kernel or other.place.frame is arrival.place.frame]
-    if not all(other.place.frame.function is function and other.crowd for other in users):
-        return None
-    # Outside a kernel the partner may be in the caller, unless the role also has this id to itself.
-    is_private = any(other.count == Const(arrival.crowd) and other.role == arrival.role for other in users)
-    if not (arrival.is_in_kernel or is_private) or not _is_one_dimensional(arrival.place.frame.source):
-        return None
-    return frozenset(warp * WARP + lane for other in users for warp in other.role.warps for lane in range(WARP))
+def _differ(first: Term, second: Term) -> bool:
+    """Whether two counts are unequal numbers, or unequal sums and multiples of the same unknown sizes."""
+    is_plain = all(part.op in ("+", "*") or not part.args for part in terms.subterms(first, second))
+    if first.symbols != second.symbols or not is_plain:
+        return False
+    difference = apply("-", first, second)
+    trials = [
+        terms.substitute(difference, dict.fromkeys(first.symbols, Const(size))) for size in (1, 2, 4, 32, 128, 256)
+    ]
+    return all(isinstance(trial, Const) and trial.value for trial in trials)

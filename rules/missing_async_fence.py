@@ -2,9 +2,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cutlint.api import Clean, Finding, Outcome, Rule, Source, Span
-from cutlint.cuda import proxies
-from cutlint.cuda.proxies import Event
+from cutlint.api import Effect, Outcome, Rule, Source, Span, kernels
+from cutlint.flow import memory
+from cutlint.flow.effects import Access, Unknown
+from cutlint.kernel.effects import Barrier, BulkCopy, Fence, MBarrier, Pipeline, Sync
+from cutlint.kernel.primitives import BULK_STORES, MBARRIERS
+from cutlint.values import terms, witness
+from cutlint.values.terms import Symbol, Term
+
+from .verdicts import Verdict, by_site
+
+_TOPIC = BULK_STORES | MBARRIERS
+_VIEWS_ITS_ARGUMENT = ("partition_S", "partition_D", "retile")
+_OTHER_FENCES = (
+    "__threadfence",
+    "warpgroup_fence",
+    "cp_async_fence",
+    "tmem",
+    "tcgen05",
+    "descriptor",
+    "tensormap",
+    "_global",
+)
 
 
 class MissingAsyncFence(Rule):
@@ -21,7 +40,7 @@ class MissingAsyncFence(Rule):
     if (threadIdx.x == 0) copy(tma_store, tile_view, destination);
     ```
 
-    **Proves** (`warning`), reading a function in source order with its lambdas and callees spliced in, one of:
+    **Proves** (`warning`), following a kernel in program order through all that it calls, one of:
 
     - a buffer is written and then read by a TMA store or reduction, with no proxy fence in between;
     - every thread fences, but only after the last barrier, so the issuing thread does not wait for those fences;
@@ -37,98 +56,213 @@ class MissingAsyncFence(Rule):
     barrier fills another stage; that a fence under a condition runs; and that the constructor of a type named
     `...Pipeline...` fences. A fence that only the issuing thread runs after the barrier is accepted as deliberate.
 
-    **Cannot see**: writes and stores in different roles' branches or in functions that do not call each other (the
-    store is undecided), writes from a loop's previous round, pointers that are assigned after their declaration, shared
-    memory that `wgmma` or `tcgen05` reads, and a buffer that is overwritten while a store still reads it.
+    **Cannot see**: writes and stores in different roles' branches, or in functions that no kernel is seen to join (the
+    store is undecided); writes from a loop's previous round; shared memory that `wgmma` or `tcgen05` reads; and a
+    buffer that is overwritten while a store still reads it.
     """
 
     id = "missing-async-fence"
     level = "warning"
     on_by_default = False
-    triggers = (
-        b"TMA_STORE", b"TMA_REDUCE", b"BULK_COPY", b"tma_store", b"async_bulk", b"async.bulk",
-        b"expect_t", b"barrier_transaction_bytes",
-    )  # fmt: skip
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        for function in proxies.functions(source):
-            outcomes = self._judge(proxies.trace(function))
-            if any(isinstance(outcome, Finding) for outcome in outcomes):  # any callee may hold the fence
-                outcomes = self._judge(proxies.trace(function, thorough=True))
-            yield from outcomes
+        return by_site(self, source, _TOPIC, self._verdicts(source))
 
-    def _judge(self, events: list[Event]) -> list[Outcome]:
-        outcomes: dict[Span, Outcome] = {}
-        reported: set[Event] = set()  # one missing fence is one finding, however many operations it leaves exposed
-        for position, event in enumerate(events):
-            outcome = None
-            if event.kind == "store":
-                outcome = self._store(event, events[:position], reported)
-            elif event.kind == "init":
-                outcome = self._init(event, events[position + 1 :], reported)
-            if outcome and not isinstance(outcomes.get(event.span), Finding):
-                outcomes[event.span] = outcome
-        return list(outcomes.values())
+    def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        for trace in (trace for kernel in kernels(source, _TOPIC) for trace in kernel.traces):
+            events = [each for each in trace.effects if _is_event(each)]
+            reported: set[Effect] = set()  # one missing fence is one finding, however many operations it exposes
+            for position, event in enumerate(events):
+                if all(call.source is not source for call in event.calls):
+                    continue
+                if isinstance(event, BulkCopy) and event.is_store:
+                    found = self._store(event, events[:position], reported)
+                elif isinstance(event, MBarrier) and event.operation == "init":
+                    found = self._init(event, events[position + 1 :], reported)
+                else:
+                    continue
+                yield from ((site, verdict) for site, verdict in found if site.source is source)
 
-    def _store(self, store: Event, before: list[Event], reported: set[Event]) -> Outcome | None:
-        before = [event for event in before if event.kind != "write" or event.buffers & store.buffers]
-        before = [event for event in before if not event.excludes(store)]
-        writes = [at for at, event in enumerate(before) if event.kind == "write"]
+    def _store(self, store: BulkCopy, earlier: list[Effect], reported: set[Effect]) -> Iterator[tuple[Span, Verdict]]:
+        buffers = _buffers(store)
+        before = [each for each in earlier if not isinstance(each, Access) or _buffers(each) & buffers]
+        before = [each for each in before if not each.excludes(store, by_thread=True)]
+        writes = [at for at, each in enumerate(before) if isinstance(each, Access)]
         if not writes:
-            if any(event.kind == "load" and event.buffers & store.buffers for event in before):
-                return Clean(store.span)
-            return self.undecided(store.span, "the writes to this buffer are in another function or another role")
+            is_loaded = any(
+                isinstance(each, BulkCopy) and not each.is_store and _buffers(each) & buffers for each in before
+            )
+            site = _outermost_in_file(store)
+            yield (
+                site,
+                None
+                if is_loaded
+                else self.undecided(site, "the writes to this buffer are in another function or another role"),
+            )
+            return
         # A write after the last barrier is taken to fill the next stage of the buffer.
-        last_barrier = max((at for at, event in enumerate(before) if event.kind == "barrier"), default=0)
+        last_barrier = max((at for at, each in enumerate(before) if _is_barrier(each)), default=0)
         position = max((at for at in writes if at < last_barrier), default=writes[-1])
         write = before[position]
-        between = [event for event in before[position:] if not event.excludes(write)]
-        order = [event for event in between if event.kind in ("fence", "barrier")]
-        fence = next((event for event in order if event.kind == "fence"), None)
-        is_late = fence and order[0] is not fence and all(each.kind == "fence" for each in order[order.index(fence) :])
-        if fence and (not is_late or fence.is_narrower_than(order[0])):  # the issuing thread may fence for all
-            return Clean(store.span)
-        if write.span == store.span:
-            return None  # both are in one callee, which is judged by itself
-        if opaque := next((event for event in between if event.kind == "opaque"), None):
-            return self.undecided(store.span, f"the call on line {opaque.span.line} may hold the fence")
-        if (cause := order[0] if order else write) in reported:
-            return None
-        reported.add(cause)
-        written = (write.span, "the buffer is written here")
-        if fence:
-            return self.finding(
-                fence.span,
-                "the proxy fence comes after the barrier, so the TMA store can start before other threads have fenced",
-                label="no barrier follows this fence",
-                related=[written, (order[order.index(fence) - 1].span, "the barrier"), (store.span, "the TMA store")],
-                help="fence first, then synchronise",
-            )
-        return self.finding(
-            store.span,
-            "this TMA store reads shared memory that was written with no proxy fence since",
-            label="may read the old contents",
-            related=[written],
-            help="call `cutlass::arch::fence_view_async_shared()` in each writing thread, before the barrier",
+        yield from self._after_write(
+            store, write, [each for each in before[position:] if not each.excludes(write, by_thread=True)], reported
         )
 
-    def _init(self, init: Event, after: list[Event], reported: set[Event]) -> Outcome | None:
-        after = [event for event in after if event.kind != "write" and not event.excludes(init)]
-        load = next((event for event in after if event.kind == "load" and event.buffers & init.buffers), None)
-        if load is None or load.span == init.span:
-            return None  # not an mbarrier that this function gives to TMA
-        between = [event for event in after[: after.index(load)] if not event.excludes(load)]
-        if any(event.kind in ("fence", "init_fence") for event in between):
-            return Clean(init.span)
-        if opaque := next((event for event in between if event.kind == "opaque"), None):
-            return self.undecided(init.span, f"the call on line {opaque.span.line} may hold the fence")
-        if any(event in reported for event in between):
-            return None
-        reported.update([load, *(event for event in between if event.kind == "barrier")])
-        return self.finding(
-            init.span,
-            "this mbarrier is handed to TMA with no fence after its initialisation",
-            label="TMA may not see this",
-            related=[(load.span, "handed to TMA here")],
-            help="call `cutlass::arch::fence_barrier_init()` or `fence_view_async_shared()` after the last `init`",
+    def _after_write(
+        self, store: Effect, write: Effect, between: list[Effect], reported: set[Effect]
+    ) -> Iterator[tuple[Span, Verdict]]:
+        site = _beside(store, write)
+        order = [each for each in between if _is_proxy_fence(each) or _is_barrier(each)]
+        fence = next(filter(_is_proxy_fence, order), None)
+        is_late = fence and order[0] is not fence and all(map(_is_proxy_fence, order[order.index(fence) :]))
+        cause = order[0] if order else write
+        if fence and (not is_late or _is_narrower(fence, order[0])):  # the issuing thread may fence for all
+            yield site, None
+        elif opaque := next((each for each in between if isinstance(each, Unknown)), None):
+            yield site, self.undecided(site, f"the call on line {opaque.span.line} may hold the fence")
+        elif cause not in reported:
+            reported.add(cause)
+            yield (
+                self._late(fence, order[order.index(fence) - 1], write, store) if fence else self._missing(write, store)
+            )
+
+    def _late(self, fence: Effect, barrier: Effect, write: Effect, store: Effect) -> tuple[Span, Verdict]:
+        site = _beside(fence, write)
+        others = (write, "the buffer is written here"), (barrier, "the barrier"), (store, "the TMA store")
+        return site, self.finding(
+            site,
+            "the proxy fence comes after the barrier, so the TMA store can start before other threads have fenced",
+            label="no barrier follows this fence",
+            related=[(_beside(each, fence), label) for each, label in others],
+            help="fence first, then synchronise",
+            formerly=fence.calls,
         )
+
+    def _missing(self, write: Effect, store: Effect) -> tuple[Span, Verdict]:
+        site = _beside(store, write)
+        return site, self.finding(
+            site,
+            "this TMA store reads shared memory that was written with no proxy fence since",
+            label="may read the old contents",
+            related=[(_beside(write, store), "the buffer is written here")],
+            help="call `cutlass::arch::fence_view_async_shared()` in each writing thread, before the barrier",
+            formerly=store.calls,
+        )
+
+    def _init(self, init: MBarrier, later: list[Effect], reported: set[Effect]) -> Iterator[tuple[Span, Verdict]]:
+        after = [each for each in later if not isinstance(each, Access) and not each.excludes(init, by_thread=True)]
+        load = next((each for each in after if _is_for_tma(each) and _buffers(each) & _buffers(init)), None)
+        if load is None:
+            return  # not an mbarrier that is seen to be given to TMA
+        site = _beside(init, load)
+        between = [each for each in after[: after.index(load)] if not each.excludes(load, by_thread=True)]
+        if any(isinstance(each, Fence) for each in between):
+            yield site, None
+        elif opaque := next((each for each in between if isinstance(each, Unknown)), None):
+            yield site, self.undecided(site, f"the call on line {opaque.span.line} may hold the fence")
+        elif reported.isdisjoint(between) and load not in reported:
+            reported.update([load, *filter(_is_barrier, between)])
+            yield (
+                site,
+                self.finding(
+                    site,
+                    "this mbarrier is handed to TMA with no fence after its initialisation",
+                    label="TMA may not see this",
+                    related=[(_beside(load, init), "handed to TMA here")],
+                    help="call `cutlass::arch::fence_barrier_init()` or `fence_view_async_shared()` after the last `init`",
+                    formerly=init.calls,
+                ),
+            )
+
+
+def _is_event(effect: Effect) -> bool:
+    if isinstance(effect, Unknown):
+        return _may_fence(effect)
+    return (
+        effect.is_store
+        if isinstance(effect, Access)
+        else isinstance(effect, Fence | BulkCopy | MBarrier) or _is_barrier(effect)
+    )
+
+
+def _may_fence(unknown: Unknown) -> bool:
+    """A callback may, and so may a function that is named for it."""
+    name = unknown.name.lower()
+    is_named = ("fence" in name or "pipeline" in name) and not any(other in name for other in _OTHER_FENCES)
+    return unknown.cause != "call" or name == "operator()" or is_named
+
+
+def _is_barrier(effect: Effect) -> bool:
+    is_signal = isinstance(effect, MBarrier | Pipeline) and effect.operation in ("arrive", "producer_commit")
+    return is_signal or isinstance(effect, Sync) or (isinstance(effect, Barrier) and effect.operation != "declare")
+
+
+def _is_proxy_fence(effect: Effect) -> bool:
+    return isinstance(effect, Fence) and effect.orders == "async proxy"
+
+
+def _is_for_tma(effect: Effect) -> bool:
+    return (isinstance(effect, MBarrier) and effect.operation == "expect") or (
+        isinstance(effect, BulkCopy) and not effect.is_store
+    )
+
+
+def _is_narrower(effect: Effect, other: Effect) -> bool:
+    """Whether it is under a run-time test that the other is not under."""
+    return not all(map(witness.is_fixed, effect.path.known - other.path.known))
+
+
+def _beside(effect: Effect, other: Effect) -> Span:
+    """An effect's place in the innermost function that leads to both, or in one of that function's lambdas."""
+    shared = {frame for frame in other.frame.outward() if frame.function.item}
+    holder = next((frame.function for frame in effect.frame.outward() if frame in shared), effect.frame.root.function)
+    return next(
+        (call for call in reversed(effect.calls) if holder.extent and holder.extent.contains(call)), effect.span
+    )
+
+
+def _outermost_in_file(effect: Effect) -> Span:
+    return next((call for call in reversed(effect.calls) if not call.source.is_cutlass), effect.span)
+
+
+def _buffers(effect: Effect) -> set[object]:
+    operands = (
+        effect.operands
+        if isinstance(effect, BulkCopy)
+        else [effect.address]
+        if isinstance(effect, MBarrier)
+        else [effect.pointer]
+        if isinstance(effect, Access)
+        else []
+    )
+    return {buffer for each in operands for buffer in _viewed(each, 24)}
+
+
+def _viewed(term: Term, depth: int) -> set[object]:
+    """The variable or member that a pointer, an element or a CuTe tensor is a view of."""
+    base, offset = memory.split(term)
+    if not depth or not base.symbols:
+        return set()
+    if base.op == "select":
+        return _viewed(base.args[1], depth - 1) | _viewed(base.args[2], depth - 1)
+    if not isinstance(base, Symbol) or base.is_a("carried") or base.is_a("whole"):
+        inner = base.inputs if isinstance(base, Symbol) else base.args
+        return (
+            {(each, _fixed_part(offset)) if base.op == "&" else each for each in _viewed(inner[0], depth - 1)}
+            if inner
+            else set()
+        )
+    if base.key == "dynamic":  # two buffers from one pool are still two buffers
+        return {(base.key, _fixed_part(offset))}
+    if base.base and base.step.isdigit() and base.base.name == "tma_partition()":
+        return {each for view in base.base.inputs[-2:] for each in _viewed(view, depth - 1)}
+    if base.base and base.step.isidentifier():
+        return {(each, base.step) for each in _viewed(base.base, depth - 1)}
+    if base.base and not (base.step.startswith(_VIEWS_ITS_ARGUMENT) and base.inputs):
+        is_pooled = base.base.key == "dynamic" and base.step == "[]"
+        return _viewed(terms.apply("+", base.base, base.inputs[0]) if is_pooled else base.base, depth - 1)
+    return _viewed(base.inputs[0], depth - 1) if base.inputs and base.name.endswith("()") else {base}
+
+
+def _fixed_part(offset: Term) -> frozenset[Term]:
+    return frozenset(each for each in terms.addends(offset) if witness.is_fixed(each) and each is not terms.ZERO)

@@ -12,8 +12,8 @@ from cutlint.testing import check_fixture
 from cutlint.values import guards, ranges, terms, witness
 from cutlint.values.terms import Const, Symbol
 
-NUMBERS = [Symbol("parameter", name, name, None, low, high) for name, low, high in (("a", 0, 6), ("b", -3, 4))]
-FLAGS = [Symbol("template", name, name, None, 0, 1) for name in "pqr"]
+NUMBERS = [Symbol("parameter", name, name, low, high) for name, low, high in (("a", 0, 6), ("b", -3, 4))]
+FLAGS = [Symbol("template", name, name, 0, 1) for name in "pqr"]
 
 
 def number(generator, depth):

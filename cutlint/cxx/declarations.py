@@ -8,14 +8,12 @@ from typing import Literal
 
 from cutlint.syntax import nodes
 from cutlint.syntax.annotations import expanded
-from cutlint.syntax.directives import Macro
 from cutlint.syntax.nodes import Node, children, field
 from cutlint.syntax.outline import Block, Item
-from cutlint.syntax.prepass import mask
 from cutlint.syntax.source import Source, Span, remembered
 
 Kind = Literal[
-    "variable", "parameter", "template_value", "template_type", "function", "macro",
+    "variable", "parameter", "template_value", "template_type", "function",
     "class", "enum", "enumerator", "alias", "using",
 ]  # fmt: skip
 
@@ -111,24 +109,6 @@ def lambda_function(source: Source, node: Node) -> Declaration:
     function = Declaration("function", nodes.text(name), source, node, name or node, body=field(node, "body"))
     function.parameters = _parameters(source, field(field(node, "declarator"), "parameters"), function)
     function.template = _template_parameters(source, field(node, "template_parameters"), function)
-    return function
-
-
-@remembered
-def macro_function(source: Source, macro: Macro) -> Declaration:
-    """A macro as a function. Its body is an expression if it parses as one, else a block of statements."""
-    text = mask(macro.raw_body).replace(b"\\", b" ")
-    lead = b" " * max(0, macro.start - 4)
-    root = nodes.parse(lead + b"_=( " + text + b");", (len(lead), macro.end + 2))
-    body = next(nodes.descendants(root, ["parenthesized_expression"]), None)
-    if root.has_error or body is None:
-        root = nodes.parse(lead + b"_(){" + text + b";}", (len(lead), macro.end + 2))
-        body = next(nodes.descendants(root, ["compound_statement"]), None)
-    function = Declaration("macro", macro.name, source, root, body or root, body=body)
-    function.parameters = [
-        Declaration("parameter", name, source, root, function.name_node, parent=function)
-        for name in macro.parameters or ()
-    ]
     return function
 
 

@@ -1,36 +1,29 @@
-"""A frame is a place in the code together with what is known there: the arguments of a call or a template."""
+"""A frame is a place in the syntax tree, with the template arguments that are known there."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from cutlint.cxx.clang import Instance
 from cutlint.cxx.declarations import Declaration, class_of
 from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Block
 from cutlint.syntax.source import Source, Span, remembered
-from cutlint.values.terms import Term
 
-MAX_DEPTH = 16  # of nested calls and template instances
+MAX_DEPTH = 16  # of nested template instances
 
 
 @dataclass(eq=False)
 class Frame:
-    """A namespace, class, function, lambda or macro. `parent` is the frame around it in the source."""
+    """A namespace, a class or a function. `parent` is the frame around it in the source."""
 
     source: Source
     block: Block
     owner: Declaration | None = None
     parent: Frame | None = None
-    site: Node | None = None  # where a lambda or macro stands in its parent
     arguments: dict[Declaration, Expression] = field(default_factory=dict)
-    deduced: dict[Declaration, Callable[[], Type]] = field(default_factory=dict)
-    this: Term | None = None
     depth: int = 0
-    calls: tuple[Declaration, ...] = ()  # the functions that were entered on the way here
-    known: Instance | None = None  # under --deep
     memo: dict[Hashable, Any] = field(default_factory=dict)
 
     def outward(self) -> Iterator[Frame]:
@@ -40,14 +33,8 @@ class Frame:
             frame = frame.parent
 
     @property
-    def instance(self) -> Instance | None:
-        """What libclang's whole translation unit says about the code in this frame."""
-        known = self.known or (self.parent.known if self.parent else None)
-        return known if known and known.path == self.source.path else None
-
-    @property
     def function(self) -> Declaration | None:
-        """The function that this frame is in, looking out of lambdas and macros."""
+        """The function that this frame is in."""
         owners = (frame.owner for frame in self.outward())
         return next((owner for owner in owners if owner and owner.kind == "function" and owner.item), None)
 
@@ -76,7 +63,7 @@ class Found(NamedTuple):
 
 
 class Type(NamedTuple):
-    """A type. `name` is C++ that libclang understands for a built-in type, and the user's spelling otherwise."""
+    """A type. `name` is its spelling."""
 
     kind: Literal["integer", "builtin", "enum", "class", "pointer", "unknown"]
     name: str

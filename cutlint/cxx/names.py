@@ -11,7 +11,6 @@ from cutlint.cxx.declarations import (
     declared_by_statement,
     declared_in,
     lambda_function,
-    macro_function,
 )
 from cutlint.cxx.frames import MAX_DEPTH, UNKNOWN_TYPE, Expression, Found, Frame, Type, frame_of_block
 from cutlint.cxx.namespaces import is_namespace, namespace_members
@@ -63,9 +62,7 @@ def in_scopes(name: str, at: Node, frame: Frame) -> list[Found]:
     for current in frame.outward():
         owner = current.owner
         found: list[Declaration] = []
-        if owner and current.site and owner.kind == "function" and not nodes.contains(owner.node, at):
-            continue  # a test that stands around the lambda
-        if owner and owner.kind in ("function", "macro"):
+        if owner and owner.kind == "function":
             found = _locals(name, at, current.source, owner)
         if owner and not found:
             found = [parameter for parameter in (*owner.parameters, *owner.template) if parameter.name == name]
@@ -76,7 +73,6 @@ def in_scopes(name: str, at: Node, frame: Frame) -> list[Found]:
                 return [Found(owner, current.parent)]
             if inside := _class_members(current, name):
                 return [each._replace(use=at) for each in inside]
-        at = current.site or at
     return []
 
 
@@ -215,8 +211,6 @@ def _type_of_name(parts: Parts, at: Node, frame: Frame) -> Type:
         return Type("class", name, declaration, own if own and given is None else instance(found[0], given, frame))
     if argument := around.arguments.get(declaration):
         return type_named(*argument)
-    if deduced := around.deduced.get(declaration):
-        return deduced()
     return unknown._replace(declaration=declaration if declaration.kind == "template_type" else None)
 
 
@@ -259,27 +253,6 @@ def bind(frame: Frame, parameters: list[Declaration], given: list[Expression]) -
             frame.arguments[parameter] = given[position]
         elif parameter.initializer:
             frame.arguments[parameter] = Expression(parameter.initializer, frame)
-
-
-def expansions(name: str, at: Node, frame: Frame, given: list[Node] | None = None) -> Iterator[Frame]:
-    """A frame for each definition of a macro, as used at a node. `given` are the arguments of a function-like use."""
-    if frame.depth > MAX_DEPTH or any(
-        outer.owner and outer.owner.kind == "macro" and outer.owner.name == name for outer in frame.outward()
-    ):
-        return
-    for source, macro in frame.source.surroundings.macros(frame.source, name):
-        if (macro.parameters is None) != (given is None) or macro.directive not in source.prepared.live_defines:
-            continue
-        if (
-            source is frame.source
-            and not frame.site
-            and (macro.start > at.start_byte or source.exclusive(macro.start, at.start_byte))
-        ):
-            continue
-        function = macro_function(source, macro)
-        inside = Frame(source, source.outline, function, frame, at, depth=frame.depth + 1)
-        bind(inside, function.parameters, [Expression(node, frame) for node in given or []])
-        yield inside
 
 
 @remembered

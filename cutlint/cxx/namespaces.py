@@ -58,19 +58,27 @@ def is_namespace(source: Source, name: str) -> bool:
 
 
 @remembered
-def _candidates(source: Source, name: str, with_cutlass: bool) -> list[tuple[Source, Item]]:
+def opened_namespaces(source: Source) -> frozenset[str]:
+    return frozenset(_visible_mentions(source).opened)
+
+
+@remembered
+def candidates(source: Source, name: str, with_cutlass: bool) -> list[tuple[Source, Item]]:
+    """The declarations at namespace scope that a file sees, and that may declare a name."""
     word = name.encode()
     return [
         (header, item)
-        for header in source.surroundings.visible(source)
+        for header in source.surroundings.having(word, source)
         if (with_cutlass or not header.is_cutlass) and (source.is_cute or not header.is_cute)
-        if word in header.words and (header.is_outlined or _may_declare(header.raw, word))
+        if header is source or _may_declare(header, word)
         for item in header.outline.by_name.get(name, [])
     ]
 
 
-def _may_declare(raw: bytes, word: bytes) -> bool:
+@remembered
+def _may_declare(source: Source, word: bytes) -> bool:
     """A look at the bytes, which spares most headers that only use a name from being outlined."""
+    raw = source.raw
     for at in find_word(raw, word):
         line = raw[max(raw.rfind(b"\n", 0, at), at - 200, 0) : at]
         if not _USE_BEFORE.search(line) or (line.endswith(b"::") and b"using" in line and b"=" not in line):
@@ -78,24 +86,27 @@ def _may_declare(raw: bytes, word: bytes) -> bool:
     return False
 
 
-def namespace_members(qualifier: Path, name: str, frame: Frame, with_cutlass: bool = True) -> list[Found]:
-    """What `qualifier::name` means among the namespaces that a frame sees. The innermost match hides the others."""
-    *_, outermost = frame.outward()
-    source, inside = outermost.source, outermost.block.namespace
-    if qualifier[:1] == ("std",):
-        return []
-    mentions = _visible_mentions(source)
+def searched(qualifier: Path, inside: Path, source: Source, unit: Source) -> list[set[Path]]:
+    """The namespaces in which `qualifier::name` is looked for. A match in one set hides those in the later ones."""
+    mentions = _visible_mentions(unit)
     if qualifier and qualifier[0] in mentions.aliases:
         qualifier = mentions.aliases[qualifier[0]] + qualifier[1:]
     enclosing = [inside[:length] for length in range(len(inside), -1, -1)]
     ranks = [{outer + qualifier} for outer in enclosing]
-    ranks.append({outer + used + qualifier for outer in enclosing for used in mentions.used})
+    for directives in (_own_mentions(source).used, mentions.used):
+        ranks.append({outer + used + qualifier for outer in enclosing for used in directives})
     ranks.append({outer + qualifier + used for outer in enclosing for used in mentions.used if qualifier})
-    candidates = _candidates(source, name, with_cutlass)
-    for paths in ranks:
+    return ranks
+
+
+def namespace_members(qualifier: Path, name: str, frame: Frame) -> list[Found]:
+    """What `qualifier::name` means among the namespaces that a frame sees."""
+    *_, outermost = frame.outward()
+    source = outermost.source
+    for paths in searched(qualifier, outermost.block.namespace, source, source) if qualifier[:1] != ("std",) else []:
         found = [
             declaration
-            for header, item in candidates
+            for header, item in candidates(source, name, True)
             if item.block.namespace in paths
             for declaration in declared_by_item(header, item)
             if declaration.name == name and (declaration.kind == "using" or _is_unqualified(declaration))

@@ -5,11 +5,6 @@ constexpr int NumThreadsPerWarp = 32;
 constexpr int NumThreadsPerWarpGroup = 128;
 constexpr int NumWarpsPerWarpGroup = 4;
 
-int canonical_lane_idx() { return threadIdx.x % 32; }
-int canonical_warp_idx() { return threadIdx.x / 32; }
-int canonical_warp_idx_sync() { return threadIdx.x / 32; }
-int canonical_warp_group_idx() { return threadIdx.x / 128; }
-
 namespace arch {
 
 enum class ReservedNamedBarriers {
@@ -54,5 +49,17 @@ struct NamedBarrierSync {
 
 template <unsigned Threads, unsigned First = 0, unsigned Count = 16>
 struct NamedBarrierManager {};
+
+template <class Operator>
+__global__ void __launch_bounds__(Operator::MaxThreadsPerBlock) device_kernel(typename Operator::Params const params) {
+  extern __shared__ char bytes[];
+  Operator()(params, bytes);
+}
+
+template <class Operator>
+__global__ void Kernel(typename Operator::Params params) {
+  extern __shared__ char bytes[];
+  Operator()(params, *reinterpret_cast<typename Operator::SharedStorage*>(bytes));
+}
 
 }  // namespace cutlass

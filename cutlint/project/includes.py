@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import operator
 import os
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property, reduce
 from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 from cutlint import limits
 from cutlint.errors import RefusedError
 from cutlint.project.compile_commands import Command
-from cutlint.project.layout import SUFFIXES, Project, is_within, lineage
+from cutlint.project.layout import Project, is_within, lineage
 from cutlint.syntax.directives import Macro, macros_in
 from cutlint.syntax.source import Source
 
@@ -53,8 +54,8 @@ def read(path: str) -> bytes:
 class Workspace:
     """The files of one project under one build. It loads each once."""
 
-    def __init__(self, project: Project, build: Build) -> None:
-        self.project, self.build = project, build
+    def __init__(self, project: Project, build: Build, uses_cache: bool = False) -> None:
+        self.project, self.build, self.uses_cache = project, build, uses_cache
         self.defines: Mapping[str, str] = dict(build.defines)
         self.assert_macros, self.is_deep = build.assert_macros, build.is_deep
         self.memo: dict[Hashable, Any] = {}
@@ -64,9 +65,10 @@ class Workspace:
         self._reach: dict[str, int] = {}
         self._macros: dict[str, list[tuple[Source, Macro]]] = {}
         self._macro_names: set[bytes] = set()
-        self.listed_folders: set[str] = set()
+        self.asked_for_includers: set[str] = set()
+        self._with_word: dict[bytes, tuple[int, int]] = {}  # the files that were looked at, and those that have it
+        self._in_order: list[Source] = []
         self._digests: list[int] = []
-        self._tested = self._wanted = 0
         self._exists, self._first, self._above = (
             cache(os.path.exists),
             cache(self._first_in),
@@ -132,21 +134,45 @@ class Workspace:
         self._reachable(source)
         return {word for word in words & self._macro_names if self.macros(source, word.decode())}
 
-    def neighbours(self, source: Source) -> list[Source]:
-        folder = os.path.dirname(source.path)
-        self.listed_folders.add(folder)
-        names = sorted(name for name in os.listdir(folder) if name.endswith(SUFFIXES)) if source.is_on_disk else []
-        paths = [self._real(os.path.join(folder, name)) for name in names]
-        return [other for path in paths if path != source.path and (other := self._header(path))]
+    def includers(self, source: Source) -> list[Source]:
+        self.asked_for_includers.add(source.path)
+        found, seen = [source], {source.path}
+        for current in found:
+            fresh = [each for each in self._direct_includers.get(current.path, []) if each.path not in seen]
+            seen.update(each.path for each in fresh)
+            found += fresh
+        return found[1:]
+
+    @cached_property
+    def _direct_includers(self) -> dict[str, list[Source]]:
+        index: dict[str, list[Source]] = {}
+        for path in self.project.own_files:
+            includer = self._header(self._real(path))
+            for header in self.includes(includer) if includer else []:
+                index.setdefault(header.path, []).append(includer or header)
+        return index
+
+    def having(self, word: bytes, source: Source) -> list[Source]:
+        reach = self._reachable(source)
+        tested, found = self._with_word.get(word, (0, 0))
+        if reach & ~tested:
+            found |= sum(self._bits[each.path] for each in self._among(reach & ~tested) if word in each.words)
+            self._with_word[word] = tested | reach, found
+        headers = [source if each.path == source.path else each for each in self._among(found & reach)]
+        return sorted(headers, key=lambda each: (each is not source, each.path))
+
+    def _among(self, files: int) -> Iterator[Source]:
+        return compress(self._in_order, _flags(files))
 
     def units_with(self, source: Source) -> list[tuple[Source, Command]]:
-        """The translation units that a file is part of: those of the database that include it, or the file alone."""
+        """The translation units that a file is part of: by the database, or else the `.cu` files that include it."""
         build = self.build
         cutlass = (build.cutlass,) if build.cutlass else ()
         units = [(unit, command) for command in self.project.commands if (unit := self._header(command.file))]
         units = [(unit, command) for unit, command in units if self.sees(unit, source)]
+        compiled = [each for each in (source, *self.includers(source)) if each.path.endswith(".cu")] or [source]
         found = []
-        for unit, command in units or [(source, Command(source.path, (), (), "nvcc", "17", ""))]:
+        for unit, command in units or [(each, Command(each.path, (), (), "nvcc", "17", "")) for each in compiled]:
             folders = tuple(dict.fromkeys((*cutlass, *command.include_paths, *build.include_paths)))
             defines = tuple(dict((*build.defines, *command.defines)).items())
             found.append((unit, command._replace(include_paths=folders, defines=defines)))
@@ -159,22 +185,22 @@ class Workspace:
         with suppress(RefusedError):
             self._reachable(self.source(path))
 
-    def digest(self, source: Source) -> int:
-        """A digest of a file and all that it includes: their paths, their bytes, and where each include leads."""
-        reach = self._reachable(source)
-        while len(self._digests) < len(self._sources):
-            for each in list(self._sources.values())[len(self._digests) :]:
-                paths = "\0".join(header.path for header in (each, *self.includes(each)))
-                self._digests.append(int.from_bytes(hashlib.sha256(os.fsencode(paths) + b"\0" + each.raw).digest()))
-        return sum(compress(self._digests, f"{reach:b}".encode()[::-1].replace(b"0", b"\0")))
+    def digest(self, source: Source, with_includers: bool) -> int:
+        """A digest of the files that a result can depend on: their paths, their bytes, and where each include leads."""
+        reach = self._family(source, with_includers)
+        while len(self._digests) < len(self._in_order):
+            each = self._in_order[len(self._digests)]
+            paths = "\0".join(header.path for header in (each, *self.includes(each)))
+            self._digests.append(int.from_bytes(hashlib.sha256(os.fsencode(paths) + b"\0" + each.raw).digest()))
+        return sum(compress(self._digests, _flags(reach)))
 
-    def sees_any(self, source: Source, is_wanted: Callable[[Source], bool]) -> bool:
-        """Whether a file, or one that it includes, passes a test. The test has to be the same in every call."""
-        reach = self._reachable(source)
-        for path in list(self._sources)[self._tested :]:
-            self._wanted |= self._bits[path] * is_wanted(self._sources[path])
-        self._tested = len(self._sources)
-        return bool(reach & self._wanted)
+    def read_for(self, source: Source, with_includers: bool) -> Iterator[Source]:
+        """A file and all that it includes; with its includers, all that they include too."""
+        return self._among(self._family(source, with_includers))
+
+    def _family(self, source: Source, with_includers: bool) -> int:
+        roots = [source, *(self.includers(source) if with_includers else ())]
+        return reduce(operator.or_, map(self._reachable, roots))
 
     def _reachable(self, source: Source) -> int:
         """The visible files as a bit set, which is far cheaper to keep for every file than a list."""
@@ -200,6 +226,7 @@ class Workspace:
         )
         source.is_cute = bool(cutlass) and is_within(path, f"{cutlass}{os.sep}cute")
         self._bits[path] = 1 << len(self._bits)
+        self._in_order.append(source)
         for macro in macros_in(raw):
             if not _is_commented(raw, macro.directive):
                 self._macros.setdefault(macro.name, []).append((source, macro))
@@ -239,6 +266,10 @@ class Workspace:
 
     def _other_cutlasses(self) -> list[str]:
         return [os.path.join(copy, name) for copy in self.project.cutlass_copies for name in ("cutlass", "cute")]
+
+
+def _flags(files: int) -> bytes:
+    return f"{files:b}".encode()[::-1].replace(b"0", b"\0")
 
 
 def _is_commented(raw: bytes, directive: int) -> bool:

@@ -76,6 +76,11 @@ class Project:
         return index
 
     @cached_property
+    def own_files(self) -> list[str]:
+        """The files that can give a header its names and its instances."""
+        return self.files_under(self.root)
+
+    @cached_property
     def submodules(self) -> list[str]:
         listing = Path(self.root, ".gitmodules")
         text = listing.read_text(errors="replace") if listing.is_file() else ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import os
 from collections import Counter
@@ -26,6 +27,18 @@ def _entry(finding: Finding, root: str) -> _Entry:
     return _Entry(Path(os.path.relpath(finding.location.path, root)).as_posix(), finding.rule, finding.fingerprint)
 
 
+def _former_entries(finding: Finding, root: str) -> list[_Entry]:
+    moved = (dataclasses.replace(finding, location=place, fingerprint=digest) for place, digest in finding.formerly)
+    return [_entry(each, root) for each in moved]
+
+
+def _take(left: Counter[_Entry], entries: list[_Entry]) -> bool:
+    """Use up one of some entries, if the baseline has any left."""
+    entry = next((each for each in entries if left[each] > 0), None)
+    left.subtract([entry] if entry else [])
+    return entry is not None
+
+
 def read(path: str) -> Counter[_Entry]:
     try:
         stored = json.loads(Path(path).read_bytes())
@@ -40,12 +53,9 @@ def read(path: str) -> Counter[_Entry]:
 
 def apply(known: Counter[_Entry], result: Result, root: str) -> None:
     """Leave out the known findings. Each entry stands for one, so a second copy of a known bug is reported."""
-    left, kept = known.copy(), []
-    for finding in result.findings:
-        entry = _entry(finding, root)
-        left[entry] -= 1
-        if left[entry] < 0:
-            kept.append(finding)
+    left = known.copy()
+    kept = [each for each in result.findings if not _take(left, [_entry(each, root)])]
+    kept = [each for each in kept if not _take(left, _former_entries(each, root))]
     result.known += len(result.findings) - len(kept)
     result.findings = kept
 

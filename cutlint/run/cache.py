@@ -41,10 +41,10 @@ class Cache:
     def get(self, path: str) -> Result | None:
         """A file's stored result. Asking reads the file and its includes, so the check sees the bytes of the key."""
         key, result = self._entries.get(path, (None, None))
-        return result if self._key(path, result is not None and result.read_neighbours) == key else None
+        return result if self._key(path, result is not None and result.read_includers) == key else None
 
     def put(self, path: str, result: Result) -> None:
-        if not result.trouble and (key := self._key(path, result.read_neighbours)):
+        if not result.trouble and (key := self._key(path, result.read_includers)):
             self._entries[path] = key, result
             self._is_changed = True
 
@@ -69,13 +69,11 @@ class Cache:
             return {}
         return pickle.loads(stored[32:]) if hashlib.sha256(stored[32:]).digest() == stored[:32] else {}
 
-    def _key(self, path: str, with_neighbours: bool) -> int | None:
+    def _key(self, path: str, with_includers: bool) -> int | None:
         try:
-            source = self._workspace.source(path)
+            return self._workspace.digest(self._workspace.source(path), with_includers)
         except RefusedError:
             return None
-        others = self._workspace.neighbours(source) if with_neighbours else []
-        return sum(map(self._workspace.digest, (source, *others)))
 
 
 def _code_stamp(rules: Sequence[Rule]) -> list[object]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 
@@ -36,8 +35,8 @@ def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result
         return Result(
             trouble=[Trouble(path, "is nested too deeply: an expression or a chain of definitions is too long")]
         )
-    result.read_neighbours = os.path.dirname(path) in workspace.listed_folders
-    if not is_shared:
+    result.read_includers = path in workspace.asked_for_includers
+    if not is_shared and not (result.read_includers and workspace.includers(source)):
         source.forget()
     return result
 

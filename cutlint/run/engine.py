@@ -81,9 +81,9 @@ def run(
         groups.setdefault((job.project, job.build), []).append(job.path)
     total = Result()
     for (project, build), paths in groups.items():
-        # --deep reads system headers, which no key covers.
+        # --deep reads system headers, which this cache's keys do not cover. It keeps libclang's answers itself.
         with closing(
-            _results(Workspace(project, build), paths, rules, processes, use_cache and not build.is_deep)
+            _results(Workspace(project, build, use_cache), paths, rules, processes, use_cache and not build.is_deep)
         ) as results:
             for result in results:
                 total.add(result)

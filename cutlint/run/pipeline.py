@@ -66,16 +66,18 @@ def _jobs(paths: Sequence[str], settings: Settings) -> list[Job]:
     jobs = engine.plan(paths, settings)
     if settings.since:
         roots = {job.project.root for job in jobs} or {root_of(paths)}
-        changed = set().union(*(changes.changed_since(root, settings.since) for root in sorted(roots)))
-        jobs = jobs if settings.file in changed else _affected(jobs, changed)
+        changed = changes.changed_since(sorted(roots), settings.since)
+        jobs = jobs if settings.file in changed.paths else _affected(jobs, changed, through_includers=True)
     headers = {path for path in map(os.path.realpath, paths) if not path.endswith((".cu", ".cc", ".cpp", ".cxx"))}
     if settings.with_includers and (headers := set(filter(os.path.isfile, headers))):
         named = {job.path for job in jobs}
         everything = engine.plan(sorted({project_root(header) for header in headers}), settings)
-        jobs += _affected((job for job in everything if job.path not in named), headers)
+        jobs += _affected(
+            (job for job in everything if job.path not in named), changes.Changes(frozenset(headers)), False
+        )
     return jobs
 
 
-def _affected(jobs: Iterable[Job], changed: set[str]) -> list[Job]:
-    workspace = cache(Workspace)
-    return [job for job in jobs if changes.is_affected(job.path, workspace(job.project, job.build), changed)]
+def _affected(jobs: Iterable[Job], changed: changes.Changes, through_includers: bool) -> list[Job]:
+    affected = cache(lambda project, build: changes.Affected(Workspace(project, build), changed, through_includers))
+    return [job for job in jobs if job.path in affected(job.project, job.build)]

@@ -35,8 +35,10 @@ class _Suppression(NamedTuple):
     lines: range | None  # None: the whole file
 
     def covers(self, outcome: Finding | Undecided) -> bool:
-        place = outcome.location
-        is_near = self.lines is None or (place.line < self.lines.stop and place.end_line >= self.lines.start)
+        former = [place for place, _ in outcome.formerly] if isinstance(outcome, Finding) else []
+        places = [each for each in (outcome.location, *former) if each.path == self.span.source.path]
+        lines = self.lines
+        is_near = lines is None or any(each.line < lines.stop and each.end_line >= lines.start for each in places)
         return outcome.rule == self.rule and is_near
 
 

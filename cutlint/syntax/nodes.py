@@ -67,12 +67,14 @@ def arguments(call: Node | None) -> list[Node]:
 
 
 def operator(node: Node, raw: bytes | None = None) -> str:
-    """An operator in its symbolic spelling. Give the file's bytes to tell `<` from the pre-pass's `<=`."""
+    """An operator in its symbolic spelling. Give the file's bytes to undo the respelling of `<` and `>=`."""
     token = node.child_by_field_name("operator")
     if token is None:
         return ""
     if raw is not None and token.type == "<=" and raw[token.end_byte - 1] != ord("="):
         return "<"
+    if raw is not None and token.type == "!=" and raw[token.start_byte] == ord(">"):
+        return ">="
     return _SPELLED_OUT.get(token.type, token.type)
 
 

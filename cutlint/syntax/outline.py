@@ -12,11 +12,14 @@ from collections.abc import Iterator
 from functools import cached_property
 
 _BRACE = re.compile(rb"[{}]")
+_BRACE_OR_LINE = re.compile(rb"[{}]|(?<=[;}])\s*\n(?!else\b|while\b|catch\b|\w+:(?!:))")
+_REQUIRES = re.compile(rb"\s*requires\b[^{;]*?(?=\b(?:class|struct|union)\b)")
 _STOP = re.compile(rb"[;{}]")
 _LEAD = re.compile(
     rb"(?:\s++|(?:public|private|protected)\s*:(?!:)"
     rb"|[A-Z][A-Z0-9]*_[A-Z0-9_]+(?:\([^(){};]*\))?(?=[ \t]*\n\s*(?:template|namespace|class|struct|enum|using)\b))*+"
 )
+_MACRO_LINES = re.compile(rb"(?:[A-Z][A-Z0-9]*_[A-Z0-9_]+\([^(){};]*\)[ \t]*\r?\n\s*(?=\w))+")
 _NAMESPACE = re.compile(rb'(?:\b(inline\s+)?namespace\b([\w:\s]*)|\bextern\s*"[^"]*"\s*)\Z')
 _TEMPLATE = re.compile(rb"\s*template\s*<")
 _ANGLE = re.compile(rb"<[<=]|>=|->|[<>()]")
@@ -41,10 +44,20 @@ class Item:
 
     @property
     def function_name(self) -> bytes:
-        """The first word with parentheses after it in the item's head, or nothing."""
+        """The first word with parentheses after it in the item's head, past any lines of macros; or nothing."""
+        macros = _MACRO_LINES.match(self.block.code, self.start, self.brace)
+        return self.first_name(macros.end() if macros else self.start)
+
+    def first_name(self, start: int) -> bytes:
         code = self.block.code
-        named = _FUNCTION_NAME.search(code, _past_template_heads(code, self.start, self.brace), self.brace)
+        named = _FUNCTION_NAME.search(code, _past_template_heads(code, start, self.brace), self.brace)
         return named[1] if named else b""
+
+    @property
+    def is_function(self) -> bool:
+        """Whether it has a head with parentheses, and a body."""
+        code = self.block.code
+        return not self.inner and code.startswith(b"{", self.brace) and code.find(b"(", self.start, self.brace) >= 0
 
     def names(self) -> set[bytes]:
         """The names that the item may declare: a superset, which the parse narrows."""
@@ -69,6 +82,7 @@ class Block:
         self.code, self.closers, self.parent, self.name, self.start, self.end = code, closers, parent, name, start, end
         self.is_class = False
         self.item: Item | None = None
+        self.unbalanced: list[int] = []  # of a file: the braces that have no partner
 
     @cached_property
     def namespace(self) -> tuple[str, ...]:
@@ -99,6 +113,11 @@ class Block:
                 yield from item.inner.leaves()
             else:
                 yield item
+
+    def everything(self) -> Iterator[Item]:
+        """The declarations, with the members of classes in place of the classes."""
+        for item in self.items:
+            yield from item.inner.everything() if item.inner else (item,)
 
     def item_at(self, offset: int) -> Item | None:
         """The innermost declaration around an offset."""
@@ -143,7 +162,7 @@ class Block:
         return None
 
 
-def outline(code: bytes) -> Block:
+def outline(code: bytes, raw: bytes) -> Block:
     closers = {}
     opened = []
     for brace in _BRACE.finditer(code):
@@ -151,7 +170,49 @@ def outline(code: bytes) -> Block:
             opened.append(brace.start())
         elif opened:
             closers[opened.pop()] = brace.start()
-    return Block(code, closers, None, "", 0, len(code))
+    file = Block(code, closers, None, "", 0, len(code))
+    if opened or len(closers) != code.count(b"}"):
+        _pair_by_layout(file, raw)
+    return file
+
+
+def _pair_by_layout(file: Block, raw: bytes) -> None:
+    """Where braces do not balance, a declaration in the first column ends the function that is still open."""
+    code, closers = file.code, file.closers
+    closers.clear()
+    scopes: list[int] = []
+    bodies: list[int] = []
+    for token in _BRACE_OR_LINE.finditer(code):
+        at = token.start()
+        if token[0] == b"{":
+            (scopes if not bodies and _opens_scope(code, at) else bodies).append(at)
+        elif token[0] != b"}":
+            if bodies and _starts_declaration(code, raw, at):
+                file.unbalanced.append(bodies[0])
+                closers.update(dict.fromkeys(bodies, at - 1))
+                bodies.clear()
+        elif bodies or (scopes and _indentation(code, at) <= _indentation(code, scopes[-1])):
+            closers[(bodies or scopes).pop()] = at
+        else:
+            file.unbalanced.append(at)
+    file.unbalanced += bodies[:1]
+
+
+def _opens_scope(code: bytes, brace: int) -> bool:
+    start = max(code.rfind(end, 0, brace) for end in (b";", b"{", b"}")) + 1
+    is_namespace = _NAMESPACE.search(code, max(start, brace - 200), brace)
+    return bool(is_namespace or _CLASS.match(code, _past_template_heads(code, start, brace), brace))
+
+
+def _starts_declaration(code: bytes, raw: bytes, after: int) -> bool:
+    following = _LEAD.match(code, after)
+    line = code.rfind(b"\n", 0, following.end() if following else after) + 1
+    return raw[line : line + 1].replace(b"_", b"a").isalpha()
+
+
+def _indentation(code: bytes, offset: int) -> int:
+    line = code[code.rfind(b"\n", 0, offset) + 1 : offset + 1]
+    return len(line) - len(line.lstrip())
 
 
 def _past_template_heads(code: bytes, start: int, end: int) -> int:
@@ -165,4 +226,5 @@ def _past_template_heads(code: bytes, start: int, end: int) -> int:
                 break
         else:
             break
-    return start
+    constraint = _REQUIRES.match(code, start, end)
+    return constraint.end() if constraint else start

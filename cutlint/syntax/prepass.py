@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
+from typing import NamedTuple
 
 from cutlint import limits
 from cutlint.errors import RefusedError
@@ -35,11 +36,28 @@ _WORD_BYTES = frozenset(b"_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQ
 _UNPARSED = re.compile(rb"typename(?=\s+(?:::)?\w+\s*(?:::|<))|\[\[[^\[\];]*\]\]|\\(?=[ \t]*\n)")
 _EMPTY_DEFAULT = re.compile(rb"=\s*(\{\s*\})\s*[,)]")
 _SPACED_CALL_OPERATOR = re.compile(rb"operator *(\( +\))")
-_LAUNCH = re.compile(rb"<<<([^;]{1,2000}?)>>>(?=\s*\()")
+LAUNCH = re.compile(rb"<< ?<([^;]{1,2000}?)>> ?>(?=[\s\\]*\()")
+_UNSIGNED_CAST = re.compile(rb"unsigned(?<!\wunsigned)(?=\()")
+_LOOP = re.compile(rb"\n[ \t]*+([A-Z][A-Z0-9_]++)(?:\(\w*\))?+\s++(?=for\b|while\b|do\b)")
+_BLOCK_COMMENT_GOES_ON = re.compile(rb"\\[ \t]*\n")
 _STATEMENT_ARGUMENT_ENDS = re.compile(rb";\s*\)")
 _MACRO_NAME_ENDS = re.compile(rb"\b[A-Z][A-Z0-9_]+\s*\Z")
 _PLAIN_ARGUMENTS = re.compile(rb"(?:(?:[^,;(){}<=]|\([^();]*\))*+,)*+")
 _COMPARISON_LIKE_TEMPLATE = re.compile(rb"<(?<=\s<) (?=[^<>;{}]{0,200}(?:&&|\|\||\band\b|\bor\b)[^<>;{}]{0,200}\s>\s)")
+
+
+class Branch(NamedTuple):
+    """A stretch that only some builds have, with the `#if` conditions that lead to it and their outcomes."""
+
+    start: int
+    end: int
+    tests: tuple[tuple[str, bool], ...]
+
+
+class _Opening(NamedTuple):
+    start: int
+    is_taken: bool | None
+    condition: str
 
 
 @dataclass
@@ -47,6 +65,8 @@ class Prepared:
     """The rewritten bytes, and where the things were that the rewrite removed."""
 
     code: bytes = b""
+    with_macros: bytes = b""  # `code`, but macros that take statements are still there to be expanded
+    branches: list[Branch] = field(default_factory=list)
     annotations: list[Extent] = field(default_factory=list)
     conditionals: list[list[Extent]] = field(default_factory=list)
     live_defines: set[int] = field(default_factory=set)
@@ -57,17 +77,25 @@ def blank(data: bytes | bytearray) -> bytes:
     return bytes(data.translate(_BLANK))
 
 
-def mask(raw: bytes) -> bytes:
+def mask(raw: bytes, keeps_splices: bool = False) -> bytes:
     """Blank comments and the inside of literals, and make every line end a newline."""
     text = raw.replace(b"\r\n", b" \n").replace(b"\r", b"\n")
     if text.startswith(BOM):
         text = b"   " + text[3:]
-    return _LITERAL_OR_COMMENT.sub(_masked, text)
+    return _LITERAL_OR_COMMENT.sub(_masked_but_splices if keeps_splices else _masked, text)
 
 
 def comments(raw: bytes) -> list[Extent]:
     text = raw.replace(b"\r\n", b" \n").replace(b"\r", b"\n")
     return [match.span() for match in _LITERAL_OR_COMMENT.finditer(text) if match[0].startswith(b"/")]
+
+
+def _masked_but_splices(match: re.Match[bytes]) -> bytes:
+    """A comment that runs over several lines of a `#define` must not end it."""
+    token = match[0]
+    if not token.startswith(b"/*") or not _BLOCK_COMMENT_GOES_ON.search(token):
+        return _masked(match)
+    return token.translate(_BLANK).replace(b" \n", b"\\\n")
 
 
 def _masked(match: re.Match[bytes]) -> bytes:
@@ -97,14 +125,27 @@ def prepare(
     `annotations` are the words to blank, each with whether it takes arguments. All `#if` branches stay, except where
     they split one construct: there only branch number `variant` does.
     """
-    code = bytearray(mask(raw))
+    code = bytearray(mask(raw, keeps_splices=True))
     prepared = Prepared()
     _blank_directives(code, prepared, defines or {}, variant)
     _check_limits(code)
+    prepared.annotations = rewrite(code, annotations)
+    prepared.branches.sort(key=lambda branch: (branch.start, -branch.end))
+    prepared.with_macros = bytes(code)
+    prepared.code = without_statement_macros(prepared.with_macros)
+    return prepared
+
+
+def rewrite(code: bytearray, annotations: Iterable[tuple[bytes, bool]]) -> list[Extent]:
+    """Turn masked CUDA into C++, in place. Returns where the annotations were."""
+    found: list[Extent] = []
     for word, takes_arguments in annotations:
-        _blank_annotation(code, word, takes_arguments, prepared.annotations)
-    prepared.annotations.sort()
+        _blank_annotation(code, word, takes_arguments, found)
     frozen = bytes(code)
+    for match in _LOOP.finditer(frozen):  # a macro that stands before a loop is a pragma, defined or not
+        _erase(code, match.start(1), match.end())
+    for match in _UNSIGNED_CAST.finditer(frozen):
+        code[match.start() : match.end()] = b"uint32_t"
     for match in _UNPARSED.finditer(frozen):
         _erase(code, *match.span())
     for match in _EMPTY_DEFAULT.finditer(frozen):
@@ -112,15 +153,22 @@ def prepare(
         code[match.start(1)] = ord("0")
     for match in _SPACED_CALL_OPERATOR.finditer(frozen):
         code[match.start(1) : match.end(1)] = b"()".ljust(len(match[1]))
-    for match in _LAUNCH.finditer(frozen):  # `k<<<a, b>>>(x)` becomes `k(a, b)(x)`
-        code[match.start() : match.start(1)] = b"(  "
-        code[match.end(1) : match.end()] = b"  )"
+    for match in LAUNCH.finditer(frozen):  # `k<<<a, b>>>(x)` becomes `k(a, b)(x)`
+        code[match.start() : match.start(1)] = b"(".ljust(match.start(1) - match.start())
+        code[match.end(1) : match.end()] = b")".rjust(match.end() - match.end(1))
     for match in _COMPARISON_LIKE_TEMPLATE.finditer(frozen):  # operators are read back from the original bytes
         code[match.start() + 1] = ord("=")
-    for match in _STATEMENT_ARGUMENT_ENDS.finditer(frozen):
-        _turn_macro_into_block(code, frozen, match.end() - 1)
-    prepared.code = bytes(code)
-    return prepared
+    return sorted(found)
+
+
+def without_statement_macros(frozen: bytes) -> bytes:
+    ends = [match.end() - 1 for match in _STATEMENT_ARGUMENT_ENDS.finditer(frozen)]
+    if not ends:
+        return frozen
+    code = bytearray(frozen)
+    for closing in ends:
+        _turn_macro_into_block(code, frozen, closing)
+    return bytes(code)
 
 
 def _check_limits(code: bytearray) -> None:
@@ -173,7 +221,7 @@ def _blank_annotation(code: bytearray, word: bytes, takes_arguments: bool, found
 
 
 def _blank_directives(code: bytearray, prepared: Prepared, defines: Mapping[str, str], variant: int) -> None:
-    open_groups: list[list[tuple[int, bool | None]]] = []  # per branch: where it starts, and whether it is taken
+    open_groups: list[list[_Opening]] = []
     dead: list[Extent] = []
     for match in _DIRECTIVE.finditer(bytes(code)):
         _erase(code, *match.span())
@@ -181,40 +229,43 @@ def _blank_directives(code: bytearray, prepared: Prepared, defines: Mapping[str,
         if name == "define":
             prepared.live_defines.add(match.start())
         elif name.startswith("if"):
-            open_groups.append([(match.end(), _taken(name, match[2], defines))])
+            open_groups.append([_opening(name, match, defines)])
         elif name.startswith(("elif", "else")) and open_groups:
-            open_groups[-1].append((match.end(), _taken(name.removeprefix("el"), match[2], defines)))
+            open_groups[-1].append(_opening(name.removeprefix("el"), match, defines))
         elif name == "endif" and open_groups:
             dead += _settle(code, open_groups.pop(), match.start(), prepared, variant)
     for start, end in dead:
         prepared.live_defines -= {at for at in prepared.live_defines if start <= at < end}
 
 
-def _taken(name: str, argument: bytes, defines: Mapping[str, str]) -> bool | None:
-    condition = argument.decode(errors="replace").replace("\\", " ")
+def _opening(name: str, directive: re.Match[bytes], defines: Mapping[str, str]) -> _Opening:
+    condition = directive[2].decode(errors="replace").replace("\\", " ")
     prefix = {"if": "", "ifdef": "defined ", "ifndef": "!defined "}.get(name)
     if prefix is None:
-        return True
-    return holds(prefix + condition, defines) if defines or condition.strip().isdecimal() else None
+        return _Opening(directive.end(), True, "")
+    is_taken = holds(prefix + condition, defines) if defines or condition.strip().isdecimal() else None
+    return _Opening(directive.end(), is_taken, prefix + condition)
 
 
-def _settle(
-    code: bytearray, group: list[tuple[int, bool | None]], end: int, prepared: Prepared, variant: int
-) -> list[Extent]:
+def _settle(code: bytearray, group: list[_Opening], end: int, prepared: Prepared, variant: int) -> list[Extent]:
     """Blank the branches of one `#if` group that this parse leaves out, and return them."""
-    starts = [start for start, _ in group]
+    starts = [opening.start for opening in group]
     branches = list(zip(starts, [*starts[1:], end], strict=True))
-    live = []
-    for branch, (_, taken) in zip(branches, group, strict=True):
-        if taken is not False:
+    live, guarded = [], []
+    failed: tuple[tuple[str, bool], ...] = ()
+    for branch, (_, is_taken, condition) in zip(branches, group, strict=True):
+        if is_taken is not False:
             live.append(branch)
-        if taken:
+            guarded.append(Branch(*branch, failed if is_taken else (*failed, (condition, True))))
+            failed += ((condition, False),)
+        if is_taken:
             break
     if len(live) > 1 and any(_splits_a_construct(code[start:stop]) for start, stop in live):
         prepared.variants = max(prepared.variants, len(live))
-        live = [live[min(variant, len(live) - 1)]]
+        live, guarded = [live[min(variant, len(live) - 1)]], []
     if len(live) > 1:
         prepared.conditionals.append(live)
+    prepared.branches += [branch for branch in guarded if branch.tests]
     dead = [branch for branch in branches if branch not in live]
     for branch in dead:
         _erase(code, *branch)

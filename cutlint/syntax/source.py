@@ -26,6 +26,17 @@ _ESCAPE = re.compile(r"\\(\r?\n|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": "", "\r\n": ""}
 
 
+def words_in(text: bytes) -> frozenset[bytes]:
+    return frozenset(text.translate(_SEPARATORS).split())
+
+
+def string_value(raw: bytes, start: int, end: int) -> str:
+    """The contents of one string literal."""
+    body = _STRING_BODY.search(raw, start, end)
+    content = (body[2] or body[3] or b"").decode(errors="replace") if body else ""
+    return _ESCAPE.sub(lambda match: _ESCAPED.get(match[1], match[1]), content) if body and body[3] else content
+
+
 class Surroundings(Protocol):
     """What a file sees of the rest of its project."""
 
@@ -33,6 +44,7 @@ class Surroundings(Protocol):
     assert_macros: frozenset[str]
     cutlass_version: str
     is_deep: bool
+    uses_cache: bool
     memo: dict[Hashable, Any]
     implicit: list[Source]  # the CUTLASS headers that every file is taken to see
 
@@ -45,8 +57,11 @@ class Surroundings(Protocol):
     def includes(self, source: Source) -> list[Source]:
         """The files that a file includes directly."""
 
-    def neighbours(self, source: Source) -> list[Source]:
-        """The other source files in a file's folder."""
+    def includers(self, source: Source) -> list[Source]:
+        """The project's files that include a file, directly or not, nearest first."""
+
+    def having(self, word: bytes, source: Source) -> list[Source]:
+        """The visible files that have a word in them."""
 
     def units_with(self, source: Source) -> list[tuple[Source, Any]]:
         """The translation units that a file is part of, each with its command."""
@@ -88,7 +103,7 @@ class Source:
 
     @cached_property
     def words(self) -> frozenset[bytes]:
-        return frozenset(self.raw.translate(_SEPARATORS).split())
+        return words_in(self.raw)
 
     @cached_property
     def macro_words(self) -> frozenset[bytes]:
@@ -117,7 +132,7 @@ class Source:
 
     @cached_property
     def outline(self) -> Block:
-        return outline(self.code)
+        return outline(self.code, self.raw)
 
     def tree(self, item: Item) -> Node:
         """The syntax tree of one declaration. That of a class has an empty body: its members are items."""
@@ -154,16 +169,8 @@ class Source:
                     return True
         return False
 
-    def string(self, node: Node) -> str:
-        """The joined contents of the string literals at or below a node."""
-        literals = nodes.descendants(node, ("string_literal", "raw_string_literal"))
-        return "".join(self.literal(literal.start_byte, literal.end_byte) for literal in literals)
-
     def literal(self, start: int, end: int) -> str:
-        """The contents of one string literal."""
-        body = _STRING_BODY.search(self.raw, start, end)
-        content = (body[2] or body[3] or b"").decode(errors="replace") if body else ""
-        return _ESCAPE.sub(lambda match: _ESCAPED.get(match[1], match[1]), content) if body and body[3] else content
+        return string_value(self.raw, start, end)
 
     def span(self, node: Node) -> Span:
         return Span(self, node.start_byte, node.end_byte)
@@ -204,8 +211,11 @@ class Span(NamedTuple):
         """A digest of the code here and of the declaration's name. Baselines store it, so it must never change."""
         written = b"".join(prepass.mask(self.source.raw[self.start : self.end]).split())
         item = self.source.outline.item_at(self.start)
-        holder = [item.block.name.encode(), item.function_name] if item else []
+        holder = [item.block.name.encode(), item.first_name(item.start)] if item else []
         return hashlib.sha256(b" ".join([*holder, written])).hexdigest()[:16]
+
+    def contains(self, other: Span) -> bool:
+        return self.source.path == other.source.path and self.start <= other.start and other.end <= self.end
 
     def replaced_by(self, text: str) -> Edit:
         return Edit(self.location(), self.start, self.end, self.source.raw[self.start : self.end], text)

@@ -5,53 +5,59 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import Literal
+from functools import cache
+from typing import Any, Literal, Self
+from weakref import WeakValueDictionary
 
-from cutlint.syntax.source import Span
-
-Origin = Literal["parameter", "member", "template", "thread", "launch", "iteration", "build", "unknown"]
+Origin = Literal["parameter", "member", "template", "thread", "launch", "iteration", "build", "shared", "unknown"]
 
 _NO_SYMBOLS: frozenset[Symbol] = frozenset()
+_MADE: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
 
 class Term:
-    """An immutable expression. Terms with the same structure are equal."""
+    """An immutable expression. Terms with the same structure are one object, so comparing them costs nothing.
 
-    __slots__ = ("_hash", "args", "key", "op", "symbols")
+    `varies` is the one test for "depends on the thread": the index is in the term, or went into one of its symbols.
+    """
 
-    def __init__(self, op: str, args: tuple[Term, ...] = (), key: Hashable = None) -> None:
-        self.op, self.args, self.key = op, args, key
-        self._hash = hash((op, args, key))
-        self.symbols: frozenset[Symbol] = _NO_SYMBOLS
-        for arg in args:
-            if not arg.symbols <= self.symbols:
-                self.symbols = self.symbols | arg.symbols if self.symbols else arg.symbols
+    __slots__ = ("__weakref__", "args", "key", "negated", "op", "symbols", "varies")
+    op: str
+    args: tuple[Term, ...]
+    key: Any
+    symbols: frozenset[Symbol]
+    varies: bool
+    negated: Term | None
 
-    def __hash__(self) -> int:
-        return self._hash
-
-    def __eq__(self, other: object) -> bool:
-        return self is other or (
-            isinstance(other, Term)
-            and self._hash == other._hash
-            and (self.op, self.key, self.args) == (other.op, other.key, other.args)
-        )
+    def __new__(cls, op: str, args: tuple[Term, ...] = (), key: Hashable = None) -> Self:
+        term: Self | None = _MADE.get((op, args, key))
+        if term is None:
+            term = _MADE[op, args, key] = object.__new__(cls)
+            symbols, varies = _NO_SYMBOLS, False
+            for arg in args:
+                if not arg.symbols <= symbols:
+                    symbols = symbols | arg.symbols if symbols else arg.symbols
+                    varies |= arg.varies
+            term.op, term.args, term.key, term.symbols, term.varies, term.negated = op, args, key, symbols, varies, None
+        return term
 
     def __repr__(self) -> str:
-        if len(self.args) == 2 and not self.op.isalpha():
-            return f"({self.args[0]} {self.op} {self.args[1]})"
-        return f"{self.op}{self.key or ''}({', '.join(map(repr, self.args))})"
+        return spelled(self, 4).removeprefix("(").removesuffix(")") if self.op in BINARY else spelled(self, 4)
 
 
 class Const(Term):
     __slots__ = ("value",)
+    value: int
 
-    def __init__(self, value: int) -> None:
-        super().__init__("const", key=int(value))
-        self.value = int(value)
+    def __new__(cls, value: int) -> Const:
+        return _constant(int(value))
 
-    def __repr__(self) -> str:
-        return str(self.value)
+
+@cache
+def _constant(value: int) -> Const:
+    constant = Term.__new__(Const, "const", (), value)
+    constant.value = value
+    return constant
 
 
 class Symbol(Term):
@@ -61,41 +67,40 @@ class Symbol(Term):
     from. An iteration counts from 0 to `last`, if that is known.
     """
 
-    __slots__ = (
-        "base",
-        "high",
-        "inputs",
-        "is_carried",
-        "label",
-        "last",
-        "low",
-        "origin",
-        "reaches_last",
-        "span",
-        "step",
-    )
+    __slots__ = ("base", "high", "inputs", "last", "low", "name", "origin", "reaches_last", "step")
+    origin: Origin
+    name: str
+    low: float
+    high: float
+    inputs: tuple[Term, ...]
+    base: Symbol | None
+    step: str
+    last: Term | None
+    reaches_last: bool  # no `break` or `return` can end the loop early
 
-    def __init__(
-        self,
+    def __new__(
+        cls,
         origin: Origin,
         key: Hashable,
-        label: str,
-        span: Span | None = None,
+        name: str,
         low: float = -math.inf,
         high: float = math.inf,
         inputs: tuple[Term, ...] = (),
-    ) -> None:
-        super().__init__(origin, key=key)
-        self.origin, self.label, self.span, self.low, self.high, self.inputs = origin, label, span, low, high, inputs
-        self.base: Symbol | None = None
-        self.step = ""
-        self.last: Term | None = None
-        self.is_carried = False  # changed in a loop that does not test it; in the first round it is `inputs[0]`
-        self.reaches_last = False  # no `break` or `return` can end the loop early
-        self.symbols = frozenset([self])
+    ) -> Symbol:
+        symbol: Symbol | None = _MADE.get(identity := (origin, key, name, low, high, inputs))
+        if symbol is None:
+            symbol = _MADE[identity] = object.__new__(cls)
+            symbol.op, symbol.args, symbol.key, symbol.negated = origin, (), key, None
+            symbol.origin, symbol.name, symbol.low, symbol.high, symbol.inputs = origin, name, low, high, inputs
+            symbol.base, symbol.step, symbol.last, symbol.reaches_last = None, "", None, False
+            symbol.symbols = frozenset([symbol])
+            symbol.varies = origin == "thread" or any(each.varies for each in inputs)
+        return symbol
 
-    def __repr__(self) -> str:
-        return self.label
+    @property
+    def label(self) -> str:
+        """How a message calls it."""
+        return spelled(self, 3)
 
     @property
     def root(self) -> Symbol:
@@ -105,10 +110,47 @@ class Symbol(Term):
         """Whether the key is a tuple that starts with this tag, such as "sizeof"."""
         return isinstance(self.key, tuple) and self.key[0] == tag
 
-    def part(self, step: str, label: str, inputs: tuple[Term, ...] = ()) -> Symbol:
-        symbol = Symbol(self.origin, (self, step, inputs), label, self.span, inputs=inputs)
-        symbol.base, symbol.step = self, step
+    def part(self, step: str, inputs: tuple[Term, ...] = ()) -> Symbol:
+        """A member, an element (the step "[]") or what a method returns (a step that ends in "()")."""
+        is_loaded = step == "[]" and self.origin in ("shared", "thread")
+        is_fixed = self.origin != "template" or all(
+            each.origin == "template" for given in inputs for each in given.symbols
+        )
+        symbol = Symbol(self.origin if is_fixed and not is_loaded else "unknown", (self, step), step, inputs=inputs)
+        symbol.base, symbol.step, symbol.varies = self, step, symbol.varies or self.varies
         return symbol
+
+
+def spelled(term: Term, depth: int) -> str:
+    """A term as C++, cut off below a depth."""
+    if isinstance(term, Const):
+        return str(term.value)
+    if isinstance(term, Symbol):
+        return _spelled_symbol(term, depth)
+    if not depth:
+        return "…"
+    args = [spelled(arg, depth - 1) for arg in term.args]
+    if term.op == "select":
+        return "({} ? {} : {})".format(*args)
+    if term.op == "unsigned":
+        return args[0]
+    if term.op in BINARY and not term.op.isalpha():
+        return f"({args[0]} {term.op} {args[1]})"
+    name = term.key if isinstance(term.key, str) else getattr(term.key, "name", term.op)
+    return f"{name}({', '.join(args)})" if args else name
+
+
+def _spelled_symbol(symbol: Symbol, depth: int) -> str:
+    is_call = symbol.name.endswith("()")
+    shown = symbol.inputs if is_call or symbol.step == "[]" else ()
+    listed = ", ".join(spelled(each, depth - 1) if depth else "…" for each in shown)
+    own = f"{symbol.name[:-1]}{listed})" if is_call else symbol.name
+    if symbol.base is None:
+        return own
+    whole = _spelled_symbol(symbol.base, depth)
+    if symbol.step == "[]" or symbol.step.isdigit():
+        return f"{whole}[{listed or symbol.step.strip('[]') or 0}]"
+    return f"{whole}{'::' if symbol.origin == 'template' else '.'}{own}".removeprefix("this.")
 
 
 TRUE, FALSE = Const(1), Const(0)
@@ -148,6 +190,8 @@ def apply(op: str, left: Term, right: Term) -> Term:
         for known, other in ((left, right), (right, left)):
             if isinstance(known, Const):
                 return truth(other) if bool(known.value) == (op == "&&") else Const(op == "||")
+        if left is right or left.negated is right:
+            return truth(left) if left is right else Const(op == "||")
     if op in ("==", "!=") and right == ZERO and left.op in (*NEGATED, "&&", "||"):
         return left if op == "!=" else negate(left)
     if op in ("*", "&") and ZERO in (left, right):
@@ -156,9 +200,17 @@ def apply(op: str, left: Term, right: Term) -> Term:
         return left
     if (left == ZERO and op == "+") or (left == ONE and op == "*"):
         return right
-    if op in ("-", *NEGATED) and left == right:
+    if left is right and (op == "-" or op in NEGATED):
         return Const(op in ("<=", ">=", "=="))
+    if left.op == "select" and isinstance(right, Const) and op in NEGATED and _is_choice_of_numbers(left):
+        return select(left.args[0], apply(op, left.args[1], right), apply(op, left.args[2], right))
     return Term(op, (left, right))
+
+
+def _is_choice_of_numbers(term: Term, depth: int = 6) -> bool:
+    if term.op == "select" and depth:
+        return all(_is_choice_of_numbers(arm, depth - 1) for arm in term.args[1:])
+    return isinstance(term, Const)
 
 
 def truth(term: Term) -> Term:
@@ -167,11 +219,15 @@ def truth(term: Term) -> Term:
 
 
 def negate(term: Term) -> Term:
-    if term.op in NEGATED:
-        return Term(NEGATED[term.op], term.args)
-    if term.op in ("&&", "||"):
-        return apply("||" if term.op == "&&" else "&&", *map(negate, term.args))
-    return apply("==", term, ZERO)
+    if term.negated is None:
+        if term.op in NEGATED:
+            term.negated = Term(NEGATED[term.op], term.args)
+        elif term.op in ("&&", "||"):
+            term.negated = Term("||" if term.op == "&&" else "&&", tuple(map(negate, term.args)))
+        else:
+            return apply("==", term, ZERO)
+        term.negated.negated = term
+    return term.negated
 
 
 def all_of(conditions: list[Term]) -> Term:
@@ -191,11 +247,14 @@ def select(condition: Term, yes: Term, no: Term) -> Term:
         return yes if condition.value else no
     if yes == no or UNSET in (yes, no):
         return no if yes == UNSET else yes
+    if {yes, no} == {TRUE, FALSE}:
+        return truth(condition) if yes is TRUE else negate(condition)
     return Term("select", (truth(condition), yes, no))
 
 
 def with_member(record: Term, name: str, value: Term) -> Term:
-    return Term("with", (record, value), name)
+    name = _AXES.get(name, name)
+    return Term("with", (record.args[0] if record.op == "with" and record.key == name else record, value), name)
 
 
 def record(values: Mapping[str, Term]) -> Term:
@@ -205,18 +264,53 @@ def record(values: Mapping[str, Term]) -> Term:
     return result
 
 
+def tuple_of(*parts: Term) -> Term:
+    return record({str(position): part for position, part in enumerate(parts)})
+
+
+def components(term: Term) -> list[Term] | None:
+    """The parts of a tuple, if the term is one."""
+    found: dict[str, Term] = {}
+    while term.op == "with":
+        found.setdefault(term.key, term.args[1])
+        term = term.args[0]
+    is_tuple = term is UNSET and found and all(str(position) in found for position in range(len(found)))
+    return [found[str(position)] for position in range(len(found))] if is_tuple else None
+
+
 def member(term: Term, name: str) -> Term:
     """A member of an object, or with a digit for a name, a component of a tuple."""
+    stored = _AXES.get(name, name)
     while term.op == "with":
-        if term.key in (name, _AXES.get(name, name)):
+        if term.key == stored:
             return term.args[1]
         term = term.args[0]
     if term.op == "select":
-        return select(term.args[0], member(term.args[1], name), member(term.args[2], name))
-    if term == UNSET:
-        return Symbol("unknown", object(), name)
-    base = term if isinstance(term, Symbol) else Symbol("unknown", term, "(…)", inputs=(term,))
-    return base.part(name, f"{base.label}[{name}]" if name.isdigit() else f"{base.label}.{name}".removeprefix("this."))
+        return _member_of_choice(term, name, {})
+    return UNSET if term is UNSET else as_symbol(term).part(name)
+
+
+def _member_of_choice(term: Term, name: str, done: dict[Term, Term]) -> Term:
+    while term.op == "with" and term.key != _AXES.get(name, name):
+        term = term.args[0]
+    if term.op != "select":
+        return member(term, name)
+    if term not in done:
+        done[term] = select(term.args[0], *(_member_of_choice(arm, name, done) for arm in term.args[1:]))
+    return done[term]
+
+
+def as_symbol(term: Term) -> Symbol:
+    return term if isinstance(term, Symbol) else Symbol("unknown", ("whole", term), "(…)", inputs=(term,))
+
+
+def rebuilt(term: Term, args: tuple[Term, ...]) -> Term:
+    """A term with other operands, folded."""
+    if args == term.args:
+        return term
+    if term.op in BINARY:
+        return apply(term.op, *args)
+    return select(*args) if term.op == "select" else Term(term.op, args, term.key)
 
 
 def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
@@ -228,16 +322,38 @@ def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
         if touched.isdisjoint(current.symbols):
             return current
         if current not in done:
-            args = tuple(map(visit, current.args))
-            if all(new is old for new, old in zip(args, current.args, strict=True)):
-                done[current] = current
-            elif current.op in BINARY:
-                done[current] = apply(current.op, *args)
-            else:
-                done[current] = select(*args) if current.op == "select" else Term(current.op, args, current.key)
+            done[current] = rebuilt(current, tuple(map(visit, current.args)))
         return done[current]
 
     return visit(term)
+
+
+class Binding:
+    """Values for symbols. Calling it gives a term with them in place, and with their members in place of parts."""
+
+    def __init__(self, values: Mapping[Term, Term]) -> None:
+        self.values = values
+        self._done = dict(values)
+
+    def __call__(self, term: Term) -> Term:
+        if not term.symbols or not self.values:
+            return term
+        if term not in self._done:
+            self._done[term] = self.of_symbol(term) if isinstance(term, Symbol) else self._operation(term)
+        return self._done[term]
+
+    def _operation(self, term: Term) -> Term:
+        if term.op == "select" and isinstance(test := self(term.args[0]), Const):
+            return self(term.args[1 if test.value else 2])
+        return rebuilt(term, tuple(map(self, term.args)))
+
+    def of_symbol(self, symbol: Symbol) -> Term:
+        if symbol.base is None:
+            return symbol
+        base = self(symbol.base)
+        if not symbol.inputs and symbol.step[-1] not in ")]":
+            return symbol if base is symbol.base or (found := member(base, symbol.step)) is UNSET else found
+        return base.part(symbol.step, tuple(map(self, symbol.inputs))) if isinstance(base, Symbol) else symbol
 
 
 def assuming(term: Term, condition: Term) -> Term:
@@ -260,6 +376,10 @@ def subterms(*terms: Term) -> Iterator[Term]:
 def symbols_in(*terms: Term) -> list[Symbol]:
     """The symbols, in an order that is the same in every run."""
     return [term for term in subterms(*terms) if isinstance(term, Symbol)]
+
+
+def addends(term: Term) -> list[Term]:
+    return [part for arg in term.args for part in addends(arg)] if term.op == "+" else [term]
 
 
 def dependencies(term: Term) -> set[Symbol]:

@@ -71,6 +71,11 @@ def is_compile_time(symbol: Symbol) -> bool:
     return symbol.origin == "template" or symbol.root.is_a("undeclared") or symbol.is_a("sizeof")
 
 
+def is_fixed(term: Term) -> bool:
+    """Whether a term has one value in each instance of each build."""
+    return all(is_compile_time(symbol) or symbol.origin == "build" for symbol in term.symbols)
+
+
 def is_input(symbol: Symbol) -> bool:
     return symbol.origin in ("parameter", "member")
 

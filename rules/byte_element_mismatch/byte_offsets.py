@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 from cutlint.cxx import expressions, names
 from cutlint.cxx.declarations import Declaration
 from cutlint.cxx.frames import Expression, Frame
-from cutlint.semantics import flow
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.outline import Block
@@ -185,5 +184,4 @@ def _is_given_bytes(method: Declaration) -> bool:
 
 def _is_reassigned(name: str, frame: Frame) -> bool:
     function = frame.function
-    writes = flow.writes_in(frame.source, function.node, name) if function else []
-    return any(write.kind in ("assignment", "escape") for write in writes)
+    return bool(function and expressions.assignments_to(name, function))

@@ -2,12 +2,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cutlint.api import Clean, Finding, Outcome, Rule, Source
-from cutlint.cuda.launches import launches
-from cutlint.cuda.mismatches import Comparison, Mismatch
+from cutlint.api import Finding, Outcome, Rule, Source, Span
+from cutlint.kernel import launches
+from cutlint.kernel.effects import Launch
+from cutlint.kernel.model import model_of
+from cutlint.values import terms, witness
+from cutlint.values.terms import Symbol
 
+from ..verdicts import Verdict, by_site
 from . import grid_coverage, shared_memory, stored_bounds
+from .mismatches import Comparison, Mismatch, Started
 
+_MOST_CASES = 6  # of one launch, with different numbers
 # For each kind: the message, the labels of the host's side, the device's side and their link, and the advice.
 _WORDING = {
     "count": (
@@ -52,24 +58,24 @@ class HostDeviceBoundMismatch(Rule):
     input, and that two accessors of one list agree.
 
     **Cannot see**: mismatches that need an input of zero or a large one, because it only searches small inputs, and
-    finding none is no proof; preconditions that callers check; kernels that are defined in another source file; grids
-    whose kernel reads `gridDim`; checks and layouts in a function of another file; launches through
-    `cutlass::kernel_launch`.
+    finding none is no proof; preconditions that callers check; kernels whose definition the launching file does not
+    include (these launches are undecided); grids whose kernel strides by `gridDim`.
     """
 
     id = "host-device-bound-mismatch"
-    triggers = (b"_DEVICE", b"__device__", b"__global__", b"<<<", b"cudaLaunch")
 
     def check(self, source: Source) -> Iterator[Outcome]:
+        return by_site(self, source, launches.WORDS, self._verdicts(source))
+
+    def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
         reported = set()
         for comparison in _comparisons(source):
-            if comparison.mismatch is None:
-                yield (
-                    self.undecided(comparison.site, comparison.reason) if comparison.reason else Clean(comparison.site)
-                )
-            elif (key := (comparison.mismatch.kind, comparison.mismatch.link)) not in reported:
-                reported.add(key)
-                yield self._report(comparison, comparison.mismatch)
+            site, mismatch, reason = comparison
+            if mismatch is None:
+                yield site, self.undecided(site, reason) if reason else None
+            elif (mismatch.kind, mismatch.link) not in reported:
+                reported.add((mismatch.kind, mismatch.link))
+                yield site, self._report(comparison, mismatch)
 
     def _report(self, comparison: Comparison, mismatch: Mismatch) -> Finding:
         message, labels, advice = _WORDING[mismatch.kind]
@@ -94,12 +100,65 @@ class HostDeviceBoundMismatch(Rule):
             related=places,
             notes=[f"with {inputs}" if inputs else "with every input"],
             help=advice,
+            formerly=[comparison.site, mismatch.host, mismatch.link],
         )
 
 
 def _comparisons(source: Source) -> Iterator[Comparison]:
     yield from stored_bounds.compare_members(source)
-    for launch in launches(source):
-        yield from stored_bounds.compare_arguments(launch)
-        yield from grid_coverage.compare(launch)
-        yield from shared_memory.compare(launch)
+    model, wanted = model_of(source), []
+    for launched in model.launched:
+        launch = launched.launch
+        if launch.kernel is None and launch.span.source is source:
+            yield Comparison(_site(launch, source), reason=f"the definition of the kernel `{launch.name}` is not known")
+        elif launch.kernel and _has_a_bound(launch):
+            wanted.append(launched)
+        elif launch.kernel:
+            yield _by_the_host_alone(launch, _site(launch, source))
+    hosts, tried = {each.launch: each.trace for each in wanted}, dict[Span, set[object]]()
+    for kernel in model.started_by(wanted):
+        for launch, case in ((each.launch, each) for each in kernel.cases if each.launch):
+            started, site = Started(launch, hosts[launch], kernel.traces[0], case, source), _site(launch, source)
+            seen = tried.setdefault(site, set())
+            if len(seen) < _MOST_CASES and (key := _numbers(started)) not in seen:
+                seen.add(key)
+                yield from _of_launch(started, site)
+
+
+def _site(launch: Launch, source: Source) -> Span:
+    return next((each for each in (launch.grid.span, *reversed(launch.calls)) if each.source is source), launch.span)
+
+
+def _has_a_bound(launch: Launch) -> bool:
+    """Whether the host rounds something, or sizes shared memory. If not, the kernel need not be run."""
+    counts = [launch.grid.term, *(each.term for each in launch.arguments if each.value.type.op == "integer")]
+    has_memory = launch.kernel is not None and b"extern" in launch.kernel.candidate.function.span.source.raw
+    is_sized = has_memory and not _unknown_size(launch)
+    return is_sized or any(part.op in ("/", ">>") and part.symbols for part in terms.subterms(*counts))
+
+
+def _unknown_size(launch: Launch) -> Symbol | None:
+    size = launch.shared_memory.term if launch.shared_memory else terms.ZERO
+    is_opaque = isinstance(size, Symbol) and not witness.is_input(size) and not size.is_a("sizeof")
+    is_class = isinstance(size, Symbol) and size.is_a("sizeof") and size.origin != "template"
+    return size if isinstance(size, Symbol) and (is_opaque or is_class) else None
+
+
+def _by_the_host_alone(launch: Launch, site: Span) -> Comparison:
+    size = _unknown_size(launch)
+    return Comparison(site, reason=f"the size of shared memory depends on `{size.label}`" if size else "")
+
+
+def _numbers(started: Started) -> object:
+    launch = started.launch
+    settings = [each.term for each in (launch.grid, launch.block, launch.shared_memory) if each]
+    return started.kernel, *map(started.case.on_host, settings)
+
+
+def _of_launch(started: Started, site: Span) -> list[Comparison]:
+    found = [
+        *stored_bounds.compare_arguments(started),
+        *grid_coverage.compare(started),
+        *shared_memory.compare(started),
+    ]
+    return found or [Comparison(site)]

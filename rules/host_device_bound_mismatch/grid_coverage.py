@@ -2,161 +2,166 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from cutlint.cuda.asserts import asserted_before, assertions, preconditions
-from cutlint.cuda.launches import Launch, launches
-from cutlint.cuda.mismatches import Comparison, Mismatch, assumed_of, definition
-from cutlint.cxx.frames import Expression, Frame
-from cutlint.semantics import library, values
-from cutlint.syntax import nodes
-from cutlint.syntax.nodes import Node
+from cutlint.flow import library
+from cutlint.flow.effects import Operation
+from cutlint.kernel.effects import Launch
 from cutlint.values import terms, witness
-from cutlint.values.terms import ONE, ZERO, Term, apply, substitute
+from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply, substitute
+
+from .mismatches import ORDERINGS, Comparison, Mismatch, Started, assumed_of, in_first_trip
 
 _PER_THREAD = {*library.THREAD.values(), *library.BLOCK.values()}
 
 
-def compare(launch: Launch) -> Iterator[Comparison]:
+class _Check(NamedTuple):
+    """An `index < extent` that decides whether a thread does its work."""
+
+    test: Operation
+    position: Term
+    extent: Term
+
+
+def compare(started: Started) -> Iterator[Comparison]:
     """A grid is too small if the block after its last would have passed all of the kernel's checks of that axis."""
-    kernel = launch.kernel
-    for axis in "xyz" if "blockIdx" in nodes.text(launch.body) else "":
-        if not kernel or _strides(kernel, axis):
-            continue
-        grid = launch.extent(0, axis)
-        if not any(part.op in ("/", ">>") for part in terms.subterms(grid)):
-            continue
-        checks = [
-            each
-            for each in _checks(launch, kernel)
-            if each[1].symbols & set(library.BLOCK.values()) == {library.BLOCK[axis]}
-        ]
-        if checks and not any(_loops_to(index, extent) for _, index, extent in checks):
-            yield _compare_axis(launch, kernel, axis, checks)
+    for axis in "xyz":
+        block, grid = library.BLOCK[axis], started.extent(started.launch.grid, axis)
+        if block in started.kernel.read_sizes and any(part.op in ("/", ">>") for part in terms.subterms(grid)):
+            checks = [
+                each
+                for each in _checks(started, block)
+                if each.position.symbols & set(library.BLOCK.values()) == {block}
+            ]
+            if checks and not _strides(started, axis) and not any(map(_loops_to, checks)):
+                yield _compare_axis(started, axis, checks)
 
 
-def _checks(launch: Launch, kernel: Frame) -> Iterator[tuple[Node, Term, Term]]:
-    """Each `index < extent` that decides whether a thread does its work."""
-    for node in nodes.descendants(kernel.owner.body if kernel.owner else None, ["binary_expression"]):
-        if (
-            nodes.operator(node) in ("<", "<=", ">", ">=")
-            and (test := launch.on_host(values.value(node, kernel))).op in terms.MIRRORED
-        ):
-            for op, (index, extent) in ((test.op, test.args), (terms.MIRRORED[test.op], test.args[::-1])):
-                is_extent = any(map(witness.is_input, extent.symbols)) and _PER_THREAD.isdisjoint(
-                    terms.dependencies(extent)
-                )
-                index = substitute(index, {each: each.inputs[0] for each in index.symbols if each.is_carried})
-                if is_extent:
-                    yield node, index, extent if op in ("<", ">=") else apply("+", extent, ONE)
+def _checks(started: Started, block: Symbol) -> Iterator[_Check]:
+    for test in started.operations:
+        if test.op in ORDERINGS and block in terms.dependencies(apply("+", test.left, test.right)):
+            left, right = (started.on_device(in_first_trip(each)) for each in (test.left, test.right))
+            for op, sides in ((test.op, (left, right)), (terms.MIRRORED[test.op], (right, left))):
+                index, extent = _solved(*sides)
+                if any(map(witness.is_input, extent.symbols)) and _PER_THREAD.isdisjoint(terms.dependencies(extent)):
+                    yield _Check(test, index, extent if op in ("<", ">=") else apply("+", extent, ONE))
 
 
-def _loops_to(index: Term, extent: Term) -> bool:
+def _solved(index: Term, extent: Term) -> tuple[Term, Term]:
+    """`i < min(tile, n - start)` is a check of `start + i` against `n`."""
+    if extent.op == "min":
+        rest = [each for each in extent.args if not witness.is_fixed(each)]
+        return _solved(index, rest[0]) if len(rest) == 1 else (index, extent)
+    if extent.op == "unsigned":
+        return _solved(index, extent.args[0])
+    if extent.op == "-" and not _PER_THREAD.isdisjoint(extent.args[1].symbols):
+        return _solved(apply("+", index, extent.args[1]), extent.args[0])
+    return index, extent
+
+
+def _loops_to(check: _Check) -> bool:
     """Whether a thread's loop runs on until it meets the extent, however few blocks there are."""
-    counters = [symbol for symbol in index.symbols if symbol.origin == "iteration"]
+    counters = [symbol for symbol in check.position.symbols if symbol.origin == "iteration"]
+    tested = {each for step in check.test.loops for each in step.condition.symbols}
     return any(
-        each.last is None
-        or (any(map(witness.is_input, each.last.symbols & extent.symbols)) and not _is_capped(each.last))
+        each.last is None or (not _is_capped(each.last) and _is_bounded_by(each.last, check, tested))
         for each in counters
     )
+
+
+def _is_bounded_by(last: Term, check: _Check, tested: set[Symbol]) -> bool:
+    own = check.test.left.symbols | check.test.right.symbols
+    return any(map(witness.is_input, last.symbols & own))
 
 
 def _is_capped(last: Term) -> bool:
     return any(part.op in ("min", "select") for part in terms.subterms(last))
 
 
-def _strides(kernel: Frame, axis: str) -> bool:
-    """Whether a kernel, or what it calls, may look at the grid's size and so make up for a small one."""
-    body = nodes.text(kernel.owner.body if kernel.owner else None)
-    if re.search(rf"gridDim\s*(?:\.\s*{axis}|[^.\s])|this_grid|atomic(?:Add|Inc)\w*\s*\([^;]*\b1u?\s*\)", body):
-        return True
-    return any(
-        "gridDim" in macro.body for word in set(re.findall(r"\w+", body)) for macro in kernel.source.macros(word)
-    )
+def _strides(started: Started, axis: str) -> bool:
+    """Whether the kernel moves on by the grid's size or by a counter, and so makes up for a small grid."""
+    size, block = library.GRID_SIZE[axis], library.BLOCK[axis]
+    for test in started.operations:
+        causes = terms.dependencies(apply("+", test.left, test.right)) if test.op in ORDERINGS else set()
+        is_open_ended = any(
+            each.is_a("carried") and not each.key[1].iteration.last and block in terms.dependencies(each)
+            for each in causes
+        )
+        if is_open_ended or (size in causes and block in causes):
+            return True
+    return False
 
 
-def _compare_axis(launch: Launch, kernel: Frame, axis: str, checks: list[tuple[Node, Term, Term]]) -> Comparison:
-    grid, block = launch.extent(0, axis), library.BLOCK[axis]
-    site = Expression(launch.configuration[0], launch.call.frame)
+def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparison:
+    grid, block = started.extent(started.launch.grid, axis), library.BLOCK[axis]
+    site = started.place(started.launch.grid)
     # `start + 32 <= n` picks a fast path for whole tiles; it is the checks of the start itself that drop work
-    starts = [
-        each
-        for each in checks
-        if substitute(each[1], {symbol: ZERO for symbol in each[1].symbols if not witness.is_input(symbol)}) == ZERO
-    ]
-    checks = starts or checks
-    beyond = []
-    for node, index, extent in checks:
-        first: dict[Term, Term] = {symbol: ZERO for symbol in index.symbols if symbol.origin in ("thread", "iteration")}
-        start = launch.on_device(substitute(index, {**first, block: grid}))
-        if not {symbol for symbol in extent.symbols if witness.is_input(symbol)}.isdisjoint(grid.symbols):
-            beyond.append(
-                (node, start, launch.on_device(extent), launch.on_device(substitute(index, {**first, block: ONE})))
-            )
-    if not beyond:
-        return Comparison(site.span, reason="the grid is not computed from the extent that the kernel checks")
-    node, start, extent, step = beyond[0]
-    claim = terms.all_of([apply("<", each[1], each[2]) for each in beyond] + [apply(">", step, ZERO)])
-    device = step.symbols | extent.symbols
-    one_sided = [
-        symbol
-        for symbol in terms.symbols_in(claim)
-        if (symbol in device) != (symbol in grid.symbols)
-        or not (witness.is_input(symbol) or witness.is_compile_time(symbol))
-    ]
+    checks = [each for each in checks if _in_block(each.position, block, ZERO) is ZERO] or checks
+    related = [each for each in checks if any(witness.is_input(s) and s in grid.symbols for s in each.extent.symbols)]
+    if not related:
+        return Comparison(site, reason="the grid is not computed from the extent that the kernel checks")
     if any(
         part.op in ("%", "&", "min") and block in part.symbols
-        for _, index, _ in checks
-        for part in terms.subterms(index)
+        for each in checks
+        for part in terms.subterms(each.position)
     ):
-        return Comparison(site.span, reason="the kernel's index does not grow steadily with the block index")
-    if one_sided:
-        return Comparison(site.span, reason=f"the relation of `{one_sided[0].label}` to the launch is not known")
-    given = terms.all_of([launch.on_host(preconditions(*launch.call)), launch.on_device(asserted_before(node, kernel))])
+        return Comparison(site, reason="the kernel's index does not grow steadily with the block index")
+    test, index, extent = related[0]
+    start, step = _in_block(index, block, grid), _in_block(index, block, ONE)
+    claim = terms.all_of(
+        [*(apply("<", _in_block(e.position, block, grid), e.extent) for e in related), apply(">", step, ZERO)]
+    )
+    if unrelated := _one_sided(claim, step.symbols | extent.symbols, grid):
+        return Comparison(site, reason=f"the relation of `{unrelated.label}` to the launch is not known")
+    given = terms.all_of([started.given, started.on_device(test.checked)])
     found = witness.find_for_any_constants(claim, given, prefer=apply(">", grid, ZERO))
     if found is None:
-        return Comparison(site.span)
-    if _may_handle_the_rest(launch, kernel, extent):
-        return Comparison(site.span, reason="the grid falls short, but other code may handle the remainder")
-    covered, needed = found.of(start) or 0, found.of(extent) or 0
-    return Comparison(
-        site.span,
-        Mismatch(
-            "grid", covered, needed, found, definition(site), kernel.source.span(node), site.span, assumed_of(found)
-        ),
+        return Comparison(site)
+    if _may_handle_the_rest(started, extent):
+        return Comparison(site, reason="the grid falls short, but other code may handle the remainder")
+    numbers, host = (found.of(start) or 0, found.of(extent) or 0), started.definition(started.launch.grid)
+    return Comparison(site, Mismatch("grid", *numbers, found, host, test.span, site, assumed_of(found)))
+
+
+def _in_block(index: Term, block: Symbol, number: Term) -> Term:
+    """An index in the first thread and the first trip of one block."""
+    first: dict[Term, Term] = {symbol: ZERO for symbol in index.symbols if symbol.origin in ("thread", "iteration")}
+    return substitute(index, {**first, block: number})
+
+
+def _one_sided(claim: Term, on_device: frozenset[Symbol], grid: Term) -> Symbol | None:
+    for symbol in terms.symbols_in(claim):
+        is_known = witness.is_input(symbol) or witness.is_compile_time(symbol)
+        if not is_known or (symbol in on_device) != (symbol in grid.symbols):
+            return symbol
+    return None
+
+
+def _may_handle_the_rest(started: Started, extent: Term) -> bool:
+    """Whether either side takes a remainder of the extent, or another launch starts where this grid ends."""
+    inputs = {symbol for symbol in extent.symbols if witness.is_input(symbol)}
+    for each in started.host.effects:
+        is_rest = isinstance(each, Operation) and each.op in ("%", "-", "&") and started.on_host(each.left) is extent
+        if isinstance(each, Operation) and is_rest and (each.op != "-" or inputs & started.on_host(each.right).symbols):
+            if not _is_only_checked(each, started):
+                return True
+    for each in started.operations:
+        whole, taken = (
+            (started.on_device(side) for side in (each.left, each.right))
+            if each.op in ("%", "-", "&")
+            else (ZERO, ZERO)
+        )
+        if whole.symbols and whole.symbols <= extent.symbols and (each.op != "-" or inputs & taken.symbols):
+            return True
+    others = [each for each in started.host.effects if isinstance(each, Launch) and each.span != started.launch.span]
+    passed = set(terms.subterms(*(given.term for other in others for given in other.arguments)))
+    return any(
+        size.symbols and size in passed for size in (terms.member(started.launch.grid.term, axis) for axis in "xyz")
     )
 
 
-def _may_handle_the_rest(launch: Launch, kernel: Frame, extent: Term) -> bool:
-    """Whether either side takes a remainder of the extent, or another launch starts where this grid ends."""
-    host = launch.call.frame
-    inputs = {symbol for symbol in extent.symbols if witness.is_input(symbol)}
-    for frame in (host, kernel):
-        for node in nodes.descendants(frame.owner.body if frame.owner else None, ["binary_expression"]):
-            if (
-                nodes.operator(node) in ("%", "-", "&")
-                and len((term := launch.on_host(values.value(node, frame))).args) == 2
-            ):
-                whole, taken = term.args
-                is_rest = (
-                    whole.symbols
-                    and whole.symbols <= extent.symbols
-                    and (term.op != "-" or not inputs.isdisjoint(taken.symbols))
-                )
-                in_check = any(nodes.contains(test, node) for test in _asserted(frame))
-                if is_rest and not in_check and (whole == extent or frame is kernel):
-                    return True
-    others = [other for other in launches(host.source) if other.call.frame is host and other is not launch]
-    passed = [values.value(node, host) for other in others for node in nodes.arguments(other.call.node)]
-    return any(part == launch.extent(0, axis) and part.symbols for part in terms.subterms(*passed) for axis in "xyz")
-
-
-def _asserted(frame: Frame) -> list[Node]:
-    spans = [each.span for each in assertions(frame.source)]
-    body = frame.owner.node if frame.owner else None
-    return [
-        node
-        for _, start, end in spans
-        if body and body.start_byte < start < body.end_byte and (node := body.descendant_for_byte_range(start, end))
-    ]
+def _is_only_checked(operation: Operation, started: Started) -> bool:
+    """A remainder that a callee tests before it throws is a check, which the inputs have passed."""
+    rest = apply(operation.op, operation.left, operation.right)
+    return operation.frame is not started.launch.frame and rest in set(terms.subterms(started.launch.checked))

@@ -2,38 +2,30 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutlint.cuda import launches
-from cutlint.cuda.launches import Launch
-from cutlint.cuda.mismatches import Comparison, Mismatch, definition
-from cutlint.cxx import expressions, names
-from cutlint.cxx.declarations import members
-from cutlint.cxx.frames import Expression, Frame
-from cutlint.semantics import library, values
-from cutlint.syntax import nodes
-from cutlint.syntax.nodes import Node, field
-from cutlint.syntax.source import Source, Span
+from cutlint.api import Source, Span
+from cutlint.flow import library
+from cutlint.flow.effects import Assignment, Operation
+from cutlint.flow.evaluator import THIS, Trace
+from cutlint.kernel import search
+from cutlint.kernel.model import model_of
 from cutlint.values import terms, witness
 from cutlint.values.terms import Const, Symbol, Term, apply
 
 from .host_objects import HostObject, host_objects
+from .mismatches import ORDERINGS, Comparison, Mismatch, Started
 
-_CAST = rb"(?:(?:static_cast<[\w: ]+>|\w+_t|int|unsigned)?\(\s*(?:[\w ]+\)\s*)?)?"
-_MEMBER = rb"(?:\w+(?:\.|->))*+(\w++)(?![(\[<.]|\s*::)"
-_BOUND_ON_THE_RIGHT = re.compile(rb"(?:>=|<(?![<=]))\s*" + _CAST + _MEMBER + rb"\s*[;)&|?]")
-_BOUND_ON_THE_LEFT = re.compile(rb"[.>](\w++)\s*(?:<=|>(?![>=]))\s*\w")
-_BOUND_IN_AN_OBJECT = re.compile(rb"(?:>=|<)\s*+(?:/\*[^\n]{0,80}?\*/\s*+)?" + _CAST + rb"\w++(?:\.|->)" + _MEMBER)
-_ORDERINGS = ("<", "<=", ">", ">=")
 _ASSUMED_SAME = "the host's and the device's lists of problems hold the same extents"
 
 
 class _CutOff(NamedTuple):
-    test: Expression
-    position: Node
-    bound: Node
+    """`index >= bound` or `index < bound`, either way round."""
+
+    test: Operation
+    position: Term
+    bound: Term
 
 
 class _Count(NamedTuple):
@@ -42,159 +34,100 @@ class _Count(NamedTuple):
     is_divisor: bool = False
 
 
+def _cut_offs(trace: Trace) -> Iterator[_CutOff]:
+    for each in trace.effects:
+        if isinstance(each, Operation) and each.op in ORDERINGS:
+            yield _CutOff(each, *((each.left, each.right) if each.op in ("<", ">=") else (each.right, each.left)))
+
+
 def compare_members(source: Source) -> Iterator[Comparison]:
     """The cut-offs at a member of a parameter object."""
-    for cut in _cut_offs_at_members(source):
-        found = expressions.referred(nodes.uncast(cut.bound), cut.test.frame)
-        if len(found) != 1 or not found[0].declaration.is_field:
-            continue
-        stored = [
-            (terms.member(made.value, found[0].declaration.name), made) for made in host_objects(found[0], source)
-        ]
-        stored = [(bound, made) for bound, made in stored if _is_rounded(bound)]
-        counts = _device_counts(cut, with_class=True) if stored else []
-        results = [_compare(cut, counts, bound, made) for bound, made in stored]
-        yield from sorted(filter(None, results), key=lambda each: (each.mismatch is None, not each.reason))[:1]
+    model = model_of(source)
+    for function in model.functions(search.comparing_members(source)):
+        trace = model.trace(function, "device")
+        for cut in _cut_offs(trace):
+            field = trace.fields.get(cut.bound)
+            if field and field.op == "field" and isinstance(cut.bound, Symbol) and cut.test.frame.parent is None:
+                variable, owner = field.key
+                objects = host_objects(source, owner.definition, variable.name, model.fields(owner, function))
+                stored = [
+                    (bound, made) for made in objects if _is_rounded(bound := terms.member(made.value, variable.name))
+                ]
+                counts = _device_counts(cut, [trace], _methods(source, trace)) if stored else []
+                results = [_compare(cut, counts, bound, made) for bound, made in stored]
+                yield from sorted(filter(None, results), key=lambda each: (each.mismatch is None, not each.reason))[:1]
 
 
-def compare_arguments(launch: Launch) -> Iterator[Comparison]:
+def _methods(source: Source, trace: Trace) -> list[Trace]:
+    item, model = trace.function.item, model_of(source)
+    items = [each for each in item.block.items if each.is_function] if item and item.block.is_class else []
+    return [model.trace(each, "device") for each in model.functions(items) if each.runs_on_device]
+
+
+def compare_arguments(started: Started) -> Iterator[Comparison]:
     """The cut-offs at a count that a launch passes to its kernel."""
-    kernel, body = launch.kernel, nodes.text(launch.body)
-    if "blockIdx" not in body or not re.search(r"(?i)/|>>|%|div|ceil|round|(?:tile|block|chunk)s?\(", body):
-        return  # the kernel counts nothing itself
-    for node in nodes.descendants(launch.body, ["binary_expression"]):
-        for cut in _cut_offs(Expression(node, kernel)) if kernel else []:
-            named = nodes.uncast(cut.bound)
-            found = expressions.referred(field(named, "argument") or named, cut.test.frame)
-            argument = cut.test.frame.arguments.get(found[0].declaration) if found else None
-            if argument and _is_rounded(bound := values.value(cut.bound, cut.test.frame)):
-                passed = library.tuple_of(*(values.value(*each) for each in cut.test.frame.arguments.values()))
-                made = HostObject(passed, frozenset(), launch.call.frame, definition(argument), launch.call.node)
-                if result := _compare(cut, _device_counts(cut, with_class=False), bound, made):
-                    yield result._replace(site=argument.span)
+    launch, kernel = started.launch, started.kernel
+    passed = dict(zip(kernel.parameters, launch.arguments, strict=False))
+    for cut in _cut_offs(kernel):
+        argument = passed.get(cut.bound.root) if isinstance(cut.bound, Symbol) else None
+        if argument and _is_rounded(bound := started.case.bind(cut.bound)) and _is_a_work_index(cut, started):
+            counts = [each._replace(term=started.case.bind(each.term)) for each in _device_counts(cut, [kernel], [])]
+            given = terms.tuple_of(*(started.case.on_host(each.term) for each in launch.arguments))
+            made = HostObject(given, frozenset(), started.host, started.definition(argument), started.given)
+            if result := _compare(cut, counts, bound, made):
+                yield result._replace(site=started.place(argument))
 
 
-def _cut_offs_at_members(source: Source) -> Iterator[_CutOff]:
-    seen = set()
-    if (
-        b"blockIdx" not in source.raw
-        and not _BOUND_IN_AN_OBJECT.search(source.raw)
-        and not _BOUND_ON_THE_LEFT.search(source.raw)
-    ):
-        return
-    for match in (*_BOUND_ON_THE_RIGHT.finditer(source.code), *_BOUND_ON_THE_LEFT.finditer(source.code)):
-        item = source.outline.item_at(match.start(1))
-        is_member = source.code[match.start(1) - 1] in b".>" and match.start(1) > match.start() + (
-            match.re is _BOUND_ON_THE_RIGHT
-        )
-        if item is None or item.inner or match.start() < item.brace or re.match(rb"\d|k[A-Z]|[xyz]$", match[1]):
-            continue
-        if not is_member and not (
-            item.block.is_class and b"blockIdx" in source.words and match[1].decode() in item.block.by_name
-        ):
-            continue
-        found = names.expression_at(source, *match.span(1)) if source.annotations(item.lead, item.brace) else None
-        test = nodes.enclosing(found.node, ["binary_expression"]) if found else None
-        if (
-            found
-            and test
-            and test not in seen
-            and found.frame.function
-            and launches.runs_on_device(found.frame.function)
-        ):
-            seen.add(test)
-            yield from (
-                cut for cut in _cut_offs(Expression(test, found.frame)) if nodes.contains(cut.bound, found.node)
-            )
-
-
-def _cut_offs(test: Expression) -> Iterator[_CutOff]:
-    """`index >= bound` or `index < bound`, either way round."""
-    op, left, right = (
-        nodes.operator(test.node, test.frame.source.raw),
-        field(test.node, "left"),
-        field(test.node, "right"),
-    )
-    if op in _ORDERINGS and left and right:
-        yield _CutOff(test, left, right) if op in ("<", ">=") else _CutOff(test, right, left)
+def _is_a_work_index(cut: _CutOff, started: Started) -> bool:
+    """Whether the index comes from the block's, and the blocks past the bound do nothing instead."""
+    if terms.dependencies(cut.position).isdisjoint(library.BLOCK.values()):
+        return False
+    past = {apply(">=", cut.position, cut.bound), apply("<=", cut.bound, cut.position)}
+    return not any(past & each.path.known for each in started.kernel.effects)
 
 
 def _is_rounded(term: Term) -> bool:
     return any(part.op in ("/", ">>", "&") and part.symbols for part in terms.subterms(term))
 
 
-def _device_counts(cut: _CutOff, with_class: bool) -> list[_Count]:
-    """What the device compares the index with or divides it by, and the values that it assigns to those names."""
-    frame = cut.test.frame
-    index = values.value(cut.position, frame)
-    owner = frame.enclosing_class if with_class else None
-    functions = (
-        [each for each in members(owner.source, owner.block) if each.kind == "function" and each.body] if owner else []
-    )
-    methods = [names.frame_of(each.source, each) for each in functions if launches.runs_on_device(each)]
-    is_member = any(symbol.root == values.THIS for symbol in index.symbols)
-    frames = [inside for start in (methods if is_member else [frame]) for inside in _reached(start, index, 2)]
-    counts: list[_Count] = []
-    decoders: set[str] = set()
-    for inside in frames:
-        for count, other in _decodings(inside, index, cut):
-            counts.append(count)
-            decoders.update(nodes.words(other))
-    for inside in dict.fromkeys([*methods, *frames]) if decoders else []:
-        counts += _assignments(inside, decoders)
-    return [
+def _device_counts(cut: _CutOff, own: list[Trace], methods: list[Trace]) -> list[_Count]:
+    """What the device compares the index with or divides it by, and the values that it stores in those members."""
+    is_member = any(symbol.root is THIS for symbol in cut.position.symbols)
+    traces = methods if is_member and methods else own
+    counts = [
         count
-        for count in counts
-        if _is_rounded(count.term) or (isinstance(count.term, Symbol) and count.term.step == "divisor")
+        for trace in traces
+        for each in trace.effects
+        if isinstance(each, Operation)
+        for count in _decodings(each, cut)
     ]
-
-
-def _reached(frame: Frame, index: Term, depth: int) -> Iterator[Frame]:
-    """A function, and those that it hands the index to."""
-    yield frame
-    for call in nodes.descendants(frame.owner.body if frame.owner and depth else None, ["call_expression"]):
-        if any(
-            values.value(given, frame) == index
-            for given in nodes.arguments(call)
-            if given.type in ("identifier", "field_expression")
-        ):
-            for inside in expressions.callees(call, frame)[:1]:
-                yield from _reached(inside, index, depth - 1)
+    decoders = {symbol.step for count in counts for symbol in count.term.symbols}
+    for trace in dict.fromkeys([*methods, *traces]):
+        stores = [each for each in trace.effects if isinstance(each, Assignment) and each.is_member]
+        counts += [_Count(each.term, each.span, True) for each in stores if each.name in decoders]
+    return [each for each in counts if _is_rounded(each.term) or isinstance(each.term, Symbol)]
 
 
 def _is_index(term: Term, index: Term) -> bool:
     """Whether a term is the index, or what is left of it after the work of earlier problems."""
-    while term != index and (
-        term.op in ("-", "unsigned") or (isinstance(term, Symbol) and len(term.inputs) == 1 and not term.base)
-    ):
+    while term != index and (term.op in ("-", "unsigned") or (isinstance(term, Symbol) and term.is_a("carried"))):
         term = term.inputs[0] if isinstance(term, Symbol) else term.args[0]
     return term == index
 
 
-def _decodings(frame: Frame, index: Term, cut: _CutOff) -> Iterator[tuple[_Count, Node]]:
-    for call in nodes.descendants(frame.owner.body if frame.owner else None, ["call_expression"]):
-        divider, given = field(call, "function"), nodes.arguments(call)
-        if (
-            divider
-            and len(given) == 3
-            and expressions.type_of(divider, frame).name.rpartition("::")[2].startswith("FastDivmod")
-            and _is_index(values.value(given[2], frame), index)
-        ):
-            yield _Count(terms.member(values.value(divider, frame), "divisor"), frame.source.span(call), True), divider
-    for node in nodes.descendants(frame.owner.body if frame.owner else None, ["binary_expression"]):
-        op, sides = nodes.operator(node), node.named_children
-        if node == cut.test.node or len(sides) != 2 or op not in (*_ORDERINGS, "/", "%"):
-            continue
-        for mine, other in (sides, sides[::-1]) if op in _ORDERINGS else (sides,):
-            term = values.value(mine, frame)
-            where = definition(Expression(other, frame))
-            if _is_index(term, index) and nodes.compact(other) != nodes.compact(cut.bound):
-                yield _Count(values.value(other, frame), where, op not in _ORDERINGS), other
-                yield from (
-                    (_Count(part, where), other) for part in _addends(values.value(other, frame)) if op in _ORDERINGS
-                )
-            elif term.op == "/" and op in _ORDERINGS and _is_index(term.args[0], index):
-                yield _Count(apply("*", term.args[1], values.value(other, frame)), where), other
+def _decodings(operation: Operation, cut: _CutOff) -> Iterator[_Count]:
+    is_test = operation.op in ORDERINGS
+    if operation.span == cut.test.span or not (is_test or operation.op in "/%"):
+        return
+    sides = operation.left, operation.right
+    for position in (1, 0) if is_test else (1,):
+        mine, other = sides[1 - position], sides[position]
+        where = operation.definitions[position] or operation.operands[position]
+        if _is_index(mine, cut.position) and other is not cut.bound:
+            yield _Count(other, where, not is_test)
+            yield from (_Count(part, where) for part in _addends(other) if is_test)
+        elif mine.op == "/" and is_test and _is_index(mine.args[0], cut.position):
+            yield _Count(apply("*", mine.args[1], other), where)
 
 
 def _addends(term: Term) -> list[Term]:
@@ -205,26 +138,10 @@ def _factors(term: Term) -> list[Term]:
     return [part for arg in term.args for part in _factors(arg)] if term.op in ("*", "sum") else [term]
 
 
-def _assignments(frame: Frame, wanted: set[str]) -> Iterator[_Count]:
-    """The values that a function gives to members with these names."""
-    function = frame.owner
-    for node in nodes.descendants(function.body if function else None, ["assignment_expression"]):
-        target = field(node, "left")
-        if not target or nodes.operator(node) != "=" or nodes.last_name(target) not in wanted:
-            continue
-        if target.type == "field_expression" or any(
-            each.declaration.is_field for each in expressions.referred(target, frame)
-        ):
-            yield _Count(values.value(field(node, "right"), frame), frame.source.span(node), True)
-    for name, listed in function.initializers().items() if function else []:
-        if name in wanted and listed.named_child_count == 1:
-            yield _Count(values.value(listed.named_children[0], frame), frame.source.span(listed), True)
-
-
 def _compare(cut: _CutOff, counts: list[_Count], bound: Term, made: HostObject) -> Comparison | None:
     """None if the device has no count of its own that is made from what the bound is made from."""
     site = cut.test.span
-    active = made.link(values.guard(*cut.test))
+    active = made.link(cut.test.guard)
     switches = [
         part
         for part in terms.conjuncts(active)

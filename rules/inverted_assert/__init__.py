@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from cutlint.api import Clean, Finding, Fix, Outcome, Rule, Source, Span
-from cutlint.cuda.asserts import Assertion, Comparison, assertions, comparisons
 from cutlint.cxx import expressions, names
+from cutlint.cxx.asserts import Assertion, Comparison, assertions, comparisons
 from cutlint.cxx.declarations import Declaration
-from cutlint.semantics import values
+from cutlint.kernel import constants
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node
 
@@ -154,15 +154,21 @@ def _subscript_past_the_end(assertion: Assertion, comparison: Comparison) -> Spa
         block = nodes.enclosing(checked.node, ["compound_statement"]) if checked else None
         if not (word and checked and bound and used and nodes.contains(block, word.node)):
             continue
-        if checked.node.type == "identifier" and values.value(*checked) != values.value(*used):
+        if checked.node.type == "identifier" and constants.value(source, checked.node) != constants.value(
+            source, used.node
+        ):
             continue
         array = nodes.whole_name(word.node)
         if source.find(nodes.last_name(array), assertion.span.end, array.start_byte):
             return None  # it may have been resized
         extents = [
-            values.value(_extent(each.declaration), each.frame) for each in expressions.referred(array, word.frame)
+            constants.value(each.declaration.source, _extent(each.declaration))
+            for each in expressions.referred(array, word.frame)
         ]
-        if values.value(*bound) in extents or nodes.compact(comparison.smaller) == f"{nodes.compact(array)}.size()":
+        if (
+            constants.value(source, bound.node) in extents
+            or nodes.compact(comparison.smaller) == f"{nodes.compact(array)}.size()"
+        ):
             return Span(source, array.start_byte, match.end())
     return None
 

@@ -67,6 +67,7 @@ class Claim(NamedTuple):
 
 def words_of(text: str) -> frozenset[str]:
     """The words in prose or in identifiers, in the singular and with common abbreviations unified."""
+    text = re.sub(r"(?<=\d)'(?=\w)", "", text)
     text = re.sub(r"\b0[xX]([0-9a-fA-F]{1,16})[uUlL]*\b", lambda number: str(int(number[1], 16)), text)
     found = (
         word.lower() for word in _WORD.findall(re.sub(r"\bk(?=[A-Z])|%\w+|(?<=\d)[uUlL]+\b|-(?=[a-z]\b)", "", text))

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from cutlint.cxx import expressions, names, slices
+from cutlint.cxx import expressions, names
 from cutlint.cxx.frames import Expression, Found, Frame, Type
-from cutlint.semantics import library, values
+from cutlint.flow import library
+from cutlint.kernel import constants
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.source import Source, Span
@@ -89,7 +90,8 @@ class Widening(NamedTuple):
     @property
     def is_bounded(self) -> bool:
         """Whether the product is known to fit in 31 bits."""
-        bounds = ranges.range_of(values.value(*self.product), values.guard(*self.product))
+        source, node = self.product.frame.source, self.product.node
+        bounds = ranges.range_of(constants.value(source, node), constants.guard(source, node))
         return bounds.high < 1 << 31
 
 
@@ -212,7 +214,7 @@ def _looks_constant(node: Node) -> bool:
 def _may_be_large(factor: Node, frame: Frame) -> bool:
     if _looks_constant(factor) or _COARSE.search(nodes.text(factor)):
         return False
-    term = values.value(factor, frame)
+    term = constants.value(frame.source, factor)
     is_on_host = frame.function is not None and not re.search("global|device", frame.function.annotations, re.I)
     if is_on_host and term.symbols and all(symbol.origin == "iteration" for symbol in term.symbols):
         return False  # a serial walk, as in a reference implementation
@@ -228,7 +230,7 @@ def _widest(widths: list[Width]) -> Width:
 
 
 def _width_of_type(of: Type) -> Width:
-    integer = slices.integer_type(of)
+    integer = expressions.integer_type(of)
     return "unknown" if integer is None else "wide" if integer.bits > 32 else "narrow"
 
 

@@ -8,17 +8,19 @@ from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import NamedTuple
 
-from cutlint.cuda.asserts import asserted_before
 from cutlint.cxx import expressions, names
 from cutlint.cxx.declarations import Declaration, lambda_function, members
 from cutlint.cxx.frames import Frame
-from cutlint.semantics import flow, values
+from cutlint.flow.evaluator import THIS
+from cutlint.kernel import constants
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Block
 from cutlint.syntax.source import Source, Span
-from cutlint.values import guards, terms
+from cutlint.values import guards, terms, witness
 from cutlint.values.terms import Symbol, Term
+
+from . import branches
 
 _POINTER_MEMBER = re.compile(rb"\*\s*(?:(?:const|__restrict__)\s+)*(\w+)\s*(?:=\s*\w+\s*|\{\w*\}\s*)?;")
 _INTEGER_BEFORE = re.compile(rb"(?i)(?:int(?!8)\w*|index\w*|idx\w*|long|short|unsigned|size_t)\s*(?:const\s*)?\Z")
@@ -170,12 +172,12 @@ def _field(node: Node, method: Frame) -> Declaration | None:
 
 
 def _mode(read: Node, method: Frame) -> Mode | None:
-    path = flow.path_to(method.source, read)
+    path = branches.path_to(method.source, read)
     tests = [*path.tests, *(way[0]._replace(outcome=not way[0].outcome) for way in path.exits if len(way) == 1)]
     flags = {
-        values.outcome(part, method): part
+        _outcome(part, method): part
         for test in tests
-        for part in flow.parts_of(test)
+        for part in branches.parts_of(test)
         if _is_compile_time(part.node, method)
     }
     for condition in list(flags):
@@ -189,7 +191,7 @@ def _mode(read: Node, method: Frame) -> Mode | None:
         condition,
         spelled[0] if len(spelled) == 1 else f"({' || '.join(spelled)})",
         method.source.span(read),
-        values.guard(read, method),
+        constants.guard(method.source, read),
     )
 
 
@@ -208,19 +210,14 @@ def _is_compile_time(condition: Node, method: Frame) -> bool:
         for each in found
     ):
         return False
-    for symbol in values.value(condition, method).symbols:
-        is_static = (
-            symbol.origin == "unknown"
-            and symbol.span is not None
-            and not (
-                method.owner
-                and symbol.span.source is method.source
-                and method.owner.node.start_byte <= symbol.span.start < method.owner.node.end_byte
-            )
-        )
-        if symbol.origin not in ("template", "build") and not is_static and not symbol.is_a("undeclared"):
-            return False
-    return True
+    return witness.is_fixed(constants.value(method.source, condition))
+
+
+def _outcome(test: branches.Test, method: Frame) -> Term:
+    tested = constants.value(method.source, test.node)
+    misses = [terms.apply("!=", tested, constants.value(method.source, case)) for case in test.cases]
+    holds = terms.negate(terms.all_of(misses)) if misses else terms.truth(tested)
+    return holds if test.outcome else terms.negate(holds)
 
 
 def _learn_modes(found: _Class, arrays: set[str]) -> None:
@@ -263,7 +260,7 @@ def _follow(found: _Class, statement: Node, read: Node, carriers: set[str], meth
         if not carrying or not others:
             continue
         if nodes.operator(node) == "*":
-            found.row_members |= _members_in(values.value(others[0], method))
+            found.row_members |= _members_in(constants.value(method.source, others[0]))
         elif node.type in ("assignment_expression", "init_declarator") and others[0] == sides[0]:
             if "*" not in nodes.text(others[0]) and expressions.type_of(others[0], method).kind != "pointer":
                 carriers.add(nodes.words(others[0])[0])
@@ -304,8 +301,8 @@ def _steps(method: Frame) -> Iterator[Step]:
             target, right = nodes.arguments(node)
         origin = _pointer_behind(target, method) if target else None
         if origin and right and (amounts := _added_to(target, right) if nodes.operator(node) == "=" else [right]):
-            amount = reduce(partial(terms.apply, "+"), [values.value(part, method) for part in amounts])
-            guard = terms.all_of([values.guard(node, method), asserted_before(node, method)])
+            amount = reduce(partial(terms.apply, "+"), [constants.value(method.source, part) for part in amounts])
+            guard = constants.guard(method.source, node, with_checks=True)
             yield Step(origin[0], node, method, amount, guard, origin[1])
 
 
@@ -314,7 +311,7 @@ def _at_its_calls(step: Step, found: _Class) -> Term:
     around = nodes.enclosing(step.node, ["lambda_expression"])
     holder = lambda_function(step.method.source, around) if around else step.method.owner
     calls = [
-        values.guard(word, method)
+        constants.guard(method.source, word.parent or word)
         for method in ([step.method] if around else found.methods)
         if holder and holder.name.isidentifier() and method.owner and method.owner.body
         for word, _ in names.uses(method.source, holder.name, *method.owner.body.byte_range)
@@ -349,7 +346,15 @@ def _helper_steps(method: Frame, direct: list[Step]) -> list[Step]:
         if step.guard == terms.TRUE and not step.is_on_copy and step.amount.symbols and not _members_in(step.amount)
     ]
     return [
-        Step(helper.pointer, call, method, values.value(given[0], method), values.guard(call, method), False, True)
+        Step(
+            helper.pointer,
+            call,
+            method,
+            constants.value(method.source, given[0]),
+            constants.guard(method.source, call),
+            False,
+            True,
+        )
         for call in nodes.descendants(method.owner.body if method.owner and helpers else None, ["call_expression"])
         for helper in helpers
         if helper.method.owner
@@ -359,7 +364,7 @@ def _helper_steps(method: Frame, direct: list[Step]) -> list[Step]:
 
 
 def _members_in(amount: Term) -> set[Symbol]:
-    return {symbol for symbol in amount.symbols if symbol.root == values.THIS}
+    return {symbol for symbol in amount.symbols if symbol.root == THIS}
 
 
 def _moves_by_rows(step: Step, found: _Class, arrays: set[str]) -> bool:
@@ -376,7 +381,7 @@ def _moves_by_rows(step: Step, found: _Class, arrays: set[str]) -> bool:
             return True
         if (
             made_from <= {symbol.step}
-            and symbol.base != values.THIS
+            and symbol.base != THIS
             and any(symbol.base == other.base for other in found.row_members)
         ):
             return True

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cutlint.api import Clean, Finding, Outcome, Rule, Source
-from cutlint.cuda.asserts import Assertion, assertions
+from cutlint.cxx.asserts import Assertion, assertions
 
 from .assert_flaws import Flaw, Kind, flaws
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutlint.cxx import names
+from cutlint.cxx import expressions, names
 from cutlint.cxx.declarations import Declaration, declared_in
-from cutlint.cxx.frames import Frame, frame_of_block
-from cutlint.semantics import flow, values
+from cutlint.cxx.frames import Frame
+from cutlint.flow.evaluator import Trace
+from cutlint.kernel import constants
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.source import Source, Span
@@ -50,8 +51,7 @@ def layouts(source: Source) -> Iterator[Layout]:
         if any(len(overloads) > 1 for overloads in found):
             yield Layout(found[0][0].span, ZERO, [], {}, "the workspace functions are overloaded")
             continue
-        # New frames, because the sizes put into them are not what other rules should see.
-        yield _layout([Frame(source, block, each[0], frame_of_block(source, block)) for each in found if each])
+        yield _layout([names.frame_of(source, each[0]) for each in found if each])
 
 
 def _layout(frames: list[Frame]) -> Layout:
@@ -59,6 +59,7 @@ def _layout(frames: list[Frame]) -> Layout:
     assert sizing.owner
     span = sizing.owner.span
     sizes: set[Symbol] = set()
+    runs: dict[Frame, Trace] = {}
     for frame in frames:
         asked: dict[Symbol, str] = {}
         for size, call in _component_calls(frame, SIZE):
@@ -67,16 +68,20 @@ def _layout(frames: list[Frame]) -> Layout:
             passed = nodes.compact(field(call, "arguments"))
             if asked.setdefault(size, passed) != passed:
                 return Layout(span, ZERO, [], {}, f"`{size.label}` is asked for two sizes")
-            frame.memo[values.value, call] = size
         sizes.update(asked)
-    placements = [each for frame in walks for each in _placements(frame) if each.size in sizes]
-    returned = flow.returns(sizing.owner.body)
+        assumed: dict[tuple[int, int], Term] = {call.byte_range: size for size, call in _component_calls(frame, SIZE)}
+        if frame.owner and (run := constants.trace_around(frame.source, frame.owner.node.start_byte, assumed)):
+            runs[frame] = run
+    if len(runs) < len(frames):
+        return Layout(span, ZERO, [], {}, "a workspace function does not parse")
+    placements = [each for frame in walks for each in _placements(frame, runs[frame]) if each.size in sizes]
+    returned = list(nodes.descendants(sizing.owner.body, ["return_statement"]))
     if not placements or not returned:
         return Layout(span, ZERO, [], {})
     last = returned[-1]
     steps = dict.fromkeys(sizes, _last_step(last, last, sizing))
     steps.update({size: _last_step(last, call, sizing) for size, call in _component_calls(sizing, SIZE)})
-    return Layout(span, values.result(sizing), placements, steps)
+    return Layout(span, runs[sizing].result.term, placements, steps)
 
 
 def _component_calls(frame: Frame, name: str) -> Iterator[tuple[Symbol, Node]]:
@@ -89,59 +94,28 @@ def _component_calls(frame: Frame, name: str) -> Iterator[tuple[Symbol, Node]]:
             written = frame.source.code[callee.start_byte : offset].decode(errors="replace")
             component = "".join(written.split()).removesuffix("template").rstrip(":.->")
             if component not in ("", "this"):
-                yield Symbol("parameter", ("workspace size", component), component, None, 0), callee.parent
+                yield Symbol("parameter", ("workspace size", component), component, 0), callee.parent
 
 
-def _placements(frame: Frame) -> Iterator[Placement]:
+def _placements(frame: Frame, run: Trace) -> Iterator[Placement]:
     function = frame.owner
     assert function
     bases = [each for each in function.parameters if _is_untyped_pointer(each)]
     if len(bases) != 1:
         return
-    base = Symbol("parameter", "workspace", bases[0].name)
-    if not _assignments(frame, base.label):
-        for word in nodes.descendants(function.body, ["identifier"]):
-            if nodes.text(word) == base.label:
-                frame.memo[values.value, word] = base
+    base = run.parameters[function.parameters.index(bases[0])]
     calls = [each for name in WALKS for each in _component_calls(frame, name)]
     for size, call in calls:
         for argument in nodes.arguments(call):
-            if not _may_be_pointer(argument, frame):
-                continue
-            address = _unchanged_by({call for _, call in calls}, values.value(argument, frame))
+            seen = run.seen.get(nodes.unwrapped(argument).byte_range)
+            address = seen.value.term if seen else ZERO
             if base in terms.dependencies(address):
                 offset = terms.substitute(address, {base: ZERO})
                 yield Placement(size, offset, _last_step(argument, argument, frame), function.name)
 
 
-def _unchanged_by(calls: set[Node], term: Term) -> Term:
-    """Undo the doubt that an unresolved call casts on its arguments: components take their pointer by value."""
-    while doubted := {
-        symbol: symbol.inputs[0]
-        for symbol in term.symbols
-        if symbol.is_a("changed") and isinstance(symbol.key, tuple) and symbol.key[2] in calls
-    }:
-        term = terms.substitute(term, dict[Term, Term](doubted.items()))
-    return term
-
-
-def _assignments(frame: Frame, name: str) -> list[Node]:
-    """The assignments to a variable in a function."""
-    writes = flow.writes_in(frame.source, frame.owner.node, name) if frame.owner else []
-    return [write.node for write in writes if write.kind == "assignment"]
-
-
 def _is_untyped_pointer(parameter: Declaration) -> bool:
     return parameter.indirection == "*" and nodes.last_name(parameter.type) in ("void", "char", "uint8_t", "byte")
-
-
-def _may_be_pointer(argument: Node, frame: Frame) -> bool:
-    """A cheap test that spares evaluating the problem shapes and other arguments."""
-    return any(
-        "*" in found.declaration.indirection or nodes.text(found.declaration.type) == "auto"
-        for word in nodes.descendants(argument, ["identifier"])
-        for found in names.in_scopes(nodes.text(word), word, frame)
-    )
 
 
 def _last_step(expression: Node, before: Node, frame: Frame) -> Span:
@@ -150,7 +124,7 @@ def _last_step(expression: Node, before: Node, frame: Frame) -> Span:
     writes = [
         write
         for word in words
-        for write in _assignments(frame, nodes.text(word))
+        for write in (expressions.assignments_to(nodes.text(word), frame.owner) if frame.owner else [])
         if write.end_byte <= before.start_byte
     ]
     if writes:

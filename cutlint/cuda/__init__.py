@@ -1,1 +1,0 @@
-"""Facts about CUDA and CUTLASS code that several rules share."""

@@ -1,0 +1,1 @@
+"""`--deep`: what libclang knows of a translation unit, as plain data."""

@@ -1,0 +1,1 @@
+"""Lowered functions, and the one evaluator that runs them."""

@@ -1,0 +1,182 @@
+"""What running a function leaves behind, in program order. `cutlint.kernel` adds the effects of CUDA's primitives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, NamedTuple
+
+from cutlint.cxx.deep.oracle import Instantiation
+from cutlint.flow import tree
+from cutlint.flow.scopes import Candidate, Scope
+from cutlint.flow.store import Step, Value
+from cutlint.syntax.source import Span
+from cutlint.values import terms
+from cutlint.values.terms import Term
+from cutlint.values.witness import is_fixed
+
+
+@dataclass(slots=True, eq=False)
+class Frame:
+    """One call that was entered. The outermost has no `call`."""
+
+    function: tree.Function
+    call: Span | None = None
+    parent: Frame | None = None
+    oracle: Instantiation | None = None
+    depth: int = 0
+    arguments: Sequence[Span] = ()
+
+    @property
+    def root(self) -> Frame:
+        return self.parent.root if self.parent else self
+
+    def outward(self) -> Iterator[Frame]:
+        frame: Frame | None = self
+        while frame:
+            yield frame
+            frame = frame.parent
+
+
+class Fact(NamedTuple):
+    """What a check guarantees to the code after it."""
+
+    earlier: Fact | None
+    holds: Term
+
+
+@dataclass(slots=True, eq=False)
+class Effect:
+    """Something that a run does. `span` is the instruction or the call that does it."""
+
+    kind: ClassVar[str] = ""
+    span: Span
+    frame: Frame
+    path: Step
+    facts: Fact | None
+    order: int
+
+    @property
+    def guard(self) -> Term:
+        """What holds whenever it happens."""
+        return self.path.guard()
+
+    @property
+    def checked(self) -> Term:
+        """What the checks before it guarantee."""
+        found, fact = [], self.facts
+        while fact:
+            found.append(self.path.decide(fact.holds, 8))
+            fact = fact.earlier
+        return terms.all_of(found[::-1])
+
+    @property
+    def calls(self) -> list[Span]:
+        """The calls that lead to it, outermost first, and then its own place."""
+        return [*reversed([frame.call for frame in self.frame.outward() if frame.call]), self.span]
+
+    @property
+    def passed_at(self) -> list[Span]:
+        """The arguments of the calls that lead to it."""
+        return [argument for frame in self.frame.outward() for argument in frame.arguments]
+
+    def excludes(self, other: Effect, by_thread: bool = False) -> bool:
+        """Whether no run has both: by a template argument or an `#if`, and with `by_thread` by any test."""
+        known = other.path.known
+        return any(terms.negate(each) in known and (by_thread or is_fixed(each)) for each in self.path.known)
+
+    @property
+    def loops(self) -> list[Step]:
+        return [step for step in self.path.steps() if step.kind == "loop"]
+
+
+Here = tuple[Span, Frame, Step, Fact | None, int]
+
+
+@dataclass(slots=True, eq=False)
+class Unknown(Effect):
+    """Code that was not followed. It may have any effect."""
+
+    kind = "unknown"
+    reason: str
+    cause: Literal["call", "syntax", "limit"] = "call"
+    name: str = ""  # of what is called
+
+
+@dataclass(slots=True, eq=False)
+class Work(Effect):
+    """A call that was left out because it cannot synchronise."""
+
+    kind = "work"
+
+
+@dataclass(slots=True, eq=False)
+class Access(Effect):
+    """A load or a store of `size` bytes at `pointer + offset`. Only a CuTe view has no size."""
+
+    kind = "access"
+    is_store: bool
+    pointer: Term
+    offset: Term
+    size: Term | None
+
+
+@dataclass(slots=True, eq=False)
+class Operation(Effect):
+    """A comparison, a division or another step of integer arithmetic, on values that are not both constant."""
+
+    op: str
+    left: Term
+    right: Term
+    operands: tuple[Span, Span]
+    definitions: tuple[Span | None, Span | None]
+
+
+@dataclass(slots=True, eq=False)
+class Assignment(Effect):
+    """An integer that is stored in a member or, on the host, in any variable."""
+
+    name: str
+    term: Term
+    is_member: bool
+    written: Span | None = None  # the right-hand side
+
+
+@dataclass(slots=True, eq=False)
+class CallSite:
+    """A call, with its arguments evaluated. It has no candidates if the name was not found."""
+
+    span: Span
+    name: str
+    arguments: list[Value]
+    spans: list[Span]
+    scope: Scope
+    qualifier: tuple[str, ...] = ()
+    template: list[Value] | None = None
+    receiver: Value | None = None
+    owner: Term | None = None  # the type whose member is called
+    candidates: tuple[Candidate, ...] = ()
+    is_statement: bool = False
+    callee: Span | None = None
+    template_spans: list[Span] = field(default_factory=list)
+
+    def on(self, receiver: Value | None, owner: Term | None, candidates: tuple[Candidate, ...] = ()) -> CallSite:
+        """The same call, of something else."""
+        return CallSite(
+            self.span, self.name, self.arguments, self.spans, self.scope, self.qualifier, self.template,
+            receiver, owner, candidates, self.is_statement, self.callee, self.template_spans,
+        )  # fmt: skip
+
+    @property
+    def is_library(self) -> bool:
+        """Whether the project itself does not define what is called."""
+        return all(each.function.span.source.is_cutlass for each in self.candidates)
+
+
+@dataclass(slots=True, eq=False)
+class Invocation(Effect):
+    """A call on the host. `reached` has the overloads that it may enter, each with its template arguments."""
+
+    site: CallSite
+    reached: list[tuple[Candidate, dict[Term, Term]]] = field(default_factory=list)
+    entered: list[Frame] = field(default_factory=list)

@@ -1,0 +1,332 @@
+"""The value of each kind of expression."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from typing import Any
+
+from cutlint.cxx import types
+from cutlint.flow import arithmetic, branches, call_sites, calls, layout, lookup, memory, objects, templates, tree
+from cutlint.flow.effects import Access, Assignment, CallSite, Operation
+from cutlint.flow.machine import NOTHING, Machine
+from cutlint.flow.scopes import FIELD, PACK, Closure, Scope
+from cutlint.flow.store import Ref, Value
+from cutlint.syntax.source import Span
+from cutlint.values import terms
+from cutlint.values.terms import FALSE, TRUE, UNSET, ZERO, Const, Symbol, Term
+
+_NOTED = frozenset(["<", "<=", ">", ">=", "/", "%", "-", "&"])
+_ON_THE_DEVICE = re.compile(r"defined\(?__CUDA_ARCH__\)?")
+_UNDER_NVCC = re.compile(r"defined\(?__(?:CUDACC|NVCC)__\)?(?:\|\|.*)?")
+
+
+def _literal(run: Machine, node: tree.Literal, scope: Scope) -> Value:
+    return Value(node.term, node.type)
+
+
+def _name(run: Machine, node: tree.Name, scope: Scope) -> Value:
+    first = node.parts[0]
+    found = scope.local(first.name) if len(node.parts) == 1 and first.arguments is None and not node.scope else None
+    found = found or lookup.resolve(run, node, scope)
+    if found is None:
+        return lookup.undeclared(run, node, scope)
+    if isinstance(found.place, Ref):
+        current = run.at(found.place, found.type)
+        current.items = found.items if current.term is found.term else None
+        return current
+    if found.type is FIELD:
+        this = scope.local("this")
+        name = node.parts[-1].name
+        whole = memory.element(run, this, ZERO) if this else Value(run.opaque(found.term, "an object"))
+        return memory.member_of(run, whole, name, found.term)
+    return found
+
+
+def _derived(run: Machine, node: tree.Derived, scope: Scope) -> Value:
+    element = run.evaluate(node.element, scope)
+    extent = run.evaluate(node.extent, scope).term if node.extent else None
+    if extent and element.type is not types.TYPE and element.type is not types.UNKNOWN:
+        return memory.element(run, element, extent)  # `a[1]` as a template argument
+    if not node.is_array:
+        return Value(types.pointer(element.term), types.TYPE)
+    return Value(Term("array", (element.term, extent) if extent else (element.term,)), types.TYPE)
+
+
+def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | None]:
+    """An expression that may be written to, and the pointer through which it is reached. Nothing is loaded."""
+    if isinstance(node, tree.Index):
+        base, index = run.evaluate(node.base, scope), run.evaluate(node.index, scope)
+        if base.type.op == "class" and not base.type.key.definition.span.source.is_cutlass:
+            site = CallSite(node.span, "operator[]", [index], [node.index.span], scope)
+            return call_sites.on_object(run, base, site), None
+        is_fragment = base.type.op in ("class", "library") and isinstance(base.place, Ref) and base.place.cell.is_local
+        if is_fragment and not isinstance(base.term, Symbol):
+            return Value(
+                run.opaque("element", "(…)", base.term, index.term), place=Term("within", key=base.place)
+            ), None
+        return memory.element(run, base, index.term), base
+    if isinstance(node, tree.Unary) and node.op == "*":
+        pointer = run.evaluate(node.operand, scope)
+        return (pointer, None) if pointer.type.op == "kind" else (memory.element(run, pointer, ZERO), pointer)
+    if isinstance(node, tree.Member):
+        whole, pointer_or_none = _place(run, node.receiver, scope)
+        if node.is_arrow:
+            whole, pointer_or_none = memory.element(run, whole, ZERO), whole
+        part = memory.field_of(run, whole, node.part.name)
+        return part, pointer_or_none
+    return run.evaluate(node, scope), None
+
+
+def _loaded(run: Machine, node: tree.Node, scope: Scope) -> Value:
+    found, pointer = _place(run, node, scope)
+    if pointer:
+        memory.note_access(run, node.span, pointer, found, is_store=False)
+    return found
+
+
+def _unary(run: Machine, node: tree.Unary, scope: Scope) -> Value:
+    if node.op == "*":
+        return _loaded(run, node, scope)
+    if node.op == "&":
+        return memory.address_of(_place(run, node.operand, scope)[0])
+    if node.op == "...":
+        items = _expanded(run, node.operand, scope)
+        return Value(run.evaluate(node.operand, scope).term if items is None else UNSET, PACK, items=items)
+    if node.op in ("sizeof", "decltype", "sizeof..."):
+        return _unevaluated(run, node, scope)
+    return arithmetic.unary(run, node.op, run.evaluate(node.operand, scope))
+
+
+def _unevaluated(run: Machine, node: tree.Unary, scope: Scope) -> Value:
+    mark = run.mark()
+    found = run.evaluate(node.operand, scope)
+    run.go_back(mark)
+    if node.op == "sizeof...":
+        count = run.opaque(found.term, "the size of a pack") if found.items is None else Const(len(found.items))
+        return Value(count, types.SIZE)
+    is_dependent = found.type is types.UNKNOWN and isinstance(found.term, Symbol)
+    if node.op == "decltype":
+        of = Symbol("template", ("type", found.term), "decltype()", inputs=(found.term,))
+        return Value(of if found.type is types.UNKNOWN else found.type, types.TYPE)
+    is_type = found.type is types.TYPE or (is_dependent and found.place is None)
+    return Value(layout.size_of(run, found.term if is_type else found.type), types.SIZE)
+
+
+def _names_in(node: object) -> Iterator[str]:
+    if isinstance(node, tree.Part):
+        yield node.name
+        yield from _names_in(node.arguments)
+    elif isinstance(node, list):
+        for each in node:
+            yield from _names_in(each)
+    elif isinstance(node, tree.Node) and not isinstance(node, tree.Declaration):
+        for each in fields(node):
+            yield from _names_in(getattr(node, each.name))
+
+
+def _expanded(run: Machine, pattern: tree.Node, scope: Scope) -> list[Value] | None:
+    """A pattern's value for each element of the packs in it. None if the packs are not known."""
+    named = dict.fromkeys(_names_in(pattern))
+    found = {name: next((each.names[name] for each in scope.outward() if name in each.names), None) for name in named}
+    packs = {name: value.items for name, value in found.items() if value and value.type is PACK}
+    known = [items for items in packs.values() if items is not None]
+    if not packs or len(known) < len(packs):
+        return None
+    values = []
+    for row in zip(*known, strict=False):
+        inside = Scope(scope)
+        inside.names = dict(zip(packs, row, strict=True))
+        values.append(run.evaluate(pattern, inside))
+    return values
+
+
+def _fold(run: Machine, node: tree.Fold, scope: Scope) -> Value:
+    lists = [_expanded(run, operand, scope) for operand in node.operands]
+    values = [
+        value
+        for items, each in zip(lists, node.operands, strict=True)
+        for value in (items if items is not None else [run.evaluate(each, scope)])
+    ]
+    if all(items is None for items in lists) or node.op not in ("+", "*", "&", "|", "&&", "||"):
+        return Value(run.opaque(node, "a fold", *(each.term for each in values)))
+    folded = values[0] if values else Value(Const(node.op == "&&"), types.BOOL)
+    for value in values[1:]:
+        folded = arithmetic.binary(run, node.op, folded, value)
+    return folded
+
+
+def _binary(run: Machine, node: tree.Binary, scope: Scope) -> Value:
+    left = run.evaluate(node.left, scope)
+    if node.op in ("&&", "||"):
+        return _logical(run, node, terms.truth(left.term), scope)
+    right = run.evaluate(node.right, scope)
+    if node.op == ",":
+        return right
+    if "class" in (left.type.op, right.type.op):
+        return _overloaded(run, node.op, node.span, left, [right], scope)
+    if node.op in _NOTED and (left.term.symbols or right.term.symbols) and not run.is_checking:
+        _note(run, node, left, right)
+    return arithmetic.binary(run, node.op, left, right)
+
+
+def _note(run: Machine, node: tree.Binary, left: Value, right: Value) -> None:
+    if "builtin" not in (left.type.op, right.type.op):
+        operands = node.left.span, node.right.span
+        defined = memory.definition(left), memory.definition(right)
+        run.effects.append(Operation(*run.here(node.span), node.op, left.term, right.term, operands, defined))
+
+
+def _logical(run: Machine, node: tree.Binary, left: Term, scope: Scope) -> Value:
+    goes_on = left if node.op == "&&" else terms.negate(left)
+    right = branches.fork(run, goes_on, node.left.span, lambda: run.evaluate(node.right, scope), None)
+    if right is NOTHING:
+        return Value(Const(node.op == "||"), types.BOOL)
+    return Value(terms.apply(node.op, left, terms.truth(right.term)), types.BOOL)
+
+
+def _overloaded(run: Machine, op: str, span: Span, left: Value, given: list[Value], scope: Scope) -> Value:
+    name = f"operator{op}"
+    is_own = left.type.op == "class" and not left.type.key.definition.span.source.is_cutlass
+    if is_own and lookup.member(run, left.type, name):
+        return call_sites.on_object(run, left, CallSite(span, name, given, [span] * len(given), scope))
+    return Value(run.opaque(op, f"{name}()", left.term, *(each.term for each in given)))
+
+
+def _assign(run: Machine, node: tree.Assign, scope: Scope) -> Value:
+    value = run.evaluate(node.value, scope)
+    target, pointer = _place(run, node.target, scope)
+    if node.op and target.type.op == "class":
+        is_step = node.value.span == node.span
+        before = run.mark()
+        value = _overloaded(run, node.op * 2 if is_step else f"{node.op}=", node.span, target, [value][is_step:], scope)
+        if len(run.writes) > before.writes:
+            return target
+    elif node.op:
+        value = arithmetic.binary(run, node.op, target, value)
+    value = run.convert(value, target.type, node.span)
+    if pointer:
+        memory.note_access(run, node.span, pointer, target, is_store=True)
+    elif run.is_device and (isinstance(node.target, tree.Call) or isinstance(target.place, Term)):
+        run.effects.append(
+            Access(
+                *run.here(node.span), True, target.place if isinstance(target.place, Term) else target.term, ZERO, None
+            )
+        )
+    memory.store(run, target, value)
+    if isinstance(target.place, Ref) and (not run.is_device or (value.term.args and target.place.path)):
+        name = target.place.name.rpartition(".")[2]
+        run.effects.append(Assignment(*run.here(node.span), name, value.term, bool(target.place.path), node.value.span))
+    return Value(target.term, target.type) if node.is_postfix else Value(value.term, value.type, target.place)
+
+
+def _conditional(run: Machine, node: tree.Conditional, scope: Scope) -> Value:
+    test = branches.decided(run, run.evaluate(node.condition, scope).term)
+    if isinstance(test, Const):
+        run.dead.append((node.no if test.value else node.yes).span)
+    arms = (lambda: run.evaluate(node.yes, scope)), (lambda: run.evaluate(node.no, scope))
+    return branches.fork(run, test, node.condition.span, *arms)
+
+
+def _cast(run: Machine, node: tree.Cast, scope: Scope) -> Value:
+    named, value = run.evaluate(node.type, scope), run.evaluate(node.operand, scope)
+    if named.type is not types.TYPE and named.type is not types.UNKNOWN:
+        return Value(run.opaque(node, node.span.text[:60], named.term, value.term))
+    if node.is_reference:
+        return Value(value.term, value.type if isinstance(named.term, Symbol) else named.term, value.place)
+    return run.convert(value, named.term, node.span)
+
+
+def _braces(run: Machine, node: tree.Braces, scope: Scope) -> Value:
+    given = templates.spread(run, node.items, scope)
+    items = [value for value, _ in given]
+    if node.type is None:
+        return objects.braced(items, node.designators)
+    spans = [each.span for _, each in given]
+    return objects.construct(run, run.type_of(node.type, scope), items, spans, node.span, tuple(node.designators))
+
+
+def _lambda(run: Machine, node: tree.Lambda, scope: Scope) -> Value:
+    captured = Scope(scope)
+    for name in node.copied:
+        found = scope.local(name)
+        if found and isinstance(found.place, Ref) and found.place.cell.is_local:
+            captured.names[name] = calls.copied(run, run.at(found.place, found.type))
+    for name, initializer in node.initialised:
+        captured.names[name] = run.evaluate(initializer, scope)
+    closure = Closure(node.function, captured)
+    run.closures.append((closure, run.path))
+    return Value(Term("closure", key=closure), Term("closure", key=closure))
+
+
+def _asm(run: Machine, node: tree.Asm, scope: Scope) -> Value:
+    operands = [run.evaluate(operand, scope) for _, operand in node.operands]
+    known = run.primitives.instructions(run, node, operands)
+    inputs = [each.term for each in operands[node.outputs :]]
+    for position, output in enumerate(operands[: node.outputs]):
+        if isinstance(output.place, Ref):
+            memory.store(run, output, Value(known.get(position) or run.fresh(output.place.name, *inputs)))
+    return NOTHING
+
+
+def _check(run: Machine, node: tree.Check, scope: Scope) -> Value:
+    saved = run.is_checking, run.is_constant
+    run.is_checking, run.is_constant = True, run.is_constant or node.is_static
+    value = run.evaluate(node.condition, scope)
+    run.is_checking, run.is_constant = saved
+    holds = terms.truth(value.term)
+    if node.is_static and run.path:
+        run.constraints.append(terms.apply("||", terms.negate(run.path.guard()), holds))
+    elif value.type is types.BOOL or isinstance(node.condition, tree.Binary | tree.Name):  # and not a status code
+        run.assume(holds)
+    return NOTHING
+
+
+def _build(run: Machine, node: tree.Build, scope: Scope) -> Value:
+    spelled = "".join(node.condition.split())
+    is_negated = spelled.startswith("!") and not re.search(r"[&|<>=]", spelled)
+    spelled = re.sub(r"^defined\((\w+)\)$", r"defined\1", spelled[is_negated:])
+    if _ON_THE_DEVICE.fullmatch(spelled) or _UNDER_NVCC.fullmatch(spelled):
+        holds: Term = TRUE if run.is_device or "ARCH" not in spelled else FALSE
+    else:
+        holds = terms.truth(Symbol("build", spelled, spelled.rstrip("'").replace("defined", "defined "), 0, 1))
+    return Value(terms.negate(holds) if is_negated else holds, types.BOOL)
+
+
+def _opaque(run: Machine, node: tree.Opaque, scope: Scope) -> Value:
+    if node.reason:
+        run.unknown(node.span, node.reason, "syntax")
+    named = [found for name in node.names if (found := scope.local(name))]
+    for found in named:
+        if isinstance(found.place, Ref) and found.place.cell.is_local:
+            run.forget(found.place)
+    return Value(run.opaque(node, node.span.text[:60] if node.span.end - node.span.start < 400 else "(…)"))
+
+
+def _chevrons(run: Machine, node: tree.Chevrons, scope: Scope) -> Value:
+    run.primitives.launch(run, node, scope)
+    return NOTHING
+
+
+HANDLERS: dict[type, Callable[[Machine, Any, Scope], Value]] = {
+    tree.Literal: _literal,
+    tree.Name: _name,
+    tree.Derived: _derived,
+    tree.Member: _loaded,
+    tree.Index: _loaded,
+    tree.Unary: _unary,
+    tree.Binary: _binary,
+    tree.Assign: _assign,
+    tree.Conditional: _conditional,
+    tree.Cast: _cast,
+    tree.Call: call_sites.evaluate,
+    tree.Chevrons: _chevrons,
+    tree.Braces: _braces,
+    tree.Lambda: _lambda,
+    tree.Fold: _fold,
+    tree.Asm: _asm,
+    tree.Check: _check,
+    tree.Build: _build,
+    tree.Opaque: _opaque,
+}

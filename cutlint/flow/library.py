@@ -1,0 +1,291 @@
+"""What the integer helpers and type traits of CUDA, CuTe, CUTLASS and the standard library mean.
+
+CuTe is never entered: its layout algebra is template metaprogramming, which only a compiler gets right.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import partial, reduce
+
+from cutlint.cxx import types
+from cutlint.flow.store import Value
+from cutlint.values import terms
+from cutlint.values.terms import FALSE, ONE, TRUE, UNSET, Const, Symbol, Term, apply, member, record, select, tuple_of
+from cutlint.values.witness import is_fixed
+
+WARP, MAX_THREADS = 32, 1024
+THREAD = {axis: Symbol("thread", axis, f"threadIdx.{axis}", 0, MAX_THREADS - 1) for axis in "xyz"}
+BLOCK = {axis: Symbol("launch", ("block", axis), f"blockIdx.{axis}", 0) for axis in "xyz"}
+BLOCK_SIZE = {axis: Symbol("launch", ("size", axis), f"blockDim.{axis}", 1, MAX_THREADS) for axis in "xyz"}
+GRID_SIZE = {axis: Symbol("launch", ("grid", axis), f"gridDim.{axis}", 1) for axis in "xyz"}
+LANE = apply("%", THREAD["x"], Const(WARP))
+IS_ELECTED = apply("==", LANE, terms.ZERO)  # which lane an election picks makes no difference to a barrier
+_WARP = apply("/", THREAD["x"], Const(WARP))
+_VARIABLES = {
+    "threadIdx": Value(record(THREAD), types.DIM3),
+    "blockIdx": Value(record(BLOCK), types.DIM3),
+    "blockDim": Value(record(BLOCK_SIZE), types.DIM3),
+    "gridDim": Value(record(GRID_SIZE), types.DIM3),
+    "warpSize": Value(Const(WARP), types.INT),
+    "NULL": Value(FALSE, types.pointer(types.VOID)),
+    "cudaStreamDefault": Value(FALSE, types.INT),
+}
+_CONSTANT = re.compile(r"_(\d{1,9})")
+_TUPLES = ("Shape", "Stride", "Tile", "tuple", "pair")
+DIVIDERS = ("FastDivmod", "FastDivmodU64", "FastDivmodU64Pow2")
+COORDINATES = {"GemmCoord": ("m", "n", "k"), "MatrixCoord": ("row", "column")}
+_UNQUALIFIED = ("remove_cv_t", "remove_cvref_t", "remove_reference_t", "remove_const_t", "decay_t", "MMA_Atom")
+_WARPGROUP_MMA = re.compile(r"(?:SM90|MMA)_64x\d+x\d+_\w+|[rs]s_op_selector")
+_WARP_MMA = re.compile(r"SM(?:75|80|89|90|120)_(?:16|8)x8x\d+_\w+")
+
+
+def constant_type(value: Term) -> Term:
+    """CuTe's `Int<value>`, or `std::integral_constant`."""
+    return Term("library", (value,), "Int")
+
+
+def same(first: Term, second: Term) -> Term | None:
+    """The condition under which two template arguments are the same; None if it cannot be said."""
+    if first is second:
+        return TRUE
+    for one, other in ((first, second), (second, first)):
+        if one.op == "select" and is_type(one):
+            yes, no = same(one.args[1], other), same(one.args[2], other)
+            return select(one.args[0], yes, no) if yes and no else None
+    if not is_type(first) and not is_type(second):
+        is_open_type = any(getattr(each.key, "is_type", False) for each in (first, second))
+        return None if is_open_type else apply("==", first, second)
+    if not is_type(first) or not is_type(second):
+        return None
+    if (first.op, first.key, len(first.args)) != (second.op, second.key, len(second.args)):
+        is_unresolved = any(each.op == "library" and each.key not in ("Int", "tuple") for each in (first, second))
+        return None if is_unresolved else FALSE
+    parts = [same(*pair) for pair in zip(first.args, second.args, strict=True)]
+    return FALSE if FALSE in parts else None if None in parts else terms.all_of([part for part in parts if part])
+
+
+def is_type(term: Term) -> bool:
+    return term.op in types.OPS or (term.op == "select" and any(map(is_type, term.args[1:])))
+
+
+def _is_same(first: Term, second: Term) -> Term:
+    found = same(first, second) if is_type(first) or is_type(second) or first is second else None
+    return found or Symbol("template", "same", "is_same()", 0, 1, (first, second))
+
+
+def _bits(of: Term) -> Term:
+    integer = types.integer_of(of)
+    size = integer.bits // 8 if integer else types.BUILTIN_SIZES.get(of.key) if of.op == "builtin" else None
+    return Const(8 * size) if size else Symbol("template", "bits", "sizeof_bits()", 1, inputs=(of,))
+
+
+class TypeBinding(terms.Binding):
+    """A binding that also answers `sizeof` and the traits of the types that it binds."""
+
+    def of_symbol(self, symbol: Symbol) -> Term:
+        if symbol.key == "same":
+            return _is_same(*map(self, symbol.inputs))
+        if symbol.key == "bits" or symbol.is_a("sizeof"):
+            of = self(symbol.inputs[0])
+            if isinstance(bits := _bits(of), Const):
+                return bits if symbol.key == "bits" else Const(bits.value // 8)
+            return Symbol(
+                symbol.origin, "bits" if symbol.key == "bits" else ("sizeof", of), symbol.name, 1, inputs=(of,)
+            )
+        return super().of_symbol(symbol)
+
+
+def _type(term: Term) -> Value:
+    return Value(term, types.TYPE)
+
+
+_TEMPLATES: dict[tuple[str, int], Callable[..., Value]] = {
+    **{(name, 1): lambda value: _type(constant_type(value)) for name in ("Int", "C", "bool_constant")},
+    **{(name, 1): _type for name in _UNQUALIFIED},
+    **{(name, 0): lambda name=name: _type(Term("library", key=name)) for name in ("dim3", *DIVIDERS, *COORDINATES)},
+    ("true_type", 0): lambda: _type(constant_type(TRUE)),
+    ("false_type", 0): lambda: _type(constant_type(FALSE)),
+    ("integral_constant", 2): lambda _, value: _type(constant_type(value)),
+    ("conditional_t", 3): lambda *given: _type(select(*given)),
+    ("conditional", 3): lambda *given: _type(Term("library", (select(*given),), "type_identity")),
+    ("is_same_v", 2): lambda *given: Value(_is_same(*given), types.BOOL),
+    ("is_same", 2): lambda *given: _type(constant_type(_is_same(*given))),
+    ("sizeof_bits_v", 1): lambda of: Value(_bits(of), types.INT),
+    ("sizeof_bits", 1): lambda of: _type(constant_type(_bits(of))),
+}
+
+
+def named(name: str, given: list[Term]) -> Value | None:
+    """A library's variable, type or trait."""
+    if known := _TEMPLATES.get((name, len(given))):
+        return known(*given)
+    if name in _TUPLES and given:
+        return _type(Term("library", tuple(given), "tuple"))
+    if number := _CONSTANT.fullmatch(name):
+        return _type(constant_type(Const(int(number[1]))))
+    plain = types.builtin(name)
+    return _type(plain) if plain else _VARIABLES.get(name)
+
+
+def member_of(of: Term, name: str) -> Value | None:
+    if (of.key, name) == ("Int", "value"):
+        return Value(of.args[0], types.INT)
+    return _type(of.args[0]) if (of.key, name) == ("type_identity", "type") else None
+
+
+def static_value(of: Term) -> Term | None:
+    """The value of `T{}`, if the type says it all."""
+    if of.op == "select":
+        yes, no = static_value(of.args[1]), static_value(of.args[2])
+        return select(of.args[0], yes, no) if yes and no else None
+    if isinstance(of, Symbol):
+        return of if of.origin == "template" else None
+    if of.op != "library" or not of.args:
+        return None
+    if of.key == "Int":
+        return of.args[0]
+    if of.key == "TiledMMA":
+        threads, layout = _mma_threads(of.args[0]), static_value(of.args[1]) if len(of.args) > 1 else ONE
+        return record({"shape": apply("*", threads, _size(layout))}) if threads and layout else None
+    parts = [static_value(each) for each in (of.args if of.key == "tuple" else of.args[:1])]
+    if of.key not in ("tuple", "Layout") or None in parts:
+        return None
+    known = [part for part in parts if part]
+    return tuple_of(*known) if of.key == "tuple" else record({"shape": known[0]})
+
+
+def _mma_threads(atom: Term) -> Term | None:
+    if atom.op == "select":
+        yes, no = _mma_threads(atom.args[1]), _mma_threads(atom.args[2])
+        return select(atom.args[0], yes, no) if yes and no else None
+    name = atom.key if atom.op == "library" else atom.name.rpartition("::")[2] if isinstance(atom, Symbol) else ""
+    return Const(4 * WARP) if _WARPGROUP_MMA.fullmatch(name) else Const(WARP) if _WARP_MMA.fullmatch(name) else None
+
+
+def _size(term: Term) -> Term:
+    if term.op == "select":
+        return select(term.args[0], _size(term.args[1]), _size(term.args[2]))
+    if term.op == "with" and term.key == "shape":
+        return _size(term.args[1])
+    if parts := terms.components(term):
+        return reduce(partial(apply, "*"), map(_mode_size, parts))
+    return terms.as_symbol(term).part("size()") if isinstance(term, Symbol) or term.op == "with" else term
+
+
+def _mode_size(term: Term) -> Term:
+    """A mode that is not known is taken to be a number, as `get` takes it."""
+    return term if isinstance(term, Symbol) and not getattr(term.key, "is_type", False) else _size(term)
+
+
+def _ceil_div(a: Term, b: Term) -> Term:
+    return apply("/", apply("-", apply("+", a, b), ONE), b)
+
+
+def dim3(*parts: Term) -> Term:
+    return tuple_of(*[*parts, ONE, ONE, ONE][:3])
+
+
+_ARITHMETIC: dict[tuple[str, int], Callable[..., Term]] = {
+    **{(name, 2): _ceil_div for name in ("ceil_div", "ceil_divide")},
+    **{(name, 2): lambda a, b: apply("*", _ceil_div(a, b), b) for name in ("round_up", "round_nearest")},
+    **{(name, 2): lambda a, b: apply("min", a, b) for name in ("min", "const_min", "fast_min")},
+    **{(name, 2): lambda a, b: apply("max", a, b) for name in ("max", "const_max", "fast_max")},
+    **{(name, 0): lambda: _WARP for name in ("canonical_warp_idx", "canonical_warp_idx_sync")},
+    ("gcd", 2): lambda a, b: apply("gcd", a, b),
+    ("canonical_lane_idx", 0): lambda: LANE,
+    ("canonical_warp_group_idx", 0): lambda: apply("/", THREAD["x"], Const(4 * WARP)),
+    ("elect_one_sync", 0): lambda: IS_ELECTED,
+}
+_MAKERS = ("make_shape", "make_tuple", "make_coord", "make_stride", "make_pair")
+_SELECTORS = ("get", "shape", "size")
+_IDENTITIES = ("move", "forward", "to_gemm_coord", "__builtin_expect", "__cvta_generic_to_shared")
+_OTHERS = (
+    "ceil",
+    "ceilf",
+    "conditional_return",
+    "make_tiled_mma",
+    "cast_smem_ptr_to_uint",
+    "ss_op_selector",
+    "rs_op_selector",
+)
+NAMES = frozenset(
+    [name for name, _ in (*_TEMPLATES, *_ARITHMETIC)]
+    + [*_TUPLES, *_MAKERS, *_SELECTORS, *_IDENTITIES, *_OTHERS, *types.BUILTIN_SIZES, "Layout", "Tensor"]
+)
+
+
+def function(name: str, template: list[Term], given: list[Value]) -> Value | None:
+    """The value of a call to a library function, if it is one."""
+    if name not in NAMES:
+        return None
+    if known := _ARITHMETIC.get((name, len(given))):
+        return _arithmetic(known, given)
+    if name in _MAKERS:
+        return Value(tuple_of(*(each.term for each in given)), Term("library", tuple(e.type for e in given), "tuple"))
+    if name.endswith("_op_selector"):
+        return Value(UNSET, Term("library", key=name))
+    if not given:
+        return None
+    if name in _SELECTORS and len(given) == 1:
+        return _selected(name, template, given[0])
+    if name == "conditional_return" and len(template) == 1 and len(given) == 2:
+        return Value(
+            select(template[0], given[0].term, given[1].term), select(template[0], given[0].type, given[1].type)
+        )
+    if name == "make_tiled_mma":
+        of = Term("library", tuple(each.type for each in given[:2]), "TiledMMA")
+        return Value(threads, of) if (threads := static_value(of)) else None
+    if name in ("__cvta_generic_to_shared", "cast_smem_ptr_to_uint"):
+        return Value(given[0].term, types.UNSIGNED)
+    if name in ("ceil", "ceilf"):  # an integer division has already rounded down
+        return given[0] if types.integer_of(given[0].type) else None
+    return given[0] if name in _IDENTITIES else None
+
+
+def _arithmetic(compute: Callable[..., Term], given: list[Value]) -> Value | None:
+    if any(each.type.op == "builtin" or each.term.op == "with" for each in given):
+        return None
+    term = compute(*(each.term for each in given))
+    if given and all(each.type.key == "Int" for each in given):
+        return Value(term, constant_type(term))
+    integers = [integer for each in given if (integer := types.integer_of(each.type))]
+    if len(integers) < len(given):
+        return Value(term)
+    return Value(term, types.common(integers[0], integers[-1]) if given else types.INT)
+
+
+def _selected(name: str, positions: list[Term], whole: Value) -> Value | None:
+    term, of = whole.term, whole.type
+    if name != "get" and term.op == "with" and term.key == "shape":
+        term, of = term.args[1], types.UNKNOWN
+    for position in positions:
+        if not isinstance(position, Const):
+            return None
+        term = member(term, str(position.value))
+        of = of.args[position.value] if of.key == "tuple" and 0 <= position.value < len(of.args) else types.UNKNOWN
+    if term is UNSET:
+        return None
+    if name != "size":
+        return Value(term, of)
+    term = _mode_size(term) if positions or types.integer_of(of) else _size(term)
+    return Value(term, constant_type(term) if is_fixed(term) else types.INT)
+
+
+def in_one_lane(value: Term, lane: Term) -> Term | None:
+    """What a shuffle from one lane gives the whole warp."""
+    if _is_same_in_a_warp(value):
+        return value
+    if isinstance(lane, Const) and all(each is THREAD["x"] or not each.varies for each in value.symbols):
+        source = apply("+", apply("*", _WARP, Const(WARP)), Const(lane.value % WARP))
+        return terms.substitute(value, {THREAD["x"]: source})
+    return None
+
+
+def _is_same_in_a_warp(term: Term) -> bool:
+    if not term.varies or term in (THREAD["y"], THREAD["z"]):
+        return True
+    if term.op in ("/", ">>") and term.args[0] is THREAD["x"] and isinstance(by := term.args[1], Const):
+        return by.value % WARP == 0 if term.op == "/" else by.value >= 5
+    return bool(term.args) and all(map(_is_same_in_a_warp, term.args))

@@ -1,0 +1,219 @@
+"""Runs a loop once, for any one of its trips. A counter becomes a term; what else the loop changes, a symbol."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from cutlint.cxx import types
+from cutlint.flow import arithmetic, branches, tree
+from cutlint.flow.machine import Machine, Mark
+from cutlint.flow.scopes import Scope
+from cutlint.flow.store import Ref, Step, Value
+from cutlint.values import terms
+from cutlint.values.terms import ONE, TRUE, ZERO, Const, Symbol, Term, apply
+
+_MOST_UNROLLED = 1024
+_LONG = 1500  # bytes
+
+
+class _Counter(NamedTuple):
+    first: Term
+    step: Term
+    value: Term
+
+
+def execute(run: Machine, loop: tree.Loop, scope: Scope) -> None:
+    if loop.condition and isinstance(loop.condition, tree.Literal) and loop.condition.term is ZERO:
+        _once(run, loop, scope)
+    elif not ((loop.is_arithmetic or run.frame.function.is_constexpr) and _unrolled(run, loop, scope)):
+        _summarised(run, loop, scope)
+
+
+def _body(run: Machine, loop: tree.Loop, scope: Scope, *ending: str) -> list[tuple[str, Step]]:
+    """Run the body, and join the paths that end a trip. Returns the other ways out."""
+    base, earlier = run.path, len(run.exits)
+    run.execute(loop.body, scope)
+    exits = run.exits[earlier:]
+    others = [each for each in exits if each[0] not in ending]
+    ends = [run.path, *(path for kind, path in exits if kind in ending)]
+    run.path = branches.joined(base, ends, loop.span) if others else base
+    run.exits[earlier:] = [each for each in others if each[0] != "break"]
+    return others
+
+
+def _once(run: Machine, loop: tree.Loop, scope: Scope) -> None:
+    """`do { } while (0)`."""
+    if not loop.tests_first:
+        _body(run, loop, scope, "continue", "break")
+
+
+def _unrolled(run: Machine, loop: tree.Loop, scope: Scope) -> bool:
+    """Run a loop trip by trip, as a `constexpr` function needs. It is undone if a condition is not constant."""
+    mark, exits = run.mark(), len(run.exits)
+    for trip in range(_MOST_UNROLLED):
+        test = _condition(run, loop, scope) if trip or loop.tests_first else TRUE
+        if test is ZERO:
+            return True
+        left = _body(run, loop, scope, "continue") if test is TRUE else []
+        if test is not TRUE or any(path is not mark.path for _, path in left):
+            break
+        if left:
+            run.path = mark.path if left[0][0] == "break" else None
+            return True
+        for update in loop.update:
+            run.evaluate(update, scope)
+    run.go_back(mark)
+    del run.exits[exits:]
+    return False
+
+
+def _condition(run: Machine, loop: tree.Loop, scope: Scope) -> Term:
+    return branches.decided(run, run.evaluate(loop.condition, scope).term) if loop.condition else TRUE
+
+
+def _summarised(run: Machine, loop: tree.Loop, scope: Scope) -> None:
+    """Which variables a trip changes shows only by running it, so it is run again until no other turns up.
+
+    A long loop is first run without the calls that can change nothing, which is far quicker.
+    """
+    is_new = loop not in run.carried
+    learnt = run.carried.setdefault(loop, {})
+    named = [scope.local(name) for name in loop.assigned]
+    changed = {each.place: None for each in named if each and isinstance(each.place, Ref)}
+    changed |= {Ref(run.cells[variable], path): None for variable, path in learnt if variable in run.cells}
+    counting = _counting(loop, scope)
+    mark, exits = run.mark(), len(run.exits)
+    was_scouting = run.is_scouting
+    scouts = is_new and not was_scouting and loop.span.end - loop.span.start > _LONG
+    while True:
+        run.is_scouting = was_scouting or scouts
+        trip = _Trip(run, loop, scope, list(changed), counting)
+        run.is_scouting = was_scouting
+        fresh = [ref for ref in _written(run, mark) if all(whole not in changed for whole in ref.wholes())]
+        learnt |= {(ref.cell.declaration, ref.path): None for ref in fresh if ref.cell.declaration}
+        if was_scouting or not (fresh or trip.miscounted or scouts):
+            break
+        scouts = False
+        run.go_back(mark)
+        del run.exits[exits:]
+        changed |= dict.fromkeys(fresh)
+        counting = {ref: update for ref, update in counting.items() if ref not in trip.miscounted}
+    trip.finish(mark)
+
+
+def _written(run: Machine, mark: Mark) -> list[Ref]:
+    return list(dict.fromkeys(ref for ref, _ in run.writes[mark.writes :] if ref.cell.serial <= mark.serial))
+
+
+def _counting(loop: tree.Loop, scope: Scope) -> dict[Ref, tuple[tree.Assign, Term]]:
+    found = {}
+    for update in loop.update:
+        if isinstance(update, tree.Assign) and update.op in ("+", "-") and isinstance(update.target, tree.Name):
+            variable = scope.local(update.target.parts[-1].name)
+            if variable and isinstance(variable.place, Ref) and variable.type.op not in ("class", "builtin"):
+                found[variable.place] = update, variable.type
+    return found
+
+
+class _Trip:
+    """Any one trip of a loop."""
+
+    def __init__(
+        self,
+        run: Machine,
+        loop: tree.Loop,
+        scope: Scope,
+        changed: list[Ref],
+        counting: dict[Ref, tuple[tree.Assign, Term]],
+    ) -> None:
+        self.run, self.loop = run, loop
+        self.first = {ref: run.read(ref) for ref in changed}
+        self.carried = {
+            ref: Symbol("unknown", ("carried", self), ref.name, inputs=(first,)) for ref, first in self.first.items()
+        }
+        for ref, symbol in self.carried.items():
+            run.write(ref, symbol)
+        name = next((ref.name for ref in counting), "a loop's trip")
+        self.iteration = Symbol("iteration", self, name, low=0)
+        counters = {ref: found for ref, each in counting.items() if (found := self._counter(ref, *each, scope))}
+        test = _condition(run, loop, scope) if loop.tests_first else TRUE
+        self._bound(test, list(counters.values()))
+        self.test = test
+        self.left: list[tuple[str, Step]] = []
+        self.miscounted: list[Ref] = []
+        self.last: dict[Ref, Term] = dict(self.first)
+        if test is ZERO or (self.iteration.last and isinstance(self.iteration.last, Const) and self._never(test)):
+            run.dead.append(loop.body.span)
+            self.test = ZERO
+        else:
+            self._run(scope, counters)
+
+    def _never(self, test: Term) -> bool:
+        return terms.substitute(test, {self.iteration: ZERO}) is ZERO
+
+    def _counter(self, ref: Ref, update: tree.Assign, of: Term, scope: Scope) -> _Counter | None:
+        run = self.run
+        mark = run.mark()
+        step = run.evaluate(update.value, scope).term
+        run.go_back(mark)
+        if ref not in self.first or not terms.dependencies(step).isdisjoint(self.carried.values()):
+            return None
+        moved = arithmetic.binary(
+            run, update.op, Value(self.first[ref], of), Value(apply("*", step, self.iteration), types.INT)
+        )
+        run.write(ref, moved.term)
+        return _Counter(self.first[ref], step if update.op == "+" else apply("-", ZERO, step), moved.term)
+
+    def _bound(self, test: Term, counters: list[_Counter]) -> None:
+        """The last trip, if the condition compares a counter with a limit."""
+        self.iteration.reaches_last = not self.loop.has_exit
+        for first, step, value in counters if test.op in terms.NEGATED else []:
+            for op, (mine, limit) in ((test.op, test.args), (terms.MIRRORED[test.op], test.args[::-1])):
+                mine = mine.args[0] if mine.op == "unsigned" else mine
+                falls = isinstance(step, Const) and step.value < 0
+                is_bound = op in ((">", ">=") if falls else ("<", "<=")) or (op == "!=" and step in (ONE, Const(-1)))
+                if mine is value and is_bound and self.iteration not in limit.symbols:
+                    distance = apply("-", first, limit) if falls else apply("-", limit, first)
+                    distance = apply("-", distance, Const(op not in ("<=", ">=")))
+                    self.iteration.last = apply("/", distance, apply("-", ZERO, step) if falls else step)
+
+    def _run(self, scope: Scope, counters: dict[Ref, _Counter]) -> None:
+        run, loop = self.run, self.loop
+        base = run.path
+        inside = run.path = Step(base, self.test, "loop", loop.condition.span if loop.condition else loop.span)
+        self.left = _body(run, loop, scope, "continue")
+        run.path = inside
+        self.miscounted = [ref for ref, counter in counters.items() if run.read(ref) is not counter.value]
+        for update in (*loop.update, *([loop.condition] if loop.condition and not loop.tests_first else [])):
+            run.evaluate(update, scope)
+        self.last = {ref: run.read(ref) for ref in self.first}
+        run.path = base
+
+    def finish(self, mark: Mark) -> None:
+        run = self.run
+        for ref, first in self.first.items():
+            run.write(ref, first if self.test is ZERO else self._final(ref))
+        if returns := [path for kind, path in self.left if kind != "break"]:
+            stays = run.fresh("whether the loop returns", *(path.guard(mark.path) for path in returns))
+            run.path = Step(run.path, terms.truth(stays), "exit", self.loop.span)
+
+    def _final(self, ref: Ref) -> Term:
+        first, carried, last = self.first[ref], self.carried[ref], self.last[ref]
+        if last is carried:
+            return first
+        added = _added(last, carried)
+        is_alike = not self.test.varies and not self.left  # every thread makes the same trips
+        if added and terms.dependencies(added).isdisjoint(self.carried.values()) and is_alike and added.symbols:
+            return apply("+", first, Term("sum", (added,)))
+        return self.run.fresh(ref.name, first, last, self.test)
+
+
+def _added(total: Term, carried: Symbol) -> Term | None:
+    """What one trip adds to a variable, if adding is all that it does."""
+    if total is carried:
+        return ZERO
+    if total.op == "select":
+        yes, no = _added(total.args[1], carried), _added(total.args[2], carried)
+        return terms.select(total.args[0], yes, no) if yes and no else None
+    earlier = _added(total.args[0], carried) if total.op == "+" else None
+    return apply("+", earlier, total.args[1]) if earlier else None

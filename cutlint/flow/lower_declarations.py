@@ -1,0 +1,244 @@
+"""Lowers declarations. A function's body waits until it is run."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+
+from cutlint.flow import tree
+from cutlint.flow.lower_expressions import listed, parts_of
+from cutlint.flow.reading import Reader
+from cutlint.syntax import nodes, prepass
+from cutlint.syntax.nodes import Node, children, field
+
+_CLASSES = ("class_specifier", "struct_specifier", "union_specifier")
+_WITH_DECLARATORS = ("declaration", "function_definition", "type_definition", "field_declaration")
+_TRANSPARENT = ("ERROR", "linkage_specification", "friend_declaration")
+_WRAPPERS = ("parenthesized_declarator", "attributed_declarator")
+_SHARED = re.compile(rb"\b__shared__\b")
+
+
+def lower(reader: Reader, node: Node) -> list[tree.Declaration]:
+    kind = node.type
+    if kind == "template_declaration":
+        return _template(reader, node)
+    if kind in _CLASSES or kind == "enum_specifier":
+        return _type_definition(reader, node)
+    if kind == "static_assert_declaration" and not node.has_error:
+        return [tree.StaticAssert(reader.span(node), "", reader.expression(field(node, "condition")))]
+    if kind == "alias_declaration" and (name := field(node, "name")):
+        return [tree.Alias(reader.span(name), reader.word(name), reader.expression(field(node, "type")))]
+    if kind == "using_declaration" and node.named_children:
+        name = node.named_children[-1]
+        parts = parts_of(reader, name)
+        if node.children[1].type == "namespace":
+            return [tree.UsingNamespace(reader.span(name), "", tuple(part.name for part in parts))]
+        return [tree.Alias(reader.span(name), parts[-1].name, reader.expression(name), is_using=True)]
+    if kind == "namespace_alias_definition" and (name := field(node, "name")):
+        path = [tree.Part(word) for word in nodes.words(node.named_children[-1])]
+        return [tree.Alias(reader.span(name), reader.word(name), tree.Name(reader.span(name), path), is_using=True)]
+    if kind in _WITH_DECLARATORS or kind == "template_instantiation":
+        specifier = field(node, "type")
+        found = _type_definition(reader, specifier) if specifier and field(specifier, "body") else []
+        return found + [_declarator(reader, node, each) for each in node.children_by_field_name("declarator")]
+    return [each for child in node.named_children for each in lower(reader, child)] if kind in _TRANSPARENT else []
+
+
+def _template(reader: Reader, node: Node) -> list[tree.Declaration]:
+    found = [each for child in node.named_children[1:] for each in lower(reader, child)]
+    for declaration in found:
+        parameters = _template_parameters(reader, field(node, "parameters"))
+        has_own = node.named_children[-1].type == "template_declaration"
+        owner = declaration.owner[-1] if isinstance(declaration, tree.Function) and declaration.owner else None
+        if isinstance(declaration, tree.Function) and owner and (has_own or owner.arguments is not None):
+            declaration.owner_template = parameters
+        else:
+            declaration.template = parameters
+    return found
+
+
+def _template_parameters(reader: Reader, listing: Node | None) -> list[tree.Parameter]:
+    found = []
+    for node in children(listing):
+        if node.type == "template_template_parameter_declaration":
+            node = node.named_children[-1]
+        parameter = tree.Parameter(reader.span(node), "", is_pack="variadic" in node.type)
+        if "type_parameter" in node.type:
+            default = field(node, "default_type")
+            name = field(node, "name") if default else next(iter(node.named_children), None)
+            parameter.name, parameter.is_type = reader.word(name), True
+            parameter.initializer = reader.expression(default) if default else None
+        else:
+            _read_variable(reader, parameter, node, field(node, "declarator"))
+        found.append(parameter)
+    return found
+
+
+def _type_definition(reader: Reader, node: Node) -> list[tree.Declaration]:
+    name, body = field(node, "name"), field(node, "body")
+    if body is None and name and node.parent and node.parent.type == "template_declaration":
+        pattern = parts_of(reader, name)[-1].arguments
+        return [tree.Class(reader.span(name), nodes.last_name(name), is_defined=False, pattern=pattern)]
+    if body is None:
+        return []
+    span, part = reader.span(name or node), parts_of(reader, name)[-1] if name else tree.Part("")
+    if node.type == "enum_specifier":
+        enum = _enum(reader, node, body, tree.Enum(span, part.name))
+        return [enum] if enum.is_scoped else [enum, *enum.entries]
+    clauses = [each for each in node.named_children if each.type == "base_class_clause"]
+    bases = [
+        reader.expression(each) for clause in clauses for each in clause.named_children if each.type in nodes.NAMES
+    ]
+    members = [each for child in body.named_children for each in lower(reader, child)]
+    return [tree.Class(span, part.name, bases, members, pattern=part.arguments)]
+
+
+def _enum(reader: Reader, node: Node, body: Node, enum: tree.Enum) -> tree.Enum:
+    base = field(node, "base")
+    enum.base = reader.expression(base) if base else None
+    enum.is_scoped = any(child.type in ("class", "struct") for child in node.children)
+    previous = body.start_byte
+    for entry in body.named_children:
+        name, written = field(entry, "name"), field(entry, "value")
+        value = reader.expression(written) if written else None
+        # An `#include` or `#if` before an enumerator, or text that does not parse, may hold any number of others.
+        if entry.has_error or (not written and b"#" in prepass.mask(reader.raw[previous : entry.start_byte])):
+            value = tree.Opaque(reader.span(entry))
+        enum.entries.append(tree.Enumerator(reader.span(name or entry), reader.word(name), value, enum))
+        previous = entry.end_byte
+    return enum
+
+
+def _declarator(reader: Reader, node: Node, declarator: Node) -> tree.Declaration:
+    variable = tree.Variable(reader.span(declarator), "", extent=reader.span(declarator))
+    parts, signature = _read_variable(reader, variable, node, declarator)
+    if node.type == "type_definition":
+        return tree.Alias(variable.span, variable.name, variable.type)
+    if signature and node.type == "declaration" and nodes.enclosing(node, ["compound_statement"]):
+        variable.arguments = listed(reader, field(signature, "parameters"))  # `T x(a, b);` makes an object here
+    elif signature:
+        return _function(reader, node, signature, variable, parts)
+    return variable
+
+
+def _read_variable(
+    reader: Reader, found: tree.Variable, node: Node, declarator: Node | None
+) -> tuple[list[tree.Part], Node | None]:
+    """Fill a variable in. Returns its qualified name, and its function declarator if it has one."""
+    _read_specifiers(reader, found, node)
+    signature = None
+    parts: list[tree.Part] = []
+    while declarator:
+        kind = declarator.type.removeprefix("abstract_")
+        if kind == "function_declarator":
+            signature = declarator
+        elif kind == "structured_binding_declarator":
+            found.bindings = [reader.word(each) for each in declarator.named_children]
+            break
+        elif kind == "operator_cast":
+            found.name, signature = "operator cast", field(declarator, "declarator")
+            found.type = reader.expression(field(declarator, "type"))
+            break
+        elif not _read_layer(reader, found, kind, declarator):
+            parts = parts_of(reader, declarator)
+            found.name, found.pattern = parts[-1] if parts else ("", None)
+            found.span = reader.span(declarator)
+            break
+        elif kind == "pointer_declarator":
+            signature = None  # a pointer to a function is a variable
+        inner = [each for each in declarator.named_children if "declarator" in each.type or each.type in nodes.NAMES]
+        is_unnamed = kind in ("reference_declarator", "variadic_declarator", *_WRAPPERS)
+        declarator = field(declarator, "declarator") or (inner[-1] if inner and is_unnamed else None)
+    return parts, signature
+
+
+def _read_layer(reader: Reader, found: tree.Variable, kind: str, declarator: Node) -> bool:
+    if kind == "init_declarator":
+        value = field(declarator, "value")
+        if value and value.type == "argument_list":
+            found.arguments = listed(reader, value)
+        else:
+            found.initializer = reader.expression(value)
+    elif kind == "pointer_declarator":
+        found.type = tree.Derived(found.span, found.type) if found.type else None
+        found.is_const = found.is_constexpr or any(reader.word(each) == "const" for each in declarator.named_children)
+    elif kind == "array_declarator" and found.type:
+        size = field(declarator, "size")
+        found.type = tree.Derived(found.span, found.type, True, reader.expression(size) if size else None)
+    elif kind == "reference_declarator":
+        found.is_reference = True
+    elif kind == "variadic_declarator":
+        found.is_pack = True
+    else:
+        return kind in _WRAPPERS
+    return True
+
+
+def _read_specifiers(reader: Reader, found: tree.Variable, node: Node) -> None:
+    words = {reader.word(each) for each in node.children if each.type in ("type_qualifier", "storage_class_specifier")}
+    found.is_constexpr, found.is_static, found.is_extern = ("constexpr" in words, "static" in words, "extern" in words)
+    found.is_const = found.is_constexpr or "const" in words
+    specifier, default = field(node, "type"), field(node, "default_value") or field(node, "value")
+    if specifier and specifier.type != "placeholder_type_specifier":
+        found.type = reader.expression(specifier)
+    found.initializer = reader.expression(default) if default else None
+    if node.type == "field_declaration":
+        widths = [each.named_children[0] for each in node.named_children if each.type == "bitfield_clause"]
+        found.bits = reader.expression(widths[0]) if widths else None
+    if node.type == "declaration" and specifier:
+        start = max(0, node.start_byte - 200)
+        end = (field(node, "declarator") or node).start_byte
+        if reader.raw.find(b"__shared__", start, end) >= 0:
+            lead = max(reader.code.rfind(mark, start, node.start_byte) for mark in (b";", b"{", b"}"))
+            found.is_shared = bool(_SHARED.search(prepass.mask(reader.raw[max(lead, start) : end])))
+
+
+def _function(
+    reader: Reader, node: Node, signature: Node, head: tree.Variable, parts: list[tree.Part]
+) -> tree.Function:
+    function = tree.Function(head.span, head.name, head.type, head.is_reference, owner=parts[:-1], pattern=head.pattern)
+    function.is_constexpr, function.is_static = head.is_constexpr, head.is_static
+    function.is_constructor = field(node, "type") is None and head.name.isidentifier()
+    function.is_const = any(each.type == "type_qualifier" for each in signature.named_children)
+    _read_signature(reader, function, node, signature)
+    if node.type == "template_instantiation":  # it counts as a function that calls the instance
+        given: list[tree.Node] = [tree.Opaque(each.span) for each in function.parameters]
+        call = tree.Call(head.span, tree.Name(head.span, parts), given)
+        return tree.Function(head.span, "", extent=head.span, lower=lambda: ([], call))
+    return function
+
+
+def lambda_function(reader: Reader, node: Node) -> tree.Function:
+    span = reader.span(field(node, "captures") or node)
+    function = tree.Function(span, "", template=_template_parameters(reader, field(node, "template_parameters")))
+    _read_signature(reader, function, node, field(node, "declarator"))
+    return function
+
+
+def _read_signature(reader: Reader, function: tree.Function, node: Node, signature: Node | None) -> None:
+    listing = field(signature, "parameters")
+    for each in children(listing):
+        if reader.word(each) != "void":
+            parameter = tree.Variable(reader.span(each), "")
+            _read_variable(reader, parameter, each, field(each, "declarator"))
+            function.parameters.append(parameter)
+    function.is_variadic = listing is not None and any(each.type == "..." for each in listing.children)
+    for each in children(signature):
+        if each.type == "trailing_return_type":
+            function.result = reader.expression(each.named_children[0])
+            function.returns_reference = reader.word(each).endswith("&")
+    if body := field(node, "body"):
+        function.extent, function.lower = reader.span(body), partial(_code, reader, node, body)
+
+
+def _code(reader: Reader, node: Node, body: Node) -> tuple[list[tuple[tree.Name, list[tree.Node]]], tree.Node]:
+    lists = [each for each in node.named_children if each.type == "field_initializer_list"]
+    entries = [entry.named_children for each in lists for entry in each.named_children if entry.named_child_count > 1]
+    initializers = [
+        (
+            tree.Name(reader.between(name.start_byte, rest[-1].end_byte), parts_of(reader, name)),
+            listed(reader, rest[-1]),
+        )
+        for name, *rest in entries
+    ]
+    return initializers, reader.statement(body)

@@ -1,0 +1,183 @@
+"""Lowers statements. An `#if` among them becomes a branch on its condition."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+
+from cutlint.flow import tree
+from cutlint.flow.lower_expressions import UNPARSED
+from cutlint.flow.reading import Reader
+from cutlint.syntax import nodes
+from cutlint.syntax.nodes import Node, children, field
+from cutlint.syntax.source import Span
+
+
+def lower(reader: Reader, node: Node | None) -> tree.Node:
+    if node is None:
+        return tree.Block(reader.whole, [])
+    return _HANDLERS.get(node.type, _declaration)(reader, node)
+
+
+def _sequence(reader: Reader, around: Node, listed: list[Node]) -> list[tree.Node]:
+    statements = [lower(reader, each) for each in listed]
+    if not reader.branches or not statements:
+        return statements
+    inside = reader.span(around)
+    return _under_branches(reader, statements, inside.start, inside.end)
+
+
+def _under_branches(reader: Reader, statements: list[tree.Node], start: int, end: int) -> list[tree.Node]:
+    starts = [each.span.start for each in statements]
+    if starts != sorted(starts):
+        return statements
+    found: list[tree.Node] = []
+    done, branches = 0, reader.branches
+    for branch in branches[bisect_right(branches, (start, end + 1)) : bisect_left(branches, (end,))]:
+        first, last = bisect_left(starts, branch.start), bisect_left(starts, branch.end)
+        if done <= first < last and branch.end <= end:
+            span = Span(reader.source, branch.start, branch.end)
+            inner = _under_branches(reader, statements[first:last], branch.start, branch.end)
+            guarded: tree.Node = tree.Block(span, inner, is_scope=False)
+            for condition, outcome in reversed(branch.tests):
+                test: tree.Node = tree.Build(span, condition)
+                guarded = tree.If(span, test if outcome else tree.Unary(span, "!", test), guarded)
+            found += [*statements[done:first], guarded]
+            done = last
+    return found + statements[done:]
+
+
+def _block(reader: Reader, node: Node) -> tree.Node:
+    return tree.Block(reader.span(node), _sequence(reader, node, node.named_children))
+
+
+def _expression(reader: Reader, node: Node) -> tree.Node:
+    if _is_broken(node):
+        return reader.opaque(node, UNPARSED)
+    if not node.named_child_count:
+        return tree.Block(reader.span(node), [])
+    found = reader.expression(node.named_children[0])
+    if isinstance(found, tree.Call):
+        found.is_statement = True
+    return found
+
+
+def _is_broken(statement: Node) -> bool:
+    """Whether a statement has a parse error of its own. One in a lambda's body costs a statement there."""
+    around = nodes.enclosing(statement, ["compound_statement"]) if statement.has_error else None
+    return any(nodes.enclosing(each, ["compound_statement"]) == around for each in _errors(statement))
+
+
+def _errors(node: Node) -> list[Node]:
+    """The parse errors in a statement. A missing `;`, as after a macro, does no harm."""
+    if not node.has_error or (node.is_missing and node.type == ";"):
+        return []
+    return [node] if node.is_error or node.is_missing else [error for each in node.children for error in _errors(each)]
+
+
+def _declaration(reader: Reader, node: Node) -> tree.Node:
+    span, declared = reader.span(node), reader.declarations(node)
+    if _is_broken(node):
+        # The names stay, so that they hide those of outer scopes.
+        unknown = [tree.Variable(each.span, each.name, initializer=tree.Opaque(each.span)) for each in declared]
+        is_constant = reader.code.startswith(b"constexpr", node.start_byte)  # whatever it says, it has no effects
+        return tree.Block(span, [reader.opaque(node, "" if is_constant else UNPARSED), *unknown], is_scope=False)
+    return tree.Block(span, [*declared], is_scope=False)
+
+
+def _with_condition(reader: Reader, node: Node, make: Callable[[tree.Node], tree.Node]) -> tree.Node:
+    """A statement whose condition may declare something."""
+    clause = field(node, "condition")
+    before = [lower(reader, each) for each in children(field(clause, "initializer"))]
+    value = field(clause, "value") or clause
+    if clause and _errors(clause):
+        condition: tree.Node = reader.opaque(clause, UNPARSED)
+    elif value and value.type == "declaration" and (declared := reader.declarations(value)):
+        before += declared
+        condition = tree.Name(declared[0].span, [tree.Part(declared[0].name)])
+    else:
+        condition = reader.expression(value)
+    statement = make(condition)
+    return tree.Block(statement.span, [*before, statement]) if before else statement
+
+
+def _if(reader: Reader, node: Node) -> tree.Node:
+    otherwise = next(iter(children(field(node, "alternative"))), None)
+    yes, no = lower(reader, field(node, "consequence")), lower(reader, otherwise) if otherwise else None
+    return _with_condition(reader, node, lambda condition: tree.If(reader.span(node), condition, yes, no))
+
+
+def _switch(reader: Reader, node: Node) -> tree.Node:
+    cases: list[tuple[tree.Node | None, list[tree.Node]]] = []
+    for case in children(field(node, "body")):
+        if case.type == "case_statement":
+            label = field(case, "value")
+            body = _sequence(reader, case, case.named_children[1 if label else 0 :])
+            cases.append((reader.expression(label) if label else None, body))
+        elif cases:
+            cases[-1][1].append(lower(reader, case))
+    return _with_condition(reader, node, lambda subject: tree.Switch(reader.span(node), subject, cases))
+
+
+def _loop(reader: Reader, node: Node) -> tree.Node:
+    span, start = reader.span(node), field(node, "initializer")
+    before = [lower(reader, start) if start.type == "declaration" else reader.expression(start)] if start else []
+    assigned, calls, exits = len(reader.assigned), reader.calls, reader.exits
+    test, update = field(node, "condition"), field(node, "update")
+    condition = reader.expression(test) if test else None
+    body = lower(reader, field(node, "body"))
+    if node.type == "for_range_loop":
+        element = [tree.Variable(each.span, each.name, initializer=tree.Opaque(span)) for each in _ranged(reader, node)]
+        condition, body = tree.Opaque(span), tree.Block(span, [*element, body])
+    updates = _comma_separated(reader.expression(update)) if update else []
+    names = list(dict.fromkeys(reader.assigned[assigned:]))
+    tests_first = node.type != "do_statement"
+    loop = tree.Loop(span, condition, body, updates, tests_first, names, reader.exits > exits, reader.calls == calls)
+    return tree.Block(span, [*before, loop])
+
+
+def _ranged(reader: Reader, loop: Node) -> list[tree.Declaration]:
+    words = nodes.descendants(field(loop, "declarator"), ["identifier"])
+    return [tree.Declaration(reader.span(word), reader.word(word)) for word in words]
+
+
+def _comma_separated(node: tree.Node) -> list[tree.Node]:
+    if isinstance(node, tree.Binary) and node.op == ",":
+        return [node.left, *_comma_separated(node.right)]
+    return [node]
+
+
+def _exit(reader: Reader, node: Node) -> tree.Node:
+    kind = node.type.removesuffix("_statement")
+    reader.exits += kind != "continue"
+    value = None
+    if kind == "return" and node.named_child_count:
+        value = reader.opaque(node, UNPARSED) if _is_broken(node) else reader.expression(node.named_children[0])
+    return tree.Exit(reader.span(node), kind, value)
+
+
+def _static_assert(reader: Reader, node: Node) -> tree.Node:
+    condition = tree.Opaque(reader.span(node)) if node.has_error else reader.expression(field(node, "condition"))
+    return tree.Check(reader.span(node), condition, is_static=True)
+
+
+def _last_part(reader: Reader, node: Node) -> tree.Node:
+    return lower(reader, field(node, "body") or node.named_children[-1])
+
+
+def _unparsed(reader: Reader, node: Node) -> tree.Node:
+    return reader.opaque(node, UNPARSED)
+
+
+_HANDLERS: dict[str, Callable[[Reader, Node], tree.Node]] = {
+    **dict.fromkeys(nodes.LOOPS, _loop),
+    **dict.fromkeys(["return_statement", "break_statement", "continue_statement", "throw_statement"], _exit),
+    **dict.fromkeys(["try_statement", "labeled_statement", "attributed_statement", "init_statement"], _last_part),
+    **dict.fromkeys(["ERROR", "function_definition", "case_statement"], _unparsed),
+    "compound_statement": _block,
+    "expression_statement": _expression,
+    "if_statement": _if,
+    "switch_statement": _switch,
+    "static_assert_declaration": _static_assert,
+    "goto_statement": lambda reader, node: reader.opaque(node, "`goto` is not followed"),
+}

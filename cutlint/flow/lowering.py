@@ -1,0 +1,111 @@
+"""Lowers each declaration of a file once: its macros are expanded, the text is parsed, and the tree is built."""
+
+from __future__ import annotations
+
+from functools import cache, partial
+
+from cutlint.cxx.namespaces import opened_namespaces
+from cutlint.flow import lower_declarations, lower_expressions, lower_statements, tree
+from cutlint.flow.reading import Reader
+from cutlint.syntax import nodes, prepass
+from cutlint.syntax.annotations import expanded
+from cutlint.syntax.macros import Expander, Text
+from cutlint.syntax.nodes import Node
+from cutlint.syntax.outline import Item
+from cutlint.syntax.repairs import repaired
+from cutlint.syntax.source import Source, Span, remembered
+
+_BOUNDS = b"__launch_bounds__"
+
+
+class _Lowering(Reader):
+    def __init__(self, expander: Expander, text: Text | None, whole: Span) -> None:
+        super().__init__(expander, text, whole)
+        self.expression = partial(lower_expressions.lower, self)
+        self.statement = partial(lower_statements.lower, self)
+        self.declarations = partial(lower_declarations.lower, self)
+        self.function = partial(lower_declarations.lambda_function, self)
+        self.repeated = cache(self._repeated)
+
+    def _repeated(self, number: int) -> tree.Node:
+        if number >= len(self.expander.shared):
+            return tree.Opaque(self.whole)
+        text = self.expander.shared[number]
+        inner, body = _as_statements(self.expander, text, self.whole)
+        inner.repeated = self.repeated
+        found = inner.statement(body)
+        return found.statements[0] if text.code.startswith(b"[") and isinstance(found, tree.Block) else found
+
+
+def _as_statements(expander: Expander, text: Text, whole: Span) -> tuple[Reader, Node | None]:
+    lead, tail = b"void f(){", b";}"
+    origins = text.origins[:1] * len(lead) + text.origins + text.origins[-1:] * len(tail)
+    reader = _Lowering(expander, Text(lead + text.code + tail, lead + text.raw + tail, origins), whole)
+    root = _parsed(reader)
+    return reader, next(nodes.descendants(root, ["compound_statement"]), root)
+
+
+def _parsed(reader: Reader) -> Node:
+    root = nodes.parse(reader.code, (0, len(reader.code)))
+    if root.has_error and (code := repaired(reader.code)) != reader.code:
+        reader.code = code
+        return nodes.parse(code, (0, len(code)))
+    return root
+
+
+def lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]:
+    """What an item declares, with the macros that a unit gives it."""
+    return _lowered(source, item, unit if _adds_macros(source, unit) else source)
+
+
+def _adds_macros(source: Source, unit: Source) -> bool:
+    return unit is not source and not source.is_cutlass and _has_more_macros(source, unit)
+
+
+@remembered
+def _has_more_macros(source: Source, unit: Source) -> bool:
+    return not source.surroundings.macros_among(unit, source.words) <= source.macro_words
+
+
+@remembered
+def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]:
+    expander, whole = Expander(source, unit, opened_namespaces(unit)), Span(source, item.start, item.end)
+    is_plain = item.inner or not (expander.finds_macros(item.start, item.end) or source.tree(item).has_error)
+    reader = _Lowering(expander, None if is_plain else expander.expanded(item.start, item.end), whole)
+    root = source.tree(item) if is_plain else _parsed(reader)
+    found = [each for node in root.named_children for each in reader.declarations(node)]
+    for declaration in found:
+        declaration.item = item
+        if isinstance(declaration, tree.Function):
+            _annotate(declaration, item, reader)
+    return found
+
+
+def annotations_of(source: Source, item: Item) -> str:
+    """The removed words in front of a function, such as `__device__`, with their macros expanded."""
+    return _expanded(source, " ".join(span.text for span in source.annotations(item.lead, item.brace)))
+
+
+@remembered
+def _expanded(source: Source, written: str) -> str:
+    return expanded(written, source.macros)
+
+
+def _annotate(function: tree.Function, item: Item, reader: Reader) -> None:
+    source = reader.source
+    spans = source.annotations(item.lead, item.brace)
+    function.annotations = annotations_of(source, item)
+    if reader.text and not spans:  # a macro wrote the whole function
+        function.annotations = prepass.mask(reader.raw[: reader.code.find(b"{")]).decode(errors="replace")
+    for span in spans:
+        if source.raw.startswith(_BOUNDS, span.start):
+            function.bounds = cache(partial(_first_argument, reader.expander, span))
+
+
+def _first_argument(expander: Expander, annotation: Span) -> tree.Node | None:
+    source, start, end = annotation
+    reader, body = _as_statements(
+        expander, expander.expanded(start, end, prepass.mask(source.raw[start:end])), annotation
+    )
+    listing = next(nodes.descendants(body, ["argument_list"]), None)
+    return reader.expression(listing.named_children[0]) if listing and listing.named_children else None

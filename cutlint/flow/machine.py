@@ -1,0 +1,184 @@
+"""The state of one run: the store, the path, the call stack and the effects so far."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple, Protocol
+
+from cutlint.cxx import types
+from cutlint.flow import tree
+from cutlint.flow.effects import CallSite, Effect, Fact, Frame, Here, Unknown
+from cutlint.flow.scopes import ClassScope, Closure, Scope, Unit
+from cutlint.flow.store import NO_ORIGIN, START, Cell, Origin, Ref, Step, Value, either_origin, written
+from cutlint.syntax.source import Span
+from cutlint.values import terms
+from cutlint.values.terms import FALSE, TRUE, Symbol, Term
+
+NOTHING = Value(terms.UNSET, types.VOID)
+
+
+class Primitives(Protocol):
+    """What the layer above knows about CUDA."""
+
+    def call(self, run: Machine, site: CallSite) -> Value | None:
+        """The result of a call that the project does not define, if it is a primitive."""
+
+    def may_synchronise(self, run: Machine, function: tree.Function, site: CallSite) -> bool: ...
+
+    def constructs(self, run: Machine, of: Term, span: Span) -> bool:
+        """Whether the constructor of a library's type is a primitive, which is then not entered."""
+
+    def constructed(self, run: Machine, made: Value, span: Span) -> None:
+        """An object of a library's type has been made."""
+
+    def named(self, run: Machine, of: Term, span: Span) -> None:
+        """A class has been given an alias."""
+
+    def instructions(self, run: Machine, asm: tree.Asm, operands: list[Value]) -> dict[int, Term]:
+        """The values that inline PTX gives its outputs, as far as they are known."""
+
+    def launch(self, run: Machine, node: tree.Chevrons, scope: Scope) -> None: ...
+
+
+class Mark(NamedTuple):
+    """A moment that a run can go back to."""
+
+    effects: int
+    writes: int
+    path: Step | None
+    facts: Fact | None
+    serial: int
+    closures: int
+
+
+class Machine:
+    """See `Evaluator`, which adds the methods that are left open here."""
+
+    def __init__(self, unit: Unit, primitives: Primitives, frame: Frame, is_device: bool) -> None:
+        self.unit, self.primitives, self.frame, self.is_device = unit, primitives, frame, is_device
+        self.path: Step | None = START  # None after a `return`, `break` or `continue`
+        self.facts: Fact | None = None
+        self.effects: list[Effect] = []
+        self.writes: list[tuple[Ref, Term]] = []  # each with what its whole variable held before
+        self.result: Ref | None = None
+        self.result_type: Term | None = None
+        self.returned: Value | None = None
+        self.exits: list[tuple[str, Step]] = []  # of the current function
+        self.steps = self.serial = self.nesting = 0
+        self.is_constant = self.is_checking = False
+        self.is_scouting = False  # only to learn which variables a loop changes
+        self.cells: dict[tree.Declaration, Cell] = {}  # the latest of each variable
+        self.memory: dict[Term, Cell] = {}  # what the host has stored through pointers
+        self.carried: dict[tree.Loop, dict[tuple[tree.Declaration, tuple[str, ...]], None]] = {}
+        self.constraints: list[Term] = []  # the `static_assert`s
+        self.classes: dict[ClassScope, None] = {}  # those whose methods have run
+        self.closures: list[tuple[Closure, Step | None]] = []
+        self.fields: dict[Term, Term] = {}  # which data member a symbol was read from
+        self.entered: dict[tree.Function, None] = {}
+        self.read_sizes: set[Term] = set()  # the components of `threadIdx`, `gridDim` and their kin that were read
+        self.dead: list[Span] = []  # the arms that constant conditions have ruled out
+
+    def evaluate(self, node: tree.Node, scope: Scope) -> Value:
+        raise NotImplementedError
+
+    def execute(self, node: tree.Node, scope: Scope) -> None:
+        raise NotImplementedError
+
+    def convert(self, value: Value, target: Term, span: Span) -> Value:
+        raise NotImplementedError
+
+    def follows(self, function: tree.Function, site: CallSite) -> bool:
+        raise NotImplementedError
+
+    def type_of(self, node: tree.Node | None, scope: Scope) -> Term:
+        """The type that a node names."""
+        found = self.evaluate(node, scope) if node else None
+        return found.term if found and (found.type is types.TYPE or found.type is types.UNKNOWN) else types.UNKNOWN
+
+    def here(self, span: Span) -> Here:
+        return span, self.frame, self.path or START, self.facts, len(self.effects)
+
+    def unknown(
+        self, span: Span, reason: str, cause: Literal["call", "syntax", "limit"] = "call", name: str = ""
+    ) -> None:
+        if not (self.is_constant and cause == "call"):  # a constant expression has no effects
+            self.effects.append(Unknown(*self.here(span), reason, cause, name))
+
+    def opaque(self, key: object, name: str, *inputs: Term) -> Symbol:
+        """A value that cannot be followed. Under `constexpr` it is at least known to be fixed at compile time."""
+        is_fixed = self.is_constant and not any(each.varies for each in inputs)
+        return Symbol("template" if is_fixed else "unknown", ("opaque", key), name, inputs=inputs)
+
+    def fresh(self, name: str, *inputs: Term) -> Symbol:
+        """A value that is like no other."""
+        return Symbol("unknown", ("changed", object()), name, inputs=inputs)
+
+    def assume(self, condition: Term) -> None:
+        if self.path and condition is not TRUE:
+            self.facts = Fact(self.facts, terms.apply("||", terms.negate(self.path.guard()), condition))
+
+    def never_returns(self) -> None:
+        self.assume(FALSE)
+        self.leave("throw")
+
+    def leave(self, kind: str) -> None:
+        if self.path:
+            self.exits.append((kind, self.path))
+        self.path = None
+
+    def cell(self, term: Term, declaration: tree.Declaration | None = None) -> Cell:
+        self.serial += 1
+        cell = Cell(term, self.path or START, self.serial, declaration)
+        if declaration:
+            self.cells[declaration] = cell
+        return cell
+
+    def read(self, ref: Ref) -> Term:
+        path = self.path or START
+        term = path.settled(ref.cell.term)
+        for name in ref.path:
+            term = path.settled(terms.member(term, name))
+        return term
+
+    def at(self, ref: Ref, of: Term) -> Value:
+        return Value(self.read(ref), of, ref, ref.cell.origins.get(ref.path, NO_ORIGIN))
+
+    def write(self, ref: Ref, term: Term, origin: Origin = NO_ORIGIN) -> None:
+        cell, path = ref.cell, self.path
+        if path is None:
+            return
+        conditions = [step.condition for step in path.steps(cell.born) if cell.born.decide(step.condition) is not TRUE]
+        self.writes.append((ref, cell.term))
+        cell.term = written(cell.term, ref.path, conditions, term)
+        if origin is not NO_ORIGIN or cell.origins:
+            is_choice = conditions and self.read(ref) is not cell.term
+            earlier = cell.origins.get(ref.path, NO_ORIGIN) if is_choice else NO_ORIGIN
+            cell.origins[ref.path] = either_origin(earlier, origin)
+
+    def forget(self, ref: Ref, *causes: Term) -> None:
+        self.write(ref, self.fresh(ref.name, self.read(ref), *causes))
+
+    def in_memory(self, value: Value) -> Ref:
+        """The variable that a value is in. A temporary gets one."""
+        return value.place if isinstance(value.place, Ref) else Ref(self.cell(value.term))
+
+    def mark(self) -> Mark:
+        return Mark(len(self.effects), len(self.writes), self.path, self.facts, self.serial, len(self.closures))
+
+    def go_back(self, mark: Mark) -> None:
+        for ref, before in reversed(self.writes[mark.writes :]):
+            ref.cell.term = before
+        del self.effects[mark.effects :], self.writes[mark.writes :], self.closures[mark.closures :]
+        self.path, self.facts = mark.path, mark.facts
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """Evaluate something at class or namespace scope. The answer is kept, so nothing of this run may leak into it."""
+        saved = vars(self).copy()
+        Machine.__init__(self, self.unit, self.primitives, Frame(tree.Function(self.frame.function.span, "")), True)
+        self.is_constant, self.nesting = True, saved["nesting"] + 1
+        try:
+            yield
+        finally:
+            vars(self).update(saved)

@@ -1,0 +1,135 @@
+"""Members, elements and pointers: from an expression to the variable or the address that it stands for."""
+
+from __future__ import annotations
+
+from cutlint.cxx import types
+from cutlint.flow import layout, lookup
+from cutlint.flow.effects import Access
+from cutlint.flow.machine import Machine
+from cutlint.flow.scopes import FIELD
+from cutlint.flow.store import START, Ref, Value
+from cutlint.syntax.source import Span
+from cutlint.values import terms
+from cutlint.values.terms import ZERO, Const, Symbol, Term, apply
+
+
+def split(address: Term) -> tuple[Term, Term]:
+    """The object that an address is in, and the offset into it."""
+    if address.op in ("+", "-"):
+        base, offset = split(address.args[0])
+        return base, apply(address.op, offset, address.args[1])
+    return address, ZERO
+
+
+def field_of(run: Machine, whole: Value, name: str) -> Value:
+    found = lookup.member(run, whole.type, name) if whole.type.op in ("class", "select") else None
+    if found and found.type is not FIELD and found.type is not types.UNKNOWN:
+        return found
+    if found:
+        return member_of(run, whole, name, found.term)
+    part = part_of(run, whole, name, _plain_type(whole.type))
+    if part.term.op in ("thread", "launch"):
+        run.read_sizes.add(part.term)
+    return part
+
+
+def member_of(run: Machine, whole: Value, name: str, field: Term) -> Value:
+    part = part_of(run, whole, name, type_of_field(run, field))
+    run.fields[part.term] = field
+    return part
+
+
+def type_of_field(run: Machine, field: Term) -> Term:
+    if field.op == "select":
+        return terms.select(field.args[0], *(type_of_field(run, arm) for arm in field.args[1:]))
+    return layout.field_type(run, layout.Field(*field.key)) if field.op == "field" else types.UNKNOWN
+
+
+def _plain_type(whole: Term) -> Term:
+    return types.UNSIGNED if whole is types.DIM3 else types.UNKNOWN
+
+
+def part_of(run: Machine, whole: Value, name: str, of: Term) -> Value:
+    if isinstance(whole.place, Ref):
+        return run.at(whole.place.part(name), of)
+    term = (run.path or START).settled(terms.member(whole.term, name))
+    if whole.place is None:
+        return Value(term, of)
+    address = terms.member(whole.place, name)
+    return Value(address if of.op == "array" else term, of, address)
+
+
+def element(run: Machine, pointer: Value, index: Term) -> Value:
+    """`pointer[index]`, or with an index of 0, `*pointer`."""
+    of = types.element_of(pointer.type) or types.UNKNOWN
+    if pointer.term.op == "address" and index is ZERO:
+        return run.at(pointer.term.key, of)
+    if is_local_array(pointer) or (pointer.type.op == "array" and pointer.term.op == "with"):
+        return _local_element(run, pointer, index, of)
+    address = apply("+", pointer.term, apply("*", index, layout.size_of(run, of)))
+    if of.op == "array":
+        return Value(address, of, address)
+    if address in run.memory:
+        return run.at(Ref(run.memory[address]), of)
+    base, offset = split(address)
+    loaded = terms.as_symbol(base).part("[]", (offset,))
+    if of.op == "class" and not run.is_device:  # the host fills structs in through pointers
+        cell = run.memory[address] = run.cell(loaded)
+        cell.born, cell.serial, cell.is_local = START, 0, False
+        return run.at(Ref(cell), of)
+    return Value(loaded, of, address)
+
+
+def is_local_array(value: Value) -> bool:
+    is_local = isinstance(value.place, Ref) and value.place.cell.is_local
+    return is_local and value.type.op == "array" and not (isinstance(value.term, Symbol) and value.term.base)
+
+
+def _local_element(run: Machine, array: Value, index: Term, of: Term) -> Value:
+    if isinstance(index, Const):
+        return part_of(run, array, str(index.value), of)
+    parts = terms.components(array.term)
+    chosen = run.opaque("element", "(…)", array.term, index) if not parts or len(parts) > 16 else parts[-1]
+    for position, part in reversed(list(enumerate(parts[:-1]))) if parts and len(parts) <= 16 else []:
+        chosen = terms.select(apply("==", index, Const(position)), part, chosen)
+    return Value(chosen, of, Term("within", key=array.place) if array.place else None)
+
+
+def address_of(value: Value) -> Value:
+    if value.type.op == "kind":
+        return value  # a function
+    if isinstance(value.place, Ref):
+        is_outside = not value.place.cell.is_local and value.type.op != "class" and isinstance(value.term, Symbol)
+        return Value(value.term if is_outside else Term("address", key=value.place), types.pointer(value.type))
+    return Value(value.place or value.term, types.pointer(value.type))
+
+
+def note_access(run: Machine, span: Span, pointer: Value, accessed: Value, is_store: bool) -> None:
+    address = accessed.place
+    if isinstance(address, Term) and address.op != "within" and run.is_device and accessed.type.op != "array":
+        offset = address.args[1] if address is not pointer.term and address.op == "+" else ZERO
+        size = layout.size_of(run, accessed.type)
+        run.effects.append(Access(*run.here(span), is_store, pointer.term, offset, size))
+
+
+def store(run: Machine, target: Value, value: Value) -> None:
+    if isinstance(target.place, Ref):
+        run.write(target.place, value.term, value.origin)
+    elif target.place:
+        forget_pointees(run, target.place, value.term)
+
+
+def forget_pointees(run: Machine, pointer: Term, *causes: Term) -> None:
+    """Something may have been stored through a pointer: the variables that it can point into are no longer known."""
+    if pointer.op in ("address", "within"):
+        if isinstance(pointer.key, Ref):
+            run.forget(pointer.key, *causes)
+    elif pointer.op in ("select", "+", "-"):
+        for part in pointer.args[1:] if pointer.op == "select" else pointer.args[:1]:
+            forget_pointees(run, part, *causes)
+
+
+def definition(value: Value) -> Span | None:
+    """The local variable that a value was read from, with its initialiser."""
+    variable = value.place.cell.declaration if isinstance(value.place, Ref) and not value.place.path else None
+    return getattr(value.variable or variable, "extent", None)

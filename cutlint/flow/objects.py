@@ -1,0 +1,291 @@
+"""Conversions, and objects as constructors and braced lists make them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+
+from cutlint.cxx import types
+from cutlint.flow import branches, calls, layout, library, lookup, templates, tree
+from cutlint.flow.effects import Assignment, CallSite
+from cutlint.flow.machine import Machine
+from cutlint.flow.scopes import LIST, Candidate, ClassScope, Scope
+from cutlint.flow.store import Ref, Value
+from cutlint.syntax.source import Span
+from cutlint.values import terms
+from cutlint.values.terms import UNSET, ZERO, Symbol, Term
+
+_MOST_NESTING = 6  # of members that are constructed with their object
+# The members of the structs that CUDA and CUTLASS describe a launch with, in order.
+AGGREGATES = {
+    "cudaLaunchConfig_t": ("gridDim", "blockDim", "dynamicSmemBytes", "stream", "attrs", "numAttrs"),
+    "ClusterLaunchParams": ("grid_dims", "block_dims", "cluster_dims", "smem_size_in_bytes", "cuda_stream"),
+}
+
+
+def braced(items: list[Value], designators: list[str]) -> Value:
+    return Value(Term("list", tuple(each.term for each in items), tuple(designators)), LIST, items=items)
+
+
+def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
+    if value.type is target:
+        return value
+    if value.type is LIST and value.items is not None:
+        return construct(run, target, value.items, [span] * len(value.items), span, value.term.key)
+    if value.type.op == "kind" or value.term.op == "closure":
+        return value
+    if integer := types.integer_of(target):
+        is_number = value.type.op not in ("builtin", "class") and value.term.op not in ("with", "address")
+        term = value.term if is_number or value.term.op == "address" else run.opaque(target, "(…)", value.term)
+        return Value(term if term is UNSET else types.converted(term, integer), target, origin=value.origin)
+    is_scalar = value.type.op in ("integer", "enum") or value.type.key == "Int"
+    if target is types.DIM3 or (is_scalar and (target.op == "class" or target.key in library.DIVIDERS)):
+        return construct(run, target, [value], [span], span)
+    if target.op == "builtin" and target is not types.VOID:
+        return Value(run.opaque(target, "(…)", value.term), target)
+    is_better_known = isinstance(target, Symbol) or value.type.op == "class" or value.type.key in ("Int", "tuple")
+    of = value.type if is_better_known and value.type is not types.UNKNOWN else target
+    is_array = value.type.op == "array" and isinstance(value.place, Ref) and value.place.cell.is_local
+    if is_array and target.op == "pointer":
+        return Value(Term("within", key=value.place), target)
+    return Value(value.term, of, value.place if of.op == "class" else None, value.origin)
+
+
+def construct(
+    run: Machine, target: Term, given: list[Value], spans: list[Span], span: Span, designators: tuple[str, ...] = ()
+) -> Value:
+    """`T(given)` or `T{given}`."""
+    if target.op == "select":
+        arms = [partial(construct, run, arm, given, spans, span, designators) for arm in target.args[1:]]
+        return Value(branches.fork(run, target.args[0], span, *arms).term, target)
+    name = _name(target)
+    if name in AGGREGATES and not (len(given) == 1 and given[0].type is target):
+        values = dict(zip(designators or AGGREGATES[name], given, strict=False))
+        return Value(terms.record({each: _as_member(run, values.get(each), span) for each in AGGREGATES[name]}), target)
+    is_library = _is_library(target)
+    if is_library and given and run.primitives.constructs(run, target, span):
+        return Value(run.opaque(target, f"{name}()", *(each.term for each in given)), target)
+    made = _of_class(run, target, given, spans, span, designators) if target.op == "class" else None
+    made = made or Value(_of_other_type(run, target, given, span, designators), target)
+    if len(given) == 1 and types.integer_of(target):
+        made.origin = given[0].origin
+    if is_library:
+        run.primitives.constructed(run, made, span)
+    return made
+
+
+def _is_library(of: Term) -> bool:
+    return of.op != "class" or bool(of.key.definition.span.source.is_cutlass)
+
+
+def _name(of: Term) -> str:
+    return (
+        of.key.name if of.op == "class" else of.key if of.op == "library" else getattr(of, "name", "").split("::")[-1]
+    )
+
+
+def _as_member(run: Machine, value: Value | None, span: Span) -> Term:
+    return ZERO if value is None else convert(run, value, types.DIM3, span).term if value.type is LIST else value.term
+
+
+def _of_other_type(run: Machine, target: Term, given: list[Value], span: Span, designators: tuple[str, ...]) -> Term:
+    listed = [each.term for each in given]
+    if target is types.DIM3:
+        return as_dim3(given[0]) if len(given) == 1 else library.dim3(*listed)
+    if target.key in library.DIVIDERS and given:
+        return listed[0] if given[0].type is target else terms.record({"divisor": listed[0]})
+    if target.op in ("integer", "enum", "pointer", "builtin"):
+        return (
+            convert(run, given[0], target, span).term
+            if len(given) == 1
+            else run.opaque(target, "(…)", *listed)
+            if given
+            else ZERO
+        )
+    if target.op == "array" or target.key == "tuple" or target.key in library.COORDINATES:
+        if len(given) == 1 and target.op != "array" and not types.integer_of(given[0].type):
+            return listed[0]
+        kinds = [target.args[0]] * len(given) if target.op == "array" else [*target.args, *[types.UNKNOWN] * len(given)]
+        parts = [convert(run, value, of, span).term for value, of in zip(given, kinds, strict=False)]
+        if given and target.op == "array" and target.args[1:] not in ((), (terms.Const(len(given)),)):
+            return _partly_known(run, target, parts, map(str, range(len(parts))))
+        return terms.tuple_of(*parts) if given else library.static_value(target) or run.fresh(_name(target) or "(…)")
+    if not given:
+        return library.static_value(target) or run.opaque(target, _name(target) or "(…)")
+    if len(given) == 1 and not designators and given[0].type is not LIST:
+        return listed[0]  # a cast, most likely
+    return _partly_known(run, target, listed, designators or map(str, range(len(listed))))
+
+
+def _partly_known(run: Machine, target: Term, parts: list[Term], names: Iterable[str]) -> Term:
+    whole: Term = run.opaque(target, f"{_name(target)}()", *parts)
+    for name, part in zip(names, parts, strict=False):
+        whole = terms.with_member(whole, name, part)
+    return whole
+
+
+def as_dim3(value: Value) -> Term:
+    """A launch's extent, from a number or from another extent."""
+    term = value.term
+    if value.type is LIST:
+        return library.dim3(*term.args)
+    if term.op == "select":
+        return terms.select(term.args[0], *(as_dim3(Value(arm, value.type)) for arm in term.args[1:]))
+    is_whole = isinstance(term, Symbol) and term.origin != "template" and not types.integer_of(value.type)
+    return term if value.type is types.DIM3 or term.op == "with" or is_whole else library.dim3(term)
+
+
+def _of_class(
+    run: Machine, target: Term, given: list[Value], spans: list[Span], span: Span, designators: tuple[str, ...]
+) -> Value:
+    if len(given) == 1 and not designators and lookup.derives_from(run, given[0].type, target):
+        return calls.copied(run, Value(given[0].term, target, given[0].place))
+    made = Ref(run.cell(UNSET))
+    initialise(run, Value(UNSET, target, made), given, spans, span, designators)
+    return run.at(made, target)
+
+
+def _constructors(run: Machine, scope: ClassScope) -> tuple[Candidate, ...]:
+    if _constructors not in scope.memo:
+        declared = run.unit.in_class(scope.definition, scope.definition.name)
+        own = [each for each in declared if isinstance(each, tree.Function)]
+        found = lookup.overloads(run, own, scope).term.key.candidates if own else ()
+        scope.memo[_constructors] = tuple(each for each in found if each.function.extent or each.function.parameters)
+    candidates: tuple[Candidate, ...] = scope.memo[_constructors]
+    return candidates
+
+
+def initialise(
+    run: Machine, this: Value, given: list[Value], spans: list[Span], span: Span, designators: tuple[str, ...] = ()
+) -> None:
+    """Construct an object of a class, or a base of one, in its variable."""
+    assert isinstance(this.place, Ref)
+    scope = templates.class_scope(run, this.type)
+    constructors = tuple(each for each in _constructors(run, scope) if each.function is not run.frame.function)
+    if run.nesting > _MOST_NESTING + lookup.MOST_NESTING:
+        return
+    if not constructors or (not given and all(_needs_arguments(each) for each in constructors)):
+        _aggregate(run, this, given, span, designators)
+        return
+    site = CallSite(span, scope.definition.name, given, spans, scope, receiver=this, candidates=constructors)
+    has_run: list[bool] = []
+
+    def prologue(inside: Scope) -> None:
+        has_run.append(True)
+        member_initialisers(run, this, inside)
+
+    calls.call(run, site, prologue)
+    if not has_run:
+        run.write(this.place, run.opaque(this.type, f"{scope.definition.name}()", *(each.term for each in given)))
+
+
+def _needs_arguments(constructor: Candidate) -> bool:
+    return any(each.initializer is None for each in constructor.prototype.parameters)
+
+
+def member_initialisers(run: Machine, this: Value, inside: Scope) -> None:
+    scope = templates.class_scope(run, this.type)
+    fields = layout.own_fields(run, scope)
+    written = {name.parts[-1].name: (name, nodes) for name, nodes in run.frame.function.code[0]}
+    others = [entry for name, entry in written.items() if all(name != each.variable.name for each in fields)]
+    for name, nodes in others:  # a base, or another constructor
+        found = templates.spread(run, nodes, inside)
+        base = run.type_of(name, inside)
+        if base.op == "class" and not (_is_library(base) and run.primitives.constructs(run, base, name.span)):
+            spans = [node.span for _, node in found]
+            initialise(run, Value(UNSET, base, this.place), [value for value, _ in found], spans, name.span)
+        if base is this.type:
+            return
+    for base in lookup.bases(run, scope) if not others else []:
+        _default_base(run, this, base, scope.definition.span)
+    for field in fields:
+        if entry := written.get(field.variable.name):
+            found = templates.spread(run, entry[1], inside)
+            spans = [node.span for _, node in found]
+            made = _member(run, field, [value for value, _ in found], spans, entry[0].span)
+            _set(run, this, field, made, entry[0].span)
+        else:
+            _default_member(run, this, field, is_zeroed=False)
+
+
+def _member(run: Machine, field: layout.Field, given: list[Value], spans: list[Span], span: Span) -> Value:
+    of = layout.field_type(run, field)
+    is_whole = len(given) == 1 and (of.op != "class" or given[0].type is types.UNKNOWN or field.variable.is_reference)
+    if is_whole and field.variable.is_reference and not field.variable.is_const and types.integer_of(of):
+        return Value(run.fresh(field.variable.name, given[0].term), of)  # it follows another variable
+    return convert(run, given[0], of, span) if is_whole else construct(run, of, given, spans, span)
+
+
+def _set(run: Machine, this: Value, field: layout.Field, value: Value, span: Span) -> None:
+    assert isinstance(this.place, Ref)
+    name = field.variable.name
+    run.write(this.place.part(name), value.term, value.origin)
+    if value.term.args and not run.is_constant:
+        run.effects.append(Assignment(*run.here(span), name, value.term, is_member=True))
+    for path, origin in (
+        value.place.cell.origins.items() if isinstance(value.place, Ref) and value.type.op == "class" else ()
+    ):
+        this.place.cell.origins[(*this.place.path, name, *path)] = origin
+
+
+def _default_base(run: Machine, this: Value, base: Term, span: Span) -> None:
+    if base.op == "class":
+        run.nesting += 1
+        initialise(run, Value(UNSET, base, this.place), [], [], span)
+        run.nesting -= 1
+
+
+def _default_member(run: Machine, this: Value, field: layout.Field, is_zeroed: bool) -> None:
+    variable, of = field.variable, layout.field_type(run, field)
+    if variable.initializer:
+        inside = Scope(field.scope)
+        inside.names["this"] = Value(Term("address", key=this.place), types.pointer(this.type))
+        value = convert(run, run.evaluate(variable.initializer, inside), of, variable.span)
+    elif is_zeroed and of.op in ("integer", "enum", "pointer"):
+        value = Value(ZERO, of)
+    elif of is types.DIM3 or (library.static_value(of) and not isinstance(of, Symbol)):
+        value = construct(run, of, [], [], variable.span)
+    else:
+        value = Value(run.fresh(variable.name), of)
+    _set(run, this, field, value, variable.span)
+
+
+def _aggregate(run: Machine, this: Value, given: list[Value], span: Span, designators: tuple[str, ...]) -> None:
+    assert isinstance(this.place, Ref)
+    scope = templates.class_scope(run, this.type)
+    bases, fields = lookup.bases(run, scope), layout.own_fields(run, scope)
+    if given and (any(base.op != "class" for base in bases) or (len(given) == 1 and given[0].type is types.UNKNOWN)):
+        run.write(
+            this.place, given[0].term if len(given) == 1 else run.fresh(scope.definition.name, *(e.term for e in given))
+        )
+        return
+    rest = list(given)
+    for base in bases:
+        if rest and not designators:
+            _base_from(run, this, base, rest.pop(0), span)
+        else:
+            _default_base(run, this, base, span)
+    values = dict(zip(designators or (each.variable.name for each in fields), rest, strict=False))
+    for field in fields:
+        if value := values.get(field.variable.name):
+            _set(
+                run,
+                this,
+                field,
+                _member(run, field, [value], [span], span)
+                if value.type is not LIST
+                else convert(run, value, layout.field_type(run, field), span),
+                span,
+            )
+        else:
+            _default_member(run, this, field, is_zeroed=bool(given))
+
+
+def _base_from(run: Machine, this: Value, base: Term, value: Value, span: Span) -> None:
+    made = convert(run, value, base, span)
+    for field in layout.own_fields(run, templates.class_scope(run, base)):
+        _set(run, this, field, Value(terms.member(made.term, field.variable.name)), span)
+
+
+def fields_of(run: Machine, of: Term) -> list[str]:
+    return [each.variable.name for each in layout.own_fields(run, templates.class_scope(run, of))]

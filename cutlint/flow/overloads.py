@@ -1,0 +1,175 @@
+"""Which overload a call selects, and with which template arguments. Where that is not certain, all that may be."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from cutlint.cxx import types
+from cutlint.flow import library, lookup, templates, tree
+from cutlint.flow.machine import Machine
+from cutlint.flow.scopes import FUNCTION, LIST, PACK, Candidate, ClassScope, Scope
+from cutlint.flow.store import Value
+from cutlint.flow.templates import Bindings
+from cutlint.values import terms
+from cutlint.values.terms import FALSE, TRUE, Symbol, Term
+
+_EXACT, _DEDUCED, _PROMOTED, _CONVERTED, _CONSTRUCTED = range(5)
+
+
+class Choice(NamedTuple):
+    """An overload, and a scope with its template arguments."""
+
+    candidate: Candidate
+    bindings: Bindings
+    scope: Scope
+
+
+def choose(
+    run: Machine, candidates: tuple[Candidate, ...], template: list[Term] | None, given: list[Value]
+) -> list[Choice]:
+    viable = [each for each in candidates if each.function.pattern is None and _accepts(each, template or [], given)]
+    choices = [_deduce(run, each, template or [], given) for each in viable]
+    if len(choices) > 1:
+        choices = _best(run, choices, given)
+    special = [each for each in candidates if each.function.pattern is not None]
+    return [found for choice in choices for found in _specialised(run, choice, special)] if special else choices
+
+
+def _accepts(candidate: Candidate, template: list[Term], given: list[Value]) -> bool:
+    function, parameters = candidate.function, candidate.prototype.parameters
+    has_pack = function.is_variadic or any(each.is_pack for each in parameters)
+    required = sum(each.initializer is None and not each.is_pack for each in parameters)
+    is_open = any(each.type is PACK for each in given)
+    if (required > len(given) and not is_open) or (len(given) - is_open > len(parameters) and not has_pack):
+        return False
+    if len(template) > len(function.template) and not any(each.is_pack for each in function.template):
+        return False
+    pairs = zip(function.template, template, strict=False)
+    return not any(
+        library.is_type(term) != each.is_type and not term.symbols and term.op in (*types.OPS, "const")
+        for each, term in pairs
+    )
+
+
+def around(run: Machine, candidate: Candidate) -> Scope:
+    """The scope around a function. One that is defined outside its class has its own names for the class's arguments."""
+    function, scope, _ = candidate
+    if not function.owner_template or not isinstance(scope, ClassScope):
+        return scope
+    given = [scope.bindings[each.symbol] for each in scope.definition.template]
+    named: Bindings = {each.symbol: term for each, term in zip(function.owner_template, given, strict=False)}
+    return templates.bound(run, function.owner_template, named, scope, with_defaults=False)
+
+
+def _deduce(run: Machine, candidate: Candidate, template: list[Term], given: list[Value]) -> Choice:
+    function, outer = candidate.function, around(run, candidate)
+    if not function.template:
+        return Choice(candidate, {}, Scope(outer))
+    found = templates.by_position(function.template, template) if template else {}
+    found = {symbol: term for symbol, term in found.items() if term is not Term("pack")}
+    free = {each.symbol for each in function.template if each.symbol not in found}
+    if free and given:
+        partial = templates.bound(run, function.template, {**found}, outer, with_defaults=False)
+        for position, parameter in enumerate(function.parameters[: len(given)]):
+            _deduce_from(run, parameter, given[position:], partial, free, found)
+    for own, written in zip(function.template, candidate.prototype.template, strict=False):
+        if own.symbol not in found and own.is_pack:
+            found[own.symbol] = Term("pack")
+        elif own.symbol not in found and not own.initializer and not written.initializer:
+            found[own.symbol] = types.UNKNOWN if own.is_type else run.opaque(own, own.name)
+    return Choice(candidate, found, templates.bound(run, function.template, found, outer, with_defaults=True))
+
+
+def _deduce_from(
+    run: Machine, parameter: tree.Variable, given: list[Value], scope: Scope, free: set[Symbol], found: Bindings
+) -> None:
+    if parameter.type is None or isinstance(parameter.type, tree.Literal):
+        return
+    pattern = run.evaluate(parameter.type, scope).term
+    if parameter.is_pack:
+        if pattern in free:
+            found[pattern] = Term("pack", tuple(each.type for each in given))
+        return
+    actual = given[0].type
+    if actual.op == "array" and pattern.op != "array" and not parameter.is_reference:
+        actual = types.pointer(actual.args[0])
+    if actual is not types.UNKNOWN and actual is not LIST and not free.isdisjoint(pattern.symbols):
+        templates.match(pattern, types.UNKNOWN if actual is FUNCTION else actual, free, found)
+
+
+def _best(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choice]:
+    """Those that no other overload beats. An argument whose type is not known favours none."""
+    ranked = [(ranks, choice) for choice in choices if (ranks := _ranks(run, choice, given)) is not None]
+    kept = [choice for ranks, choice in ranked if not any(_beats(other, ranks) for other, _ in ranked)]
+    is_pair = len(kept) == 2 and kept[0].candidate.function.is_const != kept[1].candidate.function.is_const
+    return kept[:1] if is_pair else kept
+
+
+def _beats(first: list[int | None], second: list[int | None]) -> bool:
+    known = [(a, b) for a, b in zip(first, second, strict=True) if a is not None and b is not None]
+    return all(a <= b for a, b in known) and any(a < b for a, b in known)
+
+
+def _ranks(run: Machine, choice: Choice, given: list[Value]) -> list[int | None] | None:
+    function = choice.candidate.function
+    own = {each.name for each in function.template}
+    ranks: list[int | None] = []
+    for position, value in enumerate(given):
+        parameter = function.parameters[min(position, len(function.parameters) - 1)] if function.parameters else None
+        if parameter is None or parameter.is_pack or position >= len(function.parameters):
+            ranks.append(_CONSTRUCTED)
+            continue
+        named = parameter.type
+        if named is None or (isinstance(named, tree.Name) and len(named.parts) == 1 and named.parts[0].name in own):
+            ranks.append(None if value.type is types.UNKNOWN else _DEDUCED)
+            continue
+        rank = _rank(run, _argument_type(value), run.type_of(named, choice.scope), value)
+        if rank is False:
+            return None
+        ranks.append(rank)
+    return ranks
+
+
+def _argument_type(value: Value) -> Term:
+    """Arithmetic on operands of unknown type cannot give an enum."""
+    return types.INT if value.type is types.UNKNOWN and value.term.op in terms.BINARY else value.type
+
+
+def _rank(run: Machine, actual: Term, wanted: Term, value: Value) -> int | bool | None:
+    """How good a conversion is; False if there is none, and None if that is not known."""
+    if actual is wanted and not isinstance(actual, Symbol):
+        return _EXACT
+    if actual is LIST:
+        return _CONSTRUCTED
+    if not {actual.op, wanted.op} <= types.OPS:
+        return None
+    if "library" in (actual.op, wanted.op):
+        is_number = actual.key == "Int" and wanted.op == "integer"
+        is_scalar = {actual.op, wanted.op} & {"integer", "enum", "pointer", "builtin"}
+        return _CONVERTED if is_number else _CONSTRUCTED if is_scalar else None
+    if wanted.op == "class":
+        return _CONVERTED if lookup.derives_from(run, actual, wanted) else _CONSTRUCTED
+    if actual.op == "class":
+        return _CONSTRUCTED
+    if wanted.op == "enum" or (actual.op == "enum" and actual.key.definition.is_scoped):
+        return False
+    if types.element_of(wanted):
+        is_same = types.element_of(actual) is wanted.args[0]
+        return _EXACT if is_same else _CONVERTED if types.element_of(actual) or value.term is FALSE else False
+    if types.element_of(actual):
+        return _CONVERTED if wanted is types.BOOL else False
+    integer = types.integer_of(actual)
+    return _PROMOTED if integer and types.promoted(integer) is wanted else _CONVERTED
+
+
+def _specialised(run: Machine, choice: Choice, special: list[Candidate]) -> list[Choice]:
+    """An explicit specialisation in place of the template, or beside it if the arguments do not say which."""
+    given = [choice.bindings[each.symbol] for each in choice.candidate.function.template]
+    found = []
+    for candidate in special:
+        condition = templates.matching(run, candidate.function, given, candidate.scope)[0]
+        if condition is TRUE:
+            return [Choice(candidate._replace(prototype=choice.candidate.prototype), {}, Scope(candidate.scope))]
+        if condition is not FALSE:
+            found.append(Choice(candidate, {}, Scope(candidate.scope)))
+    return [*found, choice]

@@ -1,0 +1,192 @@
+"""Scopes, and the declarations that a name finds in a class or a namespace."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from cutlint.cxx import namespaces
+from cutlint.cxx.namespaces import Path
+from cutlint.flow import tree
+from cutlint.flow.lowering import lowered
+from cutlint.flow.store import Value
+from cutlint.syntax.outline import Block
+from cutlint.syntax.source import Source, remembered
+from cutlint.values.terms import Term
+
+FUNCTION, FIELD, NAMESPACE, TEMPLATE, LIST, PACK = (
+    Term("kind", key=name) for name in ("a function", "a member", "a namespace", "a template", "a list", "a pack")
+)
+
+
+class Scope:
+    """A block, a function's parameters, or a template's."""
+
+    __slots__ = ("directives", "names", "namespace", "parent")
+
+    def __init__(self, parent: Scope | None) -> None:
+        self.parent = parent
+        self.names: dict[str, Value] = {}
+        self.directives: tuple[Path, ...] = parent.directives if parent else ()  # `using namespace`, in functions
+        if parent:
+            self.namespace: NamespaceScope = parent.namespace
+
+    def outward(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
+    def declare(self, variable: tree.Variable, value: Value) -> None:
+        self.names[variable.name] = Value(value.term, value.type, value.place, value.origin, value.items, variable)
+
+    def local(self, name: str) -> Value | None:
+        """A name of the function around this scope."""
+        scope: Scope | None = self
+        while scope and type(scope) is Scope:
+            if name in scope.names:
+                return scope.names[name]
+            scope = scope.parent
+        return None
+
+
+class ClassScope(Scope):
+    """One instance of a class. `names` has its template arguments; its members are evaluated when they are asked for."""
+
+    __slots__ = ("bases", "bindings", "definition", "members", "memo", "type")
+
+    def __init__(self, parent: Scope, of: Term, definition: tree.Class) -> None:
+        super().__init__(parent)
+        self.type, self.definition = of, definition
+        self.bindings: dict[Term, Term] = {}
+        self.members: dict[str, Value | None] = {}
+        self.bases: list[Term] | None = None
+        self.memo: dict[Hashable, Any] = {}
+
+
+class NamespaceScope(Scope):
+    """A namespace as one file sees it."""
+
+    __slots__ = ("found", "path", "source")
+
+    def __init__(self, source: Source, path: Path) -> None:
+        super().__init__(None)
+        self.source, self.path, self.namespace = source, path, self
+        self.found: dict[tuple[Path, str], Value | None] = {}
+
+
+class Declared(NamedTuple):
+    """The key of a class's or an enum's type. `outer` is the class around it, or the function's scope, or None."""
+
+    definition: tree.Declaration
+    outer: Term | Scope | None
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+
+class Candidate(NamedTuple):
+    """An overload. `prototype` has the default arguments."""
+
+    function: tree.Function
+    scope: Scope
+    prototype: tree.Function
+
+
+class Overloads(NamedTuple):
+    name: str
+    candidates: tuple[Candidate, ...]
+
+
+@dataclass(eq=False)
+class Closure:
+    function: tree.Function
+    scope: Scope
+    name: str = "a lambda"
+    is_called: bool = False
+
+
+class Unit:
+    """A translation unit: the names that one file and its includes declare, with what is known of them so far."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.memo: dict[Hashable, Any] = {}
+
+    @remembered
+    def namespace(self, source: Source, path: Path) -> NamespaceScope:
+        return NamespaceScope(source, path)
+
+    def around(self, declaration: tree.Declaration) -> NamespaceScope:
+        return self.namespace(declaration.span.source, declaration.item.block.namespace if declaration.item else ())
+
+    def in_namespaces(
+        self, qualifier: Path, name: str, user: NamespaceScope, with_cutlass: bool
+    ) -> list[tree.Declaration]:
+        ranks = namespaces.searched(qualifier, user.path, user.source, self.source)
+        with_cutlass = with_cutlass and any(path[:1] == ("cutlass",) for paths in ranks for path in paths)
+        items = namespaces.candidates(self.source, name, with_cutlass)
+        for paths in ranks if items else []:
+            found = [
+                declaration
+                for header, item in items
+                if item.block.namespace in paths and not header.is_cute
+                for declaration in lowered(header, item, self.source)
+                if declaration.name == name and not (isinstance(declaration, tree.Function) and declaration.owner)
+            ]
+            if found:
+                return self._nearest(found, user.source)
+        return []
+
+    def _nearest(self, found: list[tree.Declaration], user: Source) -> list[tree.Declaration]:
+        """A project's own copy of a CUTLASS type stands in for CUTLASS's; overloads and specialisations add up."""
+        real = [each for each in found if not each.span.source.is_model] or found
+        if any(isinstance(each, tree.Function) or each.pattern is not None for each in real):
+            return real
+        own = [each for each in real if not each.span.source.is_cutlass] or real
+        return [each for each in own if user.surroundings.sees(user, each.span.source)] or own
+
+    @remembered
+    def is_in_cute(self, name: str) -> bool:
+        return name in ("Tensor", "Layout") or any(
+            each.is_cute for each in self.source.surroundings.having(name.encode(), self.source)
+        )
+
+    def in_class(self, definition: tree.Class, name: str) -> list[tree.Declaration]:
+        block = definition.item.inner if definition.item else None
+        if block is None:
+            return [each for each in definition.members if each.name == name]
+        return list(self._in_block(definition.span.source, block, name))
+
+    def _in_block(self, source: Source, block: Block, name: str) -> Iterator[tree.Declaration]:
+        for item in block.by_name.get(name, []):
+            yield from (each for each in lowered(source, item, self.source) if each.name == name)
+        for item in block.by_name.get("", []):  # the members of an anonymous struct or union
+            if item.inner and len(item.names()) == 1:
+                yield from self._in_block(source, item.inner, name)
+
+    def defined_outside(self, definition: tree.Class, name: str) -> list[tree.Function]:
+        """The methods of this name that are defined after their class."""
+        headers = self.source.surroundings.having(name.encode(), self.source)
+        return [
+            function
+            for header in headers
+            if header.is_cutlass <= definition.span.source.is_cutlass and definition.name.encode() in header.words
+            for item in header.outline.by_name.get(name, [])
+            if item.is_function and header.find(definition.name, item.start, item.brace)
+            for function in lowered(header, item, self.source)
+            if isinstance(function, tree.Function) and function.name == name
+            if function.owner and function.owner[-1].name == definition.name
+            if definition.item is None or _is_beside(item.block.namespace, definition.item.block.namespace)
+        ]
+
+
+def _is_beside(inner: Path, home: Path) -> bool:
+    return home[: len(inner)] == inner
+
+
+@remembered
+def unit_of(source: Source) -> Unit:
+    return Unit(source)

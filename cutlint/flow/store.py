@@ -1,0 +1,151 @@
+"""What the evaluator computes with: values, the variables that hold them, and the path that control has taken."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from cutlint.cxx import types
+from cutlint.flow import tree
+from cutlint.syntax.source import Span
+from cutlint.values import terms
+from cutlint.values.terms import FALSE, TRUE, Const, Term, negate, select
+
+
+class Named(NamedTuple):
+    """A named constant that a value is counted from."""
+
+    declaration: tree.Declaration
+    value: int
+
+    @property
+    def is_enumerator(self) -> bool:
+        return isinstance(self.declaration, tree.Enumerator)
+
+
+class Passed(NamedTuple):
+    """The outermost call at which a value was an argument, with at most a constant added to it since."""
+
+    call: Span
+    argument: Span
+    term: Term
+
+
+class Origin(NamedTuple):
+    """Where an integer comes from. It lets a finding stand where the user wrote the number, and not in a wrapper."""
+
+    names: tuple[Named, ...] = ()  # several after `?:`
+    definitions: tuple[Span, ...] = ()
+    passed: Passed | None = None
+
+
+NO_ORIGIN = Origin()
+
+
+@dataclass(slots=True, eq=False)
+class Value:
+    """What an expression gives. `place` is the variable or the address that it was read from."""
+
+    term: Term
+    type: Term = types.UNKNOWN
+    place: Ref | Term | None = None
+    origin: Origin = NO_ORIGIN
+    items: list[Value] | None = None  # of a braced list or a pack; a function's template arguments
+    variable: tree.Variable | None = None  # that a scope has it under
+
+
+class Step:
+    """One condition on the way to a place. An "exit" step is the condition of not having left earlier."""
+
+    __slots__ = ("condition", "kind", "known", "parent", "span")
+
+    def __init__(
+        self, parent: Step | None, condition: Term, kind: Literal["branch", "loop", "exit"], span: Span | None
+    ) -> None:
+        self.parent, self.condition, self.kind, self.span = parent, condition, kind, span
+        self.known: frozenset[Term] = parent.known.union(terms.conjuncts(condition)) if parent else frozenset()
+
+    def steps(self, since: Step | None = None) -> list[Step]:
+        """The steps from the start, or from an earlier one, to here."""
+        found, step = [], self
+        while step.parent and step is not since:
+            found.append(step)
+            step = step.parent
+        return found[::-1]
+
+    def guard(self, since: Step | None = None) -> Term:
+        return terms.all_of([step.condition for step in self.steps(since)])
+
+    def decide(self, condition: Term, depth: int = 3) -> Term:
+        """A condition as true or false if this path settles it, else as it is."""
+        if isinstance(condition, Const):
+            return condition
+        if condition in self.known:
+            return TRUE
+        if negate(condition) in self.known:
+            return FALSE
+        if condition.op in ("&&", "||") and depth:
+            return terms.rebuilt(condition, tuple(self.decide(part, depth - 1) for part in condition.args))
+        return condition
+
+    def settled(self, term: Term) -> Term:
+        while term.op == "select" and isinstance(test := self.decide(term.args[0]), Const):
+            term = term.args[1 if test.value else 2]
+        return term
+
+
+START = Step(None, TRUE, "branch", None)
+
+
+@dataclass(slots=True, eq=False)
+class Cell:
+    """A variable. A write that only some paths make leaves a `select` in it."""
+
+    term: Term
+    born: Step
+    serial: int
+    declaration: tree.Declaration | None = None
+    type: Term = types.UNKNOWN
+    is_local: bool = True  # False for what a reference parameter or `this` stands for when no caller is known
+    origins: dict[tuple[str, ...], Origin] = field(default_factory=dict)
+
+
+class Ref(NamedTuple):
+    """A variable, or a member of it."""
+
+    cell: Cell
+    path: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return ".".join([*([self.cell.declaration.name] if self.cell.declaration else []), *self.path]) or "a value"
+
+    def part(self, name: str) -> Ref:
+        return Ref(self.cell, (*self.path, name))
+
+    def wholes(self) -> Iterator[Ref]:
+        """Itself, and what it is a member of."""
+        return (Ref(self.cell, self.path[:length]) for length in range(len(self.path) + 1))
+
+
+def written(whole: Term, path: tuple[str, ...], conditions: list[Term], new: Term) -> Term:
+    """An object after a write to one of its members that happens only if all the conditions hold."""
+    if path:
+        return terms.with_member(whole, path[0], written(terms.member(whole, path[0]), path[1:], conditions, new))
+    if not conditions:
+        return new
+    test, rest = conditions[0], conditions[1:]
+    if whole.op == "select" and whole.args[0] is test:
+        return select(test, written(whole.args[1], (), rest, new), whole.args[2])
+    if whole.op == "select" and whole.args[0] is negate(test):
+        return select(whole.args[0], whole.args[1], written(whole.args[2], (), rest, new))
+    return select(test, written(whole, (), rest, new), whole)
+
+
+def either_origin(first: Origin, second: Origin) -> Origin:
+    if first is NO_ORIGIN or second is NO_ORIGIN:
+        return second if first is NO_ORIGIN else first
+    names = tuple(dict.fromkeys(first.names + second.names))[:8]
+    definitions = tuple(dict.fromkeys(first.definitions + second.definitions))[:8]
+    return Origin(names, definitions, first.passed if first.passed == second.passed else None)

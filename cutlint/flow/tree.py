@@ -1,0 +1,331 @@
+"""A lowered declaration: a small structured tree, with macros expanded and names not yet resolved.
+
+A type is an expression too, because the syntax often cannot tell `T(x)` from `f(x)`. The evaluator can.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from cutlint.syntax.outline import Item
+from cutlint.syntax.source import Span
+from cutlint.values.terms import Symbol, Term
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Node:
+    span: Span
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Literal(Node):
+    """A constant, or with `types.TYPE` for its type, a built-in type."""
+
+    term: Term
+    type: Term
+
+
+class Part(NamedTuple):
+    name: str
+    arguments: list[Node] | None = None
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Name(Node):
+    parts: list[Part]
+    scope: Node | None = None  # `decltype(x)` in `decltype(x)::value`
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Derived(Node):
+    """A pointer to a type, or an array of it."""
+
+    element: Node
+    is_array: bool = False
+    extent: Node | None = None
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Member(Node):
+    receiver: Node
+    part: Part
+    is_arrow: bool
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Index(Node):
+    base: Node
+    index: Node
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Unary(Node):
+    """Also `sizeof`, `sizeof...`, `decltype`, and `...` after a pattern."""
+
+    op: str
+    operand: Node
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Binary(Node):
+    op: str
+    left: Node
+    right: Node
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Assign(Node):
+    """`op` is "+" for `+=` and `++`, and empty for `=`."""
+
+    op: str
+    target: Node
+    value: Node
+    is_postfix: bool = False
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Conditional(Node):
+    condition: Node
+    yes: Node
+    no: Node
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Cast(Node):
+    type: Node
+    operand: Node
+    is_reference: bool = False
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Call(Node):
+    callee: Node
+    arguments: list[Node]
+    is_statement: bool = False
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Chevrons(Node):
+    """`kernel<<<configuration>>>(arguments)`. `head` ends after the configuration."""
+
+    kernel: Node
+    configuration: list[Node]
+    arguments: list[Node]
+    head: Span
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Braces(Node):
+    type: Node | None
+    items: list[Node]
+    designators: list[str]
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Lambda(Node):
+    function: Function
+    copied: list[str]
+    initialised: list[tuple[str, Node]]
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Fold(Node):
+    op: str
+    operands: list[Node]
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Asm(Node):
+    template: str
+    operands: list[tuple[str, Node]]  # each with its name, if it has one; the outputs come first
+    outputs: int
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Check(Node):
+    """An assert, or one of its relatives."""
+
+    condition: Node
+    is_static: bool
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Build(Node):
+    """The condition of an `#if`."""
+
+    condition: str
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Repeated(Node):
+    """One of the places where a switch macro repeats its argument."""
+
+    code: Node
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Opaque(Node):
+    """What cannot be lowered. With a reason it is an `Unknown`; the variables that it names may have changed."""
+
+    reason: str = ""
+    names: tuple[str, ...] = ()
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Block(Node):
+    statements: list[Node]
+    is_scope: bool = True
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class If(Node):
+    condition: Node
+    yes: Node
+    no: Node | None = None
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Loop(Node):
+    condition: Node | None
+    body: Node
+    update: list[Node]
+    tests_first: bool
+    assigned: list[str]  # the names that it plainly assigns to
+    has_exit: bool
+    is_arithmetic: bool  # it calls nothing and touches no array
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Switch(Node):
+    subject: Node
+    cases: list[tuple[Node | None, list[Node]]]
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Exit(Node):
+    kind: str  # "return", "break", "continue" or "throw"
+    value: Node | None = None
+
+
+@dataclass(eq=False, repr=False)
+class Declaration(Node):
+    """Its span is that of its name. `pattern` has the arguments of a specialisation."""
+
+    name: str
+    item: Item | None = field(default=None, kw_only=True)
+    template: list[Parameter] = field(default_factory=list, kw_only=True)
+    pattern: list[Node] | None = field(default=None, kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class Variable(Declaration):
+    type: Node | None = None  # None is `auto`
+    initializer: Node | None = None
+    arguments: list[Node] | None = None  # `x(a, b)`
+    is_reference: bool = False
+    is_const: bool = False
+    is_constexpr: bool = False
+    is_static: bool = False
+    is_extern: bool = False
+    is_shared: bool = False
+    is_pack: bool = False
+    bits: Node | None = None
+    extent: Span | None = None  # the name and what follows it
+    bindings: list[str] = field(default_factory=list)  # `auto [a, b]`
+
+
+@dataclass(eq=False, repr=False)
+class Parameter(Variable):
+    """Of a template."""
+
+    is_type: bool = False
+
+    @cached_property
+    def symbol(self) -> Symbol:
+        """What stands for it where nothing binds it."""
+        integer = self.type.term.key if isinstance(self.type, Literal) and self.type.term.op == "integer" else None
+        if integer and not integer.signed:
+            return Symbol("template", self, self.name, 0, 1 if integer.name == "bool" else float("inf"))
+        return Symbol("template", self, self.name)
+
+
+@dataclass(eq=False, repr=False)
+class Alias(Declaration):
+    target: Node | None = None
+    is_using: bool = False  # `using a::b;`
+
+
+@dataclass(eq=False, repr=False)
+class UsingNamespace(Declaration):
+    path: tuple[str, ...] = ()
+
+
+@dataclass(eq=False, repr=False)
+class StaticAssert(Declaration):
+    """One that stands in a class."""
+
+    condition: Node | None = None
+
+
+@dataclass(eq=False, repr=False)
+class Enumerator(Declaration):
+    value: Node | None = None
+    enum: Enum | None = None
+
+
+@dataclass(eq=False, repr=False)
+class Enum(Declaration):
+    base: Node | None = None
+    is_scoped: bool = False
+    entries: list[Enumerator] = field(default_factory=list)
+
+
+@dataclass(eq=False, repr=False)
+class Class(Declaration):
+    """Its members are lowered as they are looked up; only a local class has them in `members`."""
+
+    bases: list[Node] = field(default_factory=list)
+    members: list[Declaration] = field(default_factory=list)
+    is_defined: bool = True
+
+
+@dataclass(eq=False, repr=False)
+class Function(Declaration):
+    result: Node | None = None  # None is `auto`, or a constructor
+    returns_reference: bool = False
+    parameters: list[Variable] = field(default_factory=list)
+    owner: list[Part] = field(default_factory=list)  # `A<T>` in `A<T>::f`
+    owner_template: list[Parameter] = field(default_factory=list)
+    is_constexpr: bool = False
+    is_static: bool = False
+    is_const: bool = False
+    is_constructor: bool = False
+    is_variadic: bool = False
+    annotations: str = ""
+    extent: Span | None = None  # of the body
+    lower: Callable[[], tuple[list[tuple[Name, list[Node]]], Node]] | None = None
+    bounds: Callable[[], Node | None] | None = None  # the first argument of `__launch_bounds__`
+
+    @cached_property
+    def code(self) -> tuple[list[tuple[Name, list[Node]]], Node]:
+        """The member initialisers and the body, which are lowered when they are first run."""
+        return self.lower() if self.lower else ([], Block(self.span, []))
+
+    @property
+    def size(self) -> int:
+        return self.extent.end - self.extent.start if self.extent else 0
+
+    @property
+    def is_kernel(self) -> bool:
+        return "__global__" in self.annotations or "_GLOBAL" in self.annotations
+
+    @property
+    def runs_on_device(self) -> bool:
+        return self.is_kernel or "__device__" in self.annotations or "_DEVICE" in self.annotations
+
+    @property
+    def runs_on_host(self) -> bool:
+        return not self.runs_on_device or "__host__" in self.annotations or "_HOST" in self.annotations

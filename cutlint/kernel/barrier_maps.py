@@ -1,0 +1,149 @@
+"""Who uses each of a kernel's barriers, over all its instances."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cutlint.findings import Location
+from cutlint.flow.effects import Effect
+from cutlint.kernel import barriers, claims, threads
+from cutlint.kernel.barriers import HARDWARE_BARRIERS
+from cutlint.kernel.claims import Claim
+from cutlint.kernel.effects import MBarrier
+from cutlint.kernel.instances import Case, Instance
+from cutlint.syntax.source import Source, Span
+from cutlint.values import terms
+from cutlint.values.terms import Const, Symbol, Term
+
+_MOST_CASES = 8  # in which an mbarrier's threads are looked up
+
+
+class Place(NamedTuple):
+    path: str
+    line: int
+
+
+@dataclass
+class User:
+    """The uses that have one name and one count."""
+
+    name: str
+    threads: int | str | None  # as written if it is not one number; None is the whole block
+    is_named: bool = True  # False for an mbarrier
+    ids: tuple[int, ...] = ()
+    is_assumed: bool = False
+    places: dict[str, set[Place]] = field(default_factory=dict)  # by operation
+    warps: dict[str, set[int] | None] = field(default_factory=dict)  # None where they are not known
+
+    def add(self, operation: str, site: Span, mask: int | None) -> None:
+        self.places.setdefault(operation, set()).add(Place(site.source.path, site.line))
+        known = self.warps.get(operation, set())
+        self.warps[operation] = None if known is None or mask is None else known | set(threads.warps(mask))
+
+
+@dataclass
+class BarrierMap:
+    name: str
+    location: Location
+    release: str
+    reserved: dict[int, str]
+    _named: dict[tuple[str, object, int | None], User] = field(default_factory=dict)
+    _mbarriers: dict[str, User] = field(default_factory=dict)
+
+    @property
+    def users(self) -> list[User]:
+        return list(self._named.values())
+
+    @property
+    def mbarriers(self) -> list[User]:
+        """Only what is initialised or given bytes is certain to be one: other classes have `wait` and `arrive` too."""
+        return [each for each in self._mbarriers.values() if not each.places.keys().isdisjoint(("init", "expect"))]
+
+    def users_of(self, hardware: int) -> list[User]:
+        return [user for user in self.users if hardware in user.ids]
+
+    @property
+    def unplaced(self) -> list[User]:
+        return [user for user in self.users if not user.ids or user.ids[0] not in range(HARDWARE_BARRIERS)]
+
+    @property
+    def free(self) -> list[int]:
+        return [each for each in range(HARDWARE_BARRIERS) if each not in self.reserved and not self.users_of(each)]
+
+    def add(self, kernel: Instance, viewer: Source) -> None:
+        found = [(case, claim) for case, listed in claims.by_case(kernel, viewer) for claim in listed]
+        counts: dict[Term | None, set[Term | None]] = {}
+        for _, claim in found:
+            counts.setdefault(claim.use.count, set()).add(claim.count)
+        for case, claim in found:
+            self._add_claim(kernel, case, claim, _count_of(claim, counts[claim.use.count]))
+        for effect in kernel.effects:
+            if isinstance(effect, MBarrier):
+                self._add_mbarrier(kernel, effect, viewer)
+
+    def _add_claim(self, kernel: Instance, case: Case, claim: Claim, count: int | str | None) -> None:
+        comers = barriers.comers(claim.use, case)
+        is_known = comers and kernel.is_kernel and barriers.is_bounded_role(comers.by_id.values(), case.block)
+        for hardware in claim.ids or [None]:
+            fresh = User(claim.label, count, ids=() if hardware is None else (hardware,), is_assumed=claim.is_assumed)
+            user = self._named.setdefault((claim.label, count, hardware), fresh)
+            user.add(claim.operation, claim.use.site, comers.by_id.get(hardware or 0) if comers and is_known else None)
+
+    def _add_mbarrier(self, kernel: Instance, effect: MBarrier, viewer: Source) -> None:
+        name = _name_of(effect.address)
+        user = self._mbarriers.setdefault(name, User(name, None, is_named=False))
+        cases = kernel.cases_for(effect, [effect.count or terms.ZERO])[:_MOST_CASES]
+        if effect.operation == "init" and effect.count:
+            counts = {case.bind(effect.count) for case in cases}
+            numbers = sorted(each.value for each in counts if isinstance(each, Const))
+            user.threads = (
+                repr(effect.count)
+                if len(numbers) < len(counts)
+                else numbers[0]
+                if len(numbers) == 1
+                else " or ".join(map(str, numbers))
+            )
+        for case in cases:
+            mask = case.role(effect).threads
+            is_known = kernel.is_kernel and barriers.is_bounded_role([mask], case.block)
+            user.add(effect.operation, _site(effect, viewer), mask if is_known else None)
+
+
+def _count_of(claim: Claim, values: set[Term | None]) -> int | str | None:
+    count = claim.use.effect.count
+    if count is None or (len(values) == 1 and isinstance(claim.count, Const)):
+        return claim.count.key if claim.count else None
+    passed = count.value.origin.passed
+    return (passed.argument if passed else count.span).text
+
+
+def _site(effect: Effect, viewer: Source) -> Span:
+    """The call that a reader looks for: the outermost in a chain of functions that do nothing else."""
+    site = effect.span
+    for frame in effect.frame.outward():
+        is_library = site.source.is_cutlass and not viewer.is_cutlass
+        if frame.call is None or not (is_library or frame.function.size < 400):
+            break
+        site = frame.call
+    return site
+
+
+def _name_of(address: Term) -> str:
+    """The member or the variable that an mbarrier is, or is an element of; else its offset in shared memory."""
+    base, *offsets = terms.addends(address)
+    while isinstance(base, Symbol) and base.base and not base.step.isidentifier():
+        base = base.base
+    if isinstance(base, Symbol) and base.key == "dynamic":
+        fixed = [each for each in offsets if all(symbol.origin in ("template", "build") for symbol in each.symbols)]
+        total = sum(each.value for each in fixed if isinstance(each, Const))
+        parts = [*(repr(each) for each in fixed if each.symbols), *([str(total)] if total else [])]
+        return " + ".join([base.name, *(["…"] if len(parts) > 2 else []), *parts[-2:]])
+    return base.name if isinstance(base, Symbol) else repr(base)
+
+
+def empty_map(kernel: Instance, viewer: Source) -> BarrierMap:
+    cutlass = barriers.reserved(viewer)
+    reserved = {each: cutlass.names.get(each, "unnamed") for each in range(min(cutlass.offset, HARDWARE_BARRIERS))}
+    release = "CUTLASS 3.9 or later (assumed: no headers were found)" if cutlass.is_assumed else cutlass.release
+    return BarrierMap(kernel.name, kernel.span.location(), release, {**reserved, 0: "__syncthreads"})

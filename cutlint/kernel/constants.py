@@ -1,0 +1,60 @@
+"""The value of an expression, and what holds there, in a function that is run by itself."""
+
+from __future__ import annotations
+
+from cutlint.flow import evaluator, places, tree
+from cutlint.flow.evaluator import Assumed, Seen, Trace
+from cutlint.flow.lowering import lowered
+from cutlint.flow.scopes import unit_of
+from cutlint.kernel import hosts
+from cutlint.kernel.primitives import CUDA
+from cutlint.syntax import nodes
+from cutlint.syntax.nodes import Node
+from cutlint.syntax.outline import Item
+from cutlint.syntax.source import Source, Span, remembered
+from cutlint.values import terms
+from cutlint.values.terms import Const, Symbol, Term
+
+
+def trace_around(source: Source, offset: int, assumed: Assumed | None = None) -> Trace | None:
+    """A run of the function around an offset, or of the declaration that is there."""
+    item = source.outline.item_at(offset)
+    function = _runnable(source, item) if item and not item.inner else None
+    if function and assumed:
+        return evaluator.trace(unit_of(source), CUDA, function, "record", assumed=assumed)
+    return hosts.traced(source, function, "record") if function else None
+
+
+@remembered
+def _runnable(source: Source, item: Item) -> tree.Function | None:
+    declared = lowered(source, item, source)
+    functions = [each for each in declared if isinstance(each, tree.Function)]
+    return functions[0] if functions else places.declaring(declared) if declared else None
+
+
+def _seen(source: Source, node: Node) -> Seen | None:
+    trace = trace_around(source, node.start_byte)
+    return trace.seen.get(nodes.unwrapped(node).byte_range) if trace else None
+
+
+def value(source: Source, node: Node | None) -> Term:
+    """What cannot be followed is a symbol."""
+    seen = _seen(source, node) if node else None
+    return seen.value.term if seen else Symbol("unknown", ("opaque", node), " ".join(nodes.text(node).split())[:60])
+
+
+def guard(source: Source, node: Node, with_checks: bool = False) -> Term:
+    """What holds whenever control reaches a node: by the tests on the way, and by the checks that it has passed."""
+    seen = next(filter(None, (_seen(source, each) for each in (node, *nodes.ancestors(node)))), None)
+    if seen is None:
+        trace = trace_around(source, node.start_byte)
+        return Const(not (trace and any(each.contains(source.span(node)) for each in trace.dead)))
+    return terms.all_of([seen.at.guard, seen.at.checked]) if with_checks else seen.at.guard
+
+
+def constant(span: Span) -> int | None:
+    trace = trace_around(span.source, span.start)
+    written = span.source.code[span.start : span.end]
+    start = span.start + len(written) - len(written.lstrip())
+    seen = trace.seen.get((start, start + len(written.strip()))) if trace else None
+    return seen.value.term.value if seen and isinstance(seen.value.term, Const) else None

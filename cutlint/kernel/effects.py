@@ -1,0 +1,127 @@
+"""The effects of CUDA's primitives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from cutlint.cxx.deep.oracle import Instantiation
+from cutlint.flow.effects import Effect
+from cutlint.flow.overloads import Choice
+from cutlint.flow.scopes import Scope
+from cutlint.flow.store import Value
+from cutlint.syntax.source import Span
+from cutlint.values.terms import Term
+
+
+class Operand(NamedTuple):
+    value: Value
+    span: Span
+
+    @property
+    def term(self) -> Term:
+        return self.value.term
+
+
+@dataclass(slots=True, eq=False)
+class Barrier(Effect):
+    """One of the 16 hardware barriers, by its id. With no count it waits for the whole block.
+
+    "declare" is an object or a type that names the barrier, whether or not it is used.
+    """
+
+    kind = "barrier"
+    operation: Literal["sync", "arrive", "red", "declare"]
+    barrier: Operand
+    count: Operand | None
+
+
+@dataclass(slots=True, eq=False)
+class Sync(Effect):
+    """`__syncthreads()` and its relatives."""
+
+    kind = "sync"
+    scope: Literal["warp", "block", "cluster"]
+    name: str
+
+
+@dataclass(slots=True, eq=False)
+class WarpOperation(Effect):
+    """A shuffle, a vote or `__syncwarp`."""
+
+    kind = "warp"
+    name: str
+    operands: list[Operand]
+
+
+@dataclass(slots=True, eq=False)
+class MBarrier(Effect):
+    """`count` is what it is initialised with, the bytes that it expects, or the phase that is waited for."""
+
+    kind = "mbarrier"
+    operation: Literal["init", "arrive", "expect", "wait"]
+    address: Term
+    count: Term | None
+
+
+@dataclass(slots=True, eq=False)
+class Pipeline(Effect):
+    """A method of one of CUTLASS's pipelines, or of an `OrderedSequenceBarrier`, on whatever type."""
+
+    kind = "pipeline"
+    operation: str
+    pipeline: Term
+
+
+@dataclass(slots=True, eq=False)
+class Fence(Effect):
+    kind = "fence"
+    orders: Literal["async proxy", "mbarrier init"]
+
+
+@dataclass(slots=True, eq=False)
+class BulkCopy(Effect):
+    """A TMA or bulk copy. `operands` are the shared memory that it reads or writes, and a load's mbarrier."""
+
+    kind = "copy"
+    is_store: bool
+    operands: list[Term]
+
+
+@dataclass(slots=True, eq=False)
+class Registers(Effect):
+    """`setmaxnreg`."""
+
+    kind = "registers"
+    is_increase: bool
+    count: Term
+
+
+@dataclass(slots=True, eq=False)
+class Launch(Effect):
+    """A launch, however it is spelled. `kernel` is None if its definition is not known.
+
+    A setting that is left out is None. `head` is the launch without the kernel's arguments, and `settings` has what is
+    written there, in order, unless a configuration object holds it.
+    """
+
+    kind = "launch"
+    kernel: Choice | None
+    name: str
+    grid: Operand
+    block: Operand
+    cluster: Operand | None
+    shared_memory: Operand | None
+    stream: Operand | None
+    attributes: Operand | None
+    arguments: list[Operand]
+    head: Span
+    settings: list[Span]
+    scope: Scope
+    oracle: Instantiation | None
+
+
+def is_block_wide(effect: Effect) -> bool:
+    if isinstance(effect, Sync):
+        return effect.scope != "warp"
+    return isinstance(effect, Barrier) and effect.count is None and effect.operation in ("sync", "red")

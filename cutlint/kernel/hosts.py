@@ -1,0 +1,165 @@
+"""Runs host code: the functions that launch, under the template arguments that their callers give them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from cutlint.cxx.deep.oracle import Instantiation
+from cutlint.flow import evaluator, places, tree
+from cutlint.flow.effects import Invocation
+from cutlint.flow.evaluator import Mode, Trace
+from cutlint.flow.library import TypeBinding
+from cutlint.flow.lowering import lowered
+from cutlint.flow.scopes import unit_of
+from cutlint.kernel import search
+from cutlint.kernel.effects import Launch
+from cutlint.kernel.generalise import covering, generalised, pairs, shape
+from cutlint.kernel.primitives import CUDA
+from cutlint.kernel.search import Place
+from cutlint.kernel.users import Family
+from cutlint.syntax.source import Source
+from cutlint.values.terms import FALSE, Symbol, Term
+
+MOST_SHAPES = 6  # of one template: sets of arguments that differ in their classes
+_MOST_ROWS = 48
+_MOST_CALLERS = 64
+_MOST_LEVELS = 5
+
+
+class Row(NamedTuple):
+    """The arguments that one caller gives a template, and the unit that declares their types."""
+
+    arguments: tuple[Term, ...]
+    unit: Source
+
+
+class Launched(NamedTuple):
+    """A launch, with each set of numbers that the symbols of its function are known to take."""
+
+    launch: Launch
+    trace: Trace
+    unit: Source
+    numbers: list[dict[Term, Term]]
+    is_partial: bool
+
+
+def traced(
+    unit: Source,
+    function: tree.Function,
+    mode: Mode,
+    bindings: dict[Term, Term] | None = None,
+    oracle: Instantiation | None = None,
+) -> Trace:
+    """A function is run once for each unit and each set of arguments."""
+    known = unit_of(unit)
+    given = {symbol: term for symbol, term in (bindings or {}).items() if symbol is not term}
+    key = (Trace, function, mode, oracle, *given.items())
+    if key not in known.memo:
+        known.memo[key] = evaluator.trace(known, CUDA, function, mode, given, oracle)
+    found: Trace = known.memo[key]
+    return found
+
+
+def parameters_of(function: tree.Function, unit: Source) -> list[Symbol]:
+    """The template parameters of a function, after those of the classes around it."""
+    found = [*function.owner_template, *function.template]
+    block = function.item.block if function.item else None
+    while block and block.is_class and block.item:
+        found[:0] = [
+            parameter for each in lowered(function.span.source, block.item, unit)[:1] for parameter in each.template
+        ]
+        block = block.parent
+    return [each.symbol for each in found]
+
+
+def _by_name(parameters: list[Symbol], bindings: dict[Term, Term]) -> tuple[Term, ...]:
+    """Another unit may have lowered the function anew, so its parameters are matched by their names."""
+    named = {symbol.name: term for symbol, term in bindings.items() if isinstance(symbol, Symbol)}
+    return tuple(bindings.get(each) or named.get(each.name, each) for each in parameters)
+
+
+def by_shape(
+    parameters: list[Symbol], rows: list[tuple[Term, ...]]
+) -> Iterator[tuple[list[int], dict[Term, Term], list[dict[Term, Term]]]]:
+    """For the rows of each shape: their positions, arguments that cover them all, and what each row gives the symbols."""
+    groups: dict[Hashable, list[int]] = {}
+    for position, row in enumerate(rows):
+        groups.setdefault(tuple(map(shape, row)), []).append(position)
+    for positions in groups.values():
+        values: dict[Term, tuple[Term, ...]] = {}
+        columns = list(zip(*(rows[at] for at in positions), strict=True))
+        general = dict[Term, Term](zip(parameters, generalised(columns, parameters, values), strict=True))
+        yield (
+            positions,
+            general,
+            [{symbol: column[at] for symbol, column in values.items()} for at in range(len(positions))],
+        )
+
+
+class Hosts:
+    def __init__(self, family: Family) -> None:
+        self._family = family
+        self._rows: dict[Place, tuple[list[Row], bool]] = {}
+        self._launches: dict[Place, list[Launched]] = {}
+
+    def launches(self, place: Place) -> list[Launched]:
+        if place not in self._launches:
+            unit = self._family.unit(place.source)
+            self._launches[place] = [
+                each
+                for function in places.functions_of(*place, unit)
+                for each in self._launches_of(place, function, unit)
+            ]
+        return self._launches[place]
+
+    def _launches_of(self, place: Place, function: tree.Function, unit: Source) -> Iterator[Launched]:
+        parameters = parameters_of(function, unit)
+        rows, is_partial = self._callers(place, function, _MOST_LEVELS) if parameters else ([], False)
+        groups = list(by_shape(parameters, [each.arguments for each in rows]))
+        if not groups:
+            yield from launches_in(traced(unit, function, "host"), unit, [{}], False)
+        for positions, general, numbers in groups[:MOST_SHAPES]:
+            has_classes = any(shape(each) for each in general.values())
+            theirs = rows[positions[0]].unit if has_classes else unit
+            for own in places.functions_of(*place, theirs)[:1]:
+                bindings = dict[Term, Term](zip(parameters_of(own, theirs), general.values(), strict=False))
+                trace = traced(theirs, own, "host", bindings)
+                yield from launches_in(trace, theirs, numbers, is_partial or len(groups) > MOST_SHAPES)
+
+    def _callers(self, place: Place, function: tree.Function, levels: int) -> tuple[list[Row], bool]:
+        if place not in self._rows:
+            self._rows[place] = [], False
+            owner = search.outermost_class(place.item)
+            is_of_class = owner and not function.template
+            name = owner.name.encode() if owner and is_of_class else place.item.function_name
+            users, is_partial = self._family.users(name) if levels else ([], False)
+            users = [each for each in users if each != place and not search.is_kernel(*each)]
+            rows = [row for user in users[:_MOST_CALLERS] for row in self._rows_from(user, function, levels)]
+            rows = list({row.arguments: row for row in reversed(rows)}.values())[::-1]
+            chosen = covering(rows, lambda row: pairs(row.arguments), _MOST_ROWS)
+            self._rows[place] = chosen, is_partial or len(users) > _MOST_CALLERS
+        return self._rows[place]
+
+    def _rows_from(self, user: Place, function: tree.Function, levels: int) -> Iterator[Row]:
+        unit = self._family.unit(user.source)
+        parameters = parameters_of(function, self._family.unit(function.span.source))
+        for caller in places.functions_of(*user, unit):
+            calls = [
+                (effect, _by_name(parameters, bindings))
+                for effect in traced(unit, caller, "host").effects
+                if isinstance(effect, Invocation)
+                for candidate, bindings in effect.reached
+                if candidate.function.span == function.span
+            ]
+            own = parameters_of(caller, unit)
+            above = self._callers(user, caller, levels - 1)[0] if own and calls else []
+            for row in above or [Row((), unit)]:
+                bind = TypeBinding(dict(zip(own, row.arguments, strict=False)))
+                home = row.unit if any(map(shape, row.arguments)) else unit
+                reached = [given for effect, given in calls if bind(effect.guard) is not FALSE]
+                yield from (Row(tuple(map(bind, given)), home) for given in reached)
+
+
+def launches_in(trace: Trace, unit: Source, numbers: list[dict[Term, Term]], is_partial: bool) -> Iterator[Launched]:
+    return (Launched(each, trace, unit, numbers, is_partial) for each in trace.effects if isinstance(each, Launch))

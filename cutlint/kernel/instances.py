@@ -1,0 +1,188 @@
+"""An instance: a kernel's effects, with the launches and the template arguments under which they are known to run."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial, reduce
+from typing import Any
+
+from cutlint.flow import library
+from cutlint.flow.effects import Effect, Unknown
+from cutlint.flow.evaluator import Trace
+from cutlint.flow.store import Step
+from cutlint.kernel import threads
+from cutlint.kernel.effects import Launch
+from cutlint.kernel.threads import Block, Role
+from cutlint.syntax.source import Span, remembered
+from cutlint.values import ranges, terms
+from cutlint.values.terms import FALSE, Binding, Const, Symbol, Term
+from cutlint.values.witness import is_compile_time, is_fixed
+
+MOST_CASES = 64
+_SAMPLES = 8
+_MOST_SAMPLED = 12  # symbols at once
+_MOST_SYMBOLS = 12
+_TRIED = (128, 256, 384, 32, 64, 512, 1, 2, 3, 4, 8, 12, 16)
+
+
+@dataclass(eq=False)
+class Case:
+    """One set of numbers for an instance. `bind` puts them into a term, and the launch's arguments and sizes too.
+
+    `sampled` has the values that no source gives, which were chosen to pass the `static_assert`s.
+    """
+
+    bind: Binding
+    launch: Launch | None = None
+    bounds: Term | None = None
+    sampled: dict[Symbol, int] = field(default_factory=dict)
+    on_host: Binding = field(default_factory=lambda: Binding({}))  # for the terms of the launching function
+
+    memo: dict[Hashable, Any] = field(default_factory=dict)
+
+    @cached_property
+    def extents(self) -> list[Term]:
+        if self.launch:
+            return [self.bind(library.BLOCK_SIZE[axis]) for axis in "xyz"]
+        return [self.bind(self.bounds)] if self.bounds else []
+
+    @cached_property
+    def block(self) -> Block:
+        sizes = [each.value for each in self.extents if isinstance(each, Const) and each.value > 0]
+        if len(sizes) == 3 and sizes[0] * sizes[1] * sizes[2] <= library.MAX_THREADS:
+            return Block(sizes[0], sizes[1], sizes[2], "launch")
+        most = self.bind(self.bounds) if self.bounds else None
+        is_bounded = isinstance(most, Const) and 0 < most.value <= library.MAX_THREADS
+        return Block(most.key, source="launch bounds") if most and is_bounded else Block()
+
+    def guard(self, effect: Effect) -> Term:
+        return self._guard(effect.path)
+
+    @remembered
+    def _guard(self, step: Step) -> Term:
+        if step.parent is None or (earlier := self._guard(step.parent)) is FALSE:
+            return FALSE if step.parent else terms.TRUE
+        return terms.apply("&&", earlier, self.test(step.condition))
+
+    def test(self, condition: Term) -> Term:
+        """A condition under this case. A large one about run-time data stays open whatever the case, and is left as it is."""
+        if condition.op in ("&&", "||"):
+            return terms.apply(condition.op, *map(self.test, condition.args))
+        is_deep = len(condition.symbols) > _MOST_SYMBOLS and not is_fixed(condition)
+        return (
+            condition
+            if is_deep and any(each.origin == "unknown" for each in condition.symbols)
+            else self.bind(condition)
+        )
+
+    def role(self, effect: Effect) -> Role:
+        return threads.role(self.guard(effect), self.block)
+
+    def reaches(self, effect: Effect) -> bool:
+        return self.guard(effect) is not FALSE
+
+    def with_samples(self, sampled: dict[Symbol, int]) -> Case:
+        numbers = Binding({symbol: Const(value) for symbol, value in sampled.items()})
+        values = {symbol: numbers(value) for symbol, value in self.bind.values.items()}
+        return Case(library.TypeBinding({**numbers.values, **values}), self.launch, self.bounds, sampled)
+
+    @property
+    def assumptions(self) -> str:
+        return ", ".join(f"{symbol.label} = {value}" for symbol, value in self.sampled.items() if symbol.high > 1)
+
+
+@dataclass(eq=False)
+class Instance:
+    """A kernel. Device code that no kernel is seen to reach is an instance too: a function, or the methods of a class.
+
+    `omission` says which of the kernel's instances have been left out, if any.
+    """
+
+    name: str
+    span: Span
+    traces: list[Trace]
+    is_kernel: bool
+    cases: list[Case]
+    omission: str = ""
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        return [effect for trace in self.traces for effect in trace.effects]
+
+    @cached_property
+    def unknowns(self) -> list[Unknown]:
+        return [each for each in self.effects if isinstance(each, Unknown)]
+
+    @cached_property
+    def has_rows(self) -> bool:
+        """Whether the code reads `threadIdx.y` or `.z`, so that `threadIdx.x` alone does not count its threads."""
+        return any(library.THREAD[axis] in trace.read_sizes for trace in self.traces for axis in "yz")
+
+    def threads(self, effect: Effect) -> frozenset[int] | None:
+        """The threads that run an effect, if every launch has the same block and decides every test of the thread."""
+        cases = [case for case in self.cases if case.reaches(effect)]
+        roles = {case.role(effect) if case.block.source == "launch" else None for case in cases}
+        role = roles.pop() if len(roles) == 1 else None
+        return frozenset(threads.members(role.threads)) if role and not role.doubts else None
+
+    def cases_for(self, effect: Effect, relevant: Sequence[Term]) -> list[Case]:
+        """The cases that reach an effect, one for each set of values of some terms.
+
+        Code that none of the project's own instances reaches is still read, with its template arguments left open.
+        """
+        distinct: dict[object, Case] = {}
+        for case in self.cases:
+            if case.reaches(effect):
+                distinct.setdefault((case.block, *case.extents, *map(case.bind, relevant)), case)
+        return list(distinct.values()) or [Case(Binding({}), bounds=self.traces[0].bounds)]
+
+    def samples(
+        self, case: Case, effect: Effect, relevant: Sequence[Term], required: Iterable[Term] = ()
+    ) -> list[Case]:
+        """A case with numbers for the compile-time symbols that it leaves in some terms. Empty if none pass."""
+        bound = [*map(case.bind, relevant), *case.extents]
+        unbound = [each for each in terms.symbols_in(*bound) if is_compile_time(each) or each.origin == "build"]
+        if not 0 < len(unbound) <= _MOST_SAMPLED:
+            return [] if unbound else [case]
+        reached = [each for step in effect.path.steps() for each in terms.conjuncts(step.condition)]
+        known = [*reached, *(each for trace in self.traces for each in trace.constraints), *required]
+        conditions = [part for each in known for part in terms.conjuncts(case.bind(each)) if is_fixed(part)]
+        if case.extents:
+            conditions.append(is_a_block(reduce(partial(terms.apply, "*"), case.extents)))
+        return [case.with_samples(each) for each in _solutions(tuple(unbound), tuple(dict.fromkeys(conditions)))]
+
+
+def is_a_block(count: Term) -> Term:
+    """The condition that a number of threads is whole warps, and no more than a block can have."""
+    in_warps = terms.apply("==", terms.apply("%", count, Const(library.WARP)), terms.ZERO)
+    return terms.all_of([in_warps, terms.apply(">", count, terms.ZERO), terms.apply("<=", count, Const(library.MAX_THREADS))])
+
+
+@lru_cache(maxsize=1024)
+def _solutions(unbound: tuple[Symbol, ...], conditions: tuple[Term, ...]) -> list[dict[Symbol, int]]:
+    """Values at which no condition is false. The seed is fixed, so every run finds the same."""
+    generator = random.Random(0)
+    own = {symbol: [each for each in conditions if symbol in each.symbols] for symbol in unbound}
+    found: dict[tuple[int, ...], dict[Symbol, int]] = {}
+    for _ in range(6 * _SAMPLES):
+        chosen: dict[Symbol, int] = {}
+        for symbol in generator.sample(unbound, len(unbound)):
+            allowed = _allowed(symbol, own[symbol], chosen)
+            if not allowed:
+                break
+            chosen[symbol] = generator.choice(allowed)
+        else:
+            found.setdefault(tuple(chosen[each] for each in unbound), {each: chosen[each] for each in unbound})
+        if len(found) == _SAMPLES:
+            break
+    return list(found.values())
+
+
+def _allowed(symbol: Symbol, conditions: list[Term], chosen: dict[Symbol, int]) -> list[int]:
+    named = [each.args[1].key for each in conditions if each.args[:1] == (symbol,) and isinstance(each.args[1], Const)]
+    tried = [0, 1] if symbol.high == 1 else list(dict.fromkeys([*_TRIED, *named]))
+    points: dict[Symbol, ranges.Column] = {other: [value] * len(tried) for other, value in chosen.items()}
+    holds = ranges.evaluate(terms.all_of(conditions), {**points, symbol: tried}, len(tried))
+    return [value for value, is_true in zip(tried, holds, strict=True) if is_true != 0]

@@ -1,0 +1,175 @@
+"""The spellings of a launch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from cutlint.cxx import types
+from cutlint.cxx.deep.oracle import Instantiation, reachable
+from cutlint.flow import branches, lookup, memory, objects, overloads, templates, tree
+from cutlint.flow.effects import CallSite
+from cutlint.flow.machine import Machine
+from cutlint.flow.scopes import PACK, Scope
+from cutlint.flow.store import Ref, Value
+from cutlint.kernel.effects import Launch, Operand
+from cutlint.syntax.source import Span
+from cutlint.values import terms
+from cutlint.values.terms import ZERO, Term
+
+
+class _Spelling(NamedTuple):
+    """What each argument of a launching function is. After them come the kernel's own arguments, if it takes them."""
+
+    roles: tuple[str, ...]
+    members: tuple[str, ...] = ()  # of the configuration object: the roles of its members
+
+
+_RUNTIME = _Spelling(("kernel", "grid", "block", "addresses", "shared_memory", "stream"))
+_CONFIG = ("grid", "block", "shared_memory", "stream", "attributes")
+_SPELLINGS = {
+    "cudaLaunchKernel": _RUNTIME,
+    "cudaLaunchCooperativeKernel": _RUNTIME,
+    "cudaLaunchKernelEx": _Spelling(("config", "kernel"), _CONFIG),
+    "cudaLaunchKernelExC": _Spelling(("config", "kernel", "addresses"), _CONFIG),
+    "kernel_launch": _Spelling(("grid", "block", "shared_memory", "stream", "argument", "attributes")),
+    "launch_kernel_on_cluster": _Spelling(
+        ("config", "kernel"), ("grid", "block", "cluster", "shared_memory", "stream")
+    ),
+    "ClusterLauncher::launch": _Spelling(
+        ("grid", "cluster", "block", "shared_memory", "stream", "kernel", "addresses", "attributes")
+    ),
+    "ClusterLauncher::launch_with_fallback_cluster": _Spelling(
+        ("grid", "cluster", "fallback", "block", "shared_memory", "stream", "kernel", "addresses", "attributes")
+    ),
+}
+WORDS = frozenset([b"<<<", *(name.partition("::")[0].encode() for name in _SPELLINGS)])
+
+
+def with_chevrons(run: Machine, node: tree.Chevrons, scope: Scope) -> None:
+    settings = [Operand(value, each.span) for value, each in templates.spread(run, node.configuration, scope)]
+    parts = dict(zip(("grid", "block", "shared_memory", "stream"), settings, strict=False))
+    parts["kernel"] = Operand(run.evaluate(node.kernel, scope), node.kernel.span)
+    given = [Operand(value, each.span) for value, each in templates.spread(run, node.arguments, scope)]
+    if len(settings) == 1:  # a macro that is not defined stands for the rest
+        parts |= {role: Operand(Value(run.fresh(role)), node.head) for role in ("block", "shared_memory", "stream")}
+    if settings:
+        _emit(run, parts, given, node.span, node.head, [each.span for each in settings], scope)
+
+
+def through_call(run: Machine, site: CallSite) -> bool:
+    """Whether a call is a launch."""
+    spelling = _SPELLINGS.get(site.name) or _SPELLINGS.get("::".join((*site.qualifier[-1:], site.name)))
+    given = [Operand(*each) for each in zip(site.arguments, site.spans, strict=True)]
+    if spelling is None or len(given) < min(len(spelling.roles), 4):
+        return False
+    parts = dict(zip(spelling.roles, given, strict=False))
+    if "config" in parts:
+        parts |= _members(run, parts["config"], spelling.members, site.name)
+    if "kernel" not in parts:
+        parts["kernel"] = Operand(_device_kernel(run, site), site.callee or site.span)
+    arguments = [parts["argument"]] if "argument" in parts else given[len(spelling.roles) :]
+    if "addresses" in parts:
+        arguments = _addressed(run, parts["addresses"])
+    _emit(run, parts, arguments, site.span, site.span, [] if "config" in parts else site.spans, site.scope)
+    return True
+
+
+def _members(run: Machine, config: Operand, roles: tuple[str, ...], function: str) -> dict[str, Operand]:
+    whole = memory.element(run, config.value, ZERO) if config.value.type.op == "pointer" else config.value
+    is_runtime = function.startswith("cuda")
+    names = objects.AGGREGATES["cudaLaunchConfig_t" if is_runtime else "ClusterLaunchParams"]
+    span = memory.definition(whole) or config.span
+    parts = [memory.part_of(run, whole, name, types.UNKNOWN) for name in names]
+    return {role: Operand(Value(part.term), span) for role, part in zip(roles, parts, strict=False)}
+
+
+def _device_kernel(run: Machine, site: CallSite) -> Value:
+    path = [tree.Part("cutlass"), tree.Part("device_kernel")]
+    found = lookup.resolve(run, tree.Name(site.span, path), site.scope)
+    return lookup.with_arguments(run, found, (site.template or [])[:1]) if found else Value(run.fresh("the kernel"))
+
+
+def _addressed(run: Machine, array: Operand) -> list[Operand]:
+    """The variables in `void* args[] = {&a, &b}`. A constant has no variable, and stands there itself."""
+    term = array.term
+    listed = run.read(term.key) if term.op in ("within", "address") and isinstance(term.key, Ref) else term
+    parts = terms.components(listed)
+    if parts is None:
+        return [Operand(Value(listed, PACK), array.span)]
+    return [
+        Operand(run.at(each.key, _type_at(each.key)) if each.op == "address" else Value(each), array.span)
+        for each in parts
+    ]
+
+
+def _type_at(ref: Ref) -> Term:
+    return types.UNKNOWN if ref.path else ref.cell.type
+
+
+def _emit(
+    run: Machine,
+    parts: dict[str, Operand],
+    given: list[Operand],
+    span: Span,
+    head: Span,
+    settings: list[Span],
+    scope: Scope,
+) -> None:
+    named = parts["kernel"]
+    extents = {role: _extent(parts[role]) for role in ("grid", "block", "cluster") if role in parts}
+    others = [parts.get(role) for role in ("shared_memory", "stream", "attributes")]
+    is_open = any(each.value.type is PACK for each in given)
+
+    def launch(kernel: Term) -> None:
+        template = list(kernel.args[0].args) if kernel.op == "function" and kernel.args else []
+        candidates = kernel.key.candidates if kernel.op == "function" else ()
+        values = [each.value for each in given]
+        choices = [
+            each for each in overloads.choose(run, candidates, template, values) if each.candidate.function.extent
+        ]
+        chosen = choices[0] if len(choices) == 1 else None
+        name = kernel.key.name if kernel.op == "function" else named.span.text
+        shape = extents["grid"], extents["block"], extents.get("cluster")
+        oracle = _oracle(run, chosen.candidate.function) if chosen else None
+        arguments = [] if is_open else given
+        run.effects.append(
+            Launch(
+                *run.here(span),
+                chosen,
+                name,
+                *shape,
+                others[0],
+                others[1],
+                others[2],
+                arguments,
+                head,
+                settings,
+                scope,
+                oracle,
+            )
+        )
+
+    _for_each_kernel(run, named.term, span, launch)
+
+
+def _for_each_kernel(run: Machine, kernel: Term, span: Span, launch: Callable[[Term], None]) -> None:
+    if kernel.op != "select":
+        launch(kernel)
+        return
+    yes, no = (partial(_for_each_kernel, run, arm, span, launch) for arm in kernel.args[1:])
+    branches.fork(run, kernel.args[0], span, yes, no)
+
+
+def _extent(given: Operand) -> Operand:
+    value = given.value
+    return given._replace(value=Value(objects.as_dim3(value), types.DIM3, value.place, variable=value.variable))
+
+
+def _oracle(run: Machine, kernel: tree.Function) -> Instantiation | None:
+    """Under `--deep`: the instance of a kernel that the launching function refers to, if there is just one."""
+    launcher = next((frame.oracle for frame in run.frame.outward() if frame.oracle), None)
+    body = kernel.extent.start if kernel.extent else None
+    found = [each for each in (reachable([launcher]) if launcher else []) if each.is_kernel and each.body == body]
+    return found[0] if len(found) == 1 else None

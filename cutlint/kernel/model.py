@@ -1,0 +1,250 @@
+"""What the rules ask: a file's kernels with their effects, its launches, and what became of each primitive in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from cutlint.cxx.deep.oracle import Instantiation
+from cutlint.flow import library, objects, places, tree
+from cutlint.flow.effects import Frame, Unknown
+from cutlint.flow.evaluator import Evaluator, Mode, Trace
+from cutlint.flow.lowering import lowered
+from cutlint.flow.scopes import ClassScope, unit_of
+from cutlint.kernel import deep, hosts, launches, search, users
+from cutlint.kernel.effects import Launch
+from cutlint.kernel.generalise import covering
+from cutlint.kernel.hosts import Launched
+from cutlint.kernel.instances import MOST_CASES, Case, Instance
+from cutlint.kernel.primitives import CUDA, SYNCHRONISATION
+from cutlint.kernel.search import Place, Words
+from cutlint.syntax.outline import Item
+from cutlint.syntax.source import Source, Span, remembered
+from cutlint.values import terms
+from cutlint.values.terms import FALSE, Term
+
+_LEFT_OUT = "the kernel has more instances than are run"
+
+
+class Gap(NamedTuple):
+    """A primitive in the file that no run has reached, and why."""
+
+    span: Span
+    reason: str
+
+
+class Model:
+    """One file's part in the kernels of its project."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._instances: dict[Words, list[Instance]] = {}
+
+    @cached_property
+    def _family(self) -> users.Family:
+        return users.Family(self.source)
+
+    @cached_property
+    def _hosts(self) -> hosts.Hosts:
+        return hosts.Hosts(self._family)
+
+    def functions(self, items: Iterable[Item], source: Source | None = None) -> list[tree.Function]:
+        file = source or self.source
+        return [each for item in items for each in places.functions_of(file, item, users.home(self.source))]
+
+    def trace(self, function: tree.Function, mode: Mode) -> Trace:
+        """A function by itself, with symbols for all that its callers would give it."""
+        return hosts.traced(users.home(self.source), function, mode)
+
+    def evaluator(self, function: tree.Function) -> Evaluator:
+        return Evaluator(unit_of(users.home(self.source)), CUDA, Frame(function), "host", {})
+
+    def result_type(self, function: tree.Function) -> Term:
+        run = self.evaluator(function)
+        return run.type_of(function.result, run.scopes({})[1])
+
+    def fields(self, owner: ClassScope, function: tree.Function) -> frozenset[str]:
+        return frozenset(objects.fields_of(self.evaluator(function), owner.type))
+
+    def instances(self, topic: Words) -> list[Instance]:
+        """The kernels that run this file's uses of some primitives, then the device code that none of them reaches."""
+        if topic not in self._instances:
+            items = search.reaching(self.source, topic)
+            mode: Mode = "sync" if topic <= SYNCHRONISATION else "device"
+            found = [*deep.instances(self.source, items, mode, _instances_of)] if items else []
+            found = found or (self._kernels(items, mode) if items else [])
+            self._instances[topic] = [*found, *self._unreached(items, found, mode)]
+        return self._instances[topic]
+
+    def _kernels(self, items: list[Item], mode: Mode) -> list[Instance]:
+        roots = self._family.roots(items)
+        launched = [
+            each for place in roots.launchers for each in self._hosts.launches(place) if _is_wanted(each.launch, roots)
+        ]
+        found = _instances_of(
+            [each._replace(is_partial=each.is_partial or roots.is_partial) for each in launched], mode
+        )
+        known = {each.traces[0].function.span for each in found}
+        for place in roots.kernels:
+            unit = self._family.unit(place.source)
+            for function in places.functions_of(*place, unit):
+                if function.span not in known:
+                    found.append(_unlaunched(function.name, function.span, [hosts.traced(unit, function, mode)]))
+        return [each for each in found if any(entered.span.source is self.source for entered in each.traces[0].entered)]
+
+    def _unreached(self, items: list[Item], found: list[Instance], mode: Mode) -> Iterator[Instance]:
+        """Callers go first, so that a helper is run by itself only if nothing in the file calls it."""
+        source = self.source
+        entered = {function.item for instance in found for function in instance.traces[0].entered}
+        pending = [item for item in items if item not in entered]
+        named = {search.own_name(item): item for item in pending if item.is_function}
+        called = {item for name, item in named.items() if len(search.items_naming(source, [name])) > 1}
+        by_owner: dict[object, list[Trace]] = {}
+        for item in sorted(pending, key=lambda each: (each in called, -each.start)):
+            if item not in entered and not (item.is_function and self._launches_only(item)):
+                traces = [self.trace(each, mode) for each in self.functions([item]) or self._aliases(item)]
+                entered.update(function.item for trace in traces for function in trace.entered)
+                is_method = item.block.is_class and not search.is_kernel(source, item)
+                by_owner.setdefault(item.block if is_method else item, []).extend(traces)
+        for traces in reversed([each for each in by_owner.values() if each]):
+            traces.sort(key=lambda trace: trace.function.span.start)
+            owner = self._class_of(traces[0].function) or traces[0].function
+            yield _unlaunched(owner.name, owner.span, traces)
+
+    def _launches_only(self, item: Item) -> bool:
+        """Host code can share a name with a device wrapper. One that launches is run only for its device lambdas."""
+        source = self.source
+        is_launcher = not search.is_device_code(source, item) and item in search.launching(source, launches.WORDS)
+        return is_launcher and not source.annotations(item.brace, item.end)
+
+    def _class_of(self, function: tree.Function) -> tree.Declaration | None:
+        block = function.item.block if function.item else None
+        found = lowered(self.source, block.item, self.source) if block and block.is_class and block.item else []
+        return found[0] if found else None
+
+    def _aliases(self, item: Item) -> list[tree.Function]:
+        """An alias can name barriers too. It is run as a function that declares it."""
+        declared = [
+            each for each in lowered(self.source, item, users.home(self.source)) if isinstance(each, tree.Alias)
+        ]
+        return [places.declaring([each]) for each in declared]
+
+    @cached_property
+    def launched(self) -> list[Launched]:
+        """The launches that the file's functions make."""
+        source = self.source
+        items = search.launching(source, launches.WORDS)
+        found = [*deep.launches(source, items)] if items else []
+        covered = {each.trace.function.item for each in found}
+        found += [each for item in items if item not in covered for each in self._hosts.launches(Place(source, item))]
+        return found
+
+    def started_by(self, launched: list[Launched]) -> list[Instance]:
+        return _instances_of(launched, "device")
+
+    def gaps(self, topic: Words) -> Iterator[Gap]:
+        """The primitives in the file that stand in text which could not be read, or past a run's limit."""
+        source = self.source
+        offsets = search.mentions(source, topic)
+        if not offsets:
+            return
+        if topic is launches.WORDS:
+            runs = [self.trace(each, "host") for each in self.functions(search.launching(source, topic))]
+        else:
+            runs = [trace for instance in self.instances(topic) for trace in instance.traces]
+        unparsed = [each for run in runs for each in run.effects if isinstance(each, Unknown) and each.cause != "call"]
+        entered = {function.item for run in runs for function in run.entered}
+        for offset in offsets:
+            word = Span(source, offset, offset + search.length_at(source, topic, offset))
+            item = source.outline.item_at(offset)
+            if cause := next((each for each in unparsed if each.span.contains(word)), None):
+                yield Gap(word, cause.reason)
+            elif item and item not in entered and item.brace < offset and not item.inner and not self.functions([item]):
+                yield Gap(word, "the declaration around it does not parse")
+
+
+def _is_wanted(launch: Launch, roots: users.Roots) -> bool:
+    if launch.kernel is None:
+        return False
+    function = launch.kernel.candidate.function
+    classes = [each.key.name for each in terms.subterms(*launch.kernel.bindings.values()) if each.op == "class"]
+    return any(name.encode() in roots.names for name in (function.name, *classes))
+
+
+def _unlaunched(name: str, span: Span, traces: list[Trace]) -> Instance:
+    is_kernel = traces[0].function.is_kernel
+    return Instance(
+        name, span, traces, is_kernel, [Case(library.TypeBinding(traces[0].defaults), bounds=traces[0].bounds)]
+    )
+
+
+def _instances_of(found: list[Launched], mode: Mode) -> list[Instance]:
+    by_kernel: dict[tuple[tree.Function, Source, Instantiation | None], list[Launched]] = {}
+    for each in found:
+        if each.launch.kernel:
+            by_kernel.setdefault((each.launch.kernel.candidate.function, each.unit, each.launch.oracle), []).append(
+                each
+            )
+    return [instance for key, group in by_kernel.items() for instance in _instances_of_kernel(*key, group, mode)]
+
+
+def _instances_of_kernel(
+    kernel: tree.Function, unit: Source, oracle: Instantiation | None, group: list[Launched], mode: Mode
+) -> Iterator[Instance]:
+    parameters = hosts.parameters_of(kernel, unit)
+    rows = [_arguments(each.launch, parameters) for each in group]
+    shapes = list(hosts.by_shape(parameters, rows))
+    for positions, general, numbers in shapes[: hosts.MOST_SHAPES]:
+        trace = hosts.traced(unit, kernel, mode, general, oracle)
+        options = [
+            (group[at], own, theirs) for at, own in zip(positions, numbers, strict=True) for theirs in group[at].numbers
+        ]
+        chosen = covering(
+            options,
+            lambda each: (each[0].launch.span, *each[1].items(), *each[2].items()),
+            max(MOST_CASES, len({each.launch.span for each in group})),
+        )
+        cases = [case for each in chosen if (case := _case(trace, each[0].launch, each[1], each[2]))]
+        is_partial = len(shapes) > hosts.MOST_SHAPES or any(group[at].is_partial for at in positions)
+        own = _operator(kernel, trace)
+        name = own.item.block.name if own is not kernel and own.item else kernel.name
+        yield Instance(name, own.span, [trace], True, cases, _LEFT_OUT if is_partial else "")
+
+
+def _operator(kernel: tree.Function, trace: Trace) -> tree.Function:
+    """CUTLASS's kernels only call an operator, perhaps through a wrapper. That is what the user calls the kernel."""
+    frames = {each for effect in trace.effects for each in effect.frame.outward() if each.depth <= 2}
+    called = sorted(
+        (each for each in frames if each.function.name in ("operator()", "invoke")),
+        key=lambda each: -each.function.size,
+    )
+    return called[0].function if called and kernel.span.source.is_cutlass else kernel
+
+
+def _arguments(launch: Launch, parameters: list[terms.Symbol]) -> tuple[Term, ...]:
+    assert launch.kernel
+    classes = [each for each in launch.kernel.candidate.scope.outward() if isinstance(each, ClassScope)]
+    known = {symbol: term for each in classes for symbol, term in each.bindings.items()} | launch.kernel.bindings
+    return tuple(known.get(each, each) for each in parameters)
+
+
+def _case(trace: Trace, launch: Launch, own: dict[Term, Term], theirs: dict[Term, Term]) -> Case | None:
+    """A launch with numbers for its function's symbols (`theirs`) and for the kernel's (`own`)."""
+    on_host = library.TypeBinding(theirs)
+    if theirs and on_host(launch.guard) is FALSE:
+        return None
+    values = {**own, **dict(zip(trace.parameters, (each.term for each in launch.arguments), strict=False))}
+    for sizes, given in ((library.GRID_SIZE, launch.grid), (library.BLOCK_SIZE, launch.block)):
+        values |= {sizes[axis]: terms.member(given.term, axis) for axis in "xyz"}
+    return Case(
+        library.TypeBinding(theirs | {symbol: on_host(term) for symbol, term in values.items()}),
+        launch,
+        trace.bounds,
+        on_host=on_host,
+    )
+
+
+@remembered
+def model_of(source: Source) -> Model:
+    return Model(source)

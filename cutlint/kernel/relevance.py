@@ -1,0 +1,39 @@
+"""Which callees can matter to synchronisation. Most of a kernel's text is arithmetic on tensors, which cannot."""
+
+from __future__ import annotations
+
+from cutlint.flow import tree
+from cutlint.flow.effects import CallSite
+from cutlint.kernel import search
+from cutlint.syntax.source import Source, remembered
+from cutlint.values.terms import Symbol, Term
+
+_WORDS = frozenset(
+    b"__syncthreads Barrier barrier bar. Pipeline producer_ consumer_ cluster_sync cluster_wait this_thread_block "
+    b"thread_block warpgroup_reg setmaxnreg".split()
+)
+
+
+def may_synchronise(unit: Source, function: tree.Function, site: CallSite) -> bool:
+    """By the words in it and in what it names, and by the classes that it is handed, which it can call anything on."""
+    source, item = function.span.source, function.item
+    if item is None or search.has_words(source, item, _WORDS):
+        return True
+    if not source.is_cutlass and search.own_name(item) in search.names_reaching(unit, _WORDS):
+        return True
+    handed = [each.type for each in (*site.arguments, *([site.receiver] if site.receiver else []))]
+    if any(isinstance(each, Symbol) and each.origin == "template" and not each.root.is_a("type") for each in handed):
+        return True
+    return any(_has_synchronising_class(each) for each in (*handed, *(given.term for given in site.template or [])))
+
+
+def _has_synchronising_class(of: Term) -> bool:
+    """A project's classes are covered by the names that they use; CUTLASS's go by their file."""
+    if of.op == "closure" or (of.op == "class" and _synchronises(of.key.definition.span.source)):
+        return True
+    return of.op in ("class", "pointer", "select") and any(map(_has_synchronising_class, of.args[of.op == "select" :]))
+
+
+@remembered
+def _synchronises(source: Source) -> bool:
+    return source.is_cutlass and any(word in source.raw for word in _WORDS)

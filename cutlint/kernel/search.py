@@ -1,0 +1,253 @@
+"""Finds what is worth running, by words alone: parsing is most of the cost, and most code has no primitive in it."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from cutlint.flow.lowering import annotations_of
+from cutlint.syntax import prepass
+from cutlint.syntax.directives import macros_in
+from cutlint.syntax.outline import Block, Item
+from cutlint.syntax.source import Source, remembered, words_in
+
+Words = frozenset[bytes]
+_MEMBER = rb"(?:\w+(?:\.|->))*+(\w++)(?![(\[<.]|\s*::)"
+_CAST = rb"(?:(?:static_cast<[\w: ]+>|\w+_t|int|unsigned)?\(\s*(?:[\w ]+\)\s*)?)?"
+_MEMBER_AS_BOUND = re.compile(
+    rb"(?:>=|<(?![<=]))\s*" + _CAST + _MEMBER + rb"\s*[;)&|?]|[.>](\w++)\s*(?:<=|>(?![>=]))\s*\w"
+)
+_MAY_HAVE_BOUND = re.compile(
+    rb"(?:>=|<)\s*+(?:/\*[^\n]{0,80}?\*/\s*+)?"
+    + _CAST
+    + rb"\w++(?:\.|->)"
+    + _MEMBER
+    + rb"|[.>]\w++\s*(?:<=|>(?![>=]))\s*\w"
+)
+_GETS_A_VALUE = re.compile(rb"\s*(?:\+?=(?!=)|[({])")
+
+
+class Place(NamedTuple):
+    source: Source
+    item: Item
+
+
+@cache
+def _pattern(topic: Words) -> re.Pattern[bytes]:
+    """A topic's words, which may be parts of names or of PTX."""
+    listed = [rb"<< ?<" if word == b"<<<" else re.escape(word) for word in sorted(topic)]
+    return re.compile(b"|".join(rb"(?<![\w.])" + each if b"." in each else each for each in listed))
+
+
+def _may_mention(source: Source, topic: Words) -> bool:
+    return any(word in source.raw for word in topic) or (b"<<<" in topic and b"<< <" in source.raw)
+
+
+@remembered
+def mentions(source: Source, topic: Words) -> list[int]:
+    """Where a file has one of a topic's words, outside comments and the `#if` branches that no build takes."""
+    if not _may_mention(source, topic):
+        return []
+    found = [match.span() for match in _pattern(topic).finditer(source.raw)]
+    return [start for start, end in found if _is_code(source, start, end)]
+
+
+def has_words(source: Source, item: Item, topic: Words) -> bool:
+    found = mentions(source, topic)
+    return bisect_left(found, item.start) < bisect_left(found, item.end)
+
+
+def length_at(source: Source, topic: Words, offset: int) -> int:
+    match = _pattern(topic).match(source.raw, offset)
+    return len(match[0]) if match else 1
+
+
+def _is_code(source: Source, start: int, end: int) -> bool:
+    code = source.prepared.with_macros
+    if code[start:end].strip():
+        return True
+    statement = code.rfind(b";", 0, start)
+    is_in_string = code.count(b'"', statement + 1, start) % 2 == 1
+    return is_in_string and b"asm" in code[statement + 1 : start]
+
+
+def _items_at(source: Source, offsets: Iterable[int]) -> list[Item]:
+    return list(dict.fromkeys(item for at in offsets if (item := source.outline.item_at(at))))
+
+
+def items_naming(source: Source, names: Iterable[bytes]) -> list[Item]:
+    present = sorted(source.words.intersection(names))
+    return _items_at(source, sorted(at for name in present for at in _offsets(source, name)))
+
+
+@remembered
+def _offsets(source: Source, name: bytes) -> list[int]:
+    return prepass.find_word(source.prepared.with_macros, name)
+
+
+def own_name(item: Item) -> bytes:
+    """What other code calls a function by. Constructors and operators go by their class."""
+    name = item.function_name
+    return item.block.name.encode() if name in (b"operator", b"") and item.block.is_class else name
+
+
+@remembered
+def _macro_words(source: Source) -> list[tuple[bytes, bytes, Words]]:
+    return [(each.name.encode(), each.raw_body, words_in(each.raw_body)) for each in macros_in(source.raw)]
+
+
+def _declared_by(source: Source, item: Item) -> Iterable[bytes]:
+    if item.is_function:
+        return () if is_kernel(source, item) else (own_name(item),)
+    return item.names() if item.inner or source.code.find(b"(", item.start, item.brace) < 0 else ()
+
+
+@remembered
+def _defined_through(source: Source, topic: Words, name: bytes) -> frozenset[bytes]:
+    """The functions, macros and aliases of a file that have a name in them."""
+    items = [each for each in items_naming(source, [name]) if _carries(source, each, topic)]
+    macros = (macro for macro, _, words in _macro_words(source) if name in words)
+    return frozenset([*macros, *(each for item in items for each in _declared_by(source, item))])
+
+
+def _carries(source: Source, item: Item, topic: Words) -> bool:
+    """Host code names kernels and their classes, but runs none of their primitives."""
+    return b"<<<" in topic or not item.is_function or is_device_code(source, item)
+
+
+@remembered
+def _first_names(source: Source, topic: Words) -> frozenset[bytes]:
+    """The functions, macros and aliases of a file that have a topic's word in them."""
+    if not _may_mention(source, topic):
+        return frozenset()
+    macros = (name for name, body, _ in _macro_words(source) if _pattern(topic).search(body))
+    items = _items_at(source, mentions(source, topic))
+    return frozenset([*macros, *(name for item in items for name in _declared_by(source, item))])
+
+
+def _own_headers(source: Source) -> list[Source]:
+    return [each for each in source.surroundings.visible(source) if each is source or not each.is_cutlass]
+
+
+@remembered
+def names_reaching(source: Source, topic: Words) -> set[bytes]:
+    """The names through which a file can reach a topic's primitives."""
+    _, *headers = _own_headers(source)
+    key, known = (topic, *(each.path for each in headers)), source.surroundings.memo  # many files include the same
+    if key not in known:
+        known[key] = _closed(headers, topic, set(), {name for each in headers for name in _first_names(each, topic)})
+    own = [_defined_through(source, topic, name) for name in source.words & known[key]]
+    return _closed([source, *headers], topic, known[key], set(_first_names(source, topic)).union(*own))
+
+
+def _closed(files: list[Source], topic: Words, names: set[bytes], fresh: set[bytes]) -> set[bytes]:
+    while fresh := fresh - names - {b""}:
+        names = names | fresh
+        fresh = set().union(*(_defined_through(each, topic, name) for each in files for name in each.words & fresh))
+    return names
+
+
+@remembered
+def reaching(source: Source, topic: Words) -> list[Item]:
+    """The declarations of a file that use a topic's primitives, themselves or through what the project defines."""
+    if not _may_mention(source, topic) and source.words.isdisjoint(names_reaching(source, topic)):
+        return []
+    wrappers = {name for header in _own_headers(source) for name in _first_names(header, topic)}
+    callers = [each for each in _callers(source, names_reaching(source, topic)) if _carries(source, each, topic)]
+    found = {*_items_at(source, mentions(source, topic)), *callers, *_callers(source, wrappers)}
+    return sorted(found, key=lambda item: item.start)
+
+
+@remembered
+def launching(source: Source, topic: Words) -> list[Item]:
+    """The functions that launch: themselves, through a macro, or by handing a kernel to a function that does."""
+    items = [each for each in reaching(source, topic) if each.is_function]
+    direct = set(_items_at(source, mentions(source, topic)))
+    if direct.issuperset(items):
+        return items
+    kernels = {name for header in _own_headers(source) for name in _kernel_names(header)}
+    others = {
+        *items_naming(source, {*kernels, b"device_kernel", *(names_reaching(source, topic) & source.macro_words)})
+    }
+    return [each for each in items if each in direct or each in others]
+
+
+@remembered
+def _kernel_names(source: Source) -> list[bytes]:
+    if b"__global__" not in source.raw and b"_GLOBAL" not in source.raw:
+        return []
+    return [item.function_name for item in source.outline.everything() if is_kernel(source, item)]
+
+
+def _callers(source: Source, names: set[bytes]) -> list[Item]:
+    """A function's own head does not count as a use of its name."""
+    uses = [(at, source.outline.item_at(at)) for name in source.words & names for at in _offsets(source, name)]
+    return [item for at, item in uses if item and (at > item.brace or not source.code.startswith(own_name(item), at))]
+
+
+def is_kernel(source: Source, item: Item) -> bool:
+    annotations = annotations_of(source, item)
+    return "__global__" in annotations or "_GLOBAL" in annotations
+
+
+def is_device_code(source: Source, item: Item) -> bool:
+    annotations = annotations_of(source, item)
+    return is_kernel(source, item) or "__device__" in annotations or "_DEVICE" in annotations
+
+
+def is_host_code(source: Source, item: Item) -> bool:
+    annotations = annotations_of(source, item)
+    return not is_device_code(source, item) or "__host__" in annotations or "_HOST" in annotations
+
+
+def outermost_class(item: Item) -> Block | None:
+    block, found = item.block, None
+    while block.is_class and block.parent:
+        block, found = block.parent, block
+    return found
+
+
+def returning(source: Source, name: bytes) -> list[Item]:
+    """The functions whose head starts with a type's name, or with an alias of it."""
+    aliases = [
+        each
+        for item in items_naming(source, [name])
+        if source.code.startswith(b"using", item.start)
+        for each in item.names()
+    ]
+    uses = sorted(at for word in source.words & {name, *aliases} for at in _offsets(source, word))
+    found = ((at, source.outline.item_at(at)) for at in uses)
+    return list(
+        dict.fromkeys(
+            item for at, item in found if item and item.is_function and at < source.code.find(b"(", item.start)
+        )
+    )
+
+
+def assigning(source: Source, name: bytes) -> list[Item]:
+    """The functions in which a name is followed by what can give it a value."""
+    uses = [
+        at
+        for at in (_offsets(source, name) if name in source.words else [])
+        if _GETS_A_VALUE.match(source.code, at + len(name))
+    ]
+    return [item for item in _items_at(source, uses) if item.is_function]
+
+
+def comparing_members(source: Source) -> list[Item]:
+    """The device functions that may compare something with a data member."""
+    if b"blockIdx" not in source.raw and not _MAY_HAVE_BOUND.search(source.raw):
+        return []
+    found = []
+    for match in _MEMBER_AS_BOUND.finditer(source.code):
+        group = 1 if match[1] else 2
+        name, start = match[group], match.start(group)
+        item = source.outline.item_at(start)
+        if item and item.is_function and item.brace < start and not name[:1].isdigit() and name not in b"x y z":
+            is_own = item.block.is_class and b"blockIdx" in source.words and name.decode() in item.block.by_name
+            if is_own or (source.code[start - 1] in b".>" and start > match.start() + (group == 1)):
+                found.append(item)
+    return [item for item in dict.fromkeys(found) if is_device_code(source, item)]

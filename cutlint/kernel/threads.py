@@ -1,0 +1,112 @@
+"""Which threads of a block pass a condition, found by trying each one. A set of threads is a bit mask."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from cutlint.flow.library import MAX_THREADS, THREAD, WARP
+from cutlint.values import ranges, terms
+from cutlint.values.ranges import Column
+from cutlint.values.terms import FALSE, Const, Symbol, Term
+
+_FULL_WARP = (1 << WARP) - 1
+
+
+class Block(NamedTuple):
+    """A block's shape. If it is not known, it is tried as the longest row that there can be."""
+
+    x: int = MAX_THREADS
+    y: int = 1
+    z: int = 1
+    source: str = ""  # "launch", or "launch bounds", which are only a maximum
+
+    @property
+    def size(self) -> int:
+        return self.x * self.y * self.z
+
+    @property
+    def extents(self) -> dict[Symbol, int]:
+        """How many values each index takes. Only a launch says how many rows there are."""
+        rows = {THREAD["y"]: self.y, THREAD["z"]: self.z} if self.source == "launch" else {}
+        return {THREAD["x"]: self.x, **rows}
+
+    @property
+    def everyone(self) -> int:
+        return (1 << self.size) - 1
+
+
+class Role(NamedTuple):
+    """The threads that may reach a place. `doubts` are the tests of the thread that could not be decided."""
+
+    threads: int
+    doubts: tuple[Term, ...] = ()
+
+
+@lru_cache(maxsize=64)
+def _indices(block: Block) -> dict[Symbol, Column]:
+    every = range(block.size)
+    found: dict[Symbol, Column] = {THREAD["x"]: [each % block.x for each in every]}
+    if block.source == "launch":
+        found[THREAD["y"]] = [each // block.x % block.y for each in every]
+        found[THREAD["z"]] = [each // (block.x * block.y) for each in every]
+    return found
+
+
+@lru_cache(maxsize=4096)
+def per_thread(term: Term, block: Block) -> Column | None:
+    """A term's value in each thread, if the thread's index is all that it depends on."""
+    indices = _indices(block)
+    return ranges.evaluate(term, indices, block.size) if all(each in indices for each in term.symbols) else None
+
+
+@lru_cache(maxsize=16384)
+def passing(condition: Term, block: Block) -> tuple[int, int]:
+    """The threads that certainly pass a condition, and those that may."""
+    if isinstance(condition, Const):
+        return (block.everyone, block.everyone) if condition.value else (0, 0)
+    if not condition.varies:
+        return 0, block.everyone
+    if condition.op in ("&&", "||"):
+        (sure, may), (other_sure, other_may) = (passing(each, block) for each in condition.args)
+        return (sure & other_sure, may & other_may) if condition.op == "&&" else (sure | other_sure, may | other_may)
+    column = per_thread(condition, block)
+    if column is None:
+        return 0, block.everyone
+    return mask_of([bool(each) for each in column]), mask_of([each != 0 for each in column])
+
+
+def mask_of(flags: list[bool]) -> int:
+    return int(bytes(flags[::-1]).translate(bytes.maketrans(b"\0\1", b"01")), 2)
+
+
+@lru_cache(maxsize=16384)
+def role(guard: Term, block: Block) -> Role:
+    """The threads that pass a guard. A test that does not depend on the thread is taken to pass for all."""
+    parts = [(part, *passing(part, block)) for part in terms.conjuncts(guard) if part.varies or part is FALSE]
+    threads = block.everyone
+    for _, _, may in parts:
+        threads &= may
+    return Role(threads, tuple(part for part, sure, _ in parts if threads & ~sure))
+
+
+def members(threads: int) -> list[int]:
+    return [thread for thread, bit in enumerate(f"{threads:b}"[::-1]) if bit == "1"]
+
+
+@lru_cache(maxsize=4096)
+def in_whole_warps(threads: int) -> int:
+    """The hardware counts a warp as 32 threads if any of its lanes comes."""
+    return sum(_FULL_WARP << start for start in range(0, threads.bit_length(), WARP) if threads >> start & _FULL_WARP)
+
+
+def warps(threads: int) -> list[int]:
+    return sorted({thread // WARP for thread in members(threads)})
+
+
+def described(numbers: list[int], noun: str) -> str:
+    """Such as "warps 0-3, 8"."""
+    starts = [each for each in numbers if each - 1 not in numbers]
+    ends = [each for each in numbers if each + 1 not in numbers]
+    runs = [str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends, strict=True)]
+    return f"{len(numbers)} {noun}s" if len(runs) > 4 else f"{noun}{'s' * (len(numbers) > 1)} {', '.join(runs)}"

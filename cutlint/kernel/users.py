@@ -1,0 +1,116 @@
+"""From a file's device code up to the kernels and the launches that use it, through the files that include it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from cutlint.kernel import launches, search
+from cutlint.kernel.generalise import covering, spread
+from cutlint.kernel.search import Place
+from cutlint.syntax.outline import Item
+from cutlint.syntax.source import Source, remembered
+
+MOST_FILES = 24  # that are read for the users of one name
+MOST_ROOTS = 12  # kernels and launching functions in other files
+_MOST_LEVELS = 5
+
+
+@remembered
+def home(source: Source) -> Source:
+    """The unit in which a file is read: its first includer's, since headers rely on their includers for names."""
+    chain = [source]
+    while includers := [each for each in _includers(chain[-1])[:1] if each not in chain]:
+        chain += includers
+    return chain[-1]
+
+
+def _includers(source: Source) -> list[Source]:
+    """CUTLASS's own headers get their instances from `CollectiveBuilder`, which only `--deep` can follow."""
+    return [] if source.is_cutlass or source.variant else source.surroundings.includers(source)
+
+
+@dataclass
+class Roots:
+    kernels: dict[Place, None] = field(default_factory=dict)
+    launchers: dict[Place, None] = field(default_factory=dict)
+    names: set[bytes] = field(default_factory=set)  # all that lies on the way up
+    is_partial: bool = False
+
+
+class Family:
+    """The files that can use a file's code: itself, its includers, and what its unit includes beside it."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._includers = _includers(source)
+        unit = home(source)
+        beside = source.surroundings.visible(unit) if unit is not source else []
+        own = [each for each in beside if not each.is_cutlass and not source.surroundings.sees(source, each)]
+        self._files = list(dict.fromkeys([source, *self._includers, *own]))
+
+    def unit(self, file: Source) -> Source:
+        return home(file if file in self._includers else self.source)
+
+    def users(self, name: bytes) -> tuple[list[Place], bool]:
+        """The declarations that have a name in them, and whether some files were left out."""
+        files = [each for each in self._files if name in each.raw and name in each.words]
+        near = MOST_FILES // 4
+        chosen = [*files[:near], *covering(files[near:], _name_parts, MOST_FILES - near)]
+        return [Place(each, item) for each in chosen for item in search.items_naming(each, [name])], len(chosen) < len(
+            files
+        )
+
+    def roots(self, items: Iterable[Item]) -> Roots:
+        found = Roots()
+        level = [Place(self.source, item) for item in items]
+        seen = set(level)
+        kernel_names: set[bytes] = set()
+        for _ in range(_MOST_LEVELS):
+            names = [name for place in level for name in self._leads_on(place, found, kernel_names)]
+            level = []
+            for name in dict.fromkeys(names):
+                if name and name not in found.names:
+                    found.names.add(name)
+                    users, is_partial = self.users(name)
+                    found.is_partial |= is_partial
+                    level += [each for each in users if each not in seen or name in kernel_names]
+                    seen.update(users)
+                    if name in kernel_names:
+                        found.launchers |= {each: None for each in users if _is_host_function(each)}
+        return self._capped(found)
+
+    def _leads_on(self, place: Place, found: Roots, kernel_names: set[bytes]) -> list[bytes]:
+        """The names under which other code uses a declaration."""
+        source, item = place
+        owner = search.outermost_class(item)
+        if item.is_function and search.is_kernel(source, item):
+            found.kernels[place] = None
+            kernel_names.add(item.function_name)
+            return [item.function_name]
+        if _is_host_function(place):
+            if item in search.launching(source, launches.WORDS):
+                found.launchers[place] = None
+            return []
+        if owner:
+            return [owner.name.encode()]
+        return [item.function_name] if item.is_function else sorted(item.names())
+
+    def _capped(self, found: Roots) -> Roots:
+        for places in (found.kernels, found.launchers):
+            elsewhere = [each for each in places if each.source is not self.source]
+            kept = spread(elsewhere, MOST_ROOTS)
+            found.is_partial |= len(kept) < len(elsewhere)
+            for place in set(elsewhere) - set(kept):
+                del places[place]
+        return found
+
+
+def _name_parts(source: Source) -> list[str]:
+    """Files of explicit instantiations are named for their arguments, so unlike names mean unlike instances."""
+    return os.path.basename(source.path).replace(".", "_").split("_")
+
+
+def _is_host_function(place: Place) -> bool:
+    return place.item.is_function and not search.is_device_code(*place)

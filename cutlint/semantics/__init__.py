@@ -1,1 +1,0 @@
-"""What the code means: names, types, constants, values, guards and ranges."""

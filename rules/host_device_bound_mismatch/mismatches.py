@@ -1,0 +1,153 @@
+"""What the comparisons of a host's bound with a device's need have in common."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from cutlint.api import Source, Span
+from cutlint.cxx import types
+from cutlint.flow import memory
+from cutlint.flow.effects import Invocation, Operation
+from cutlint.flow.evaluator import Trace
+from cutlint.kernel.effects import Launch, Operand
+from cutlint.kernel.instances import Case
+from cutlint.values import terms, witness
+from cutlint.values.terms import Const, Symbol, Term
+from cutlint.values.witness import Witness
+
+ORDERINGS = ("<", "<=", ">", ">=")
+_CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
+_ROUNDS = re.compile(r"(?i)round|align|pad|ceil|div")
+
+
+class Mismatch(NamedTuple):
+    """An input for which the device needs more than the host provides."""
+
+    kind: Literal["count", "grid", "memory"]
+    provided: int
+    needed: int
+    witness: Witness
+    host: Span
+    device: Span
+    link: Span  # the cut-off, or the launch
+    assumption: str = ""
+
+
+class Comparison(NamedTuple):
+    """One site: a mismatch, a reason why it cannot be decided, or neither if no input showed a difference."""
+
+    site: Span
+    mismatch: Mismatch | None = None
+    reason: str = ""
+
+
+@dataclass
+class Started:
+    """A kernel as one launch starts it. Its methods give terms in the host's inputs."""
+
+    launch: Launch
+    host: Trace
+    kernel: Trace
+    case: Case
+    viewer: Source
+
+    @cached_property
+    def _sizes(self) -> dict[Term, Term]:
+        passed = [
+            each
+            for each in self.launch.arguments
+            if types.integer_of(each.value.type) or each.value.type is types.UNKNOWN
+        ]
+        return _sizes_as_inputs(*(self.case.on_host(each.term) for each in passed))
+
+    def _with_inputs(self, term: Term) -> Term:
+        """The kernel's integer arguments count as inputs where the host's source does not show their values."""
+        return terms.substitute(term, self._sizes) if any(each.origin == "unknown" for each in term.symbols) else term
+
+    def on_host(self, term: Term) -> Term:
+        return self._with_inputs(self.case.on_host(term))
+
+    def on_device(self, term: Term) -> Term:
+        return self._with_inputs(self.case.bind(term))
+
+    def extent(self, setting: Operand, axis: str) -> Term:
+        return self.on_host(terms.member(setting.term, axis))
+
+    @cached_property
+    def given(self) -> Term:
+        """What the host has established by the launch: by tests, by checks, and by calls that are named like checks."""
+        earlier = [each for each in self.host.effects[: self.launch.order] if isinstance(each, Invocation)]
+        unseen = [
+            each.site
+            for each in earlier
+            if not each.entered and each.site.is_statement and _CHECKS.search(each.site.name)
+        ]
+        checks = [
+            Symbol("unknown", each, f"{each.name}()", inputs=tuple(a.term for a in each.arguments))
+            for each in unseen
+            if not each.name.isupper()
+        ]
+        tests = [
+            each
+            for each in terms.conjuncts(terms.all_of([self.launch.guard, self.launch.checked]))
+            if not _is_about_the_build(each)
+        ]
+        return self.on_host(terms.all_of([*tests, *checks]))
+
+    @cached_property
+    def operations(self) -> list[Operation]:
+        return [each for each in self.kernel.effects if isinstance(each, Operation) and self.case.reaches(each)]
+
+    def place(self, setting: Operand) -> Span:
+        """Where a setting is written in the linted file: in the launch, or in the call of a wrapper that launches."""
+        passed = setting.value.origin.passed
+        options = [setting.span, *([passed.argument] if passed else []), *reversed(self.launch.calls)]
+        return next((each for each in options if each.source is self.viewer), self.launch.span)
+
+    def definition(self, setting: Operand) -> Span:
+        """Where a setting's variable gets its value; the setting itself if it is no variable."""
+        return memory.definition(setting.value) or self.place(setting)
+
+
+def _is_about_the_build(test: Term) -> bool:
+    return bool(test.symbols) and all(each.origin == "build" for each in test.symbols)
+
+
+def _sizes_as_inputs(*host: Term) -> dict[Term, Term]:
+    """Inputs to stand for the sizes that the host gets from code that cannot be followed, such as a tensor's shape.
+
+    A value that may have been rounded on the way is left unknown.
+    """
+    found: dict[Term, Term] = {}
+    for term in terms.subterms(*host):
+        opaque = [
+            each for each in terms.symbols_in(term) if each.origin == "unknown" and not witness.is_compile_time(each)
+        ]
+        if opaque and term.op in ("unknown", "select") and not any(map(_may_round, terms.subterms(term))):
+            label = term.label if isinstance(term, Symbol) else "the size from " + opaque[0].label
+            found[term] = Symbol("parameter", ("size", term), label, low=0)
+    return found
+
+
+def _may_round(term: Term) -> bool:
+    if isinstance(term, Symbol):
+        has_factor = any(isinstance(each, Const) and each.value > 4 for each in terms.subterms(*term.inputs))
+        return has_factor or bool(_ROUNDS.search(term.name)) or (term.base is not None and _may_round(term.base))
+    return term.op in ("/", ">>", "&", "<<") or (term.op == "*" and any(isinstance(each, Const) for each in term.args))
+
+
+def assumed_of(found: Witness) -> str:
+    sizes = [f"`{symbol.label}`" for symbol in found.inputs if symbol.is_a("size")]
+    return f"that {' and '.join(sizes)} can be any size" if sizes else ""
+
+
+def in_first_trip(term: Term) -> Term:
+    """A term with the first values of the variables that a counted loop carries along."""
+    while carried := {
+        each: each.inputs[0] for each in term.symbols if each.is_a("carried") and each.key[1].iteration.last
+    }:
+        term = terms.substitute(term, dict[Term, Term](carried.items()))
+    return term

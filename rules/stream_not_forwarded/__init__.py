@@ -1,0 +1,67 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cutlint.api import Clean, Finding, Fix, Outcome, Rule, Source
+
+from . import streams
+
+
+class StreamNotForwarded(Rule):
+    """A function that has a stream, but enqueues work on the default one.
+
+    A launch, a memset and CUTLASS's `initialize` and `run` all use the default stream if they are given none. The
+    legacy default stream waits for ordinary streams, so tests pass. It does not wait for a stream made with
+    `cudaStreamNonBlocking` (CUDA Driver API, "Stream synchronization behavior"). There a workspace may be cleared while
+    an earlier kernel still writes to it.
+
+    ```cpp
+    Status operator()(Arguments const& args, void* workspace, cudaStream_t stream) {
+      initialize(args, workspace);          // wrong
+      initialize(args, workspace, stream);  // right
+      return run(stream);
+    }
+    ```
+
+    **Proves** (`warning`): a stream is in scope, as a parameter or as a local that was fetched from elsewhere, and the
+    stream of one of these is left out or is a literal null: a launch, `cudaMemset`, or an asynchronous memset or copy.
+    Leaving out the optional stream of a visible function that enqueues work on it counts too. Whether that races
+    depends on the caller's stream.
+
+    **Assumes**: in a file that names `cutlass`, that `initialize` and `run` of an object whose type cannot be resolved
+    have the signatures of CUTLASS's device operators; the finding says so. That the default stream is meant if the code
+    tests its stream for null, names `cudaStreamLegacy`, or waits for the device afterwards.
+
+    **Fix** (unsafe): passes the stream, if only one is in scope, and turns `cudaMemset` into `cudaMemsetAsync`.
+
+    **Cannot see**: functions that have no stream at all, streams that are members or have another type's name, blocking
+    copies, and libraries that keep their stream in a handle.
+    """
+
+    id = "stream-not-forwarded"
+    level = "warning"
+    triggers = streams.TRIGGERS
+
+    def check(self, source: Source) -> Iterator[Outcome]:
+        for work in streams.enqueued(source):
+            if work.goes_to == "default":
+                yield self._report(work)
+            elif work.goes_to == "unknown":
+                yield self.undecided(work.span, f"cannot tell which stream {work.name} gets")
+            else:
+                yield Clean(work.span)
+
+    def _report(self, work: streams.Work) -> Finding:
+        stream = " or ".join(f"`{each.name}`" for each in work.streams)
+        related = [(each.span, "the function has this stream") for each in work.streams]
+        if work.parameter:
+            related.append((work.parameter.span, "the callee takes one here"))
+        return self.finding(
+            work.span,
+            f"{work.name} is not given {stream}, so its work goes to the default stream",
+            label="not ordered with a non-blocking stream",
+            related=related,
+            notes=["this assumes that the object is one of CUTLASS's device operators"] if work.is_assumed else [],
+            help=f"pass {stream}",
+            fix=Fix.of(f"pass {stream}", *work.edits) if work.edits else None,
+        )

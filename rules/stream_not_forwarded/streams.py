@@ -1,0 +1,303 @@
+"""The work that a function with a stream enqueues, and whether each piece is given a stream."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from cutlint.api import Effect, Source, Span
+from cutlint.cxx import types
+from cutlint.flow import tree
+from cutlint.flow.effects import Assignment, CallSite, Invocation
+from cutlint.flow.evaluator import Trace
+from cutlint.flow.scopes import PACK, Candidate, ClassScope, Scope
+from cutlint.flow.store import Value
+from cutlint.kernel import search
+from cutlint.kernel.effects import Launch
+from cutlint.kernel.model import model_of
+from cutlint.values import terms
+from cutlint.values.terms import ZERO, Term
+
+_TYPES = ("cudaStream_t", "CUstream", "CUDAStream")
+_GETTERS = ("getCurrentCUDAStream", "get_stream", "get_current_stream")  # of PyTorch and of TVM-FFI bindings
+TRIGGERS = (b"cudaStream_t", b"CUstream", b"CUDAStream", b"_stream(")
+_NULL = ("0", "nullptr", "NULL", "cudaStreamDefault")
+
+# Where the runtime's functions take their stream. One without `Async` has a twin that does.
+_RUNTIME = {
+    "cudaMemset": 3, "cudaMemset2D": 5, "cudaMemset3D": 3,
+    "cudaMemsetAsync": 3, "cudaMemset2DAsync": 5, "cudaMemset3DAsync": 3,
+    "cudaMemcpyAsync": 4, "cudaMemcpy2DAsync": 7, "cudaMemcpy3DAsync": 1, "cudaMemcpyPeerAsync": 5,
+    "cudaMemcpyToSymbolAsync": 5, "cudaMemcpyFromSymbolAsync": 5,
+}  # fmt: skip
+_OPERATOR_METHODS = ("initialize", "run")
+_ONLY_OF_OPERATORS = ("initialize", "can_implement", "get_workspace_size")
+
+
+class Slot(NamedTuple):
+    """Where a call takes its stream. `skipped` are the defaults to write out first; None if they are not known."""
+
+    position: int
+    skipped: tuple[str, ...] | None = ()
+    parameter: tree.Variable | None = None
+
+
+class Work(NamedTuple):
+    """A launch or a call, in a function that has a stream."""
+
+    span: Span
+    name: str  # of the kernel or the callee
+    streams: list[tree.Variable]
+    goes_to: Literal["a stream", "default", "unknown"]
+    is_assumed: bool = False  # the callee is not visible, and is used like one of CUTLASS's operators
+    parameter: tree.Variable | None = None  # the callee's stream
+    edits: tuple[tuple[Span, str], ...] = ()  # what passes the stream on
+
+
+def enqueued(source: Source) -> Iterator[Work]:
+    """All the work in the functions of a file that have a stream."""
+    model = model_of(source)
+    items = search.items_naming(source, [word.encode() for word in (*_TYPES, *_GETTERS)])
+    for function in model.functions(each for each in items if each.is_function and search.is_host_code(source, each)):
+        yield from _Function(source, model.trace(function, "own host")).work()
+
+
+class _Function:
+    def __init__(self, source: Source, trace: Trace) -> None:
+        self.source, self.trace = source, trace
+        self.effects = [
+            each
+            for each in trace.effects
+            if all(frame.function.item is None or frame.parent is None for frame in each.frame.outward())
+        ]
+        self.calls = [each for each in self.effects if isinstance(each, Invocation)]
+
+    def work(self) -> Iterator[Work]:
+        for effect in self.effects:
+            if isinstance(effect, Launch | Invocation):
+                streams = _streams_in(effect.scope if isinstance(effect, Launch) else effect.site.scope, effect.span)
+                found = (
+                    (self._launch(effect, streams) if isinstance(effect, Launch) else self._call(effect, streams))
+                    if streams
+                    else None
+                )
+                yield from [self._unless_deliberate(found, effect, streams)] if found else []
+
+    def _launch(self, launch: Launch, streams: dict[tree.Variable, Term]) -> Work:
+        work = Work(launch.head, "the kernel", list(streams), "a stream")
+        if not launch.settings:
+            return self._configured(work, launch)
+        if launch.stream is None:
+            is_chevrons = launch.head != launch.span
+            slot = (
+                Slot(3, ("0",) * (3 - len(launch.settings)))
+                if is_chevrons
+                else Slot(5, ("0",) * (5 - len(launch.settings)))
+            )
+            return _given(work, launch.settings, slot)
+        if launch.stream.span == launch.head:
+            return work._replace(goes_to="unknown")
+        return _given(work, launch.settings, Slot(launch.settings.index(launch.stream.span)))
+
+    def _configured(self, work: Work, launch: Launch) -> Work:
+        """A launch whose stream is a member of a configuration object."""
+        stream = launch.stream.term if launch.stream else ZERO
+        if stream is not ZERO:
+            return work if _is_stream_value(Value(stream), work, self.trace) else work._replace(goes_to="unknown")
+        stores = [
+            each
+            for each in self.effects[: self.effects.index(launch)]
+            if isinstance(each, Assignment) and each.name == "stream"
+        ]
+        edits = tuple((each.written, work.streams[0].name) for each in stores[-1:] if each.written)
+        return work._replace(goes_to="default", span=edits[-1][0] if edits else work.span, edits=edits)
+
+    def _call(self, call: Invocation, streams: dict[tree.Variable, Term]) -> Work | None:
+        site = call.site
+        name = site.callee.text if site.name == "operator()" and site.callee else site.name
+        work = Work(site.span, f"`{name}`", list(streams), "a stream")
+        is_runtime = site.name in _RUNTIME and site.receiver is None
+        is_operator = not call.reached and self._may_be_operator(site)
+        if not (
+            is_runtime or is_operator or any(_stream_position(each.prototype) is not None for each, _ in call.reached)
+        ):
+            return None
+        if not is_runtime and any(
+            _is_stream_value(each, work, self.trace, span)
+            for each, span in zip(site.arguments, site.spans, strict=True)
+        ):
+            return work
+        if any(each.type is PACK for each in site.arguments):
+            return work._replace(goes_to="unknown")
+        return (
+            _runtime(work, site)
+            if is_runtime
+            else _as_operator(work, site)
+            if is_operator
+            else self._resolved(work, call)
+        )
+
+    def _resolved(self, work: Work, call: Invocation) -> Work | None:
+        """A call of a visible function. It drops the stream only if every overload that it may reach wants one."""
+        given = call.site.spans
+        slots = [
+            self._slot(each, len(given))
+            for each, _ in call.reached
+            if each.function is not self.trace.function or call.site.owner
+        ]
+        if not any(slots):
+            return None
+        # A null that is written out is a choice here: such calls often only ask for the size of a workspace.
+        answers = [_given(work, given, slot) if slot and slot.position >= len(given) else work for slot in slots]
+        if len({answer.goes_to for answer in answers}) > 1:
+            return work._replace(goes_to="unknown")
+        return answers[0] if len({answer.edits for answer in answers}) == 1 else answers[0]._replace(edits=())
+
+    def _slot(self, callee: Candidate, count: int) -> Slot | None:
+        """The stream parameter of a function, unless it enqueues nothing there."""
+        parameters, position = callee.prototype.parameters, _stream_position(callee.prototype)
+        if position is None or (position >= count and not self._enqueues(callee.function, position)):
+            return None
+        defaults = tuple(each.initializer.span.text if each.initializer else "" for each in parameters[count:position])
+        is_plain = all(each.isdecimal() or each in (*_NULL, "true", "false") for each in defaults)
+        return Slot(position, defaults if is_plain else None, parameters[position])
+
+    def _enqueues(self, function: tree.Function, position: int) -> bool:
+        """Whether a function may put work on its stream, rather than ignore it or only ask about it."""
+        if function.extent is None or function.item is None:
+            return True
+        trace = model_of(self.source).trace(function, "whole host")
+        stream = trace.parameters[position]
+        given = [each.stream.term for each in trace.effects if isinstance(each, Launch) and each.stream]
+        unseen = [each for each in trace.effects if isinstance(each, Invocation) and not each.entered]
+        return any(
+            stream in each.symbols
+            for each in (*given, *(value.term for call in unseen for value in call.site.arguments))
+        )
+
+    def _may_be_operator(self, site: CallSite) -> bool:
+        """Whether a callee that is not visible is used like a method of one of CUTLASS's device operators."""
+        if b"cutlass" not in self.source.words or site.receiver is None or site.candidates:
+            return False
+        if site.name in _OPERATOR_METHODS:
+            return True
+        earlier = [each.site.receiver for each in self.calls if each.site.name in _ONLY_OF_OPERATORS]
+        return site.name == "operator()" and any(each and each.place == site.receiver.place for each in earlier)
+
+    def _unless_deliberate(self, work: Work, effect: Effect, streams: dict[tree.Variable, Term]) -> Work:
+        """Code that tests its stream, or that waits for the default one afterwards, has thought about where work goes."""
+        if work.goes_to != "default":
+            return work
+        is_tested = any(each.args[:1] == (stream,) for each in effect.path.known for stream in streams.values())
+        later = [each.site for each in self.calls if each.order > effect.order]
+        if is_tested or any(map(_waits_for_default, later)):
+            return work._replace(goes_to="a stream")
+        is_written_here = all(self._is_plain(span, effect) for span, _ in work.edits)
+        return (
+            work
+            if len(streams) == 1 and is_written_here and _is_captured(work.streams[0], effect)
+            else work._replace(edits=())
+        )
+
+    def _is_plain(self, span: Span, effect: Effect) -> bool:
+        """Whether the call is written out in the file, and not by a macro's body."""
+        text = effect.span.text
+        return span.source is self.source and not self.source.macros(text.partition("(")[0].strip())
+
+
+def _is_stream(variable: tree.Variable) -> bool:
+    return isinstance(variable.type, tree.Name) and variable.type.parts[-1].name in _TYPES
+
+
+def _stream_position(function: tree.Function) -> int | None:
+    return next((at for at, parameter in enumerate(function.parameters) if _is_stream(parameter)), None)
+
+
+def _streams_in(scope: Scope, place: Span) -> dict[tree.Variable, Term]:
+    """The streams in scope that came from outside. Code that creates one may well use the default stream too."""
+    found: dict[str, Value] = {}
+    for each in scope.outward():
+        if isinstance(each, ClassScope):
+            break
+        found = {
+            name: value
+            for name, value in each.names.items()
+            if value.variable and value.variable.span.start < place.start
+        } | found
+    return {
+        value.variable: value.term
+        for value in found.values()
+        if value.variable and _is_fetched(value.variable, value.term)
+    }
+
+
+def _is_fetched(variable: tree.Variable, first: Term) -> bool:
+    if _is_stream(variable):
+        return variable.extent is None or (bool(variable.initializer or variable.arguments) and bool(first.symbols))
+    named = variable.initializer.span.text.partition("(")[0] if variable.initializer and variable.type is None else ""
+    return named.rpartition(":")[2] in _GETTERS
+
+
+def _is_stream_value(value: Value, work: Work, trace: Trace, written: Span | None = None) -> bool:
+    names = [each.name for each in terms.dependencies(value.term)] + [
+        getattr(value.type, "name", ""),
+        written.text if written else "",
+    ]
+    own = {stream.name for stream in work.streams}
+    return any(name in own or name.lower().rstrip("_st()").endswith("stream") for name in names)
+
+
+def _runtime(work: Work, site: CallSite) -> Work:
+    position = _RUNTIME[site.name]
+    work = _given(work, site.spans, Slot(position, () if position <= len(site.spans) else None))
+    if work.edits and site.callee and not site.name.endswith("Async"):
+        return work._replace(edits=((site.callee, f"{site.callee.text}Async"), *work.edits))
+    return work
+
+
+def _as_operator(work: Work, site: CallSite) -> Work | None:
+    """Judge a call by the signatures that CUTLASS's device operators share."""
+    given = site.spans
+    work = work._replace(is_assumed=True)
+    if site.name == "initialize":  # (arguments, workspace, stream)
+        return _given(work, given, Slot(2, ("nullptr",) * (2 - len(given)))) if given else None
+    if not given or given[0].text in _NULL:  # (stream)
+        return _given(work, given, Slot(0))
+    if len(given) > 1:  # (arguments, workspace, stream), or (parameters, stream) if the second is no pointer
+        is_workspace = types.element_of(site.arguments[1].type) or site.name != "run"
+        return _given(work, given, Slot(2)) if is_workspace else work._replace(goes_to="unknown")
+    return work._replace(goes_to="unknown")
+
+
+def _given(work: Work, given: list[Span], slot: Slot) -> Work:
+    """Judge the argument in a slot."""
+    stream, dropped = work.streams[0].name, work._replace(goes_to="default", parameter=slot.parameter)
+    if slot.position < len(given):
+        passed = given[slot.position]
+        is_null = passed.text.rpartition(")")[2] in _NULL or (
+            passed.text.partition("(")[2][:-1] in _NULL and "_t" in passed.text
+        )
+        return dropped._replace(edits=((passed, stream),)) if is_null else work
+    if slot.skipped is None:
+        return dropped
+    source, _, end = work.span
+    before = source.code[work.span.start : end - 1].rstrip()
+    at = work.span.start + len(before)
+    return dropped._replace(edits=((Span(source, at, at), ", ".join([*[""][: len(given)], *slot.skipped, stream])),))
+
+
+def _waits_for_default(site: CallSite) -> bool:
+    is_null = [each.term for each in site.arguments] == [ZERO]
+    return site.name == "cudaDeviceSynchronize" or (site.name == "cudaStreamSynchronize" and is_null)
+
+
+def _is_captured(stream: tree.Variable, effect: Effect) -> bool:
+    """Whether each lambda between a stream and a place lets it through."""
+    lambdas = [frame.function for frame in effect.frame.outward() if frame.parent and frame.function.extent]
+    between = [
+        each
+        for each in lambdas
+        if each.extent and each.extent.contains(effect.span) and each.span.start > stream.span.start
+    ]
+    lists = [each.span.text.replace(" ", "")[1:-1].split(",") for each in between]
+    return all(each[0] in ("&", "=") or stream.name in each or f"&{stream.name}" in each for each in lists)
