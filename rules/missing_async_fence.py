@@ -76,14 +76,16 @@ class MissingAsyncFence(Rule):
                 if all(call.source is not source for call in event.calls):
                     continue
                 if isinstance(event, BulkCopy) and event.is_store:
-                    found = self._store(event, events[:position], reported)
+                    found = self._store(event, events[:position], reported, source)
                 elif isinstance(event, MBarrier) and event.operation == "init":
                     found = self._init(event, events[position + 1 :], reported)
                 else:
                     continue
                 yield from ((site, verdict) for site, verdict in found if site.source is source)
 
-    def _store(self, store: BulkCopy, earlier: list[Effect], reported: set[Effect]) -> Iterator[tuple[Span, Verdict]]:
+    def _store(
+        self, store: BulkCopy, earlier: list[Effect], reported: set[Effect], source: Source
+    ) -> Iterator[tuple[Span, Verdict]]:
         buffers = _buffers(store)
         before = [each for each in earlier if not isinstance(each, Access) or _buffers(each) & buffers]
         before = [each for each in before if not each.excludes(store, by_thread=True)]
@@ -92,13 +94,9 @@ class MissingAsyncFence(Rule):
             is_loaded = any(
                 isinstance(each, BulkCopy) and not each.is_store and _buffers(each) & buffers for each in before
             )
-            site = _outermost_in_file(store)
-            yield (
-                site,
-                None
-                if is_loaded
-                else self.undecided(site, "the writes to this buffer are in another function or another role"),
-            )
+            site = next(call for call in store.calls if call.source is source)
+            reason = "the writes to this buffer are in another function or another role"
+            yield site, None if is_loaded else self.undecided(site, reason)
             return
         # A write after the last barrier is taken to fill the next stage of the buffer.
         last_barrier = max((at for at, each in enumerate(before) if _is_barrier(each)), default=0)
@@ -219,10 +217,6 @@ def _beside(effect: Effect, other: Effect) -> Span:
     return next(
         (call for call in reversed(effect.calls) if holder.extent and holder.extent.contains(call)), effect.span
     )
-
-
-def _outermost_in_file(effect: Effect) -> Span:
-    return next((call for call in reversed(effect.calls) if not call.source.is_cutlass), effect.span)
 
 
 def _buffers(effect: Effect) -> set[object]:

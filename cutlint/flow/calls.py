@@ -76,7 +76,8 @@ def _why_not_found(site: CallSite) -> str:
         return f"it is not known which overload of `{site.name}` is called"
     owner = site.owner
     if owner and owner is not types.UNKNOWN and owner.op != "class":
-        return f"`{site.name}` is a member of `{terms.spelled(owner, 0)}`, whose definition is not known"
+        name = owner.key if owner.op == "library" else terms.spelled(owner, 1)
+        return f"`{site.name}` is a member of `{name}`, whose definition is not known"
     return f"the definition of `{site.name}` was not found"
 
 
@@ -97,7 +98,8 @@ def _try(
 ) -> Value:
     function = choice.candidate.function
     is_again = any(frame.function is function for frame in run.frame.outward())
-    if run.frame.depth >= MOST_DEPTH or run.steps > MOST_STEPS:
+    if run.frame.depth >= MOST_DEPTH or run.steps > MOST_STEPS or (is_again and function in run.endless):
+        run.endless.add(function)
         run.unknown(site.span, f"the call of `{site.name}` is past the limit on depth or length", "limit", site.name)
     elif is_again and not all(isinstance(term, Const) for term in _all_arguments(site, choice)):
         run.unknown(site.span, f"`{site.name}` calls itself", name=site.name)
@@ -261,10 +263,16 @@ def _is_of_a_library(run: Machine, site: CallSite) -> bool:
         return False
     if site.qualifier[:1] in (("std",), ("cute",)):
         return True
-    if site.owner and _is_library_type(run, site.owner):
+    if site.owner and (_is_library_type(run, site.owner) or _is_inert(run, site.owner)):
         return True
     made = site.receiver.term if site.receiver and site.owner is types.UNKNOWN else None
     return isinstance(made, Symbol) and made.root.is_a("opaque")
+
+
+def _is_inert(run: Machine, of: Term) -> bool:
+    """Whether it is a template of CUTLASS's whose specialisation is not known, and none of them synchronises."""
+    found = namespaces.candidates(run.unit.source, of.key, True) if of.op == "library" else []
+    return bool(found) and all(run.primitives.is_inert(header) for header, _ in found)
 
 
 def _is_library_type(run: Machine, of: Term) -> bool:

@@ -50,7 +50,8 @@ class Trace:
     parameters: list[Term]
     result: Value
     this: Term  # the object as a method leaves it
-    constraints: list[Term]  # what the `static_assert`s require
+    own_constraints: list[Term]  # what the `static_assert`s that were run require
+    class_constraints: list[Term]  # and those of the classes whose methods were
     checked: Term  # what the other checks guarantee once it has returned
     dead: list[Span]
     defaults: Bindings  # of the template parameters that by default derive from others
@@ -60,6 +61,10 @@ class Trace:
     fields: dict[Term, Term]
     entered: list[tree.Function]
     read_sizes: set[Term]
+
+    @property
+    def constraints(self) -> list[Term]:
+        return [*self.own_constraints, *self.class_constraints]
 
 
 class Evaluator(Machine):
@@ -160,7 +165,8 @@ class Evaluator(Machine):
             parameters,
             Value(self.read(self.result), self.result_type or types.UNKNOWN),
             self.read(this.place) if this and isinstance(this.place, Ref) else THIS,
-            [*self.constraints, *(each for owner in list(self.classes) for each in self._class_constraints(owner))],
+            self.constraints,
+            [each for owner in list(self.classes) for each in self._class_constraints(owner)],
             Effect(*self.here(function.span)).checked,
             self.dead,
             self._defaults(scope),

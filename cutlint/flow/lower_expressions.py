@@ -13,7 +13,7 @@ from cutlint.syntax import nodes
 from cutlint.syntax.checks import RELATIONS
 from cutlint.syntax.macros import EITHER, SHARED
 from cutlint.syntax.nodes import Node, children, field
-from cutlint.syntax.repairs import CALL_OPERATOR
+from cutlint.syntax.repairs import CALL_OPERATOR, INDEX_MARK
 from cutlint.values.terms import FALSE, ONE, TRUE, Const, Symbol, Term
 
 UNPARSED = "this code does not parse"
@@ -41,7 +41,10 @@ def parts_of(reader: Reader, node: Node) -> list[Part]:
         return [Part(nodes.compact(field(node, "name")), listed(reader, field(node, "arguments")))]
     if kind in ("dependent_name", "dependent_type") and node.named_child_count:
         return parts_of(reader, node.named_children[0])
-    return [Part("".join(reader.word(node).split()).replace(CALL_OPERATOR, "operator()"))]
+    word = "".join(reader.word(node).split())
+    if word[-3::2] == 2 * INDEX_MARK and word[-2].isdecimal():
+        return [Part(word[:-3], [tree.Literal(reader.span(node), Const(int(word[-2])), types.INT)])]
+    return [Part(word.replace(CALL_OPERATOR, "operator()"))]
 
 
 def _name(reader: Reader, node: Node) -> tree.Node:

@@ -12,7 +12,7 @@ from cutlint.syntax.annotations import expanded
 from cutlint.syntax.macros import Expander, Text
 from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Item
-from cutlint.syntax.repairs import repaired
+from cutlint.syntax.repairs import misleads, repaired
 from cutlint.syntax.source import Source, Span, remembered
 
 _BOUNDS = b"__launch_bounds__"
@@ -47,7 +47,7 @@ def _as_statements(expander: Expander, text: Text, whole: Span) -> tuple[Reader,
 
 def _parsed(reader: Reader) -> Node:
     root = nodes.parse(reader.code, (0, len(reader.code)))
-    if root.has_error and (code := repaired(reader.code)) != reader.code:
+    if (root.has_error or misleads(reader.code)) and (code := repaired(reader.code)) != reader.code:
         reader.code = code
         return nodes.parse(code, (0, len(code)))
     return root
@@ -70,7 +70,7 @@ def _has_more_macros(source: Source, unit: Source) -> bool:
 @remembered
 def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]:
     expander, whole = Expander(source, unit, opened_namespaces(unit)), Span(source, item.start, item.end)
-    is_plain = item.inner or not (expander.finds_macros(item.start, item.end) or source.tree(item).has_error)
+    is_plain = item.inner or not (expander.finds_macros(item.start, item.end) or _needs_repair(source, item))
     reader = _Lowering(expander, None if is_plain else expander.expanded(item.start, item.end), whole)
     root = source.tree(item) if is_plain else _parsed(reader)
     found = [each for node in root.named_children for each in reader.declarations(node)]
@@ -79,6 +79,10 @@ def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]
         if isinstance(declaration, tree.Function):
             _annotate(declaration, item, reader)
     return found
+
+
+def _needs_repair(source: Source, item: Item) -> bool:
+    return misleads(source.code[item.start : item.end]) or source.tree(item).has_error
 
 
 def annotations_of(source: Source, item: Item) -> str:

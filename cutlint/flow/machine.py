@@ -11,7 +11,7 @@ from cutlint.flow import tree
 from cutlint.flow.effects import CallSite, Effect, Fact, Frame, Here, Unknown
 from cutlint.flow.scopes import ClassScope, Closure, Scope, Unit
 from cutlint.flow.store import NO_ORIGIN, START, Cell, Origin, Ref, Step, Value, either_origin, written
-from cutlint.syntax.source import Span
+from cutlint.syntax.source import Source, Span
 from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, Symbol, Term
 
@@ -25,6 +25,9 @@ class Primitives(Protocol):
         """The result of a call that the project does not define, if it is a primitive."""
 
     def may_synchronise(self, run: Machine, function: tree.Function, site: CallSite) -> bool: ...
+
+    def is_inert(self, header: Source) -> bool:
+        """Whether it is a header of CUTLASS's in which nothing synchronises."""
 
     def constructs(self, run: Machine, of: Term, span: Span) -> bool:
         """Whether the constructor of a library's type is a primitive, which is then not entered."""
@@ -76,6 +79,7 @@ class Machine:
         self.closures: list[tuple[Closure, Step | None]] = []
         self.fields: dict[Term, Term] = {}  # which data member a symbol was read from
         self.entered: dict[tree.Function, None] = {}
+        self.endless: set[tree.Function] = set()  # those whose recursion has met the limit on depth
         self.read_sizes: set[Term] = set()  # the components of `threadIdx`, `gridDim` and their kin that were read
         self.dead: list[Span] = []  # the arms that constant conditions have ruled out
 
@@ -102,7 +106,7 @@ class Machine:
     def unknown(
         self, span: Span, reason: str, cause: Literal["call", "syntax", "limit"] = "call", name: str = ""
     ) -> None:
-        if not (self.is_constant and cause == "call"):  # a constant expression has no effects
+        if not self.is_constant:  # a constant expression has no effects
             self.effects.append(Unknown(*self.here(span), reason, cause, name))
 
     def opaque(self, key: object, name: str, *inputs: Term) -> Symbol:

@@ -49,7 +49,9 @@ def guard(source: Source, node: Node, with_checks: bool = False) -> Term:
     if seen is None:
         trace = trace_around(source, node.start_byte)
         return Const(not (trace and any(each.contains(source.span(node)) for each in trace.dead)))
-    return terms.all_of([seen.at.guard, seen.at.checked]) if with_checks else seen.at.guard
+    trace = trace_around(source, node.start_byte)
+    checks = [seen.at.checked, *trace.own_constraints] if with_checks and trace else []
+    return terms.all_of([seen.at.guard, *checks])
 
 
 def constant(span: Span) -> int | None:

@@ -19,7 +19,7 @@ from cutlint.flow.store import Step, Value
 from cutlint.kernel import launches, relevance
 from cutlint.kernel.effects import Barrier, BulkCopy, Fence, MBarrier, Operand, Pipeline, Registers, Sync, WarpOperation
 from cutlint.syntax import ptx
-from cutlint.syntax.source import Span
+from cutlint.syntax.source import Source, Span
 from cutlint.values import terms
 from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
 
@@ -39,7 +39,7 @@ MBARRIERS = frozenset(
 )
 SYNCHRONISATION = NAMED_BARRIERS | BLOCK_BARRIERS | MBARRIERS
 BULK_STORES = frozenset(
-    b"bulk_group cp_async_bulk TMA_STORE TMA_REDUCE BULK_COPY_S2G tma_store_ _shared_to_global".split()
+    b"bulk_group cp_async_bulk TMA_STORE TMA_REDUCE BULK_COPY_S2G tma_store _shared_to_global".split()
 )
 
 _PIPELINE_METHOD = re.compile(
@@ -392,6 +392,9 @@ class Cuda:
 
     def may_synchronise(self, run: Machine, function: tree.Function, site: CallSite) -> bool:
         return relevance.may_synchronise(run.unit.source, function, site)
+
+    def is_inert(self, header: Source) -> bool:
+        return relevance.is_inert(header)
 
     def constructs(self, run: Machine, of: Term, span: Span) -> bool:
         is_pipeline = bool(_PIPELINE_CLASS.fullmatch(name_of(of)))

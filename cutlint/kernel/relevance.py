@@ -34,6 +34,10 @@ def _has_synchronising_class(of: Term) -> bool:
     return of.op in ("class", "pointer", "select") and any(map(_has_synchronising_class, of.args[of.op == "select" :]))
 
 
+def is_inert(header: Source) -> bool:
+    return header.is_cutlass and not _synchronises(header)
+
+
 @remembered
 def _synchronises(source: Source) -> bool:
     return source.is_cutlass and any(word in source.raw for word in _WORDS)

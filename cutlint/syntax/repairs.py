@@ -1,4 +1,4 @@
-"""Respells the valid C++ that tree-sitter rejects, in a declaration that has not parsed. Every byte keeps its offset."""
+"""Respells the valid C++ that tree-sitter rejects or misreads. Every byte keeps its offset."""
 
 from __future__ import annotations
 
@@ -19,11 +19,20 @@ _RESPELLED = {
     re.compile(rb"[\w*&]\s+[a-z]\w*\s+([A-Z_][A-Z0-9_]+)\s*\)"): b"",
 }
 _DECLTYPE = re.compile(rb"\bdecltype(?=\()")
+# In `Outer<Inner<a, get<0>(b)>, c>(d)` the parser takes `get < 0` for a comparison, and reports no error.
+_MISLEADING = re.compile(rb"\w<[^;(){}<>]*(?:<[^;(){}<>]*)?[,<]\s*[\w:]+<\d>\(")
+_INDEXED_CALL = re.compile(rb"(?<=\w)<(\d)>(?=\()")
+INDEX_MARK = "$"  # `get$0$` stands for `get<0>`
 _EMPTY_BRACES = re.compile(rb"\s*\{\s*\}")
 
 
+def misleads(code: bytes) -> bool:
+    """Whether the parser would accept the code, but as something that it is not."""
+    return bool(_INDEXED_CALL.search(code) and _MISLEADING.search(code))
+
+
 def repaired(code: bytes) -> bytes:
-    result = bytearray(code)
+    result = bytearray(_INDEXED_CALL.sub(rb"$\1$", code) if misleads(code) else code)
     for pattern, new in _RESPELLED.items():
         for match in pattern.finditer(code):
             result[match.start(1) : match.end(1)] = new or blank(match[1])

@@ -16,7 +16,7 @@ from cutlint.kernel import search
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.model import model_of
 from cutlint.values import terms
-from cutlint.values.terms import ZERO, Term
+from cutlint.values.terms import ZERO, Symbol, Term
 
 _TYPES = ("cudaStream_t", "CUstream", "CUDAStream")
 _GETTERS = ("getCurrentCUDAStream", "get_stream", "get_current_stream")  # of PyTorch and of TVM-FFI bindings
@@ -103,7 +103,9 @@ class _Function:
         """A launch whose stream is a member of a configuration object."""
         stream = launch.stream.term if launch.stream else ZERO
         if stream is not ZERO:
-            return work if _is_stream_value(Value(stream), work, self.trace) else work._replace(goes_to="unknown")
+            is_given = isinstance(stream, Symbol) and stream.base is not None and stream.step == "stream"
+            is_stream = not is_given and _is_stream_value(Value(stream), work, self.trace)
+            return work if is_stream else work._replace(goes_to="unknown")
         stores = [
             each
             for each in self.effects[: self.effects.index(launch)]

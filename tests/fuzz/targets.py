@@ -20,7 +20,7 @@ def check_prepass(raw):
             code = prepass.prepare(raw, ANNOTATIONS, {"A": "1"}, variant).code
             assert len(code) == len(raw)
             assert line_ends(code) == line_ends(raw.replace(b"\r\n", b" \n").replace(b"\r", b"\n"))
-            assert isinstance(outline(code).by_name, dict)
+            assert isinstance(outline(code, code).by_name, dict)
 
 
 def check_ptx(raw):
