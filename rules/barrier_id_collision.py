@@ -112,7 +112,7 @@ class _Sharing:
         if first.use.site == second.use.site or not self._are_two_roles(first, second, hardware):
             return False
         one, other = first.use.effect, second.use.effect
-        if first.use.is_guess or second.use.is_guess or self._exclude_each_other(one, other):
+        if first.use.effect.is_guess or second.use.effect.is_guess or self._exclude_each_other(one, other):
             return False
         return not self._take_turns(first, second, hardware) and not self._are_separated(one, other)
 

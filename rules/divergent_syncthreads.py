@@ -241,7 +241,7 @@ class _Split:
             return f"the other threads may sync on line {limit.span.line}, where {limit.reason}"
         if self.step.kind == "loop":
             return "the loop around it may run longer for some threads than for others"
-        if any(each.is_a("overload") for condition in self.barrier.path.known for each in condition.symbols):
+        if self.barrier.is_guess:
             return "it is not known which overload is called"
         trials = self._trials()
         if trials is None:

@@ -250,7 +250,7 @@ def unresolved(run: Machine, site: CallSite) -> Value:
             call_back(run, value.term.key, site.span, _trips(site))
         elif value.term.op == "address":
             memory.forget_pointees(run, value.term, *inputs)
-        elif not is_harmless and site.name != "operator()" and _may_be_an_output(value):
+        elif not is_harmless and site.name != "operator()" and _may_be_an_output(value, site):
             _forget(run, value, inputs)
     if site.receiver and site.is_statement:
         _forget(run, site.receiver, inputs)
@@ -288,7 +288,9 @@ def _is_library_type(run: Machine, of: Term) -> bool:
     return root.is_a("undeclared") and (root.name.startswith(("cute::", "std::")) or run.unit.is_in_cute(root.name))
 
 
-def _may_be_an_output(value: Value) -> bool:
+def _may_be_an_output(value: Value, site: CallSite) -> bool:
+    if not site.is_statement and any(each.origin == "iteration" for each in value.term.symbols):
+        return False  # a loop's counter, as the index for an accessor
     declaration = value.place.cell.declaration if isinstance(value.place, Ref) else None
     is_local = isinstance(declaration, tree.Variable) and declaration.extent is not None and not declaration.is_const
     return is_local and value.type.op not in ("pointer", "builtin", "array") and value.type is not LIST

@@ -86,6 +86,11 @@ class Effect:
         return any(terms.negate(each) in known and (by_thread or is_fixed(each)) for each in self.path.known)
 
     @property
+    def is_guess(self) -> bool:
+        """Whether it is in one of several overloads, any of which may be the one that is called."""
+        return any(each.is_a("overload") for condition in self.path.known for each in condition.symbols)
+
+    @property
     def loops(self) -> list[Step]:
         return [step for step in self.path.steps() if step.kind == "loop"]
 

@@ -75,7 +75,9 @@ def element(run: Machine, pointer: Value, index: Term) -> Value:
     loaded = terms.as_symbol(base).part("[]", (offset,))
     if of.op == "class" and not run.is_device:  # the host fills structs in through pointers
         cell = run.memory[address] = run.cell(loaded)
-        cell.born, cell.serial, cell.is_local = START, 0, False
+        cell.born, cell.is_local = START, False
+        if not any(each.origin == "iteration" or each.is_a("carried") for each in terms.dependencies(address)):
+            cell.serial = 0  # it was there before any loop, whose trips hand it on
         return run.at(Ref(cell), of)
     return Value(loaded, of, address)
 

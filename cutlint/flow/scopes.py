@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -178,9 +179,25 @@ class Unit:
             if item.is_function and header.find(definition.name, item.start, item.brace)
             for function in lowered(header, item, self.source)
             if isinstance(function, tree.Function) and function.name == name
-            if function.owner and function.owner[-1].name == definition.name
+            if function.owner and _is_method_of(function, definition)
             if definition.item is None or _is_beside(item.block.namespace, definition.item.block.namespace)
         ]
+
+
+def _is_method_of(function: tree.Function, definition: tree.Class) -> bool:
+    """Each specialisation of a class has methods of its own. They are told apart by how their arguments are spelled."""
+    name, arguments = function.owner[-1]
+    if name != definition.name or arguments is None:
+        return name == definition.name
+    written = _numbered(arguments, function.owner_template)
+    if definition.pattern is None:
+        return [each.rstrip(".") for each in written] == [f"#{at}" for at in range(len(written))]
+    return written == _numbered(definition.pattern, definition.template)
+
+
+def _numbered(arguments: list[tree.Node], parameters: list[tree.Parameter]) -> list[str]:
+    numbers = {each.name: f"#{at}" for at, each in enumerate(parameters)}
+    return ["".join(numbers.get(word, word) for word in re.findall(r"\w+|\S", each.span.text)) for each in arguments]
 
 
 def _is_beside(inner: Path, home: Path) -> bool:

@@ -106,11 +106,6 @@ class Use:
         return bool(symbol and is_own and is_plain and symbol.origin in ("parameter", "member", "template"))
 
     @property
-    def is_guess(self) -> bool:
-        """Whether it is in one of several overloads, any of which may be the one that is called."""
-        return any(each.is_a("overload") for condition in self.effect.path.known for each in condition.symbols)
-
-    @property
     def former_places(self) -> list[Span]:
         """Wherever else a finding about it may have stood."""
         count = self.effect.count.value.origin.passed if self.effect.count else None

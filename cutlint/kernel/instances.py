@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial, reduce
 from typing import Any
@@ -25,6 +25,7 @@ _SAMPLES = 8
 _MOST_SAMPLED = 12  # symbols at once
 _MOST_SYMBOLS = 12
 _TRIED = (128, 256, 384, 32, 64, 512, 1, 2, 3, 4, 8, 12, 16)
+_EVERY_SIZE = (*range(1, library.WARP), *range(library.WARP, library.MAX_THREADS + 1, library.WARP))
 
 
 @dataclass(eq=False)
@@ -138,20 +139,31 @@ class Instance:
                 distinct.setdefault((case.block, *case.extents, *map(case.bind, relevant)), case)
         return list(distinct.values()) or [Case(Binding({}), bounds=self.traces[0].bounds)]
 
-    def samples(
-        self, case: Case, effect: Effect, relevant: Sequence[Term], required: Iterable[Term] = ()
-    ) -> list[Case]:
+    def samples(self, case: Case, effect: Effect, relevant: Sequence[Term], required: Iterable[Term] = ()) -> list[Case]:
         """A case with numbers for the compile-time symbols that it leaves in some terms. Empty if none pass."""
         bound = [*map(case.bind, relevant), *case.extents]
         unbound = [each for each in terms.symbols_in(*bound) if is_compile_time(each) or each.origin == "build"]
         if not 0 < len(unbound) <= _MOST_SAMPLED:
             return [] if unbound else [case]
+        return [case.with_samples(each) for each in _solutions(tuple(unbound), self._demands(case, effect, required))]
+
+    def variations(self, case: Case, sample: Case, effect: Effect, required: Iterable[Term] = ()) -> Iterator[Case]:
+        """A sample with any other value for one symbol. Constants may be tied together, which chance would miss."""
+        demands = list(self._demands(case, effect, required))
+        for symbol in sample.sampled:
+            if symbol.origin != "build":
+                others = {each: value for each, value in sample.sampled.items() if each is not symbol}
+                for value in _allowed(symbol, demands, others, _EVERY_SIZE):
+                    yield case.with_samples({**others, symbol: value})
+
+    def _demands(self, case: Case, effect: Effect, required: Iterable[Term]) -> tuple[Term, ...]:
+        """What the template arguments have to satisfy for an effect to happen."""
         reached = [each for step in effect.path.steps() for each in terms.conjuncts(step.condition)]
         known = [*reached, *(each for trace in self.traces for each in trace.constraints), *required]
         conditions = [part for each in known for part in terms.conjuncts(case.bind(each)) if is_fixed(part)]
         if case.extents:
             conditions.append(is_a_block(reduce(partial(terms.apply, "*"), case.extents)))
-        return [case.with_samples(each) for each in _solutions(tuple(unbound), tuple(dict.fromkeys(conditions)))]
+        return tuple(dict.fromkeys(conditions))
 
 
 def is_a_block(count: Term) -> Term:
@@ -169,7 +181,7 @@ def _solutions(unbound: tuple[Symbol, ...], conditions: tuple[Term, ...]) -> lis
     for _ in range(6 * _SAMPLES):
         chosen: dict[Symbol, int] = {}
         for symbol in generator.sample(unbound, len(unbound)):
-            allowed = _allowed(symbol, own[symbol], chosen)
+            allowed = _allowed(symbol, own[symbol], chosen, _TRIED)
             if not allowed:
                 break
             chosen[symbol] = generator.choice(allowed)
@@ -180,9 +192,9 @@ def _solutions(unbound: tuple[Symbol, ...], conditions: tuple[Term, ...]) -> lis
     return list(found.values())
 
 
-def _allowed(symbol: Symbol, conditions: list[Term], chosen: dict[Symbol, int]) -> list[int]:
+def _allowed(symbol: Symbol, conditions: list[Term], chosen: dict[Symbol, int], usual: Sequence[int]) -> list[int]:
     named = [each.args[1].key for each in conditions if each.args[:1] == (symbol,) and isinstance(each.args[1], Const)]
-    tried = [0, 1] if symbol.high == 1 else list(dict.fromkeys([*_TRIED, *named]))
+    tried = [0, 1] if symbol.high == 1 else list(dict.fromkeys([*usual, *named]))
     points: dict[Symbol, ranges.Column] = {other: [value] * len(tried) for other, value in chosen.items()}
     holds = ranges.evaluate(terms.all_of(conditions), {**points, symbol: tried}, len(tried))
     return [value for value, is_true in zip(tried, holds, strict=True) if is_true != 0]

@@ -67,7 +67,7 @@ class BarrierIdOverflow(Rule):
         if is_in_range(barrier, guard, case):
             return None
         found = overflow(barrier, guard, case)
-        if found and use.is_guess:
+        if found and use.effect.is_guess:
             return self.undecided(use.argument, "it is not known which overload is called, and one of them overflows")
         if found:
             return self._report(use, found)

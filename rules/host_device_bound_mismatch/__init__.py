@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from cutlint.api import Finding, Outcome, Rule, Source, Span
 from cutlint.kernel import launches
 from cutlint.kernel.effects import Launch
+from cutlint.kernel.generalise import spread
+from cutlint.kernel.hosts import Launched
 from cutlint.kernel.model import model_of
 from cutlint.values import terms, witness
 from cutlint.values.terms import Symbol
@@ -73,8 +75,8 @@ class HostDeviceBoundMismatch(Rule):
             site, mismatch, reason = comparison
             if mismatch is None:
                 yield site, self.undecided(site, reason) if reason else None
-            elif (mismatch.kind, mismatch.link) not in reported:
-                reported.add((mismatch.kind, mismatch.link))
+            elif (cause := (mismatch.kind, mismatch.link if mismatch.kind == "count" else mismatch.host)) not in reported:
+                reported.add(cause)
                 yield site, self._report(comparison, mismatch)
 
     def _report(self, comparison: Comparison, mismatch: Mismatch) -> Finding:
@@ -115,14 +117,21 @@ def _comparisons(source: Source) -> Iterator[Comparison]:
             wanted.append(launched)
         elif launch.kernel:
             yield _by_the_host_alone(launch, _site(launch, source))
-    hosts, tried = {each.launch: each.trace for each in wanted}, dict[Span, set[object]]()
-    for kernel in model.started_by(wanted):
-        for launch, case in ((each.launch, each) for each in kernel.cases if each.launch):
-            started, site = Started(launch, hosts[launch], kernel.traces[0], case, source), _site(launch, source)
-            seen = tried.setdefault(site, set())
-            if len(seen) < _MOST_CASES and (key := _numbers(started)) not in seen:
-                seen.add(key)
-                yield from _of_launch(started, site)
+    for site, starts in _by_site(wanted, source).items():
+        distinct = {_numbers(each): each for each in starts if each.is_likely} or {None: starts[0]}
+        for started in spread(list(distinct.values()), _MOST_CASES):
+            yield from _of_launch(started, site)
+
+
+def _by_site(launched: list[Launched], source: Source) -> dict[Span, list[Started]]:
+    hosts = {each.launch: each.trace for each in launched}
+    found: dict[Span, list[Started]] = {}
+    for kernel in model_of(source).started_by(launched):
+        for case in kernel.cases:
+            if launch := case.launch:
+                started = Started(launch, hosts[launch], kernel.traces[0], case, source)
+                found.setdefault(_site(launch, source), []).append(started)
+    return found
 
 
 def _site(launch: Launch, source: Source) -> Span:

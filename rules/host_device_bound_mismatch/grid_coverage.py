@@ -11,7 +11,7 @@ from cutlint.kernel.effects import Launch
 from cutlint.values import terms, witness
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply, substitute
 
-from .mismatches import ORDERINGS, Comparison, Mismatch, Started, assumed_of, in_first_trip
+from .mismatches import ORDERINGS, Comparison, Mismatch, Started, assumed_of, hidden_check, in_first_trip
 
 _PER_THREAD = {*library.THREAD.values(), *library.BLOCK.values()}
 
@@ -88,9 +88,19 @@ def _strides(started: Started, axis: str) -> bool:
             each.is_a("carried") and not each.key[1].iteration.last and block in terms.dependencies(each)
             for each in causes
         )
-        if is_open_ended or (size in causes and block in causes):
+        if is_open_ended or (block in causes and size in causes and _is_operand(size, test.left, test.right)):
             return True
     return False
+
+
+def _is_operand(symbol: Symbol, *values: Term) -> bool:
+    """Whether values are computed with a symbol, and not just chosen by a test of it."""
+    pending, seen = list(values), set()
+    while pending:
+        if (term := pending.pop()) not in seen:
+            seen.add(term)
+            pending += term.inputs if isinstance(term, Symbol) else term.args[term.op == "select" :]
+    return symbol in seen
 
 
 def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparison:
@@ -117,7 +127,7 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
     given = terms.all_of([started.given, started.on_device(test.checked)])
     found = witness.find_for_any_constants(claim, given, prefer=apply(">", grid, ZERO))
     if found is None:
-        return Comparison(site)
+        return Comparison(site, reason=hidden_check(claim, given))
     if _may_handle_the_rest(started, extent):
         return Comparison(site, reason="the grid falls short, but other code may handle the remainder")
     numbers, host = (found.of(start) or 0, found.of(extent) or 0), started.definition(started.launch.grid)

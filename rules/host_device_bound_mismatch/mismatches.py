@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from cutlint.api import Source, Span
@@ -20,6 +20,7 @@ from cutlint.values.witness import Witness
 
 ORDERINGS = ("<", "<=", ">", ">=")
 _CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
+_RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
 _ROUNDS = re.compile(r"(?i)round|align|pad|ceil|div")
 
 
@@ -67,11 +68,18 @@ class Started:
         """The kernel's integer arguments count as inputs where the host's source does not show their values."""
         return terms.substitute(term, self._sizes) if any(each.origin == "unknown" for each in term.symbols) else term
 
+    @cached_property
+    def _pinned(self) -> terms.Binding:
+        """The inputs that have one value at this launch, as in a case of a switch."""
+        tests = terms.conjuncts(self._with_inputs(self.case.on_host(self.launch.guard)))
+        pairs = [each.args for each in tests if each.op == "==" and isinstance(each.args[1], Const)]
+        return terms.Binding({name: value for name, value in pairs if isinstance(name, Symbol) and witness.is_input(name)})
+
     def on_host(self, term: Term) -> Term:
-        return self._with_inputs(self.case.on_host(term))
+        return self._pinned(self._with_inputs(self.case.on_host(term)))
 
     def on_device(self, term: Term) -> Term:
-        return self._with_inputs(self.case.bind(term))
+        return self._pinned(self._with_inputs(self.case.bind(term)))
 
     def extent(self, setting: Operand, axis: str) -> Term:
         return self.on_host(terms.member(setting.term, axis))
@@ -93,9 +101,16 @@ class Started:
         tests = [
             each
             for each in terms.conjuncts(terms.all_of([self.launch.guard, self.launch.checked]))
-            if not _is_about_the_build(each)
+            if not _is_about_the_build(each) and not _is_a_status(each)
         ]
         return self.on_host(terms.all_of([*tests, *checks]))
+
+    @cached_property
+    def is_likely(self) -> bool:
+        """False for a case of a switch that no small input selects, as in `gcd(8, n) == 16`."""
+        tests = [each for each in terms.conjuncts(self.on_host(self.launch.guard)) if each.op == "=="]
+        plain = [each for each in tests if all(map(witness.is_input, each.symbols))]
+        return all(_has_a_witness(each) for each in plain)
 
     @cached_property
     def operations(self) -> list[Operation]:
@@ -112,8 +127,32 @@ class Started:
         return memory.definition(setting.value) or self.place(setting)
 
 
+@lru_cache(maxsize=256)
+def _has_a_witness(test: Term) -> bool:
+    return witness.find(test, terms.symbols_in(test)) is not None
+
+
 def _is_about_the_build(test: Term) -> bool:
     return bool(test.symbols) and all(each.origin == "build" for each in test.symbols)
+
+
+def _is_a_status(test: Term) -> bool:
+    """A call of CUDA's runtime that has succeeded says nothing about small inputs."""
+    return any(_RUNTIME.match(each.name) for each in test.symbols)
+
+
+def hidden_check(claim: Term, given: Term) -> str:
+    """Why a claim with no witness may still hold: it has one, but for a test that cannot be evaluated."""
+    opaque = {
+        part: each
+        for part in terms.conjuncts(given)
+        for each in terms.symbols_in(part)
+        if not (witness.is_input(each) or witness.is_fixed(each) or each.is_a("choice"))
+    }
+    plain = terms.all_of([part for part in terms.conjuncts(given) if part not in opaque])
+    if not opaque or not witness.find_for_any_constants(claim, plain):
+        return ""
+    return f"the bounds differ for some inputs, unless the test of `{next(iter(opaque.values())).label}` rules them out"
 
 
 def _sizes_as_inputs(*host: Term) -> dict[Term, Term]:

@@ -10,10 +10,11 @@ from cutlint.kernel.generalise import spread
 from cutlint.values import terms, witness
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply, substitute
 
-from .mismatches import Comparison, Mismatch, Started, assumed_of
+from .mismatches import Comparison, Mismatch, Started, assumed_of, hidden_check
 
 _MOST_ACCESSES = 40
 _ROUND_SIZE = 128
+_ONLY_ODD = "it falls short only for odd sizes, which callers may rule out"
 
 
 def compare(started: Started) -> Iterator[Comparison]:
@@ -26,7 +27,7 @@ def compare(started: Started) -> Iterator[Comparison]:
         is_same = started.on_device(accesses[0][1]) is size
         yield Comparison(site, reason="" if is_same else f"the size of shared memory depends on `{unknown[0].label}`")
         return
-    reason, is_odd = "no address in shared memory could be related to its size", False
+    reason, doubt = "no address in shared memory could be related to its size", ""
     for access, end in accesses:
         for needed, conditions in _extremes(started, end, terms.all_of([access.guard, access.checked])):
             if not _is_comparable(needed, conditions, size, started):
@@ -38,14 +39,14 @@ def compare(started: Started) -> Iterator[Comparison]:
             found = witness.find_for_any_constants(claim, known)
             if found and (_rounds_up(end) or witness.find_for_any_constants(*map(_at_multiples, (claim, known)))):
                 numbers = found.of(size) or 0, found.of(needed) or 0
-                inputs = {symbol: value for symbol, value in found.inputs.items() if witness.is_input(symbol)}
+                inputs = {each: value for each, value in found.inputs.items() if witness.is_input(each) and not each.inputs}
                 spans = started.definition(setting), access.span, site
                 yield Comparison(
                     site, Mismatch("memory", *numbers, found._replace(inputs=inputs), *spans, assumed_of(found))
                 )
                 return
-            is_odd |= found is not None
-    yield Comparison(site, reason="it falls short only for odd sizes, which callers may rule out" if is_odd else reason)
+            doubt = doubt or (_ONLY_ODD if found else hidden_check(claim, known))
+    yield Comparison(site, reason=doubt or reason)
 
 
 def _is_known(symbol: Symbol) -> bool:
@@ -56,7 +57,7 @@ def _accesses(started: Started) -> list[tuple[Access, Term]]:
     """The accesses to dynamic shared memory, each with the offset of the byte after it."""
     found: dict[tuple[Term, object], tuple[Access, Term]] = {}
     for each in started.kernel.effects:
-        if isinstance(each, Access) and each.size:
+        if isinstance(each, Access) and each.size and not each.is_guess:
             base, offset = memory.split(each.pointer)
             if base.key == "dynamic" and started.case.reaches(each):
                 end = apply("+", apply("+", offset, each.offset), each.size)

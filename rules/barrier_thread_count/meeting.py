@@ -1,102 +1,20 @@
+"""Whether the warps that come to a named barrier are as many as it counts."""
+
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from cutlint.api import Finding, Kernel, Outcome, Rule, Source, Span, Undecided, kernels
+from cutlint.api import Finding, Kernel, Rule, Span, Undecided
 from cutlint.flow.library import MAX_THREADS, WARP
 from cutlint.kernel import barriers, threads
 from cutlint.kernel.barriers import Arrival, Comers, Use
 from cutlint.kernel.effects import MBarrier, Pipeline
-from cutlint.kernel.instances import Case, is_a_block
-from cutlint.kernel.primitives import NAMED_BARRIERS
-from cutlint.values import terms, witness
+from cutlint.kernel.instances import Case
+from cutlint.values import terms
 from cutlint.values.terms import Const, Term, apply
 
-from .verdicts import Verdict, by_site, worst
-
-
-class BarrierThreadCount(Rule):
-    """A named barrier whose thread count does not fit the threads that use it.
-
-    The hardware counts whole warps, and opens the barrier when the count is reached (PTX ISA, the instruction
-    `barrier`). A count that is too small opens it while some warps are still writing. One that is too large hangs.
-
-    ```cpp
-    if (warp < 8) {
-      NamedBarrier::sync(128, 0);  // wrong: any four of the eight warps open it
-      NamedBarrier::sync(256, 0);  // right
-    }
-    ```
-
-    **Proves** (`error`): the count is no multiple of 32, or is more than a block can have. On an H100, a count of 48
-    ends the kernel with an illegal instruction.
-
-    **Assumes** (`warning`): that the kernel's tests of the thread index say which threads a role has, and that its
-    loops and its tests of loaded data come out alike for all of them. A count is right if the warps at this place,
-    alone or with those at other places on the same id, are exactly that many. Otherwise it is reported as too small, as
-    too large, or as other than its partner's. Template arguments that nothing binds get sampled values which pass the
-    `static_assert`s, and the count is reported only if it is wrong for every sample. With no launch in sight, the block
-    is taken to fill its launch bounds.
-
-    **Cannot see**: counts that are known only at run time; roles that an unknown caller or an opaque value selects;
-    groups that take turns on one id; partners in a call that cannot be followed. These sites are undecided.
-    """
-
-    id = "barrier-thread-count"
-
-    def check(self, source: Source) -> Iterator[Outcome]:
-        return by_site(self, source, NAMED_BARRIERS, self._verdicts(source))
-
-    def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
-        for kernel in kernels(source, NAMED_BARRIERS):
-            every = [each for each in barriers.uses(kernel, source) if each.count]
-            real = [each for each in every if each.effect.operation != "declare"]
-            judged = set()
-            for use in every:
-                key = use.site, use.barrier, use.count, use.effect.operation, use.effect.path
-                is_wrapper = not kernel.is_kernel and use.is_forwarded and not isinstance(use.count, Const)
-                if use.site.source is source and not is_wrapper and key not in judged:
-                    judged.add(key)
-                    yield use.site, self._judge(use, [each for each in real if _may_meet(use, each)], kernel)
-
-    def _judge(self, use: Use, partners: list[Use], kernel: Kernel) -> Verdict:
-        relevant = list(dict.fromkeys(term for each in (use, *partners) for term in _terms(each)))
-        plausible = [is_a_block(each.count) for each in (use, *partners) if each.count and each.count.symbols]
-        verdicts = []
-        for case in kernel.cases_for(use.effect, relevant):
-            samples = kernel.samples(case, use.effect, relevant, plausible) or [case]
-            verdicts.append(
-                self._agreed(use, [_Meeting(self, use, partners, kernel, each).verdict() for each in samples], samples)
-            )
-        return worst(verdicts)
-
-    def _agreed(self, use: Use, verdicts: list[Verdict], samples: list[Case]) -> Verdict:
-        """A sampled value is only a guess, so every sample has to say the same."""
-        wrong = [sample for sample, verdict in zip(samples, verdicts, strict=True) if isinstance(verdict, Finding)]
-        if not wrong or len(wrong) == len(samples):
-            return worst(verdicts)
-        reason = f"the count fits the threads for some template arguments, but not for {wrong[0].assumptions or 'all'}"
-        return self.undecided(use.site, reason)
-
-
-def _terms(use: Use) -> list[Term]:
-    """What decides who comes, and how many are expected."""
-    tests = [part for step in use.effect.path.steps() for part in terms.conjuncts(step.condition)]
-    own = [
-        each
-        for each in tests
-        if all(
-            symbol.origin in ("thread", "launch", "iteration") or witness.is_fixed(symbol) for symbol in each.symbols
-        )
-    ]
-    return [use.barrier, use.count or terms.ZERO, *own]
-
-
-def _may_meet(use: Use, other: Use) -> bool:
-    is_apart = isinstance(use.barrier, Const) and isinstance(other.barrier, Const) and use.barrier is not other.barrier
-    return not is_apart and not use.effect.excludes(other.effect)
+from ..verdicts import Verdict, worst
 
 
 class _Party(NamedTuple):
@@ -105,7 +23,7 @@ class _Party(NamedTuple):
     expects: Term
 
 
-class _Meeting:
+class Meeting:
     """One use of a barrier and its partners, with numbers for the template arguments."""
 
     def __init__(self, rule: Rule, use: Use, partners: list[Use], kernel: Kernel, case: Case) -> None:
@@ -147,18 +65,12 @@ class _Meeting:
 
     def _at(self, hardware: int, mask: int, count: int) -> Verdict:
         own = Arrival(threads.in_whole_warps(mask), self.use.effect.operation != "arrive")
-        parties = self._parties(hardware)
-        alike = [each.arrival for each in parties if each.expects is self.count]
-        is_placed = self._is_placed([mask])
-        if is_placed and barriers.can_complete(own, alike, count) and (own.waits or any(each.waits for each in alike)):
+        parties, is_placed = self._parties(hardware), self._is_placed([mask])
+        if is_placed and _fits(own, self.count, parties):
             return None
-        others = [each for each in parties if each.expects is not self.count]
         if is_placed and barriers.can_complete(own, [each.arrival for each in parties], count):
-            is_theirs = any(
-                not barriers.can_complete(each.arrival, [p.arrival for p in parties], each.expects.key)
-                for each in others
-            )
-            if is_theirs or not others:
+            others = [each for each in parties if each.expects is not self.count]
+            if not others or not all(_fits(each.arrival, each.expects, parties) for each in others):
                 return None  # this count is right, and the partner's is reported
         return (
             self._too_large(own, parties, count)
@@ -247,7 +159,7 @@ class _Meeting:
             return missing
         if own.warps.bit_count() % count == 0 and self._takes_turns():
             return "groups of this size may take turns, since they wait for each other before"
-        return "it is not known which overload is called" if self.use.is_guess else ""
+        return "it is not known which overload is called" if self.use.effect.is_guess else ""
 
     def _hidden_test(self, use: Use) -> Term | None:
         """A test that may select among the threads in a way that is not known."""
@@ -299,15 +211,22 @@ class _Meeting:
 
     def _notes(self) -> list[str]:
         notes = ["assumes that the tests of the thread index decide who takes part"]
-        if self.case.sampled:
+        if self.case.assumptions:
             written = f"the count is `{self.use.count}`; " if self.use.count and self.use.count.symbols else ""
-            notes.append(f"{written}it is wrong for every sample, here with {self.case.assumptions or 'any flags'}")
+            notes.append(f"{written}it is wrong for every sample, here with {self.case.assumptions}")
         if self.case.block.source == "launch bounds":
             notes.append(f"assumes a block of at most {self.case.block.size} threads, by the launch bounds")
         return notes
 
     def _undecided(self, reason: str) -> Undecided:
         return self.rule.undecided(self.use.site, reason)
+
+
+def _fits(own: Arrival, count: Term, parties: list[_Party]) -> bool:
+    """Whether the parties with one count are just that many, and some of them wait."""
+    alike = [each.arrival for each in parties if each.expects is count]
+    has_wait = any(each.waits for each in (own, *alike))
+    return has_wait and isinstance(count, Const) and barriers.can_complete(own, alike, count.value)
 
 
 def _differ(first: Term, second: Term) -> bool:
