@@ -106,4 +106,4 @@ def test_findings_survive_an_edit_that_keeps_the_meaning(project, path, edit):
     if edit == "renamed":
         siblings = {name: renamed(text) for name, text in siblings.items()}
     root = project({**siblings, path.name: EDITS[edit](path.read_text())})
-    check_fixture(root / path.name, path.parent.name)
+    check_fixture(root / path.name, path.parent.name, strict=True)
