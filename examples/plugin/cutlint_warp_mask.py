@@ -1,22 +1,21 @@
 import re
 from collections.abc import Iterator
 
-from cutlint.api import Clean, Fix, Outcome, Rule, Source, Span
+from cutlint.api import Clean, Effect, Fix, Kernel, Outcome, Rule, Source, Span, constant, kernels
 
-_CALLS = ("__shfl_sync", "__shfl_up_sync", "__shfl_down_sync", "__shfl_xor_sync", "__ballot_sync")
-_HEX_MASK = re.compile(rb"\s*\(\s*(0x[0-9a-f]+)[ul]*\s*,", re.IGNORECASE)
+_WARP = 32
+_FULL_MASK = 0xFFFFFFFF
+_FIRST_ARGUMENT = re.compile(rb"(__shfl\w*|__ballot_sync)\s*\(\s*((?:[^,()]|\([^()]*\))+?)\s*,")
 
 
 class ShortWarpMask(Rule):
-    """A full-warp mask that is one `f` short.
+    """A shuffle or a ballot whose mask leaves out lanes that make the call.
 
-    `0xfffffff` names 28 lanes. If the other four make the call too, its result is undefined.
+    `0xfffffff` is one `f` short, and names 28 lanes. If the other four make the call too, its result is undefined.
 
-    **Assumes**: that the whole warp makes the call.
+    **Fix** (unsafe): names all 32 lanes, if all make the call.
 
-    **Fix** (unsafe): adds the missing digit.
-
-    **Cannot see**: masks that are not hexadecimal literals, and calls inside a `#define`.
+    **Cannot see**: masks that are not constant, kernels with no launch, and calls inside a `#define`.
     """
 
     id = "short-warp-mask"
@@ -24,21 +23,30 @@ class ShortWarpMask(Rule):
     triggers = (b"__shfl", b"__ballot")
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        for call in _CALLS:
-            for start in source.find(call):
-                yield self._judge(Span(source, start, start + len(call)))
+        for kernel in kernels(source, self.triggers):
+            for effect in kernel.effects:
+                if effect.kind != "warp" or effect.span.source.path != source.path:
+                    continue
+                if call := _FIRST_ARGUMENT.match(source.code, effect.span.start, effect.span.end):
+                    yield self._judge(kernel, effect, call[1].decode(), Span(source, *call.span(2)))
 
-    def _judge(self, call: Span) -> Outcome:
-        literal = _HEX_MASK.match(call.source.code, call.end)
-        if not literal:
-            return self.undecided(call, "the mask is not a hexadecimal literal")
-        mask = Span(call.source, *literal.span(1))
-        if mask.text.lower() != "0xfffffff":
+    def _judge(self, kernel: Kernel, effect: Effect, name: str, mask: Span) -> Outcome:
+        value, threads = constant(mask), kernel.threads(effect)
+        if value is None:
+            return self.undecided(mask, "the mask is not a constant")
+        if value & _FULL_MASK == _FULL_MASK:
+            return Clean(mask)
+        if threads is None:
+            return self.undecided(mask, f"the threads that come here in `{kernel.name}` are not known")
+        lanes = {thread % _WARP for thread in threads}
+        left_out = [lane for lane in lanes if not value >> lane & 1]
+        if not left_out:
             return Clean(mask)
         return self.finding(
             mask,
-            f"the mask of `{call.text}` leaves out lanes 28-31",
-            label="seven digits",
-            help="write 0xffffffff, or 0x0fffffff if 28 lanes are meant",
-            fix=Fix.of("name all 32 lanes", (mask, "0xffffffff")),
+            f"the mask of `{name}` leaves out {len(left_out)} of the {len(lanes)} lanes that call it",
+            label=f"lane {min(left_out)} is not in this",
+            related=[(call, "called here") for call in effect.calls[:-1]],
+            help="name every lane that makes the call",
+            fix=Fix.of("name all 32 lanes", (mask, "0xffffffff")) if len(lanes) == _WARP else None,
         )
