@@ -1,6 +1,8 @@
+import json
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from samples import BUGGY, FIXED, FIXTURES, barrier_call, cutlass
@@ -8,6 +10,28 @@ from samples import BUGGY, FIXED, FIXTURES, barrier_call, cutlass
 from cutlint.run import cache, registry, workers
 
 USER = '#include "ids.h"\n' + barrier_call("kId")
+
+# A header that is right or wrong by what its includer does, the includer with a gap, and a right and a wrong filling.
+HEADERS = {
+    "template argument": (
+        'template <int Id> __global__ void k() { asm volatile("bar.sync %0, 64;" :: "n"(Id) : "memory"); }\n',
+        '#include "kernel.cuh"\nvoid start() { k<GAP><<<1, 64>>>(); }\n',
+        "15",
+        "16",
+    ),
+    "launch": (
+        '__global__ void k() { asm volatile("bar.sync 1, 128;" ::: "memory"); }\n',
+        '#include "kernel.cuh"\nvoid start() { k<<<1, GAP>>>(); }\n',
+        "128",
+        "64",
+    ),
+    "name": (
+        '__global__ void k() { asm volatile("bar.sync %0, 64;" :: "n"(kId) : "memory"); }\n',
+        'constexpr int kId = GAP;\n#include "kernel.cuh"\nvoid start() { k<<<1, 64>>>(); }\n',
+        "15",
+        "16",
+    ),
+}
 
 
 def stored(tmp_path):
@@ -77,3 +101,84 @@ def test_the_cache_is_bounded(project, run, tmp_path, monkeypatch):
     for number in range(4):
         run(f"-DN={number}")
     assert len(stored(tmp_path)) == 2
+
+
+@pytest.fixture(params=HEADERS)
+def includer(request, project):
+    """Writes `kernel.cuh`. Has the text of an includer that makes it right, and of one that makes it wrong."""
+    header, text, right, wrong = HEADERS[request.param]
+    project({"kernel.cuh": header})
+    return SimpleNamespace(right=text.replace("GAP", right), wrong=text.replace("GAP", wrong))
+
+
+def findings(run, *arguments):
+    return json.loads(run("--format", "json", *arguments).out)["findings"]
+
+
+def flagged(run, *arguments):
+    """The file of each finding, once a cached run and a fresh one have said the same, undecided sites included."""
+    flags = ("--format", "concise", "--verbose", *arguments)
+    assert run(*flags) == run(*flags, "--no-cache")
+    return [line.partition(":")[0] for line in run("--format", "concise", *arguments).out.splitlines()]
+
+
+def commit():
+    subprocess.run(["git", "add", "."], check=True)
+    subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-qm", "a"], check=True)
+
+
+def test_a_header_gets_the_same_findings_alone_as_with_its_project(project, run, includer):
+    project({"a.cu": includer.wrong, "other.cu": FIXED})
+    alone = findings(run, "--no-cache", "kernel.cuh")
+    assert len(alone) == 1
+    assert findings(run, "--no-cache", "--jobs", "1") == alone
+    assert findings(run, "--no-cache", "--jobs", "2") == alone
+    assert findings(run, "--no-cache", "a.cu") == []
+
+
+@pytest.mark.parametrize("paths", [(), ("kernel.cuh",)], ids=["project", "header alone"])
+class TestTheCacheFollowsAnIncluder:
+    def test_that_is_edited(self, project, run, includer, paths):
+        for text, expected in (includer.right, []), (includer.wrong, ["kernel.cuh"]), (includer.right, []):
+            project({"a.cu": text})
+            assert flagged(run, *paths) == expected
+
+    def test_that_is_added_and_deleted(self, project, run, includer, paths):
+        assert flagged(run, *paths) == []
+        root = project({"a.cu": includer.wrong})
+        assert flagged(run, *paths) == ["kernel.cuh"]
+        (root / "a.cu").unlink()
+        assert flagged(run, *paths) == []
+
+    def test_that_joins_another(self, project, run, includer, paths):
+        project({"a.cu": includer.right})
+        assert flagged(run, *paths) == []
+        project({"b.cu": includer.wrong})
+        assert flagged(run, *paths) == ["kernel.cuh"]
+
+    def test_that_gains_and_loses_its_include(self, project, run, includer, paths):
+        for text, expected in (FIXED, []), (includer.wrong, ["kernel.cuh"]), (FIXED, []):
+            project({"a.cu": text})
+            assert flagged(run, *paths) == expected
+
+    def test_through_another_header(self, project, run, includer, paths):
+        project({"all.cuh": '#include "kernel.cuh"\n'})
+        for text, expected in (includer.right, []), (includer.wrong, ["kernel.cuh"]):
+            project({"a.cu": text.replace("kernel.cuh", "all.cuh")})
+            assert flagged(run, *paths) == expected
+
+
+@pytest.mark.parametrize("is_new", [False, True], ids=["edited", "added"])
+def test_since_lints_a_header_whose_includer_changed(project, run, includer, is_new):
+    project({"old.cu": BUGGY} | ({} if is_new else {"a.cu": includer.right}))
+    commit()
+    assert flagged(run, "--since", "HEAD") == []
+    project({"a.cu": includer.wrong})
+    assert flagged(run, "--since", "HEAD") == ["kernel.cuh"]
+
+
+def test_since_leaves_out_a_header_whose_includer_did_not_change(project, run, includer):
+    project({"a.cu": includer.wrong})
+    commit()
+    project({"other.cu": BUGGY})
+    assert flagged(run, "--since", "HEAD") == ["other.cu"]
