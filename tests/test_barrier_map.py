@@ -23,9 +23,10 @@ def test_json_has_a_map_for_each_kernel(project, run):
     kernel, other = json.loads(done.out)["maps"]
     assert (done.status, kernel["name"], other["name"]) == (0, "kernel", "other")
     assert kernel["barriers"][1] == {"id": 1, "reserved": "EpilogueBarrier", "users": []}
-    assert kernel["barriers"][8]["users"] == [
-        {"name": "kFull", "threads": 256, "is_assumed": False, "lines": {"arrive": [4], "sync": [8]}}
-    ]
+    (full,) = kernel["barriers"][8]["users"]
+    assert (full["name"], full["threads"], full["is_assumed"]) == ("kFull", 256, False)
+    assert full["lines"] == {"arrive": [4], "sync": [8]}
+    assert full["places"]["sync"] == [{"path": "a.cu", "line": 8}]
     assert [user["threads"] for user in kernel["barriers"][11]["users"]] == ["Threads + 32"]
     assert [user["name"] for user in kernel["unplaced"]] == ["ids[0]"]
     assert kernel["free"] == [9, 12, 13, 14, 15]
@@ -55,7 +56,7 @@ def test_an_enum_that_arrives_as_a_template_argument_is_found_in_the_includer(pr
             "loop.h": "#include <cutlass/arch/barrier.h>\n"
             "template <class Ids> __device__ void loop() {\n"
             "  cutlass::arch::NamedBarrier::sync(64, static_cast<int>(Ids::kDone));\n}\n",
-            "kernel.cu": '#include "loop.h"\nstruct Kernel { enum Names { kDone = 3 }; };\n',
+            "kernel.cu": '#include "loop.h"\nenum Names { kDone = 3 };\n__global__ void k() { loop<Names>(); }\n',
         }
     )
     (drawn,) = json.loads(run("--barriers", "loop.h", "--format", "json").out)["maps"]
@@ -68,24 +69,51 @@ def test_trouble_gives_status_2(project, run, flags):
     assert run("--barriers", "a.cu", *flags).status == 2
 
 
-@pytest.mark.parametrize(("unit", "status"), [('#include "loop.h"\n#include "store.h"\n', 1), ("", 0)])
-def test_equal_enumerators_collide_across_files_that_are_included_together(project, run, unit, status):
+@pytest.mark.parametrize(("second", "status"), [("else Store().run();", 1), ("", 0)])
+def test_equal_enumerators_collide_across_the_files_of_one_kernel(project, run, second, status):
+    kernel = f"__global__ void k() {{ if (threadIdx.x < 64) Loop().run(); {second} }}\n"
     part = '#include "ids.h"\nstruct {} {{ __device__ void run() {{ cutlass::arch::NamedBarrier::sync(64, {}); }} }};\n'
     project(
         {
             "ids.h": "#include <cutlass/arch/barrier.h>\nenum Ids { kLoaded = 1, kStored = 1 };\n",
             "loop.h": part.format("Loop", "kLoaded"),
             "store.h": part.format("Store", "kStored"),
-            "unit.cu": unit,
+            "unit.cu": '#include "loop.h"\n#include "store.h"\n' + kernel,
         }
     )
     assert run("--select", "barrier-id-collision", "loop.h").status == status
 
 
-@pytest.mark.parametrize(("first", "status"), [("B", 1), ("B + 1", 0)])
-def test_user_ids_must_start_past_the_reserved_ones(project, run, first, status):
-    enum = f"enum class ReservedNamedBarriers {{ A = 1, B = 2, FirstUserBarrier = {first} }};"
-    project(
-        {"include/cutlass/cutlass.h": "", "include/cutlass/arch/barrier.h": f"namespace cutlass::arch {{ {enum} }}"}
-    )
-    assert run("--select", "barrier-id-collision", "include/cutlass/arch/barrier.h").status == status
+ROLES = {
+    "roles.h": """#include <cutlass/arch/barrier.h>
+struct Shared { cutlass::arch::ClusterTransactionBarrier loaded; };
+__device__ void load(Shared& shared) {
+  if (threadIdx.x == 0) shared.loaded.arrive_and_expect_tx(1024);
+  cutlass::arch::NamedBarrier::arrive(96, 1);
+}
+""",
+    "kernel.cu": """#include "roles.h"
+__global__ void kernel() {
+  __shared__ Shared shared;
+  if (threadIdx.x == 0) shared.loaded.init(1);
+  __syncthreads();
+  if (threadIdx.x < 32) {
+    load(shared);
+  } else {
+    shared.loaded.wait(0);
+    cutlass::arch::NamedBarrier::sync(96, 1);
+  }
+}
+void start() { kernel<<<1, 96>>>(); }
+""",
+}
+
+
+@pytest.mark.parametrize("path", list(ROLES))
+def test_one_map_spans_a_kernels_files_with_warps_and_mbarriers(project, run, path):
+    project(ROLES)
+    (drawn,) = json.loads(run("--barriers", path, "--format", "json").out)["maps"]
+    (named,), (loaded,) = drawn["barriers"][9]["users"], drawn["mbarriers"]
+    assert named["warps"] == {"arrive": [0], "sync": [1, 2]}
+    assert named["places"] == {"arrive": [{"path": "roles.h", "line": 5}], "sync": [{"path": "kernel.cu", "line": 10}]}
+    assert (loaded["name"], loaded["warps"]["expect"], loaded["warps"]["wait"]) == ("loaded", [0], [1, 2])

@@ -7,12 +7,13 @@ from samples import BUGGY, barrier_call, cutlass
 from cutlint.project import compile_commands
 
 WAIT = 'asm volatile("bar.sync %0, 32;" :: "r"({}) : "memory");'
-MAINLOOP = "template <class Traits> void run() { " + WAIT.format("Traits::kId") + " }\n"
-# The fast path does not choose among partial specialisations.
+MAINLOOP = "template <class Traits> __device__ void run() { " + WAIT.format("Traits::kId") + " }\n"
+# Only a compiler orders two partial specialisations that both match.
 TRAITS = """#include "mainloop.h"
 template <class T, bool Wide> struct Traits { static constexpr int kId = 3; };
-template <class T> struct Traits<T, true> { static constexpr int kId = ID; };
-void launch() { run<Traits<int, true>>(); }
+template <class T> struct Traits<T, true> { static constexpr int kId = 4; };
+template <class T> struct Traits<T*, true> { static constexpr int kId = ID; };
+__global__ void kernel() { run<Traits<int*, true>>(); }
 """
 
 
@@ -62,8 +63,9 @@ def test_a_broken_database_is_named(project, run, content):
 def test_deep_judges_a_header_by_its_instances(project, run, barrier, summary):
     root = project({"mainloop.h": MAINLOOP, "main.cu": TRAITS})
     project(database(root, f"nvcc -DID={barrier} -c main.cu"))
-    assert "0 findings, 1 undecided" in run("-p", "build", "mainloop.h").out
-    assert summary in run("-p", "build", "--deep", "mainloop.h").out
+    flags = ["-p", "build", "--select", "barrier-id-overflow", "mainloop.h"]
+    assert "0 findings, 1 undecided" in run(*flags).out
+    assert summary in run("--deep", *flags).out
 
 
 def test_deep_names_a_missing_header_and_keeps_the_fast_findings(project, run):

@@ -47,7 +47,7 @@ def test_a_finding_reads_like_a_compilers(project, run):
     kernel = "#include <cutlass/arch/barrier.h>\nvoid f() {\n  int id = 9;\n"
     kernel += "  cutlass::arch::NamedBarrier::sync(32, id);\n}\n"
     project({"k.cu": kernel, **cutlass("cutlass", 8)})
-    assert run().out == (
+    assert run("--select", "barrier-id-overflow").out == (
         "error[barrier-id-overflow]: barrier id 9 becomes hardware barrier 17, but only 0-15 exist\n"
         " --> k.cu:4:41\n"
         "3 |   int id = 9;\n"
@@ -63,7 +63,7 @@ def test_a_finding_reads_like_a_compilers(project, run):
 
 def test_undecided_sites_are_counted_and_listed_on_request(project, run):
     project({"a.cu": UNDECIDED})
-    assert "1 undecided site" in run().out
+    assert "1 undecided site" in run("--select", "barrier-id-overflow").out
     assert "undecided[" not in run().out
     assert "a.cu:1:68: undecided[barrier-id-overflow]: the id depends on" in run("--verbose").out
 

@@ -48,9 +48,9 @@ def test_one_file_gives_what_the_project_gives(project, run, header):
 def test_an_ambiguous_include_is_not_guessed(project, run):
     headers = {"one/ids.h": "enum { kId = 9 };\n", "two/ids.h": "enum { kId = 1 };\n"}
     project({**headers, "src/a.cu": '#include "ids.h"\n' + barrier_call("kId")})
-    assert "0 findings, 1 undecided site" in run().out
+    assert "0 findings, 1 undecided site" in run("--select", "barrier-id-overflow").out
     assert run("-I", "one").status == 1
-    assert "0 findings, 0 undecided sites" in run("-I", "two").out
+    assert "0 findings, 0 undecided sites" in run("-I", "two", "--select", "barrier-id-overflow").out
 
 
 def test_a_wrapper_in_a_header_is_followed_and_the_caller_is_blamed(project, run):

@@ -43,7 +43,7 @@ def test_uris_are_relative_to_the_repository_and_columns_count_characters(projec
 
 def test_undecided_sites_and_trouble_are_notifications(project, run):
     project({"a.cu": UNDECIDED, "b.cu": b"\0"})
-    found = sarif_run(run("--format", "sarif"))
+    found = sarif_run(run("--format", "sarif", "--select", "barrier-id-overflow"))
     (invocation,) = found["invocations"]
     assert found["results"] == []
     assert invocation["executionSuccessful"] is False

@@ -15,6 +15,7 @@ from cutlint.syntax.outline import Item
 from cutlint.syntax.repairs import misleads, repaired
 from cutlint.syntax.source import Source, Span, remembered
 
+UNBALANCED = "the braces of this declaration do not balance"
 _BOUNDS = b"__launch_bounds__"
 
 
@@ -78,6 +79,9 @@ def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]
         declaration.item = item
         if isinstance(declaration, tree.Function):
             _annotate(declaration, item, reader)
+            if item.brace in source.outline.unbalanced:  # which test a statement is under is anyone's guess
+                declaration.extent = whole
+                declaration.lower = lambda: ([], tree.Opaque(whole, UNBALANCED))
     return found
 
 

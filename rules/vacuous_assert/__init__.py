@@ -46,7 +46,8 @@ class VacuousAssert(Rule):
     that take only a message, tests for NaN, and an assignment in double parentheses or from a call are left alone.
 
     **Cannot see**: conditions that are always true because of types or values (`unsigned >= 0`), equal conditions that
-    are spelled differently, checks inside `#define`s, and conditions that have `#if` in them or do not parse.
+    are spelled differently, checks inside `#define`s, and conditions that have `#if` in them. One that does not
+    parse is undecided.
     """
 
     id = "vacuous-assert"
@@ -55,6 +56,8 @@ class VacuousAssert(Rule):
         checks = assertions(source)
         for previous, check in zip([None, *checks], checks, strict=False):
             found: list[Outcome] = [self._report(check, flaw) for flaw in flaws(check, previous)]
+            if not found and not check.arguments and check.inside.text:
+                found = [self.undecided(check.span, "the condition does not parse")]
             yield from found or [Clean(check.span)]
 
     def _report(self, check: Assertion, flaw: Flaw) -> Finding:
