@@ -7,7 +7,7 @@ from functools import cached_property
 
 from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, Source, Span, kernels
 from cutlint.flow.effects import Access, Assignment, Operation, Unknown
-from cutlint.flow.library import WARP
+from cutlint.flow.library import BLOCK_SIZE, WARP
 from cutlint.flow.store import Step
 from cutlint.kernel import barriers, threads
 from cutlint.kernel.effects import Barrier, Sync, is_block_wide
@@ -18,6 +18,7 @@ from cutlint.values.terms import Const, Symbol, Term
 
 from .verdicts import Verdict, by_site, worst
 
+_SOME_BLOCK = threads.Block(4 * WARP, 1, 1, "launch")
 _SIZES = (1, 3, 33, 97)  # tried for the run-time values in a test of the thread index
 
 
@@ -274,7 +275,9 @@ class _Split:
         return any(each is not self.barrier and self._is_theirs_alone(each) for each in self.others_work)
 
     def _divides(self, case: Case) -> bool:
-        condition = terms.all_of([each for each in terms.conjuncts(case.bind(self.step.condition)) if each.varies])
+        case = self._with_a_block(case)
+        first = case.bind(terms.first_trip(self.step.condition))
+        condition = terms.all_of([each for each in terms.conjuncts(first) if each.varies])
         checked = case.on_host(terms.all_of([case.launch.guard, case.launch.checked])) if case.launch else terms.TRUE
         known = terms.all_of(
             [
@@ -289,6 +292,13 @@ class _Split:
             ):
                 return True
         return False
+
+    def _with_a_block(self, case: Case) -> Case:
+        """A test against `blockDim` says the same of most blocks, so any will do if the launch does not give one."""
+        reads_size = not terms.dependencies(self.step.condition).isdisjoint(BLOCK_SIZE.values())
+        if case.block.source == "launch" or not reads_size:
+            return case
+        return case.with_block(threads.Block(WARP, 4, 2, "launch") if self.kernel.has_rows else _SOME_BLOCK)
 
     def _shows(self, condition: Term, case: Case) -> bool:
         block = (
@@ -319,9 +329,7 @@ def _run_time_values(condition: Term) -> Iterator[dict[Term, Term]]:
 
 
 def _value_of(symbol: Symbol, size: int) -> Term:
-    if symbol.is_a("carried") and isinstance(symbol.inputs[0], Const):
-        return symbol.inputs[0]
     if symbol.origin == "iteration" or symbol.is_a("block"):
         return terms.ZERO
-    is_free = witness.is_input(symbol) or (symbol.origin == "unknown" and not symbol.is_a("carried"))
+    is_free = witness.is_input(symbol) or symbol.origin == "unknown"
     return Const(int(min(size, symbol.high))) if is_free else symbol

@@ -140,15 +140,6 @@ CASES = {
         '{"path": "a.cu", "rule": "stream-not-forwarded", "fingerprint": "40664ad5487df045"}',  # a.cu:5:56
     ),
 }
-NOT_HIDDEN = [
-    "type given to a class",
-    "number given to a class",
-    "number given in an alias",
-    "member of an aggregate",
-    "NamedBarrierSync",
-    "NamedBarrierManager",
-    "count set by a constructor",
-]
 
 
 def findings(run, *flags):
@@ -168,13 +159,7 @@ def test_the_bug_is_still_found_by_the_same_rule(project, run, case):
     assert {each["rule"] for each in findings(run)} == {json.loads(entry)["rule"]}
 
 
-@pytest.mark.parametrize(
-    "case",
-    [
-        pytest.param(each, marks=pytest.mark.xfail(each in NOT_HIDDEN, reason="reported again", strict=True))
-        for each in CASES
-    ],
-)
+@pytest.mark.parametrize("case", CASES)
 def test_the_released_baseline_hides_it(project, run, case):
     files, entry = CASES[case]
     project(files | baseline(entry))

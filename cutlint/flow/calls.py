@@ -107,6 +107,7 @@ def _try(
         run.unknown(site.span, f"the definition of `{site.name}` was not found", name=site.name)
     elif run.follows(function, site):
         frame = Frame(function, site.span, run.frame, oracle_at(run, site.span), run.frame.depth + 1, site.spans)
+        frame.spellings = run.unit.spellings.get(getattr(choice.candidate.scope, "type", UNSET), ())
         if invocation:
             invocation.entered.append(frame)
         return enter(run, choice, site, frame, prologue)

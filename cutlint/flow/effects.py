@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
 
@@ -26,6 +26,7 @@ class Frame:
     oracle: Instantiation | None = None
     depth: int = 0
     arguments: Sequence[Span] = ()
+    spellings: Collection[Span] = ()  # where the function's class is given its template arguments
 
     @property
     def root(self) -> Frame:
@@ -79,6 +80,11 @@ class Effect:
     def passed_at(self) -> list[Span]:
         """The arguments of the calls that lead to it."""
         return [argument for frame in self.frame.outward() for argument in frame.arguments]
+
+    @property
+    def spellings(self) -> list[Span]:
+        """Where the classes on the way to it are given their template arguments."""
+        return [span for frame in self.frame.outward() for span in frame.spellings]
 
     def excludes(self, other: Effect, by_thread: bool = False) -> bool:
         """Whether no run has both: by a template argument or an `#if`, and with `by_thread` by any test."""

@@ -52,6 +52,8 @@ def resolve(run: Machine, node: tree.Name, scope: Scope, stops_early: bool = Fal
         if found is None:
             return None
         owner = found = with_arguments(run, found, given)
+        if listed and found.term.op == "class" and not node.span.source.is_cutlass:
+            run.unit.spellings.setdefault(found.term, {}).update(dict.fromkeys([node.span, *(e.span for e in listed)]))
     return found
 
 
@@ -133,7 +135,9 @@ def _in_class(run: Machine, scope: ClassScope, name: str) -> Value | None:
         scope.members[name] = None
         own = [each for each in run.unit.in_class(scope.definition, name) if each.name != scope.definition.name]
         inherited = (member(run, base, name) for base in ([] if own else bases(run, scope)))
+        run.nesting += not own  # a class that derives from its own template may do so without end
         scope.members[name] = _meaning(run, own, scope) or next(filter(None, inherited), None)
+        run.nesting -= not own
     return scope.members[name]
 
 

@@ -10,7 +10,7 @@ from cutlint.flow import branches, calls, layout, library, lookup, templates, tr
 from cutlint.flow.effects import Assignment, CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, Candidate, ClassScope, Scope
-from cutlint.flow.store import Ref, Value
+from cutlint.flow.store import NO_ORIGIN, Origin, Ref, Value
 from cutlint.syntax.source import Span
 from cutlint.values import terms
 from cutlint.values.terms import UNSET, ZERO, Symbol, Term
@@ -165,7 +165,7 @@ def initialise(
     if run.nesting > _MOST_NESTING + lookup.MOST_NESTING:
         return
     if not constructors or (not given and all(_needs_arguments(each) for each in constructors)):
-        _aggregate(run, this, given, span, designators)
+        _aggregate(run, this, [*map(_written_at, given, spans)], span, designators)
         return
     site = CallSite(span, scope.definition.name, given, spans, scope, receiver=this, candidates=constructors)
     has_run: list[bool] = []
@@ -177,6 +177,11 @@ def initialise(
     calls.call(run, site, prologue)
     if not has_run:
         run.write(this.place, run.opaque(this.type, f"{scope.definition.name}()", *(each.term for each in given)))
+
+
+def _written_at(value: Value, span: Span) -> Value:
+    is_bare = isinstance(value.term, terms.Const) and value.origin is NO_ORIGIN
+    return Value(value.term, value.type, origin=Origin(definitions=(span,))) if is_bare else value
 
 
 def _needs_arguments(constructor: Candidate) -> bool:

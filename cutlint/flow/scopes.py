@@ -13,7 +13,7 @@ from cutlint.flow import tree
 from cutlint.flow.lowering import lowered
 from cutlint.flow.store import Value
 from cutlint.syntax.outline import Block
-from cutlint.syntax.source import Source, remembered
+from cutlint.syntax.source import Source, Span, remembered
 from cutlint.values.terms import Term
 
 FUNCTION, FIELD, NAMESPACE, TEMPLATE, LIST, PACK = (
@@ -115,6 +115,7 @@ class Unit:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.memo: dict[Hashable, Any] = {}
+        self.spellings: dict[Term, dict[Span, None]] = {}  # of each class: its template-ids and their arguments
 
     @remembered
     def namespace(self, source: Source, path: Path) -> NamespaceScope:

@@ -23,7 +23,7 @@ from cutlint.syntax.source import Source, Span, remembered
 from cutlint.values import ranges, terms
 from cutlint.values.ranges import Range
 from cutlint.values.terms import FALSE, Const, Symbol, Term
-from cutlint.values.witness import is_compile_time
+from cutlint.values.witness import is_compile_time, is_input
 
 HARDWARE_BARRIERS = 16
 _MOST_ALTERNATIVES = 64
@@ -103,13 +103,16 @@ class Use:
         )
         added = sum(each.value for each in terms.addends(self.barrier) if isinstance(each, Const))
         is_plain = added in (0, reserved(self.site.source).offset)
-        return bool(symbol and is_own and is_plain and symbol.origin in ("parameter", "member", "template"))
+        is_given = symbol is not None and (is_input(symbol) or isinstance(symbol.key, tree.Parameter))
+        return is_own and is_plain and is_given
 
     @property
     def former_places(self) -> list[Span]:
         """Wherever else a finding about it may have stood."""
-        count = self.effect.count.value.origin.passed if self.effect.count else None
-        return [self.site, self.argument, *self.effect.calls, *self.effect.passed_at, *([count.call] if count else [])]
+        effect = self.effect
+        count = effect.count.value.origin.passed if effect.count else None
+        places = [self.site, self.argument, *effect.calls, *effect.passed_at, *([count.call] if count else [])]
+        return [*places, *effect.barrier.value.origin.definitions, *effect.spellings]
 
 
 def uses(instance: Instance, viewer: Source) -> list[Use]:

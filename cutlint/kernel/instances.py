@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial, reduce
 from typing import Any
 
@@ -88,6 +88,12 @@ class Case:
         numbers = Binding({symbol: Const(value) for symbol, value in sampled.items()})
         values = {symbol: numbers(value) for symbol, value in self.bind.values.items()}
         return Case(library.TypeBinding({**numbers.values, **values}), self.launch, self.bounds, sampled)
+
+    def with_block(self, block: Block) -> Case:
+        sizes = {library.BLOCK_SIZE[axis]: Const(size) for axis, size in zip("xyz", block, strict=False)}
+        case = replace(self, bind=library.TypeBinding({**self.bind.values, **sizes}), memo={})
+        case.block = block
+        return case
 
     @property
     def assumptions(self) -> str:

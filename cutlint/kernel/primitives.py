@@ -15,7 +15,7 @@ from cutlint.flow import call_sites, calls, library, tree
 from cutlint.flow.effects import Access, CallSite, Here
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import Scope
-from cutlint.flow.store import Step, Value
+from cutlint.flow.store import Origin, Step, Value
 from cutlint.kernel import launches, relevance
 from cutlint.kernel.effects import Barrier, BulkCopy, Fence, MBarrier, Operand, Pipeline, Registers, Sync, WarpOperation
 from cutlint.syntax import ptx
@@ -221,6 +221,7 @@ def _managed(run: Machine, of: Term, span: Span, operation: Any) -> None:
         index = Symbol("iteration", of, "the manager's index", low=0)
         index.last, index.reaches_last = apply("-", count, ONE), True
         operands = Operand(Value(apply("+", first, index)), span), Operand(Value(threads), span)
+        operands[0].value.origin = Origin(definitions=tuple(filter(span.contains, run.unit.spellings.get(of, ()))))
         run.effects.append(Barrier(*run.here(span), operation, *operands))
 
 

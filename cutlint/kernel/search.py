@@ -27,6 +27,7 @@ _MAY_HAVE_BOUND = re.compile(
     + _MEMBER
     + rb"|[.>]\w++\s*(?:<=|>(?![>=]))\s*\w"
 )
+_NAMED_GRID = re.compile(rb"<<<\s*(\w+)\s*,")
 _GETS_A_VALUE = re.compile(rb"\s*(?:\+?=(?!=)|[({])")
 
 
@@ -163,16 +164,25 @@ def reaching(source: Source, topic: Words) -> list[Item]:
 
 @remembered
 def launching(source: Source, topic: Words) -> list[Item]:
-    """The functions that launch: themselves, through a macro, or by handing a kernel to a function that does."""
+    """The functions that launch: themselves, through a macro, or by handing a kernel or a grid to one that does."""
     items = [each for each in reaching(source, topic) if each.is_function]
     direct = set(_items_at(source, mentions(source, topic)))
     if direct.issuperset(items):
         return items
-    kernels = {name for header in _own_headers(source) for name in _kernel_names(header)}
-    others = {
-        *items_naming(source, {*kernels, b"device_kernel", *(names_reaching(source, topic) & source.macro_words)})
-    }
+    names = {name for header in _own_headers(source) for name in (*_kernel_names(header), *_given_a_grid(header))}
+    others = set(items_naming(source, {*names, b"device_kernel", *(names_reaching(source, topic) & source.macro_words)}))
     return [each for each in items if each in direct or each in others]
+
+
+@remembered
+def _given_a_grid(source: Source) -> list[bytes]:
+    """The functions that launch with a grid which is one of their parameters."""
+    found = [(match, source.outline.item_at(match.start())) for match in _NAMED_GRID.finditer(source.raw)]
+    return [
+        item.function_name
+        for match, item in found
+        if item and item.is_function and prepass.find_word(source.code, match[1], item.start, item.brace)
+    ]
 
 
 @remembered

@@ -50,7 +50,7 @@ def _run(rule: Rule, source: Source, result: Result) -> None:
         for variant in source.variants(_MOST_VARIANTS):
             for outcome in rule.check(variant):
                 if isinstance(outcome, Clean):
-                    clean.add(outcome.span[1:])
+                    clean.add(outcome.span.start)
                 elif isinstance(outcome, Finding):
                     findings.setdefault(outcome.location.place, outcome)
                 else:
@@ -61,4 +61,5 @@ def _run(rule: Rule, source: Source, result: Result) -> None:
         result.trouble.append(Trouble(source.path, f"rule {rule.id} crashed: {error!r}"))
     result.findings += findings.values()
     result.undecided += [site for place, site in undecided.items() if place not in findings]
-    result.clean += Counter({rule.id: len(clean)})
+    worse = {place[1:] for place in (*findings, *undecided)}
+    result.clean += Counter({rule.id: sum(not worse or source.position(start) not in worse for start in clean)})

@@ -30,6 +30,7 @@ _CLASS = re.compile(
 _ENUM = re.compile(rb"\s*(?:(?:typedef|static|const|constexpr)\s+)*enum\b")
 _CONTINUES = re.compile(rb"\s*(?:[,;{>).&|=<*+?-]|:(?!:))")
 _DECLARED = re.compile(rb"\b([A-Za-z_]\w*)\s*(?=[=;,{}\[]|:(?!:))")
+_SPECIALISED = re.compile(rb"\b(\w+)\s*<")  # a variable template
 _FUNCTION_NAME = re.compile(rb"\b(\w+)\s*(?:<[^()]*>\s*)?\(")
 _OPERATOR = re.compile(rb"\boperator\s*(\(\s*\)|[^\s\w(]+)")
 
@@ -72,7 +73,7 @@ class Item:
             return {b"operator" + b"".join(operator[1].split())}
         if b"(" in head.partition(b"=")[0]:
             return set(_FUNCTION_NAME.findall(head)) | set(_DECLARED.findall(head.rpartition(b")")[2]))
-        return set(_DECLARED.findall(head))
+        return {*_DECLARED.findall(head), *_SPECIALISED.findall(head.partition(b"=")[0] if start > self.start else b"")}
 
 
 class Block:
@@ -163,6 +164,14 @@ class Block:
 
 
 def outline(code: bytes, raw: bytes) -> Block:
+    file = by_braces(code)
+    if not len(file.closers) == code.count(b"{") == code.count(b"}"):
+        _pair_by_layout(file, raw)
+    return file
+
+
+def by_braces(code: bytes) -> Block:
+    """An outline that takes each brace at its word."""
     closers = {}
     opened = []
     for brace in _BRACE.finditer(code):
@@ -170,10 +179,7 @@ def outline(code: bytes, raw: bytes) -> Block:
             opened.append(brace.start())
         elif opened:
             closers[opened.pop()] = brace.start()
-    file = Block(code, closers, None, "", 0, len(code))
-    if opened or len(closers) != code.count(b"}"):
-        _pair_by_layout(file, raw)
-    return file
+    return Block(code, closers, None, "", 0, len(code))
 
 
 def _pair_by_layout(file: Block, raw: bytes) -> None:

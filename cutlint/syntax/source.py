@@ -16,7 +16,7 @@ from cutlint.syntax import annotations as annotation_words
 from cutlint.syntax import nodes, prepass
 from cutlint.syntax.directives import Macro
 from cutlint.syntax.nodes import Node
-from cutlint.syntax.outline import Block, Item, outline
+from cutlint.syntax.outline import Block, Item, by_braces, outline
 
 _SEPARATORS = bytes(byte if bytes([byte]).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
 _MACRO_NAME = re.compile(rb"^CUT|ASSERT|CHECK|ENFORCE|REQUIRE")
@@ -210,7 +210,8 @@ class Span(NamedTuple):
     def fingerprint(self) -> str:
         """A digest of the code here and of the declaration's name. Baselines store it, so it must never change."""
         written = b"".join(prepass.mask(self.source.raw[self.start : self.end]).split())
-        item = self.source.outline.item_at(self.start)
+        file = self.source.outline
+        item = (by_braces(file.code) if file.unbalanced else file).item_at(self.start)
         holder = [item.block.name.encode(), item.first_name(item.start)] if item else []
         return hashlib.sha256(b" ".join([*holder, written])).hexdigest()[:16]
 

@@ -362,6 +362,13 @@ def assuming(term: Term, condition: Term) -> Term:
     return substitute(term, {**{negate(fact): FALSE for fact in facts}, **dict.fromkeys(facts, TRUE)})
 
 
+def first_trip(term: Term, is_wanted: Callable[[Symbol], bool] = bool) -> Term:
+    """A term with the first values of the variables that loops carry along."""
+    while carried := [each for each in term.symbols if each.is_a("carried") and is_wanted(each)]:
+        term = substitute(term, {each: each.inputs[0] for each in carried})
+    return term
+
+
 def subterms(*terms: Term) -> Iterator[Term]:
     """Each distinct subterm, parents first and left to right."""
     seen = set()

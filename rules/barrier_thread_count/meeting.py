@@ -68,7 +68,8 @@ class Meeting:
         parties, is_placed = self._parties(hardware), self._is_placed([mask])
         if is_placed and _fits(own, self.count, parties):
             return None
-        if is_placed and barriers.can_complete(own, [each.arrival for each in parties], count):
+        leaves_room = own.waits or own.warps.bit_count() < count
+        if is_placed and leaves_room and barriers.can_complete(own, [each.arrival for each in parties], count):
             others = [each for each in parties if each.expects is not self.count]
             if not others or not all(_fits(each.arrival, each.expects, parties) for each in others):
                 return None  # this count is right, and the partner's is reported

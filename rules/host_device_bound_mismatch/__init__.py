@@ -102,16 +102,17 @@ class HostDeviceBoundMismatch(Rule):
             related=places,
             notes=[f"with {inputs}" if inputs else "with every input"],
             help=advice,
-            formerly=[comparison.site, mismatch.host, mismatch.link],
+            formerly=[comparison.site, mismatch.host, mismatch.link, mismatch.maker or mismatch.host],
         )
 
 
 def _comparisons(source: Source) -> Iterator[Comparison]:
     yield from stored_bounds.compare_members(source)
     model, wanted = model_of(source), []
+    bound = {each.launch.span for each in model.launched if each.launch.kernel}  # a wrapper's, by its callers
     for launched in model.launched:
         launch = launched.launch
-        if launch.kernel is None and launch.span.source is source:
+        if launch.kernel is None and launch.span.source is source and launch.span not in bound:
             yield Comparison(_site(launch, source), reason=f"the definition of the kernel `{launch.name}` is not known")
         elif launch.kernel and _has_a_bound(launch):
             wanted.append(launched)

@@ -35,6 +35,7 @@ class Mismatch(NamedTuple):
     device: Span
     link: Span  # the cut-off, or the launch
     assumption: str = ""
+    maker: Span | None = None  # the function that stores a count
 
 
 class Comparison(NamedTuple):
@@ -70,10 +71,14 @@ class Started:
 
     @cached_property
     def _pinned(self) -> terms.Binding:
-        """The inputs that have one value at this launch, as in a case of a switch."""
-        tests = terms.conjuncts(self._with_inputs(self.case.on_host(self.launch.guard)))
-        pairs = [each.args for each in tests if each.op == "==" and isinstance(each.args[1], Const)]
-        return terms.Binding({name: value for name, value in pairs if isinstance(name, Symbol) and witness.is_input(name)})
+        """What has one value at this launch: an input in a case of a switch, or the condition of an `#if`."""
+        known: dict[Term, Term] = {}
+        for test in terms.conjuncts(self._with_inputs(self.case.on_host(self.launch.guard))):
+            if _is_about_the_build(test):
+                known |= {test: terms.TRUE, terms.negate(test): terms.FALSE}
+            elif test.op == "==" and isinstance(test.args[0], Symbol) and isinstance(test.args[1], Const):
+                known |= {test.args[0]: test.args[1]} if witness.is_input(test.args[0]) else {}
+        return terms.Binding(known)
 
     def on_host(self, term: Term) -> Term:
         return self._pinned(self._with_inputs(self.case.on_host(term)))
@@ -185,8 +190,4 @@ def assumed_of(found: Witness) -> str:
 
 def in_first_trip(term: Term) -> Term:
     """A term with the first values of the variables that a counted loop carries along."""
-    while carried := {
-        each: each.inputs[0] for each in term.symbols if each.is_a("carried") and each.key[1].iteration.last
-    }:
-        term = terms.substitute(term, dict[Term, Term](carried.items()))
-    return term
+    return terms.first_trip(term, lambda each: each.key[1].iteration.last is not None)

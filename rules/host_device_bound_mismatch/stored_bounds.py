@@ -173,6 +173,7 @@ def _compare(cut: _CutOff, counts: list[_Count], bound: Term, made: HostObject) 
                 count.span,
                 site,
                 assumption,
+                made.span,
             )
             results.append(Comparison(site, mismatch))
         else:

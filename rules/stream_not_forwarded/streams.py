@@ -95,8 +95,9 @@ class _Function:
                 else Slot(5, ("0",) * (5 - len(launch.settings)))
             )
             return _given(work, launch.settings, slot)
-        if launch.stream.span == launch.head:
-            return work._replace(goes_to="unknown")
+        if launch.stream.span == launch.head:  # a macro's body supplies it
+            is_stream = _is_stream_value(launch.stream.value, work, self.trace)
+            return work if is_stream else work._replace(goes_to="default" if launch.stream.term is ZERO else "unknown")
         return _given(work, launch.settings, Slot(launch.settings.index(launch.stream.span)))
 
     def _configured(self, work: Work, launch: Launch) -> Work:
