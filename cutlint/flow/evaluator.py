@@ -28,9 +28,9 @@ _SMALL = 2500  # bytes of a host function that is entered for its value alone
 
 
 # "sync" is device code without the calls that cannot synchronise.
-# Host code is followed where that is cheap; "own host" enters lambdas only, and "whole host" everything.
+# Host code is followed where that is cheap; "whole host" enters everything, and the "own" modes lambdas only.
 # "record" also keeps the value of each of the function's own expressions.
-Mode = Literal["device", "sync", "host", "own host", "whole host", "record"]
+Mode = Literal["device", "own device", "sync", "host", "own host", "whole host", "record"]
 Assumed = Mapping[tuple[int, int], Term]  # values for some of them, in place of their own
 
 
@@ -69,7 +69,7 @@ class Trace:
 
 class Evaluator(Machine):
     def __init__(self, unit: Unit, primitives: Primitives, frame: Frame, mode: Mode, assumed: Assumed) -> None:
-        super().__init__(unit, primitives, frame, mode in ("device", "sync", "record"))
+        super().__init__(unit, primitives, frame, mode in ("device", "own device", "sync", "record"))
         self._mode, records = mode, mode == "record"
         self.root, self._assumed = frame.function, assumed
         self.seen: dict[tuple[int, int], Seen] | None = {} if records else None
@@ -125,14 +125,14 @@ class Evaluator(Machine):
         """Device code is followed everywhere. Host code is, where it computes a value or is handed a kernel."""
         if function.item is None or function.is_constexpr or self.is_constant:
             return True
+        if self._mode in ("own host", "own device"):
+            return False
         if self.is_scouting:
             return _may_write(function, site)
         if self._mode == "sync" and not _gives_a_number(function, site):
             return self.primitives.may_synchronise(self, function, site)
         if self.is_device or self._mode == "whole host":
             return True
-        if self._mode == "own host":
-            return False
         is_handed_code = any(
             each.term.op in ("function", "closure") for each in (*site.arguments, *(site.template or []))
         )

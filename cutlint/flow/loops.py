@@ -13,6 +13,7 @@ from cutlint.values import terms
 from cutlint.values.terms import ONE, TRUE, ZERO, Const, Symbol, Term, apply
 
 _MOST_UNROLLED = 1024
+_MOST_PASSES = 6
 _LONG = 1500  # bytes
 
 
@@ -85,13 +86,13 @@ def _summarised(run: Machine, loop: tree.Loop, scope: Scope) -> None:
     mark, exits = run.mark(), len(run.exits)
     was_scouting = run.is_scouting
     scouts = is_new and not was_scouting and loop.span.end - loop.span.start > _LONG
-    while True:
+    for passes_left in reversed(range(_MOST_PASSES)):
         run.is_scouting = was_scouting or scouts
         trip = _Trip(run, loop, scope, list(changed), counting)
         run.is_scouting = was_scouting
         fresh = [ref for ref in _written(run, mark) if all(whole not in changed for whole in ref.wholes())]
         learnt |= {(ref.cell.declaration, ref.path): None for ref in fresh if ref.cell.declaration}
-        if was_scouting or not (fresh or trip.miscounted or scouts):
+        if was_scouting or not passes_left or not (fresh or trip.miscounted or scouts):
             break
         scouts = False
         run.go_back(mark)
@@ -99,6 +100,8 @@ def _summarised(run: Machine, loop: tree.Loop, scope: Scope) -> None:
         changed |= dict.fromkeys(fresh)
         counting = {ref: update for ref, update in counting.items() if ref not in trip.miscounted}
     trip.finish(mark)
+    for ref in fresh if not passes_left else []:
+        run.forget(ref)
 
 
 def _written(run: Machine, mark: Mark) -> list[Ref]:

@@ -7,12 +7,27 @@ import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cache
 from typing import Any, Literal, Self
-from weakref import WeakValueDictionary
+from weakref import ref
 
 Origin = Literal["parameter", "member", "template", "thread", "launch", "iteration", "build", "shared", "unknown"]
 
 _NO_SYMBOLS: frozenset[Symbol] = frozenset()
-_MADE: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+_MADE: dict[Hashable, ref[Any]] = {}  # a `WeakValueDictionary` would double the cost of making a term
+_sweep_at = 2**16
+
+
+def _made(identity: Hashable, kind: type[Any]) -> Any:
+    """A new object in the table. Now and then the entries of those that nothing uses any more are swept out."""
+    global _sweep_at
+    if len(_MADE) > _sweep_at:
+        newest_first = list(_MADE)
+        while newest_first:  # a key holds the term's operands, which are older
+            if _MADE[key := newest_first.pop()]() is None:
+                del _MADE[key]
+        _sweep_at = 2**16 + 2 * len(_MADE)
+    made = object.__new__(kind)
+    _MADE[identity] = ref(made)
+    return made
 
 
 class Term:
@@ -30,9 +45,10 @@ class Term:
     negated: Term | None
 
     def __new__(cls, op: str, args: tuple[Term, ...] = (), key: Hashable = None) -> Self:
-        term: Self | None = _MADE.get((op, args, key))
+        known = _MADE.get(identity := (op, args, key))
+        term: Self = known and known()  # type: ignore[assignment]
         if term is None:
-            term = _MADE[op, args, key] = object.__new__(cls)
+            term = _made(identity, cls)
             symbols, varies = _NO_SYMBOLS, False
             for arg in args:
                 if not arg.symbols <= symbols:
@@ -87,9 +103,10 @@ class Symbol(Term):
         high: float = math.inf,
         inputs: tuple[Term, ...] = (),
     ) -> Symbol:
-        symbol: Symbol | None = _MADE.get(identity := (origin, key, name, low, high, inputs))
+        known = _MADE.get(identity := (origin, key, name, low, high, inputs))
+        symbol: Symbol = known and known()  # type: ignore[assignment]
         if symbol is None:
-            symbol = _MADE[identity] = object.__new__(cls)
+            symbol = _made(identity, cls)
             symbol.op, symbol.args, symbol.key, symbol.negated = origin, (), key, None
             symbol.origin, symbol.name, symbol.low, symbol.high, symbol.inputs = origin, name, low, high, inputs
             symbol.base, symbol.step, symbol.last, symbol.reaches_last = None, "", None, False

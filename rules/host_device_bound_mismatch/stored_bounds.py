@@ -44,18 +44,25 @@ def compare_members(source: Source) -> Iterator[Comparison]:
     """The cut-offs at a member of a parameter object."""
     model = model_of(source)
     for function in model.functions(search.comparing_members(source)):
-        trace = model.trace(function, "device")
-        for cut in _cut_offs(trace):
-            field = trace.fields.get(cut.bound)
-            if field and field.op == "field" and isinstance(cut.bound, Symbol) and cut.test.frame.parent is None:
-                variable, owner = field.key
-                objects = host_objects(source, owner.definition, variable.name, model.fields(owner, function))
-                stored = [
-                    (bound, made) for made in objects if _is_rounded(bound := terms.member(made.value, variable.name))
-                ]
+        if any(stored for _, stored in _at_members(source, model.trace(function, "own device"))):
+            trace = model.trace(function, "device")
+            for cut, stored in _at_members(source, trace):
                 counts = _device_counts(cut, [trace], _methods(source, trace)) if stored else []
                 results = [_compare(cut, counts, bound, made) for bound, made in stored]
                 yield from sorted(filter(None, results), key=lambda each: (each.mismatch is None, not each.reason))[:1]
+
+
+def _at_members(source: Source, trace: Trace) -> Iterator[tuple[_CutOff, list[tuple[Term, HostObject]]]]:
+    """A function's own cut-offs at members that it leaves alone, each with the rounded counts stored there."""
+    changed = {each.name for each in trace.effects if isinstance(each, Assignment) and each.is_member}
+    for cut in _cut_offs(trace):
+        field = trace.fields.get(cut.bound) if isinstance(cut.bound, Symbol) and cut.bound.step not in changed else None
+        if field and field.op == "field" and cut.test.frame.parent is None:
+            variable, owner = field.key
+            names = model_of(source).fields(owner, trace.function)
+            objects = host_objects(source, owner.definition, variable.name, names)
+            stored = [(terms.member(made.value, variable.name), made) for made in objects]
+            yield cut, [each for each in stored if _is_rounded(each[0])]
 
 
 def _methods(source: Source, trace: Trace) -> list[Trace]:
