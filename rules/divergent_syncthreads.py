@@ -60,7 +60,7 @@ class DivergentSyncthreads(Rule):
         return by_site(self, source, BLOCK_BARRIERS, self._verdicts(source))
 
     def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
-        for kernel in kernels(source, BLOCK_BARRIERS):
+        for kernel in kernels(source, BLOCK_BARRIERS, _is_under_a_split):
             for barrier in filter(_waits_for_the_block, kernel.effects):
                 if all(call.source is not source for call in barrier.calls):
                     continue
@@ -107,6 +107,10 @@ def _waits_for_the_block(effect: Effect) -> bool:
     return is_block_wide(effect) and (
         isinstance(effect, Barrier) or (isinstance(effect, Sync) and effect.scope == "block")
     )
+
+
+def _is_under_a_split(effect: Effect) -> bool:
+    return _waits_for_the_block(effect) and any(each.varies for each in effect.path.known)
 
 
 def _common_calls(first: Effect, second: Effect) -> list[Span]:

@@ -69,7 +69,7 @@ class MissingAsyncFence(Rule):
         return by_site(self, source, _TOPIC, self._verdicts(source))
 
     def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
-        for trace in (trace for kernel in kernels(source, _TOPIC) for trace in kernel.traces):
+        for trace in (trace for kernel in kernels(source, _TOPIC, _never) for trace in kernel.traces):
             events = [each for each in trace.effects if _is_event(each)]
             reported: set[Effect] = set()  # one missing fence is one finding, however many operations it exposes
             for position, event in enumerate(events):
@@ -171,6 +171,11 @@ class MissingAsyncFence(Rule):
                     formerly=init.calls,
                 ),
             )
+
+
+def _never(effect: Effect) -> bool:
+    """The order of a kernel's effects does not depend on its launch."""
+    return False
 
 
 def _is_event(effect: Effect) -> bool:

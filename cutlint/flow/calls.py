@@ -244,7 +244,7 @@ def unresolved(run: Machine, site: CallSite) -> Value:
     is_harmless = _HARMLESS.fullmatch(site.name) or _is_of_a_library(run, site)
     is_on_dependent_type = site.owner is not None and is_fixed(site.owner) and bool(site.owner.symbols)
     if not is_harmless and (site.is_statement or site.candidates or is_on_dependent_type):
-        run.unknown(site.span, _why_not_found(site), name=site.name)
+        run.unknown(site.span, _why_not_found(site), "call", site.name, is_on_dependent_type)
     inputs = [each.term for each in site.arguments]
     for value in site.arguments:
         if value.term.op == "closure":

@@ -101,6 +101,7 @@ class Effect:
         return [step for step in self.path.steps() if step.kind == "loop"]
 
 
+Cause = Literal["call", "syntax", "limit"]
 Here = tuple[Span, Frame, Step, Fact | None, int]
 
 
@@ -110,8 +111,9 @@ class Unknown(Effect):
 
     kind = "unknown"
     reason: str
-    cause: Literal["call", "syntax", "limit"] = "call"
+    cause: Cause = "call"
     name: str = ""  # of what is called
+    is_dependent: bool = False  # the kernel's template arguments would say what is called
 
 
 @dataclass(slots=True, eq=False)

@@ -22,15 +22,17 @@ from cutlint.values import terms
 from cutlint.values.terms import Const, Symbol, Term
 
 THIS = Symbol("member", "this", "this")
-MOST_REPETITIONS = 96  # of a switch macro's body; after that, only so as to take each case once
+MOST_REPETITIONS = 32  # of a switch macro's body; after that, only so as to take each case once
 _TINY = 200
 _SMALL = 2500  # bytes of a host function that is entered for its value alone
 
 
-# "sync" is device code without the calls that cannot synchronise.
-# Host code is followed where that is cheap; "whole host" enters everything, and the "own" modes lambdas only.
-# "record" also keeps the value of each of the function's own expressions.
-Mode = Literal["device", "own device", "sync", "host", "own host", "whole host", "record"]
+# Which calls a run enters, besides lambdas and `constexpr` functions:
+# "device" and "whole host" all, and "own device" and "own host" none;
+# "sync" those that can synchronise or give a number;
+# "dispatch" those that are handed code, which is enough to learn template arguments, and "host" the small ones too.
+# "record" is "device", and keeps the value of each of the function's own expressions.
+Mode = Literal["device", "own device", "sync", "host", "own host", "dispatch", "whole host", "record"]
 Assumed = Mapping[tuple[int, int], Term]  # values for some of them, in place of their own
 
 
@@ -136,7 +138,7 @@ class Evaluator(Machine):
         is_handed_code = any(
             each.term.op in ("function", "closure") for each in (*site.arguments, *(site.template or []))
         )
-        return is_handed_code or function.size < _SMALL
+        return is_handed_code or (self._mode == "host" and function.size < _SMALL)
 
     def scopes(self, bindings: Bindings) -> tuple[Scope, Scope]:
         """The scope around the function, and a new one inside it."""

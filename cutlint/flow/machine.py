@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from cutlint.cxx import types
 from cutlint.flow import tree
-from cutlint.flow.effects import CallSite, Effect, Fact, Frame, Here, Unknown
+from cutlint.flow.effects import CallSite, Cause, Effect, Fact, Frame, Here, Unknown
 from cutlint.flow.scopes import ClassScope, Closure, Scope, Unit
 from cutlint.flow.store import NO_ORIGIN, START, Cell, Origin, Ref, Step, Value, either_origin, written
 from cutlint.syntax.source import Source, Span
@@ -103,11 +103,9 @@ class Machine:
     def here(self, span: Span) -> Here:
         return span, self.frame, self.path or START, self.facts, len(self.effects)
 
-    def unknown(
-        self, span: Span, reason: str, cause: Literal["call", "syntax", "limit"] = "call", name: str = ""
-    ) -> None:
+    def unknown(self, span: Span, reason: str, cause: Cause = "call", name: str = "", is_dependent: bool = False) -> None:
         if not self.is_constant:  # a constant expression has no effects
-            self.effects.append(Unknown(*self.here(span), reason, cause, name))
+            self.effects.append(Unknown(*self.here(span), reason, cause, name, is_dependent))
 
     def opaque(self, key: object, name: str, *inputs: Term) -> Symbol:
         """A value that cannot be followed. Under `constexpr` it is at least known to be fixed at compile time."""

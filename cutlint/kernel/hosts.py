@@ -147,7 +147,7 @@ class Hosts:
         for caller in places.functions_of(*user, unit):
             calls = [
                 (effect, _by_name(parameters, bindings))
-                for effect in traced(unit, caller, "host").effects
+                for effect in traced(unit, caller, "dispatch").effects
                 if isinstance(effect, Invocation)
                 for candidate, bindings in effect.reached
                 if candidate.function.span == function.span

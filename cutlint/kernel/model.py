@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from cutlint.cxx.deep.oracle import Instantiation
 from cutlint.flow import library, objects, places, tree
-from cutlint.flow.effects import Frame, Unknown
+from cutlint.flow.effects import Effect, Frame, Unknown
 from cutlint.flow.evaluator import Evaluator, Mode, Trace
 from cutlint.flow.lowering import lowered
 from cutlint.flow.scopes import ClassScope, unit_of
@@ -24,6 +24,7 @@ from cutlint.syntax.source import Source, Span, remembered
 from cutlint.values import terms
 from cutlint.values.terms import FALSE, Term
 
+NeedsLaunch = Callable[[Effect], bool]
 _LEFT_OUT = "the kernel has more instances than are run"
 
 
@@ -39,7 +40,7 @@ class Model:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._instances: dict[Words, list[Instance]] = {}
+        self._instances: dict[tuple[Words, NeedsLaunch | None], list[Instance]] = {}
 
     @cached_property
     def _family(self) -> users.Family:
@@ -67,18 +68,31 @@ class Model:
     def fields(self, owner: ClassScope, function: tree.Function) -> frozenset[str]:
         return frozenset(objects.fields_of(self.evaluator(function), owner.type))
 
-    def instances(self, topic: Words) -> list[Instance]:
-        """The kernels that run this file's uses of some primitives, then the device code that none of them reaches."""
-        if topic not in self._instances:
+    def instances(self, topic: Words, needs_launch: NeedsLaunch | None = None) -> list[Instance]:
+        """The kernels that run this file's uses of some primitives, then the device code that none of them reaches.
+
+        Running host code is costly. It is left out for a kernel in which no effect `needs_launch`.
+        """
+        if (topic, needs_launch) not in self._instances:
             items = search.reaching(self.source, topic)
             mode: Mode = "sync" if topic <= SYNCHRONISATION else "device"
             found = [*deep.instances(self.source, items, mode, _instances_of)] if items else []
-            found = found or (self._kernels(items, mode) if items else [])
-            self._instances[topic] = [*found, *self._unreached(items, found, mode)]
-        return self._instances[topic]
+            found = found or (self._kernels(items, mode, needs_launch) if items else [])
+            self._instances[topic, needs_launch] = [*found, *self._unreached(items, found, mode)]
+        return self._instances[topic, needs_launch]
 
-    def _kernels(self, items: list[Item], mode: Mode) -> list[Instance]:
-        roots = self._family.roots(items)
+    def _by_itself(self, kernel: Place, mode: Mode) -> list[Trace]:
+        unit = self._family.unit(kernel.source)
+        return [hosts.traced(unit, function, mode) for function in places.functions_of(*kernel, unit)]
+
+    def _is_open(self, mode: Mode, needs_launch: NeedsLaunch | None, kernel: Place) -> bool:
+        if needs_launch is None:
+            return True
+        effects = (each for trace in self._by_itself(kernel, mode) for each in trace.effects)
+        return any(needs_launch(each) or (isinstance(each, Unknown) and each.is_dependent) for each in effects)
+
+    def _kernels(self, items: list[Item], mode: Mode, needs_launch: NeedsLaunch | None) -> list[Instance]:
+        roots = self._family.roots(items, partial(self._is_open, mode, needs_launch))
         launched = [
             each for place in roots.launchers for each in self._hosts.launches(place) if _is_wanted(each.launch, roots)
         ]
@@ -152,7 +166,8 @@ class Model:
         if topic is launches.WORDS:
             runs = [self.trace(each, "host") for each in self.functions(search.launching(source, topic))]
         else:
-            runs = [trace for instance in self.instances(topic) for trace in instance.traces]
+            asked = [found for (words, _), found in self._instances.items() if words == topic]
+            runs = [trace for instance in (asked[-1] if asked else self.instances(topic)) for trace in instance.traces]
         unparsed = [each for run in runs for each in run.effects if isinstance(each, Unknown) and each.cause != "call"]
         entered = {function.item for run in runs for function in run.entered}
         for offset in offsets:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from cutlint.kernel import launches, search
@@ -62,13 +62,13 @@ class Family:
             files
         )
 
-    def roots(self, items: Iterable[Item]) -> Roots:
+    def roots(self, items: Iterable[Item], needs_launch: Callable[[Place], bool]) -> Roots:
         found = Roots()
         level = [Place(self.source, item) for item in items]
         seen = set(level)
         kernel_names: set[bytes] = set()
         for _ in range(_MOST_LEVELS):
-            names = [name for place in level for name in self._leads_on(place, found, kernel_names)]
+            names = [name for place in level for name in self._leads_on(place, found, kernel_names, needs_launch)]
             level = []
             for name in dict.fromkeys(names):
                 if name and name not in found.names:
@@ -81,12 +81,16 @@ class Family:
                         found.launchers |= {each: None for each in users if _is_host_function(each)}
         return self._capped(found)
 
-    def _leads_on(self, place: Place, found: Roots, kernel_names: set[bytes]) -> list[bytes]:
+    def _leads_on(
+        self, place: Place, found: Roots, kernel_names: set[bytes], needs_launch: Callable[[Place], bool]
+    ) -> list[bytes]:
         """The names under which other code uses a declaration."""
         source, item = place
         owner = search.outermost_class(item)
         if item.is_function and search.is_kernel(source, item):
             found.kernels[place] = None
+            if (source is self.source or len(found.kernels) <= MOST_ROOTS) and not needs_launch(place):
+                return []
             kernel_names.add(item.function_name)
             return [item.function_name]
         if _is_host_function(place):

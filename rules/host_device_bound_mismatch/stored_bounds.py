@@ -53,15 +53,15 @@ def compare_members(source: Source) -> Iterator[Comparison]:
 
 
 def _at_members(source: Source, trace: Trace) -> Iterator[tuple[_CutOff, list[tuple[Term, HostObject]]]]:
-    """A function's own cut-offs at members that it leaves alone, each with the rounded counts stored there."""
-    changed = {each.name for each in trace.effects if isinstance(each, Assignment) and each.is_member}
+    """A function's own cut-offs at data members, each with the rounded counts that the host stores there."""
     for cut in _cut_offs(trace):
-        field = trace.fields.get(cut.bound) if isinstance(cut.bound, Symbol) and cut.bound.step not in changed else None
+        field = trace.fields.get(cut.bound) if isinstance(cut.bound, Symbol) else None
         if field and field.op == "field" and cut.test.frame.parent is None:
             variable, owner = field.key
             names = model_of(source).fields(owner, trace.function)
             objects = host_objects(source, owner.definition, variable.name, names)
-            stored = [(terms.member(made.value, variable.name), made) for made in objects]
+            hosts = [made for made in objects if made.maker.function not in trace.entered]
+            stored = [(terms.member(made.value, variable.name), made) for made in hosts]
             yield cut, [each for each in stored if _is_rounded(each[0])]
 
 

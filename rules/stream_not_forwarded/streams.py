@@ -222,16 +222,18 @@ def _streams_in(scope: Scope, place: Span) -> dict[tree.Variable, Term]:
     for each in scope.outward():
         if isinstance(each, ClassScope):
             break
-        found = {
-            name: value
-            for name, value in each.names.items()
-            if value.variable and value.variable.span.start < place.start
-        } | found
+        found = {name: value for name, value in each.names.items() if _is_visible(value.variable, place)} | found
     return {
         value.variable: value.term
         for value in found.values()
         if value.variable and _is_fetched(value.variable, value.term)
     }
+
+
+def _is_visible(variable: tree.Variable | None, place: Span) -> bool:
+    if variable is None or variable.span.start >= place.start:
+        return False
+    return not place.source.exclusive(variable.span.start, place.start)
 
 
 def _is_fetched(variable: tree.Variable, first: Term) -> bool:
