@@ -76,7 +76,13 @@ def _layout(run: Machine, of: Term, depth: int) -> tuple[int, int] | None:
     if of.op == "array" and len(of.args) > 1 and isinstance(extent := of.args[1], Const):
         element = _layout(run, of.args[0], depth)
         return (element[0] * extent.value, element[1]) if element else None
-    return _struct_layout(run, templates.class_scope(run, of), depth - 1) if of.op == "class" and depth else None
+    if of.op != "class" or not depth:
+        return None
+    scope = templates.class_scope(run, of)
+    if (_layout, depth) not in scope.memo:
+        scope.memo[_layout, depth] = _struct_layout(run, scope, depth - 1)
+    found: tuple[int, int] | None = scope.memo[_layout, depth]
+    return found
 
 
 def _struct_layout(run: Machine, scope: ClassScope, depth: int) -> tuple[int, int] | None:

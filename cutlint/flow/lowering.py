@@ -91,7 +91,8 @@ def _needs_repair(source: Source, item: Item) -> bool:
 
 def annotations_of(source: Source, item: Item) -> str:
     """The removed words in front of a function, such as `__device__`, with their macros expanded."""
-    return _expanded(source, " ".join(span.text for span in source.annotations(item.lead, item.brace)))
+    words = [span.text for span in source.annotations(item.lead, item.brace)]
+    return _expanded(source, " ".join([*words, head[1].decode()] if (head := item.macro_head) else words))
 
 
 @remembered

@@ -45,6 +45,25 @@ _SPELLINGS = {
     ),
 }
 WORDS = frozenset([b"<<<", *(name.partition("::")[0].encode() for name in _SPELLINGS)])
+GRID_METHOD = "get_grid_shape"
+
+
+def implied_by(grid: tree.Function) -> tree.Function | None:
+    """How CUTLASS's device adapters launch a kernel class that has `get_grid_shape(params)`, as a function."""
+    owner, span = grid.item.block if grid.item else None, grid.span
+    if not (owner and owner.is_class and grid.name == GRID_METHOD and len(grid.parameters) == 1):
+        return None
+    if "operator()" not in owner.by_name or "get_block_shape" not in owner.by_name:
+        return None
+
+    def named(*parts: str) -> tree.Name:
+        return tree.Name(span, [*map(tree.Part, parts)])
+
+    given: list[tree.Node] = [named(grid.parameters[0].name)]
+    kernel = tree.Name(span, [tree.Part("cutlass"), tree.Part("device_kernel", [named(owner.name)])])
+    shape: list[tree.Node] = [tree.Call(span, named(GRID_METHOD), given), tree.Call(span, named("get_block_shape"), [])]
+    launch = tree.Chevrons(span, kernel, shape, given, span)
+    return tree.Function(span, "", item=grid.item, parameters=grid.parameters, lower=lambda: ([], launch))
 
 
 def with_chevrons(run: Machine, node: tree.Chevrons, scope: Scope) -> None:

@@ -20,6 +20,7 @@ _LEAD = re.compile(
     rb"|[A-Z][A-Z0-9]*_[A-Z0-9_]+(?:\([^(){};]*\))?(?=[ \t]*\n\s*(?:template|namespace|class|struct|enum|using)\b))*+"
 )
 _MACRO_LINES = re.compile(rb"(?:[A-Z][A-Z0-9]*_[A-Z0-9_]+\([^(){};]*\)[ \t]*\r?\n\s*(?=\w))+")
+_MACRO_HEAD = re.compile(rb"([A-Z][A-Z0-9]*_[A-Z0-9_]+)\(\s*(\w+)\s*(?:,[^(){};]*)?\)\s*\{")
 _NAMESPACE = re.compile(rb'(?:\b(inline\s+)?namespace\b([\w:\s]*)|\bextern\s*"[^"]*"\s*)\Z')
 _TEMPLATE = re.compile(rb"\s*template\s*<")
 _ANGLE = re.compile(rb"<[<=]|>=|->|[<>()]")
@@ -45,9 +46,16 @@ class Item:
 
     @property
     def function_name(self) -> bytes:
-        """The first word with parentheses after it in the item's head, past any lines of macros; or nothing."""
+        """Mostly the first word with parentheses after it in the item's head. Empty if there is none."""
+        if head := self.macro_head:
+            return head[2]
         macros = _MACRO_LINES.match(self.block.code, self.start, self.brace)
         return self.first_name(macros.end() if macros else self.start)
+
+    @property
+    def macro_head(self) -> re.Match[bytes] | None:
+        """The macro and its first argument, if the item is `MACRO(name, ...) { ... }`."""
+        return _MACRO_HEAD.fullmatch(self.block.code, self.start, self.brace + 1)
 
     def first_name(self, start: int) -> bytes:
         code = self.block.code
@@ -68,6 +76,8 @@ class Item:
             return {self.inner.name.encode(), *_DECLARED.findall(code, self.inner.end, self.end)}
         if _ENUM.match(code, start):
             return set(_DECLARED.findall(code, start, self.end))
+        if macro := self.macro_head:
+            return {macro[2]}
         head = code[start : self.brace + 1]
         if operator := _OPERATOR.search(head):
             return {b"operator" + b"".join(operator[1].split())}

@@ -43,7 +43,7 @@ class HostDeviceBoundMismatch(Rule):
     writes past its shared memory, and nothing reports it. The rule compares three pairs:
 
     - a count that the host stores and the device stops at, and the device's own count of the same work;
-    - a launch grid, and the extent that the kernel checks its index against;
+    - a launch grid or a kernel class's `get_grid_shape`, and the extent that the kernel checks its index against;
     - the dynamic shared memory of a launch, and the addresses that the kernel forms.
 
     ```cpp
@@ -122,6 +122,9 @@ def _comparisons(source: Source) -> Iterator[Comparison]:
         distinct = {_numbers(each): each for each in starts if each.is_likely} or {None: starts[0]}
         for started in spread(list(distinct.values()), _MOST_CASES):
             yield from _of_launch(started, site)
+    implied = [each for each in model.implied_launches if each.launch.kernel and _is_rounded(each.launch)]
+    for starts in _by_site(implied, source).values():
+        yield from grid_coverage.compare(starts[0])
 
 
 def _by_site(launched: list[Launched], source: Source) -> dict[Span, list[Started]]:
@@ -141,10 +144,13 @@ def _site(launch: Launch, source: Source) -> Span:
 
 def _has_a_bound(launch: Launch) -> bool:
     """Whether the host rounds something, or sizes shared memory. If not, the kernel need not be run."""
-    counts = [launch.grid.term, *(each.term for each in launch.arguments if each.value.type.op == "integer")]
     has_memory = launch.kernel is not None and b"extern" in launch.kernel.candidate.function.span.source.raw
-    is_sized = has_memory and not _unknown_size(launch)
-    return is_sized or any(part.op in ("/", ">>") and part.symbols for part in terms.subterms(*counts))
+    return (has_memory and not _unknown_size(launch)) or _is_rounded(launch)
+
+
+def _is_rounded(launch: Launch) -> bool:
+    counts = [launch.grid.term, *(each.term for each in launch.arguments if each.value.type.op == "integer")]
+    return any(part.op in ("/", ">>") and part.symbols for part in terms.subterms(*counts))
 
 
 def _unknown_size(launch: Launch) -> Symbol | None:

@@ -13,7 +13,10 @@ from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply, substitute
 
 from .mismatches import ORDERINGS, Comparison, Mismatch, Started, assumed_of, hidden_check, in_first_trip
 
-_PER_THREAD = {*library.THREAD.values(), *library.BLOCK.values()}
+_BLOCKS = frozenset(library.BLOCK.values())
+_PER_THREAD = _BLOCKS.union(library.THREAD.values())
+_REMAINDERS = ("%", "-", "&")
+_OWN_EXTENTS = "each block of the kernel checks against an extent of its own"
 
 
 class _Check(NamedTuple):
@@ -22,6 +25,7 @@ class _Check(NamedTuple):
     test: Operation
     position: Term
     extent: Term
+    mode: tuple[Term, ...]  # the switches under which it has this extent
 
 
 def compare(started: Started) -> Iterator[Comparison]:
@@ -29,23 +33,35 @@ def compare(started: Started) -> Iterator[Comparison]:
     for axis in "xyz":
         block, grid = library.BLOCK[axis], started.extent(started.launch.grid, axis)
         if block in started.kernel.read_sizes and any(part.op in ("/", ">>") for part in terms.subterms(grid)):
-            checks = [
-                each
-                for each in _checks(started, block)
-                if each.position.symbols & set(library.BLOCK.values()) == {block}
-            ]
-            if checks and not _strides(started, axis) and not any(map(_loops_to, checks)):
-                yield _compare_axis(started, axis, checks)
+            own = [each for each in _checks(started, block, grid) if each.position.symbols & _BLOCKS == {block}]
+            checks = [each for each in own if _PER_THREAD.isdisjoint(terms.dependencies(each.extent))]
+            if own and not _strides(started, axis) and not any(map(_loops_to, checks)):
+                unknown = Comparison(started.place(started.launch.grid), reason=_OWN_EXTENTS)
+                yield _compare_axis(started, axis, checks) if checks else unknown
 
 
-def _checks(started: Started, block: Symbol) -> Iterator[_Check]:
+def _checks(started: Started, block: Symbol, grid: Term) -> Iterator[_Check]:
     for test in started.operations:
         if test.op in ORDERINGS and block in terms.dependencies(apply("+", test.left, test.right)):
             left, right = (started.on_device(in_first_trip(each)) for each in (test.left, test.right))
             for op, sides in ((test.op, (left, right)), (terms.MIRRORED[test.op], (right, left))):
                 index, extent = _solved(*sides)
-                if any(map(witness.is_input, extent.symbols)) and _PER_THREAD.isdisjoint(terms.dependencies(extent)):
-                    yield _Check(test, index, extent if op in ("<", ">=") else apply("+", extent, ONE))
+                extent, mode = _in_the_grids_mode(extent, grid)
+                if any(map(witness.is_input, extent.symbols)) and extent.symbols.isdisjoint(_PER_THREAD):
+                    yield _Check(test, index, extent if op in ("<", ">=") else apply("+", extent, ONE), mode)
+
+
+def _in_the_grids_mode(extent: Term, grid: Term) -> tuple[Term, tuple[Term, ...]]:
+    """Of `is_ragged ? lengths[batch] : length`, the arm that the grid is computed from, with its condition."""
+    inputs = frozenset(filter(witness.is_input, grid.symbols))
+    for choice in terms.subterms(extent):
+        if choice.op == "select" and not choice.args[0].varies and grid.symbols.isdisjoint(choice.args[0].symbols):
+            test, yes, no = choice.args
+            if inputs.isdisjoint(yes.symbols) != inputs.isdisjoint(no.symbols):
+                test, arm = (terms.negate(test), no) if inputs.isdisjoint(yes.symbols) else (test, yes)
+                rest, mode = _in_the_grids_mode(substitute(extent, {choice: arm}), grid)
+                return rest, (test, *mode)
+    return extent, ()
 
 
 def _solved(index: Term, extent: Term) -> tuple[Term, Term]:
@@ -117,21 +133,22 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         for part in terms.subterms(each.position)
     ):
         return Comparison(site, reason="the kernel's index does not grow steadily with the block index")
-    test, index, extent = related[0]
+    test, index, extent, mode = related[0]
     start, step = _in_block(index, block, grid), _in_block(index, block, ONE)
     claim = terms.all_of(
         [*(apply("<", _in_block(e.position, block, grid), e.extent) for e in related), apply(">", step, ZERO)]
     )
     if unrelated := _one_sided(claim, step.symbols | extent.symbols, grid):
         return Comparison(site, reason=f"the relation of `{unrelated.label}` to the launch is not known")
-    given = terms.all_of([started.given, started.on_device(test.checked)])
+    given = terms.assuming(terms.all_of([started.given, started.on_device(test.checked)]), terms.all_of([*mode]))
     found = witness.find_for_any_constants(claim, given, prefer=apply(">", grid, ZERO))
     if found is None:
         return Comparison(site, reason=hidden_check(claim, given))
-    if _may_handle_the_rest(started, extent):
+    if _may_handle_the_rest(started, extent, axis):
         return Comparison(site, reason="the grid falls short, but other code may handle the remainder")
     numbers, host = (found.of(start) or 0, found.of(extent) or 0), started.definition(started.launch.grid)
-    return Comparison(site, Mismatch("grid", *numbers, found, host, test.span, site, assumed_of(found)))
+    assumed = " and ".join(filter(None, [assumed_of(found), *(f"that `{each}`" for each in mode[:1])]))
+    return Comparison(site, Mismatch("grid", *numbers, found, host, test.span, site, assumed))
 
 
 def _in_block(index: Term, block: Symbol, number: Term) -> Term:
@@ -148,27 +165,21 @@ def _one_sided(claim: Term, on_device: frozenset[Symbol], grid: Term) -> Symbol 
     return None
 
 
-def _may_handle_the_rest(started: Started, extent: Term) -> bool:
+def _may_handle_the_rest(started: Started, extent: Term, axis: str) -> bool:
     """Whether either side takes a remainder of the extent, or another launch starts where this grid ends."""
-    inputs = {symbol for symbol in extent.symbols if witness.is_input(symbol)}
-    for each in started.host.effects:
-        is_rest = isinstance(each, Operation) and each.op in ("%", "-", "&") and started.on_host(each.left) is extent
-        if isinstance(each, Operation) and is_rest and (each.op != "-" or inputs & started.on_host(each.right).symbols):
-            if not _is_only_checked(each, started):
-                return True
-    for each in started.operations:
-        whole, taken = (
-            (started.on_device(side) for side in (each.left, each.right))
-            if each.op in ("%", "-", "&")
-            else (ZERO, ZERO)
-        )
+    inputs = frozenset(filter(witness.is_input, extent.symbols))
+    host = [each for each in started.host.effects if isinstance(each, Operation) and each.op in _REMAINDERS]
+    for each in host:
+        is_rest = each.op != "-" or inputs & started.on_host(each.right).symbols
+        if is_rest and started.on_host(each.left) is extent and not _is_only_checked(each, started):
+            return True
+    for each in (each for each in started.operations if each.op in _REMAINDERS):
+        whole, taken = started.on_device(each.left), started.on_device(each.right)
         if whole.symbols and whole.symbols <= extent.symbols and (each.op != "-" or inputs & taken.symbols):
             return True
     others = [each for each in started.host.effects if isinstance(each, Launch) and each.span != started.launch.span]
-    passed = set(terms.subterms(*(given.term for other in others for given in other.arguments)))
-    return any(
-        size.symbols and size in passed for size in (terms.member(started.launch.grid.term, axis) for axis in "xyz")
-    )
+    passed = terms.subterms(*(given.term for other in others for given in other.arguments))
+    return terms.member(started.launch.grid.term, axis) in set(passed)
 
 
 def _is_only_checked(operation: Operation, started: Started) -> bool:
