@@ -2,13 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, Source, Span, kernels
 from cutlint.flow import tree
 from cutlint.kernel import barriers, claims, threads
 from cutlint.kernel.barriers import Arrival
 from cutlint.kernel.claims import Claim
-from cutlint.kernel.effects import is_block_wide
+from cutlint.kernel.effects import Pipeline, is_block_wide
 from cutlint.kernel.instances import Case
 from cutlint.kernel.primitives import NAMED_BARRIERS
 from cutlint.values import guards, terms, witness
@@ -31,7 +32,7 @@ class BarrierIdCollision(Rule):
 
     **Proves** (`warning`): in one kernel, across its files, two differently named constants reach the same hardware
     barrier, or one lies in the other's `base + index` range. With one name or none, it takes two groups of threads with
-    different counts. It is silent on a name that is defined as the other, on a name that supplies the missing partner
+    different counts, or with no warp in common that each wait for their own number. It is silent on a name that is defined as the other, on a name that supplies the missing partner
     of a range's member, on uses that a block-wide barrier separates or that no instance has together, and on the same
     threads waiting under one name and then the other. Where no kernel is seen, the methods of a class count as one.
 
@@ -74,7 +75,7 @@ class BarrierIdCollision(Rule):
         assumed = f", assuming that the index added to `{unbounded[0].name}` gets that far" if unbounded else ""
         message = f"`{claim.label}` and `{other.label}` are both hardware barrier {hardware}{assumed}"
         if claim.label == other.label:
-            message = f"groups of {claim.count} and of {other.count} threads both use hardware barrier {hardware}"
+            message = f"a group of {claim.count} threads and another of {other.count} both use hardware barrier {hardware}"
         definitions = [each.declaration.span for each in (claim, other) if each.declaration]
         return self.finding(
             claim.span,
@@ -109,12 +110,27 @@ class _Sharing:
                 by_id[hardware].append(later)
 
     def _collide(self, first: Claim, second: Claim, hardware: int) -> bool:
-        if first.use.site == second.use.site or not self._are_two_roles(first, second, hardware):
+        are_named_apart = first.use.site != second.use.site and self._are_two_roles(first, second, hardware)
+        if not are_named_apart and not self._are_strangers(first, second, hardware):
             return False
         one, other = first.use.effect, second.use.effect
         if first.use.effect.is_guess or second.use.effect.is_guess or self._exclude_each_other(one, other):
             return False
-        return not self._take_turns(first, second, hardware) and not self._are_separated(one, other)
+        return not (are_named_apart and self._take_turns(first, second, hardware)) and not self._are_separated(one, other)
+
+    def _are_strangers(self, first: Claim, second: Claim, hardware: int) -> bool:
+        """Whether two groups with no warp in common each wait for their own number, and nothing gives them turns."""
+        if first.count is not second.count or not isinstance(first.count, Const) or not self.kernel.is_kernel:
+            return False
+        if any(each.operation == "arrive" and hardware in each.ids for each in self.claims):
+            return False
+        mine, theirs = (self._warps(each, hardware) or 0 for each in (first, second))
+        are_whole = mine.bit_count() == theirs.bit_count() == first.count.value
+        return are_whole and not mine & theirs and not self._has_ordered_roles
+
+    @cached_property
+    def _has_ordered_roles(self) -> bool:
+        return any(isinstance(each, Pipeline) and each.operation == "wait" for each in self.kernel.effects)
 
     def _are_two_roles(self, first: Claim, second: Claim, hardware: int) -> bool:
         counts_differ = (
@@ -141,7 +157,7 @@ class _Sharing:
 
     def _warps(self, claim: Claim, hardware: int) -> int | None:
         found = barriers.comers(claim.use, self.case)
-        is_known = found and found.is_exact and barriers.is_bounded_role(found.by_id.values(), self.case.block)
+        is_known = found and barriers.is_bounded_role(found.by_id.values(), self.case.block)
         return threads.in_whole_warps(found.by_id.get(hardware, 0)) if found and is_known else None
 
     def _completes(self, claim: Claim, hardware: int) -> bool | None:
@@ -150,7 +166,8 @@ class _Sharing:
         known = {each: Arrival(warps, each.operation != "arrive") for each, warps in arrivals.items() if warps}
         if len(known) < len(arrivals) or not isinstance(claim.count, Const):
             return None
-        return barriers.can_complete(known[claim], known.values(), claim.count.value)
+        has_wait = any(each.waits for each in known.values())
+        return has_wait and barriers.can_complete(known[claim], known.values(), claim.count.value)
 
     def _needs_partner(self, claim: Claim, hardware: int) -> bool:
         """A name may stand for one member of a range, and supply the arrivals or the wait that the range lacks."""

@@ -18,7 +18,7 @@ from cutlint.values.terms import Const, Symbol, Term
 
 from .verdicts import Verdict, by_site, worst
 
-_SOME_BLOCK = threads.Block(4 * WARP, 1, 1, "launch")
+_SOME_BLOCK, _SOME_ROWS = threads.Block(4 * WARP, 1, 1, "launch"), threads.Block(WARP, 4, 2, "launch")
 _SIZES = (1, 3, 33, 97)  # tried for the run-time values in a test of the thread index
 
 
@@ -70,7 +70,14 @@ class DivergentSyncthreads(Rule):
                     (site, self._judge(barrier, step, site, kernel)) for site, step in judged if site.source is source
                 )
                 if barrier.span.source is source and not splits:
-                    yield barrier.span, None
+                    yield barrier.span, None if kernel.is_kernel else self._without_a_caller(barrier)
+
+    def _without_a_caller(self, barrier: Effect) -> Verdict:
+        """A helper that no kernel is seen to call may be given the thread's index."""
+        tests = [step.condition for step in barrier.path.steps() if step.kind == "branch"]
+        given = next((each for each in terms.symbols_in(*tests) if witness.is_input(each)), None)
+        reason = f"whether a thread gets here depends on {barriers.depends_on(given)}" if given else ""
+        return self.undecided(barrier.span, reason) if reason else None
 
     def _judge(self, barrier: Effect, step: Step, site: Span, kernel: Kernel) -> Verdict:
         verdicts = []
@@ -302,25 +309,19 @@ class _Split:
         reads_size = not terms.dependencies(self.step.condition).isdisjoint(BLOCK_SIZE.values())
         if case.block.source == "launch" or not reads_size:
             return case
-        return case.with_block(threads.Block(WARP, 4, 2, "launch") if self.kernel.has_rows else _SOME_BLOCK)
+        return case.with_block(_SOME_ROWS if self.kernel.has_rows else _SOME_BLOCK)
 
     def _shows(self, condition: Term, case: Case) -> bool:
-        block = (
-            case.block
-            if case.block.source == "launch" or not self.kernel.has_rows
-            else threads.Block(WARP, 4, 2, "launch")
-        )
+        is_guessed = case.block.source != "launch" and self.kernel.has_rows
+        block = _SOME_ROWS if is_guessed else case.block
         sure, may = threads.passing(condition, block)
         if not sure or may == block.everyone:
             return False
+        if self._has_own_branch or (block.source and not is_guessed):
+            return True
         # With no launch, a bound that only high indices fail may be the block's own size.
-        is_low = may & (1 << 2 * WARP) - 1 != (1 << 2 * WARP) - 1
-        return (
-            case.block.source == "launch"
-            or self._has_own_branch
-            or (is_low and block is case.block)
-            or (case.block.source != "" and block is case.block)
-        )
+        lowest = 0b11 | 1 << WARP if is_guessed else (1 << 2 * WARP) - 1
+        return may & lowest != lowest
 
 
 def _run_time_values(condition: Term) -> Iterator[dict[Term, Term]]:

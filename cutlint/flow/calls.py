@@ -123,7 +123,8 @@ def oracle_at(run: Machine, span: Span) -> Instantiation | None:
 
 def _all_arguments(site: CallSite, choice: Choice) -> list[Term]:
     """Recursion is followed where constants drive it: all of its template's values, or else all of its arguments."""
-    numbers = [term for term in choice.bindings.values() if not library.is_type(term) and term is not types.UNKNOWN]
+    kinds = {each.symbol for each in choice.candidate.function.template if each.is_type}
+    numbers = [term for symbol, term in choice.bindings.items() if symbol not in kinds and not library.is_type(term)]
     return numbers or [each.term for each in site.arguments] or [UNSET]
 
 
@@ -262,7 +263,7 @@ def _is_of_a_library(run: Machine, site: CallSite) -> bool:
     """Whether it is a function of CuTe's or the standard library's, or a method of what one of those made."""
     if site.candidates:
         return False
-    if site.qualifier[:1] in (("std",), ("cute",)):
+    if site.qualifier[:1] in (("std",), ("cute",)) or (site.owner and site.owner.key in ("atomic", "atomic_ref")):
         return True
     if site.owner and (_is_library_type(run, site.owner) or _is_inert(run, site.owner)):
         return True

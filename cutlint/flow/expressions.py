@@ -13,13 +13,13 @@ from cutlint.flow.effects import Access, Assignment, CallSite, Operation
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import FIELD, PACK, Closure, Scope
 from cutlint.flow.store import Ref, Value
+from cutlint.syntax.macros import is_for_amd
 from cutlint.syntax.source import Span
 from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, UNSET, ZERO, Const, Symbol, Term
 
 _NOTED = frozenset(["<", "<=", ">", ">=", "/", "%", "-", "&"])
 _ON_THE_DEVICE = re.compile(r"defined\(?__CUDA_ARCH__\)?")
-_FOR_AMD = re.compile(r"(?:defined\(?(?:__HIP\w+|USE_ROCM)\)?(?:\|\|)?)+")
 _UNDER_NVCC = re.compile(r"defined\(?__(?:CUDACC|NVCC)__\)?(?:\|\|.*)?")
 
 
@@ -290,7 +290,7 @@ def _build(run: Machine, node: tree.Build, scope: Scope) -> Value:
     spelled = re.sub(r"^defined\((\w+)\)$", r"defined\1", spelled[is_negated:])
     if _ON_THE_DEVICE.fullmatch(spelled) or _UNDER_NVCC.fullmatch(spelled):
         holds: Term = TRUE if run.is_device or "ARCH" not in spelled else FALSE
-    elif _FOR_AMD.fullmatch(spelled):
+    elif is_for_amd(spelled):
         holds = FALSE
     else:
         holds = terms.truth(Symbol("build", spelled, spelled.rstrip("'").replace("defined", "defined "), 0, 1))

@@ -80,6 +80,7 @@ class Machine:
         self.fields: dict[Term, Term] = {}  # which data member a symbol was read from
         self.entered: dict[tree.Function, None] = {}
         self.endless: set[tree.Function] = set()  # those whose recursion has met the limit on depth
+        self.converting: set[Term] = set()  # the classes that a number is being converted to
         self.read_sizes: set[Term] = set()  # the components of `threadIdx`, `gridDim` and their kin that were read
         self.dead: list[Span] = []  # the arms that constant conditions have ruled out
 

@@ -40,7 +40,7 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
         return Value(term if term is UNSET else types.converted(term, integer), target, origin=value.origin)
     is_scalar = value.type.op in ("integer", "enum") or value.type.key == "Int"
     if target is types.DIM3 or (is_scalar and (target.op == "class" or target.key in library.DIVIDERS)):
-        return construct(run, target, [value], [span], span)
+        return _converted_by_constructor(run, value, target, span)
     if target.op == "builtin" and target is not types.VOID:
         return Value(run.opaque(target, "(…)", value.term), target)
     is_better_known = isinstance(target, Symbol) or value.type.op == "class" or value.type.key in ("Int", "tuple")
@@ -49,6 +49,16 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
     if is_array and target.op == "pointer":
         return Value(Term("within", key=value.place), target)
     return Value(value.term, of, value.place if of.op == "class" else None, value.origin)
+
+
+def _converted_by_constructor(run: Machine, value: Value, target: Term, span: Span) -> Value:
+    """A constructor that is tried for a conversion cannot have its own argument converted in the same way."""
+    if target in run.converting:
+        return Value(run.opaque(target, "(…)", value.term), target)
+    run.converting.add(target)
+    made = construct(run, target, [value], [span], span)
+    run.converting.remove(target)
+    return made
 
 
 def construct(

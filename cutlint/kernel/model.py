@@ -105,6 +105,8 @@ class Model:
             for function in places.functions_of(*place, unit):
                 if function.span not in known:
                     found.append(_unlaunched(function.name, function.span, [hosts.traced(unit, function, mode)]))
+        if not found and launches.GRID_METHOD.encode() in self.source.words:
+            found = [each for each in _instances_of(self.implied_launches, mode) if _runs(each, items)]
         return [each for each in found if any(entered.span.source is self.source for entered in each.traces[0].entered)]
 
     def _unreached(self, items: list[Item], found: list[Instance], mode: Mode) -> Iterator[Instance]:
@@ -185,6 +187,10 @@ class Model:
                 yield Gap(word, cause.reason)
             elif item and item not in entered and item.brace < offset and not item.inner and not self.functions([item]):
                 yield Gap(word, "the declaration around it does not parse")
+
+
+def _runs(kernel: Instance, items: list[Item]) -> bool:
+    return any(each.item in items for each in kernel.traces[0].entered)
 
 
 def _is_wanted(launch: Launch, roots: users.Roots) -> bool:

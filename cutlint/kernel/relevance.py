@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from cutlint.flow import tree
-from cutlint.flow.effects import CallSite
+from cutlint.flow.effects import CallSite, Unknown
 from cutlint.kernel import search
+from cutlint.kernel.search import Words
 from cutlint.syntax.source import Source, remembered
 from cutlint.values.terms import Symbol, Term
 
@@ -25,6 +26,14 @@ def may_synchronise(unit: Source, function: tree.Function, site: CallSite) -> bo
     if any(isinstance(each, Symbol) and each.origin == "template" and not each.root.is_a("type") for each in handed):
         return True
     return any(_has_synchronising_class(each) for each in (*handed, *(given.term for given in site.template or [])))
+
+
+def may_hide(unknown: Unknown, topic: Words) -> bool:
+    """False for a call that is not resolved, if the project has functions of its name and none reaches the topic."""
+    source, name = unknown.span.source, unknown.name.encode()
+    if unknown.cause != "call" or unknown.is_dependent or not search.is_defined(source, name):
+        return True
+    return name in search.names_reaching(source, topic)
 
 
 def _has_synchronising_class(of: Term) -> bool:

@@ -27,6 +27,7 @@ _MAY_HAVE_BOUND = re.compile(
     + _MEMBER
     + rb"|[.>]\w++\s*(?:<=|>(?![>=]))\s*\w"
 )
+_DIVIDES = re.compile(rb"/|(?:\b|_)[dD]iv|[a-z]Div")
 _NAMED_GRID = re.compile(rb"<<<\s*(\w+)\s*,")
 _GETS_A_VALUE = re.compile(rb"\s*(?:\+?=(?!=)|[({])")
 
@@ -169,8 +170,11 @@ def launching(source: Source, topic: Words) -> list[Item]:
     direct = set(_items_at(source, mentions(source, topic)))
     if direct.issuperset(items):
         return items
-    names = {name for header in _own_headers(source) for name in (*_kernel_names(header), *_given_a_grid(header))}
-    others = set(items_naming(source, {*names, b"device_kernel", *(names_reaching(source, topic) & source.macro_words)}))
+    headers = _own_headers(source)
+    kernels = {b"device_kernel", *(name for header in headers for name in _kernel_names(header))}
+    others = set(items_naming(source, kernels | (names_reaching(source, topic) & source.macro_words)))
+    given_grids = items_naming(source, {name for header in headers for name in _given_a_grid(header)})
+    others.update(each for each in given_grids if _DIVIDES.search(source.code, each.brace, each.end))
     return [each for each in items if each in direct or each in others]
 
 
@@ -190,6 +194,13 @@ def _kernel_names(source: Source) -> list[bytes]:
     if b"__global__" not in source.raw and b"_GLOBAL" not in source.raw:
         return []
     return [item.function_name for item in source.outline.everything() if is_kernel(source, item)]
+
+
+@remembered
+def is_defined(source: Source, name: bytes) -> bool:
+    """Whether a file sees a function of the project's by this name."""
+    headers = [each for each in source.surroundings.having(name, source) if not each.is_cutlass]
+    return any(item.is_function and item.function_name == name for each in headers for item in items_naming(each, [name]))
 
 
 def _callers(source: Source, names: set[bytes]) -> list[Item]:

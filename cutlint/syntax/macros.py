@@ -23,6 +23,7 @@ _PUNCTUATION = re.compile(rb"[(),]")
 _PASTE = re.compile(rb"\s*##\s*")
 _USE = re.compile(rb"(?:(?<!#)(#)\s*)?\b(\w+)\b")
 _DEFINED = re.compile(r"\s*(!?)\s*defined[\s(]+(?!_)\w+[\s)]*")
+_FOR_AMD = re.compile(r"(?:defined\(?(?:__HIP\w+|USE_ROCM)\)?(?:\|\|)?)+")
 _NUMERIC = re.compile(r"[-(\d]")
 _OPERAND_IN_PARENTHESES = re.compile(rb"(?<![\w>)\]])(?<![\w>)\]] )\(\s*(\w+)\s*\)(?=\s*[-+*&])")
 _NAME = re.compile(rb"(?!\w*_t\Z|(?:unsigned|int|long|float|double|char|short|bool)\Z)\w+")
@@ -134,6 +135,7 @@ class Expander:
         earlier = [macro for macro in earlier if not source.exclusive(macro.start, at)]
         last = [macro for macro in earlier if macro is earlier[-1] or source.exclusive(macro.start, earlier[-1].start)]
         found = [(source, macro) for macro in last] or [each for each in defined if each[0].path != source.path]
+        found = [each for each in found if len(found) == 1 or not _is_only_for_amd(*each)]
         options = list({(macro.parameters, macro.body): macro for _, macro in found}.values())
         if len(options) < 2 or all(_is_value(macro, options[0]) for macro in options):
             return options
@@ -187,10 +189,22 @@ def _rewritten(unit: Source, macro: Macro) -> bytes:
     return bytes(code)
 
 
+def is_for_amd(condition: str) -> bool:
+    """Whether an `#if` holds only under HIP. Its warps and barriers are not the ones that the rules know."""
+    return bool(_FOR_AMD.fullmatch("".join(condition.split())))
+
+
+def _tests_around(home: Source, macro: Macro) -> list[tuple[str, bool]]:
+    return [test for each in home.prepared.branches if each.start <= macro.directive < each.end for test in each.tests]
+
+
+def _is_only_for_amd(home: Source, macro: Macro) -> bool:
+    return any(outcome and is_for_amd(test) for test, outcome in _tests_around(home, macro))
+
+
 def _is_in_default_build(home: Source, macro: Macro) -> bool:
     """Whether a definition is in force when the build defines nothing of its own."""
-    around = [each for each in home.prepared.branches if each.start <= macro.directive < each.end]
-    asked = [(match, outcome) for each in around for test, outcome in each.tests if (match := _DEFINED.fullmatch(test))]
+    asked = [(match, outcome) for test, outcome in _tests_around(home, macro) if (match := _DEFINED.fullmatch(test))]
     return all(outcome == bool(match[1]) for match, outcome in asked)
 
 

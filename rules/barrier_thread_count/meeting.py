@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cutlint.api import Finding, Kernel, Rule, Span, Undecided
+from cutlint.flow.effects import Unknown
 from cutlint.flow.library import MAX_THREADS, WARP
-from cutlint.kernel import barriers, threads
+from cutlint.kernel import barriers, relevance, threads
 from cutlint.kernel.barriers import Arrival, Comers, Use
-from cutlint.kernel.effects import MBarrier, Pipeline
+from cutlint.kernel.effects import MBarrier, Pipeline, is_block_wide
 from cutlint.kernel.instances import Case
-from cutlint.values import terms
+from cutlint.kernel.primitives import NAMED_BARRIERS
+from cutlint.values import terms, witness
 from cutlint.values.terms import Const, Term, apply
 
 from ..verdicts import Verdict, worst
@@ -105,9 +107,17 @@ class Meeting:
         if unplaced := next((each for each in self.partners if self._comers[each] is None), None):
             return f"the id on line {unplaced.site.line} may be the same"
         for unknown in self.kernel.unknowns:
-            if self.case.role(unknown).threads & ~known:
+            if self._may_bring_others(unknown, known):
                 return f"other threads may come to this barrier on line {unknown.span.line}, where {unknown.reason}"
         return ""
+
+    def _may_bring_others(self, unknown: Unknown, known: int) -> bool:
+        """What a kernel does before the whole block synchronises is its set-up, and no partner of what comes after."""
+        use = self.use.effect
+        between = filter(is_block_wide, self.kernel.effects[unknown.order : use.order])
+        if any(not each.loops and all(map(witness.is_fixed, each.path.known - use.path.known)) for each in between):
+            return False
+        return bool(self.case.role(unknown).threads & ~known) and relevance.may_hide(unknown, NAMED_BARRIERS)
 
     def _other_count(self, partners: list[Use], blames_waits: bool = False) -> Finding | None:
         """An arrival whose count no wait has. Where the threads are known to bear the arrival out, the wait is wrong."""
@@ -152,7 +162,7 @@ class Meeting:
                 else "no launch or launch bounds give the block's size"
             )
         if block.source == "launch bounds" and any(each.arrival.warps >> block.size - 1 for each in parties):
-            return "the launch bounds allow more threads than are counted, and no launch is seen"
+            return "the launch bounds allow more threads than are counted, and no launch fixes the block's size"
         for party in parties if own.warps.bit_count() <= count else [_Party(self.use, own, self.count)]:
             if test := self._hidden_test(party.use):
                 return f"who comes here depends on {barriers.depends_on(test)}"
