@@ -27,7 +27,9 @@ class Clean(NamedTuple):
 Outcome = Finding | Undecided | Clean
 
 
-def kernels(source: Source, words: Iterable[bytes], needs_launch: Callable[[Effect], bool] | None = None) -> list[Kernel]:
+def kernels(
+    source: Source, words: Iterable[bytes], needs_launch: Callable[[Effect], bool] | None = None
+) -> list[Kernel]:
     """The kernels that run a file's uses of some words, and then the file's device code that none of them reaches.
 
     With `needs_launch`, a kernel's launches are only looked for if it holds for one of the kernel's effects.

@@ -75,7 +75,9 @@ class BarrierIdCollision(Rule):
         assumed = f", assuming that the index added to `{unbounded[0].name}` gets that far" if unbounded else ""
         message = f"`{claim.label}` and `{other.label}` are both hardware barrier {hardware}{assumed}"
         if claim.label == other.label:
-            message = f"a group of {claim.count} threads and another of {other.count} both use hardware barrier {hardware}"
+            message = (
+                f"a group of {claim.count} threads and another of {other.count} both use hardware barrier {hardware}"
+            )
         definitions = [each.declaration.span for each in (claim, other) if each.declaration]
         return self.finding(
             claim.span,
@@ -116,7 +118,9 @@ class _Sharing:
         one, other = first.use.effect, second.use.effect
         if first.use.effect.is_guess or second.use.effect.is_guess or self._exclude_each_other(one, other):
             return False
-        return not (are_named_apart and self._take_turns(first, second, hardware)) and not self._are_separated(one, other)
+        return not (are_named_apart and self._take_turns(first, second, hardware)) and not self._are_separated(
+            one, other
+        )
 
     def _are_strangers(self, first: Claim, second: Claim, hardware: int) -> bool:
         """Whether two groups with no warp in common each wait for their own number, and nothing gives them turns."""

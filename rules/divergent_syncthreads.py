@@ -93,7 +93,8 @@ class DivergentSyncthreads(Rule):
         barrier = split.barrier
         own = f"`{barrier.name}()`" if isinstance(barrier, Sync) else "this barrier"
         called = next((frame.function.name for frame in barrier.frame.outward() if frame.call == site), None)
-        subject = own if called is None else f"the {own.removeprefix('this ')} in `{called or 'this lambda'}`"
+        callee = f"`{called}`" if called else "this lambda"
+        subject = own if called is None else f"the {own.removeprefix('this ')} in {callee}"
         test = [(split.step.span, "this test depends on the thread")] if split.step.span else []
         work = [
             (each.calls[len(_common_calls(each, barrier))], "other threads work here, with no block-wide barrier")
@@ -215,7 +216,8 @@ class _Split:
                 or not isinstance(each, Access | Unknown)
             ]
         later = [each for each in found if each.order > self.barrier.order or (loop and loop in each.loops)]
-        return own + later or ([] if self.kernel.is_kernel else [self.barrier])
+        ends_here = self.kernel.is_kernel or self.barrier.frame.root.function.name == "operator()"
+        return own + later or ([] if ends_here else [self.barrier])  # after a helper, its caller goes on
 
     @property
     def _leaves_the_kernel(self) -> bool:
@@ -329,7 +331,7 @@ def _run_time_values(condition: Term) -> Iterator[dict[Term, Term]]:
     symbols = [each for each in terms.symbols_in(condition) if each.origin != "thread"]
     for size in _SIZES if symbols else _SIZES[:1]:
         yield {each: _value_of(each, size) for each in symbols}
-    for raised, size in itertools.product(symbols if len(symbols) > 1 else [], _SIZES[1:]):  # as in `end - start`
+    for raised, size in itertools.product(symbols if len(symbols) > 1 else [], _SIZES):  # as in `end - start`
         yield {each: _value_of(each, size if each is raised else 0) for each in symbols}
 
 

@@ -82,7 +82,8 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
 
 def _loaded(run: Machine, node: tree.Node, scope: Scope) -> Value:
     found, pointer = _place(run, node, scope)
-    if pointer:
+    may_be_empty = isinstance(node, tree.Unary) and isinstance(found.type, Symbol)  # as `*shared_storage` may
+    if pointer and not may_be_empty:
         memory.note_access(run, node.span, pointer, found, is_store=False)
     return found
 

@@ -104,7 +104,9 @@ class Machine:
     def here(self, span: Span) -> Here:
         return span, self.frame, self.path or START, self.facts, len(self.effects)
 
-    def unknown(self, span: Span, reason: str, cause: Cause = "call", name: str = "", is_dependent: bool = False) -> None:
+    def unknown(
+        self, span: Span, reason: str, cause: Cause = "call", name: str = "", is_dependent: bool = False
+    ) -> None:
         if not self.is_constant:  # a constant expression has no effects
             self.effects.append(Unknown(*self.here(span), reason, cause, name, is_dependent))
 

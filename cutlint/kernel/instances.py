@@ -145,7 +145,9 @@ class Instance:
                 distinct.setdefault((case.block, *case.extents, *map(case.bind, relevant)), case)
         return list(distinct.values()) or [Case(Binding({}), bounds=self.traces[0].bounds)]
 
-    def samples(self, case: Case, effect: Effect, relevant: Sequence[Term], required: Iterable[Term] = ()) -> list[Case]:
+    def samples(
+        self, case: Case, effect: Effect, relevant: Sequence[Term], required: Iterable[Term] = ()
+    ) -> list[Case]:
         """A case with numbers for the compile-time symbols that it leaves in some terms. Empty if none pass."""
         bound = [*map(case.bind, relevant), *case.extents]
         unbound = [each for each in terms.symbols_in(*bound) if is_compile_time(each) or each.origin == "build"]
@@ -175,7 +177,9 @@ class Instance:
 def is_a_block(count: Term) -> Term:
     """The condition that a number of threads is whole warps, and no more than a block can have."""
     in_warps = terms.apply("==", terms.apply("%", count, Const(library.WARP)), terms.ZERO)
-    return terms.all_of([in_warps, terms.apply(">", count, terms.ZERO), terms.apply("<=", count, Const(library.MAX_THREADS))])
+    return terms.all_of(
+        [in_warps, terms.apply(">", count, terms.ZERO), terms.apply("<=", count, Const(library.MAX_THREADS))]
+    )
 
 
 @lru_cache(maxsize=1024)

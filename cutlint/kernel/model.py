@@ -160,7 +160,9 @@ class Model:
     def implied_launches(self) -> list[Launched]:
         """Those of the file's kernel classes that say themselves which grid they need. Their memory is left out."""
         name = launches.GRID_METHOD.encode()
-        methods = self.functions(each for each in search.items_naming(self.source, [name]) if each.function_name == name)
+        methods = self.functions(
+            each for each in search.items_naming(self.source, [name]) if each.function_name == name
+        )
         traces = [self.trace(each, "host") for each in map(launches.implied_by, methods) if each]
         return [each for trace in traces for each in hosts.launches_in(trace, users.home(self.source), [{}], False)]
 

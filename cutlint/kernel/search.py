@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -200,7 +200,9 @@ def _kernel_names(source: Source) -> list[bytes]:
 def is_defined(source: Source, name: bytes) -> bool:
     """Whether a file sees a function of the project's by this name."""
     headers = [each for each in source.surroundings.having(name, source) if not each.is_cutlass]
-    return any(item.is_function and item.function_name == name for each in headers for item in items_naming(each, [name]))
+    return any(
+        item.is_function and item.function_name == name for each in headers for item in items_naming(each, [name])
+    )
 
 
 def _callers(source: Source, names: set[bytes]) -> list[Item]:

@@ -106,7 +106,11 @@ class Expander:
         options = self._definitions(name, at)
         if len(options) == 1 and options[0].parameters is None and options[0].body.isidentifier():
             aliased = self._definitions(options[0].body, at)  # `#define A B` lets `A(x)` use `B`
-            options = aliased if aliased and aliased[0].parameters is not None and not self.is_check(aliased[0].name) else options
+            options = (
+                aliased
+                if aliased and aliased[0].parameters is not None and not self.is_check(aliased[0].name)
+                else options
+            )
         given: list[Text] = []
         if options and options[0].parameters is not None:
             opened = _OPENS.match(text.code, end)

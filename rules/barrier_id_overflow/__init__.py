@@ -71,7 +71,11 @@ class BarrierIdOverflow(Rule):
             return self.undecided(use.argument, "it is not known which overload is called, and one of them overflows")
         if found:
             return self._report(use, found)
-        if case.block.source == "launch" and all(each.origin == "thread" for each in barrier.symbols) and barrier.varies:
+        if (
+            case.block.source == "launch"
+            and all(each.origin == "thread" for each in barrier.symbols)
+            and barrier.varies
+        ):
             return self.undecided(use.argument, "the id is out of range for some threads, which may not get here")
         reason = f"the id depends on {barriers.depends_on(barrier)}" if barrier.symbols else "the id is negative"
         return self.undecided(use.argument, reason)

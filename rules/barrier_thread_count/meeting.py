@@ -152,6 +152,8 @@ class Meeting:
     def _doubt(self, own: Arrival, parties: list[_Party], count: int) -> str:
         """Why fewer threads may come than seem to."""
         kernel, block = self.kernel, self.case.block
+        if not any(each.arrival.waits for each in parties):
+            return "nothing is seen to wait on this barrier"
         if not self._is_placed([each.arrival.warps for each in parties]):
             if not kernel.is_kernel:
                 return "no kernel is seen to call this, so the threads that come here are not known"

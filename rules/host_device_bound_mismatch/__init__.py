@@ -75,7 +75,9 @@ class HostDeviceBoundMismatch(Rule):
             site, mismatch, reason = comparison
             if mismatch is None:
                 yield site, self.undecided(site, reason) if reason else None
-            elif (cause := (mismatch.kind, mismatch.link if mismatch.kind == "count" else mismatch.host)) not in reported:
+            elif (
+                cause := (mismatch.kind, mismatch.link if mismatch.kind == "count" else mismatch.host)
+            ) not in reported:
                 reported.add(cause)
                 yield site, self._report(comparison, mismatch)
 

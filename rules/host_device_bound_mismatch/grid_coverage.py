@@ -11,7 +11,7 @@ from cutlint.kernel.effects import Launch
 from cutlint.values import terms, witness
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply, substitute
 
-from .mismatches import ORDERINGS, Comparison, Mismatch, Started, assumed_of, hidden_check, in_first_trip
+from .mismatches import ORDERINGS, Comparison, Mismatch, Started, assumed_of, in_first_trip, search
 
 _BLOCKS = frozenset(library.BLOCK.values())
 _PER_THREAD = _BLOCKS.union(library.THREAD.values())
@@ -141,9 +141,11 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
     if unrelated := _one_sided(claim, step.symbols | extent.symbols, grid):
         return Comparison(site, reason=f"the relation of `{unrelated.label}` to the launch is not known")
     given = terms.assuming(terms.all_of([started.given, started.on_device(test.checked)]), terms.all_of([*mode]))
-    found = witness.find_for_any_constants(claim, given, prefer=apply(">", grid, ZERO))
+    found, doubt = search(claim, given, apply(">", grid, ZERO))
     if found is None:
-        return Comparison(site, reason=hidden_check(claim, given))
+        return Comparison(site, reason=doubt)
+    if not witness.find_for_any_constants(terms.all_of([claim, _in_whole_vectors(index, extent)]), given):
+        return Comparison(site, reason="the grid falls short only if the size is no multiple of a thread's vector")
     if _may_handle_the_rest(started, extent, axis):
         return Comparison(site, reason="the grid falls short, but other code may handle the remainder")
     numbers, host = (found.of(start) or 0, found.of(extent) or 0), started.definition(started.launch.grid)
@@ -155,6 +157,15 @@ def _in_block(index: Term, block: Symbol, number: Term) -> Term:
     """An index in the first thread and the first trip of one block."""
     first: dict[Term, Term] = {symbol: ZERO for symbol in index.symbols if symbol.origin in ("thread", "iteration")}
     return substitute(index, {**first, block: number})
+
+
+def _in_whole_vectors(index: Term, extent: Term) -> Term:
+    """A kernel that checks only the first element of each thread's several expects whole ones."""
+    others: dict[Term, Term] = {
+        each: ZERO for each in index.symbols if each in _PER_THREAD or each.origin == "iteration"
+    }
+    first, second = (substitute(index, {**others, library.THREAD["x"]: each}) for each in (ZERO, ONE))
+    return apply("==", apply("%", extent, apply("max", apply("-", second, first), ONE)), ZERO)
 
 
 def _one_sided(claim: Term, on_device: frozenset[Symbol], grid: Term) -> Symbol | None:

@@ -71,13 +71,13 @@ class Started:
 
     @cached_property
     def _pinned(self) -> terms.Binding:
-        """What has one value at this launch: an input in a case of a switch, or the condition of an `#if`."""
+        """What has one value at this launch: the subject of a switch, or the condition of an `#if`."""
         known: dict[Term, Term] = {}
         for test in terms.conjuncts(self._with_inputs(self.case.on_host(self.launch.guard))):
             if _is_about_the_build(test):
                 known |= {test: terms.TRUE, terms.negate(test): terms.FALSE}
             elif test.op == "==" and isinstance(test.args[0], Symbol) and isinstance(test.args[1], Const):
-                known |= {test.args[0]: test.args[1]} if witness.is_input(test.args[0]) else {}
+                known[test.args[0]] = test.args[1]
         return terms.Binding(known)
 
     def on_host(self, term: Term) -> Term:
@@ -146,8 +146,9 @@ def _is_a_status(test: Term) -> bool:
     return any(_RUNTIME.match(each.name) for each in test.symbols)
 
 
-def hidden_check(claim: Term, given: Term) -> str:
-    """Why a claim with no witness may still hold: it has one, but for a test that cannot be evaluated."""
+@lru_cache(maxsize=256)
+def search(claim: Term, given: Term, prefer: Term = terms.TRUE) -> tuple[Witness | None, str]:
+    """A witness for a claim. If only a test that cannot be evaluated is in the way of one, the reason says so."""
     opaque = {
         part: each
         for part in terms.conjuncts(given)
@@ -155,9 +156,11 @@ def hidden_check(claim: Term, given: Term) -> str:
         if not (witness.is_input(each) or witness.is_fixed(each) or each.is_a("choice"))
     }
     plain = terms.all_of([part for part in terms.conjuncts(given) if part not in opaque])
-    if not opaque or not witness.find_for_any_constants(claim, plain):
-        return ""
-    return f"the bounds differ for some inputs, unless the test of `{next(iter(opaque.values())).label}` rules them out"
+    found = witness.find_for_any_constants(claim, plain, prefer)
+    if found is None or not opaque or (found := witness.find_for_any_constants(claim, given, prefer)):
+        return found, ""
+    test = next(iter(opaque.values())).label
+    return None, f"the bounds differ for some inputs, unless the test of `{test}` rules them out"
 
 
 def _sizes_as_inputs(*host: Term) -> dict[Term, Term]:

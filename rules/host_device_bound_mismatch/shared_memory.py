@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from cutlint.api import Span
 from cutlint.flow import library, memory
 from cutlint.flow.effects import Access
 from cutlint.kernel.generalise import spread
 from cutlint.values import terms, witness
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply, substitute
 
-from .mismatches import Comparison, Mismatch, Started, assumed_of, hidden_check
+from .mismatches import Comparison, Mismatch, Started, assumed_of, search
 
 _MOST_ACCESSES = 40
 _ROUND_SIZE = 128
@@ -21,32 +22,36 @@ def compare(started: Started) -> Iterator[Comparison]:
     launch, accesses = started.launch, _accesses(started)
     if not accesses:
         return
-    setting = launch.shared_memory or launch.block
-    site, size = started.place(setting), started.on_host(launch.shared_memory.term) if launch.shared_memory else ZERO
+    site = started.place(launch.shared_memory or launch.block)
+    size = started.on_host(launch.shared_memory.term) if launch.shared_memory else ZERO
     if unknown := [each for each in terms.symbols_in(size) if each is size or not _is_known(each)]:
         is_same = started.on_device(accesses[0][1]) is size
         yield Comparison(site, reason="" if is_same else f"the size of shared memory depends on `{unknown[0].label}`")
         return
-    reason, doubt = "no address in shared memory could be related to its size", ""
-    for access, end in accesses:
-        for needed, conditions in _extremes(started, end, terms.all_of([access.guard, access.checked])):
-            if not _is_comparable(needed, conditions, size, started):
-                continue
-            reason = ""
-            involved = needed.symbols | size.symbols
-            binding = [part for part in terms.conjuncts(conditions) if not part.symbols or part.symbols & involved]
-            claim, known = terms.all_of([apply(">", needed, size), *binding]), terms.all_of([started.given, conditions])
-            found = witness.find_for_any_constants(claim, known)
-            if found and (_rounds_up(end) or witness.find_for_any_constants(*map(_at_multiples, (claim, known)))):
-                numbers = found.of(size) or 0, found.of(needed) or 0
-                inputs = {each: value for each, value in found.inputs.items() if witness.is_input(each) and not each.inputs}
-                spans = started.definition(setting), access.span, site
-                yield Comparison(
-                    site, Mismatch("memory", *numbers, found._replace(inputs=inputs), *spans, assumed_of(found))
-                )
-                return
-            doubt = doubt or (_ONLY_ODD if found else hidden_check(claim, known))
-    yield Comparison(site, reason=doubt or reason)
+    results = []
+    for result in (each for access, end in accesses for each in _compare_access(started, access, end, size, site)):
+        results.append(result)
+        if result.mismatch:
+            break
+    unrelated = Comparison(site, reason="no address in shared memory could be related to its size")
+    yield max(results, key=lambda each: (each.mismatch is not None, bool(each.reason)), default=unrelated)
+
+
+def _compare_access(started: Started, access: Access, end: Term, size: Term, site: Span) -> Iterator[Comparison]:
+    for needed, conditions in _extremes(started, end, terms.all_of([access.guard, access.checked])):
+        if not _is_comparable(needed, conditions, size, started):
+            continue
+        involved = needed.symbols | size.symbols
+        binding = [part for part in terms.conjuncts(conditions) if not part.symbols or part.symbols & involved]
+        claim, known = terms.all_of([apply(">", needed, size), *binding]), terms.all_of([started.given, conditions])
+        found, doubt = search(claim, known)
+        if found is None or not (_rounds_up(end) or search(_at_multiples(claim), _at_multiples(known))[0]):
+            yield Comparison(site, reason=_ONLY_ODD if found else doubt)
+            continue
+        numbers = found.of(size) or 0, found.of(needed) or 0
+        shown = {each: value for each, value in found.inputs.items() if witness.is_input(each) and not each.inputs}
+        spans = started.definition(started.launch.shared_memory or started.launch.block), access.span, site
+        yield Comparison(site, Mismatch("memory", *numbers, found._replace(inputs=shown), *spans, assumed_of(found)))
 
 
 def _is_known(symbol: Symbol) -> bool:
