@@ -73,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-I", dest="include_paths", action="append", default=[], metavar="DIR", help="also look for includes here")
     add("-D", dest="defines", type=define, action="append", default=[], metavar="NAME[=VALUE]", help="define a macro")
     add("-p", dest="database", metavar="DIR", help="take includes and macros from DIR/compile_commands.json")
-    add("--deep", action="store_true", help="parse whole translation units for undecided sites (slow)")
+    add("--deep", action="store_true", help="judge libclang's real instantiations (slow)")
 
     add = parser.add_argument_group("speed").add_argument
     add("--jobs", type=_positive, metavar="N", help="worker processes (default: the cores available)")
