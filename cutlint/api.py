@@ -14,7 +14,8 @@ from cutlint.kernel.model import model_of
 from cutlint.syntax.source import Source, Span
 
 __all__ = [
-    "Clean", "Effect", "Finding", "Fix", "Kernel", "Outcome", "Rule", "Source", "Span", "Undecided", "constant", "kernels",
+    "Clean", "Effect", "Finding", "Fix", "Kernel", "Outcome", "Rule", "Source", "Span", "Undecided",
+    "constant", "kernels",
 ]  # fmt: skip
 
 

@@ -179,7 +179,7 @@ class Machine:
 
     @contextmanager
     def apart(self) -> Iterator[None]:
-        """Evaluate something at class or namespace scope. The answer is kept, so nothing of this run may leak into it."""
+        """Evaluate at class or namespace scope. The answer is kept, so nothing of this run may leak into it."""
         saved = vars(self).copy()
         Machine.__init__(self, self.unit, self.primitives, Frame(tree.Function(self.frame.function.span, "")), True)
         self.is_constant, self.nesting = True, saved["nesting"] + 1

@@ -52,7 +52,7 @@ def _accepts(candidate: Candidate, template: list[Term], given: list[Value]) -> 
 
 
 def around(run: Machine, candidate: Candidate) -> Scope:
-    """The scope around a function. One that is defined outside its class has its own names for the class's arguments."""
+    """The scope around a function. One defined outside its class has its own names for the class's arguments."""
     function, scope, _ = candidate
     if not function.owner_template or not isinstance(scope, ClassScope):
         return scope

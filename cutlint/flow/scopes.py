@@ -53,7 +53,7 @@ class Scope:
 
 
 class ClassScope(Scope):
-    """One instance of a class. `names` has its template arguments; its members are evaluated when they are asked for."""
+    """One instance of a class. `names` has its template arguments; its members are evaluated on demand."""
 
     __slots__ = ("bases", "bindings", "definition", "members", "memo", "type")
 

@@ -50,6 +50,7 @@ class BarrierMap:
     reserved: dict[int, str]
     _named: dict[tuple[str, object, int | None], User] = field(default_factory=dict)
     _mbarriers: dict[str, User] = field(default_factory=dict)
+    _counts: dict[str, dict[Term, None]] = field(default_factory=dict)  # that each mbarrier is initialised with
 
     @property
     def users(self) -> list[User]:
@@ -95,19 +96,19 @@ class BarrierMap:
         user = self._mbarriers.setdefault(name, User(name, None, is_named=False))
         cases = kernel.cases_for(effect, [effect.count or terms.ZERO])[:_MOST_CASES]
         if effect.operation == "init" and effect.count:
-            counts = {case.bind(effect.count) for case in cases}
-            numbers = sorted(each.value for each in counts if isinstance(each, Const))
-            user.threads = (
-                repr(effect.count)
-                if len(numbers) < len(counts)
-                else numbers[0]
-                if len(numbers) == 1
-                else " or ".join(map(str, numbers))
-            )
+            counts = self._counts.setdefault(name, {})
+            counts.update(dict.fromkeys(each.bind(effect.count) for each in cases))
+            user.threads = _one_of(list(counts))
         for case in cases:
             mask = case.role(effect).threads
             is_known = kernel.is_kernel and barriers.is_bounded_role([mask], case.block)
             user.add(effect.operation, _site(effect, viewer), mask if is_known else None)
+
+
+def _one_of(counts: list[Term]) -> int | str:
+    numbers = sorted(each.value for each in counts if isinstance(each, Const))
+    others = dict.fromkeys(repr(each) for each in counts if not isinstance(each, Const))
+    return numbers[0] if len(counts) == len(numbers) == 1 else " or ".join([*map(str, numbers), *others])
 
 
 def _count_of(claim: Claim, values: set[Term | None]) -> int | str | None:

@@ -65,7 +65,7 @@ def reserved(source: Source) -> Reserved:
 
 @dataclass(eq=False)
 class Use:
-    """A barrier effect, at the place where the user supplies its id. A project's use of CUTLASS stands in the project."""
+    """A barrier effect, where the user supplies its id. A project's use of CUTLASS stands in the project."""
 
     effect: Barrier
     site: Span
@@ -126,13 +126,9 @@ def uses(instance: Instance, viewer: Source) -> list[Use]:
 def _use(effect: Barrier, viewer: Source) -> Use:
     passed = effect.barrier.value.origin.passed
     counted = effect.count.value.origin.passed if effect.count else None
-    site = (
-        passed.call
-        if passed
-        else counted.call
-        if counted and not effect.barrier.value.origin.names and isinstance(effect.barrier.term, Const)
-        else effect.span
-    )
+    is_bare_number = isinstance(effect.barrier.term, Const) and not effect.barrier.value.origin.names
+    supplied = passed or (counted if is_bare_number else None)
+    site = supplied.call if supplied else effect.span
     if site.source.is_cutlass and not viewer.is_cutlass:
         site = next((call for call in reversed(effect.calls) if not call.source.is_cutlass), site)
         return Use(effect, site, site, None)

@@ -24,7 +24,7 @@ def shape(term: Term) -> Hashable:
 def generalised(
     columns: Sequence[tuple[Term, ...]], names: Sequence[Symbol], values: dict[Term, tuple[Term, ...]]
 ) -> list[Term]:
-    """For each column of arguments of one shape, a term that covers them all. `values` gets what its symbols stand for."""
+    """For each column of arguments of one shape, a term that covers them all. `values` gets its symbols' values."""
     return [_general(column, name, values) for column, name in zip(columns, names, strict=True)]
 
 

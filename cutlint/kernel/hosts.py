@@ -82,7 +82,7 @@ def _by_name(parameters: list[Symbol], bindings: dict[Term, Term]) -> tuple[Term
 def by_shape(
     parameters: list[Symbol], rows: list[tuple[Term, ...]]
 ) -> Iterator[tuple[list[int], dict[Term, Term], list[dict[Term, Term]]]]:
-    """For the rows of each shape: their positions, arguments that cover them all, and what each row gives the symbols."""
+    """For the rows of each shape: positions, arguments that cover them all, and each row's symbol values."""
     groups: dict[Hashable, list[int]] = {}
     for position, row in enumerate(rows):
         groups.setdefault(tuple(map(shape, row)), []).append(position)

@@ -68,7 +68,7 @@ class Case:
         return terms.apply("&&", earlier, self.test(step.condition))
 
     def test(self, condition: Term) -> Term:
-        """A condition under this case. A large one about run-time data stays open whatever the case, and is left as it is."""
+        """A condition under this case. A large one about run-time data stays open anyway, and is left as it is."""
         if condition.op in ("&&", "||"):
             return terms.apply(condition.op, *map(self.test, condition.args))
         is_deep = len(condition.symbols) > _MOST_SYMBOLS and not is_fixed(condition)
@@ -90,7 +90,7 @@ class Case:
         return Case(library.TypeBinding({**numbers.values, **values}), self.launch, self.bounds, sampled)
 
     def with_block(self, block: Block) -> Case:
-        sizes = {library.BLOCK_SIZE[axis]: Const(size) for axis, size in zip("xyz", block, strict=False)}
+        sizes: dict[Term, Term] = {library.BLOCK_SIZE[axis]: Const(getattr(block, axis)) for axis in "xyz"}
         case = replace(self, bind=library.TypeBinding({**self.bind.values, **sizes}), memo={})
         case.block = block
         return case

@@ -74,7 +74,7 @@ def with_chevrons(run: Machine, node: tree.Chevrons, scope: Scope) -> None:
     if len(settings) == 1:  # a macro that is not defined stands for the rest
         parts |= {role: Operand(Value(run.fresh(role)), node.head) for role in ("block", "shared_memory", "stream")}
     if settings:
-        _emit(run, parts, given, node.span, node.head, [each.span for each in settings], scope)
+        _emit(run, parts, given, _Written(node.span, node.head, [each.span for each in settings], scope))
 
 
 def through_call(run: Machine, site: CallSite) -> bool:
@@ -91,7 +91,7 @@ def through_call(run: Machine, site: CallSite) -> bool:
     arguments = [parts["argument"]] if "argument" in parts else given[len(spelling.roles) :]
     if "addresses" in parts:
         arguments = _addressed(run, parts["addresses"])
-    _emit(run, parts, arguments, site.span, site.span, [] if "config" in parts else site.spans, site.scope)
+    _emit(run, parts, arguments, _Written(site.span, site.span, [] if "config" in parts else site.spans, site.scope))
     return True
 
 
@@ -127,50 +127,47 @@ def _type_at(ref: Ref) -> Term:
     return types.UNKNOWN if ref.path else ref.cell.type
 
 
-def _emit(
-    run: Machine,
-    parts: dict[str, Operand],
-    given: list[Operand],
-    span: Span,
-    head: Span,
-    settings: list[Span],
-    scope: Scope,
-) -> None:
-    named = parts["kernel"]
-    extents = {role: _extent(parts[role]) for role in ("grid", "block", "cluster") if role in parts}
-    others = [parts.get(role) for role in ("shared_memory", "stream", "attributes")]
-    is_open = any(each.value.type is PACK for each in given)
+class _Written(NamedTuple):
+    """Where a launch stands. See `Launch` for `head` and `settings`."""
 
-    def launch(kernel: Term) -> None:
-        template = list(kernel.args[0].args) if kernel.op == "function" and kernel.args else []
-        candidates = kernel.key.candidates if kernel.op == "function" else ()
-        values = [each.value for each in given]
-        choices = [
-            each for each in overloads.choose(run, candidates, template, values) if each.candidate.function.extent
-        ]
-        chosen = choices[0] if len(choices) == 1 else None
-        name = kernel.key.name if kernel.op == "function" else named.span.text
-        shape = extents["grid"], extents["block"], extents.get("cluster")
-        oracle = _oracle(run, chosen.candidate.function) if chosen else None
-        arguments = [] if is_open else given
-        run.effects.append(
-            Launch(
-                *run.here(span),
-                chosen,
-                name,
-                *shape,
-                others[0],
-                others[1],
-                others[2],
-                arguments,
-                head,
-                settings,
-                scope,
-                oracle,
-            )
-        )
+    span: Span
+    head: Span
+    settings: list[Span]
+    scope: Scope
 
-    _for_each_kernel(run, named.term, span, launch)
+
+def _emit(run: Machine, parts: dict[str, Operand], given: list[Operand], written: _Written) -> None:
+    _for_each_kernel(run, parts["kernel"].term, written.span, partial(_launch, run, parts, given, written))
+
+
+def _launch(run: Machine, parts: dict[str, Operand], given: list[Operand], written: _Written, kernel: Term) -> None:
+    chosen = _overload(run, kernel, given)
+    launch = Launch(
+        *run.here(written.span),
+        kernel=chosen,
+        name=kernel.key.name if kernel.op == "function" else parts["kernel"].span.text,
+        grid=_extent(parts["grid"]),
+        block=_extent(parts["block"]),
+        cluster=_extent(parts["cluster"]) if "cluster" in parts else None,
+        shared_memory=parts.get("shared_memory"),
+        stream=parts.get("stream"),
+        attributes=parts.get("attributes"),
+        arguments=[] if any(each.value.type is PACK for each in given) else given,
+        head=written.head,
+        settings=written.settings,
+        scope=written.scope,
+        oracle=_oracle(run, chosen.candidate.function) if chosen else None,
+    )
+    run.effects.append(launch)
+
+
+def _overload(run: Machine, kernel: Term, given: list[Operand]) -> overloads.Choice | None:
+    if kernel.op != "function":
+        return None
+    template = list(kernel.args[0].args) if kernel.args else []
+    choices = overloads.choose(run, kernel.key.candidates, template, [each.value for each in given])
+    defined = [each for each in choices if each.candidate.function.extent]
+    return defined[0] if len(defined) == 1 else None
 
 
 def _for_each_kernel(run: Machine, kernel: Term, span: Span, launch: Callable[[Term], None]) -> None:

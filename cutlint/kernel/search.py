@@ -138,7 +138,7 @@ def _own_headers(source: Source) -> list[Source]:
 def names_reaching(source: Source, topic: Words) -> set[bytes]:
     """The names through which a file can reach a topic's primitives."""
     _, *headers = _own_headers(source)
-    key, known = (topic, *(each.path for each in headers)), source.surroundings.memo  # many files include the same
+    key, known = (topic, tuple(each.path for each in headers)), source.surroundings.memo  # many files include the same
     if key not in known:
         known[key] = _closed(headers, topic, set(), {name for each in headers for name in _first_names(each, topic)})
     own = [_defined_through(source, topic, name) for name in source.words & known[key]]

@@ -68,7 +68,7 @@ class Affected:
         return any(map(self._is_changed, self._workspace.read_for(source, with_includers)))
 
     def _is_used_by_one(self, source: Source) -> bool:
-        """A header's functions get their names, template arguments and launches from its includers, past and present."""
+        """A header gets its names, template arguments and launches from its includers, past and present."""
         users = [] if source.is_cutlass else [source, *self._workspace.includers(source)]
         was_included = any(os.path.basename(each.path) in self._changes.lost_includes for each in users)
         is_touched = was_included or (len(users) > 1 and self._reads_a_change(source, True))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from cutlint.findings import Location
-from cutlint.kernel.barrier_maps import BarrierMap, Place, User
+from cutlint.kernel.barrier_maps import BarrierMap, User
 from cutlint.kernel.barriers import HARDWARE_BARRIERS
 from cutlint.kernel.threads import described
 from cutlint.report.content import Report, dumped
@@ -48,15 +49,16 @@ def _described(user: User, kernel: Location) -> str:
 def _operation(what: str, user: User, kernel: Location) -> str:
     warps = user.warps.get(what)
     who = f" by {described(sorted(warps), 'warp')}" if warps else ""
-    return f"{what}{who} at {', '.join(_place(each, kernel) for each in sorted(user.places[what]))}"
+    by_file = groupby(sorted(user.places[what]), key=lambda each: each.path)
+    places = [_file(path, kernel) + ", ".join(str(each.line) for each in group) for path, group in by_file]
+    return f"{what}{who} at {' and '.join(places)}"
 
 
-def _place(place: Place, kernel: Location) -> str:
+def _file(path: str, kernel: Location) -> str:
     """A line of the kernel's own file goes by its number."""
-    if place.path == kernel.path:
-        return str(place.line)
-    is_beside = os.path.dirname(place.path) == os.path.dirname(kernel.path)
-    return f"{os.path.basename(place.path) if is_beside else shown(place.path)}:{place.line}"
+    if path == kernel.path:
+        return ""
+    return f"{os.path.basename(path) if os.path.dirname(path) == os.path.dirname(kernel.path) else shown(path)}:"
 
 
 def as_json(maps: Sequence[BarrierMap], report: Report) -> str:
@@ -82,23 +84,23 @@ def _map_entry(drawn: BarrierMap, report: Report) -> dict[str, Any]:
             {
                 "id": each,
                 "reserved": drawn.reserved.get(each),
-                "users": [_user_entry(user, report) for user in drawn.users_of(each)],
+                "users": [_user_entry(user, drawn, report) for user in drawn.users_of(each)],
             }
             for each in range(HARDWARE_BARRIERS)
         ],
-        "unplaced": [_user_entry(user, report) for user in drawn.unplaced],
+        "unplaced": [_user_entry(user, drawn, report) for user in drawn.unplaced],
         "free": drawn.free,
-        "mbarriers": [_user_entry(user, report) for user in drawn.mbarriers],
+        "mbarriers": [_user_entry(user, drawn, report) for user in drawn.mbarriers],
     }
 
 
-def _user_entry(user: User, report: Report) -> dict[str, Any]:
-    operations = sorted(user.places.items())
+def _user_entry(user: User, drawn: BarrierMap, report: Report) -> dict[str, Any]:
+    operations, home = sorted(user.places.items()), drawn.location.path
     return {
         "name": user.name,
         "threads": user.threads,
         "is_assumed": user.is_assumed,
-        "lines": {what: sorted({each.line for each in places}) for what, places in operations},
+        "lines": {what: sorted(line for path, line in places if path == home) for what, places in operations},
         "places": {
             what: [{"path": report.relative(path), "line": line} for path, line in sorted(places)]
             for what, places in operations

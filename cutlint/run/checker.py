@@ -43,8 +43,8 @@ def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result
 
 def _run(rule: Rule, source: Source, result: Result) -> None:
     """Run a rule on each parse of a file. A site counts once, with its worst outcome."""
-    findings: dict[object, Finding] = {}
-    undecided: dict[object, Undecided] = {}
+    findings: dict[tuple[str, int, int], Finding] = {}
+    undecided: dict[tuple[str, int, int], Undecided] = {}
     clean = set()
     try:
         for variant in source.variants(_MOST_VARIANTS):

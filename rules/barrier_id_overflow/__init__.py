@@ -29,8 +29,8 @@ class BarrierIdOverflow(Rule):
     **Proves** (`error`): an id of 16 or more reaches `bar` or `barrier` in PTX, directly or through CUTLASS's classes
     or your own functions, classes, lambdas, macros and template arguments. The offset comes from the CUTLASS in use, so
     another `--cutlass` shows what an upgrade would break. An index counts only with values that the source proves: a
-    loop's bounds, the kernel's launch, a role's own tests, or the smallest value that it can have. Launch bounds are only
-    a maximum: they can clear a site, but not convict it.
+    loop's bounds, the kernel's launch, a role's own tests, or the smallest value that it can have. Launch bounds are
+    only a maximum: they can clear a site, but not convict it.
 
     **Assumes** (`warning`): the offset 8, when no CUTLASS headers are found; that a template argument or `#if` picks
     the arm that overflows. It always assumes that the threads for which a branch was written exist, and that a branch

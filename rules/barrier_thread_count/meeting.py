@@ -120,7 +120,7 @@ class Meeting:
         return bool(self.case.role(unknown).threads & ~known) and relevance.may_hide(unknown, NAMED_BARRIERS)
 
     def _other_count(self, partners: list[Use], blames_waits: bool = False) -> Finding | None:
-        """An arrival whose count no wait has. Where the threads are known to bear the arrival out, the wait is wrong."""
+        """An arrival whose count no wait has. If the threads bear the arrival out, the wait is wrong."""
         waits = self.use.effect.operation != "arrive"
         opposite = [each for each in partners if (each.effect.operation != "arrive") != waits]
         if not self.kernel.is_kernel:  # two methods mean one barrier only if they give it one name

@@ -49,7 +49,7 @@ def compare_members(source: Source) -> Iterator[Comparison]:
             for cut, stored in _at_members(source, trace):
                 counts = _device_counts(cut, [trace], _methods(source, trace)) if stored else []
                 results = [_compare(cut, counts, bound, made) for bound, made in stored]
-                yield from sorted(filter(None, results), key=lambda each: (each.mismatch is None, not each.reason))[:1]
+                yield from sorted(filter(None, results), key=_weight)[:1]
 
 
 def _at_members(source: Source, trace: Trace) -> Iterator[tuple[_CutOff, list[tuple[Term, HostObject]]]]:
@@ -147,58 +147,41 @@ def _factors(term: Term) -> list[Term]:
 
 def _compare(cut: _CutOff, counts: list[_Count], bound: Term, made: HostObject) -> Comparison | None:
     """None if the device has no count of its own that is made from what the bound is made from."""
-    site = cut.test.span
-    active = made.link(cut.test.guard)
-    switches = [
-        part
-        for part in terms.conjuncts(active)
-        if not part.symbols.isdisjoint(bound.symbols) and len(part.symbols) == 1
-    ]
+    tests = terms.conjuncts(made.link(cut.test.guard))
+    switches = [each for each in tests if len(each.symbols) == 1 and each.symbols <= bound.symbols]
     bound = terms.assuming(bound, terms.all_of(switches))
-    host_inputs = {symbol.root for symbol in bound.symbols | made.value.symbols}
-    results = []
-    for count in counts if bound.args else []:
-        needed, is_assumed = _paired(made.link(count.term), bound)
-        needed = _as_total(needed, bound) if count.is_divisor else needed
-        is_linked = all(symbol.root in host_inputs or witness.is_compile_time(symbol) for symbol in needed.symbols)
-        if not is_linked or not _counts_the_same(needed, bound):
-            continue
-        claim = terms.all_of([apply(">", needed, bound), apply(">=", bound, terms.ZERO)])
-        # A narrow gap may be padding alone; a wide one loses real work.
-        is_wide = terms.all_of(
-            [apply(">=", apply("*", needed, Const(2)), apply("*", bound, Const(3))), apply(">", bound, terms.ZERO)]
-        )
-        found = witness.find_for_any_constants(claim, made.given, is_wide) if needed != bound else None
-        if found:
-            assumption = _ASSUMED_SAME if is_assumed else ""
-            mismatch = Mismatch(
-                "count",
-                found.of(bound) or 0,
-                found.of(needed) or 0,
-                found,
-                made.origin_of(bound),
-                count.span,
-                site,
-                assumption,
-                made.span,
-            )
-            results.append(Comparison(site, mismatch))
-        else:
-            unknown = [
-                each
-                for each in terms.symbols_in(needed, bound)
-                if each.origin == "unknown" and not witness.is_compile_time(each)
-            ]
-            results.append(
-                Comparison(
-                    site, reason=f"the counts depend on `{unknown[0].label}`" if unknown and needed != bound else ""
-                )
-            )
-    return min(
-        results,
-        key=lambda each: (each.mismatch is None, bool(each.mismatch and each.mismatch.assumption), not each.reason),
-        default=None,
-    )
+    results = filter(None, (_compare_count(cut, each, bound, made) for each in counts)) if bound.args else ()
+    return min(results, key=_weight, default=None)
+
+
+def _weight(result: Comparison) -> tuple[bool, bool, bool]:
+    """A proof comes first, then a mismatch that rests on an assumption, then a doubt."""
+    return result.mismatch is None, bool(result.mismatch and result.mismatch.assumption), not result.reason
+
+
+def _compare_count(cut: _CutOff, count: _Count, bound: Term, made: HostObject) -> Comparison | None:
+    site, host_inputs = cut.test.span, {symbol.root for symbol in bound.symbols | made.value.symbols}
+    needed, is_assumed = _paired(made.link(count.term), bound)
+    needed = _as_total(needed, bound) if count.is_divisor else needed
+    is_linked = all(symbol.root in host_inputs or witness.is_compile_time(symbol) for symbol in needed.symbols)
+    if not is_linked or not _counts_the_same(needed, bound):
+        return None
+    if needed is bound:
+        return Comparison(site)
+    if found := _witness(needed, bound, made.given):
+        numbers, places = (found.of(bound) or 0, found.of(needed) or 0), (made.origin_of(bound), count.span, site)
+        assumption = _ASSUMED_SAME if is_assumed else ""
+        return Comparison(site, Mismatch("count", *numbers, found, *places, assumption, made.span))
+    symbols = terms.symbols_in(needed, bound)
+    unknown = next((each for each in symbols if each.origin == "unknown" and not witness.is_compile_time(each)), None)
+    return Comparison(site, reason=f"the counts depend on `{unknown.label}`" if unknown else "")
+
+
+def _witness(needed: Term, bound: Term, given: Term) -> witness.Witness | None:
+    """A narrow gap may be padding alone, so one is preferred that is wide enough to lose real work."""
+    claim = terms.all_of([apply(">", needed, bound), apply(">=", bound, terms.ZERO)])
+    is_wide = apply(">=", apply("*", needed, Const(2)), apply("*", bound, Const(3)))
+    return witness.find_for_any_constants(claim, given, terms.all_of([is_wide, apply(">", bound, terms.ZERO)]))
 
 
 def _extents(term: Term) -> set[Symbol]:

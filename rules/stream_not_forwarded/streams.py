@@ -188,7 +188,7 @@ class _Function:
         return site.name == "operator()" and any(each and each.place == site.receiver.place for each in earlier)
 
     def _unless_deliberate(self, work: Work, effect: Effect, streams: dict[tree.Variable, Term]) -> Work:
-        """Code that tests its stream, or that waits for the default one afterwards, has thought about where work goes."""
+        """Code that tests its stream, or waits for the default one afterwards, has thought about where work goes."""
         if work.goes_to != "default":
             return work
         is_tested = any(each.args[:1] == (stream,) for each in effect.path.known for stream in streams.values())

@@ -3,17 +3,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cutlint.api import Effect, Outcome, Rule, Source, Span, kernels
-from cutlint.flow import memory
 from cutlint.flow.effects import Access, Unknown
 from cutlint.kernel.effects import Barrier, BulkCopy, Fence, MBarrier, Pipeline, Sync
 from cutlint.kernel.primitives import BULK_STORES, MBARRIERS
-from cutlint.values import terms, witness
-from cutlint.values.terms import Symbol, Term
+from cutlint.values import witness
 
-from .verdicts import Verdict, by_site
+from ..verdicts import Verdict, by_site
+from .buffers import buffers_of
 
 _TOPIC = BULK_STORES | MBARRIERS
-_VIEWS_ITS_ARGUMENT = ("partition_S", "partition_D", "retile")
 _OTHER_FENCES = (
     "__threadfence",
     "warpgroup_fence",
@@ -86,13 +84,13 @@ class MissingAsyncFence(Rule):
     def _store(
         self, store: BulkCopy, earlier: list[Effect], reported: set[Effect], source: Source
     ) -> Iterator[tuple[Span, Verdict]]:
-        buffers = _buffers(store)
-        before = [each for each in earlier if not isinstance(each, Access) or _buffers(each) & buffers]
+        buffers = buffers_of(store)
+        before = [each for each in earlier if not isinstance(each, Access) or buffers_of(each) & buffers]
         before = [each for each in before if not each.excludes(store, by_thread=True)]
         writes = [at for at, each in enumerate(before) if isinstance(each, Access)]
         if not writes:
             is_loaded = any(
-                isinstance(each, BulkCopy) and not each.is_store and _buffers(each) & buffers for each in before
+                isinstance(each, BulkCopy) and not each.is_store and buffers_of(each) & buffers for each in before
             )
             site = next(call for call in store.calls if call.source is source)
             reason = "the writes to this buffer are in another function or another role"
@@ -149,7 +147,7 @@ class MissingAsyncFence(Rule):
 
     def _init(self, init: MBarrier, later: list[Effect], reported: set[Effect]) -> Iterator[tuple[Span, Verdict]]:
         after = [each for each in later if not isinstance(each, Access) and not each.excludes(init, by_thread=True)]
-        load = next((each for each in after if _is_for_tma(each) and _buffers(each) & _buffers(init)), None)
+        load = next((each for each in after if _is_for_tma(each) and buffers_of(each) & buffers_of(init)), None)
         if load is None:
             return  # not an mbarrier that is seen to be given to TMA
         site = _beside(init, load)
@@ -160,17 +158,17 @@ class MissingAsyncFence(Rule):
             yield site, self.undecided(site, f"the call on line {opaque.span.line} may hold the fence")
         elif reported.isdisjoint(between) and load not in reported:
             reported.update([load, *filter(_is_barrier, between)])
-            yield (
-                site,
-                self.finding(
-                    site,
-                    "this mbarrier is handed to TMA with no fence after its initialisation",
-                    label="TMA may not see this",
-                    related=[(_beside(load, init), "handed to TMA here")],
-                    help="call `cutlass::arch::fence_barrier_init()` or `fence_view_async_shared()` after the last `init`",
-                    formerly=init.calls,
-                ),
-            )
+            yield site, self._unfenced(site, init, load)
+
+    def _unfenced(self, site: Span, init: MBarrier, load: Effect) -> Verdict:
+        return self.finding(
+            site,
+            "this mbarrier is handed to TMA with no fence after its initialisation",
+            label="TMA may not see this",
+            related=[(_beside(load, init), "handed to TMA here")],
+            help="call `cutlass::arch::fence_barrier_init()` or `fence_view_async_shared()` after the last `init`",
+            formerly=init.calls,
+        )
 
 
 def _never(effect: Effect) -> bool:
@@ -222,46 +220,3 @@ def _beside(effect: Effect, other: Effect) -> Span:
     return next(
         (call for call in reversed(effect.calls) if holder.extent and holder.extent.contains(call)), effect.span
     )
-
-
-def _buffers(effect: Effect) -> set[object]:
-    operands = (
-        effect.operands
-        if isinstance(effect, BulkCopy)
-        else [effect.address]
-        if isinstance(effect, MBarrier)
-        else [effect.pointer]
-        if isinstance(effect, Access)
-        else []
-    )
-    return {buffer for each in operands for buffer in _viewed(each, 24)}
-
-
-def _viewed(term: Term, depth: int) -> set[object]:
-    """The variable or member that a pointer, an element or a CuTe tensor is a view of."""
-    base, offset = memory.split(term)
-    if not depth or not base.symbols:
-        return set()
-    if base.op == "select":
-        return _viewed(base.args[1], depth - 1) | _viewed(base.args[2], depth - 1)
-    if not isinstance(base, Symbol) or base.is_a("carried") or base.is_a("whole"):
-        inner = base.inputs if isinstance(base, Symbol) else base.args
-        return (
-            {(each, _fixed_part(offset)) if base.op == "&" else each for each in _viewed(inner[0], depth - 1)}
-            if inner
-            else set()
-        )
-    if base.key == "dynamic":  # two buffers from one pool are still two buffers
-        return {(base.key, _fixed_part(offset))}
-    if base.base and base.step.isdigit() and base.base.name == "tma_partition()":
-        return {each for view in base.base.inputs[-2:] for each in _viewed(view, depth - 1)}
-    if base.base and base.step.isidentifier():
-        return {(each, base.step) for each in _viewed(base.base, depth - 1)}
-    if base.base and not (base.step.startswith(_VIEWS_ITS_ARGUMENT) and base.inputs):
-        is_pooled = base.base.key == "dynamic" and base.step == "[]"
-        return _viewed(terms.apply("+", base.base, base.inputs[0]) if is_pooled else base.base, depth - 1)
-    return _viewed(base.inputs[0], depth - 1) if base.inputs and base.name.endswith("()") else {base}
-
-
-def _fixed_part(offset: Term) -> frozenset[Term]:
-    return frozenset(each for each in terms.addends(offset) if witness.is_fixed(each) and each is not terms.ZERO)

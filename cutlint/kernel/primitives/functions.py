@@ -1,0 +1,222 @@
+"""The effects of intrinsics and of the libraries' functions, by name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from cutlint.cxx import types
+from cutlint.flow import calls, library
+from cutlint.flow.effects import Access, CallSite
+from cutlint.flow.machine import NOTHING, Machine
+from cutlint.flow.store import Origin, Value
+from cutlint.kernel.effects import Barrier, BulkCopy, Fence, MBarrier, Operand, Pipeline, Registers, Sync, WarpOperation
+from cutlint.syntax.source import Span
+from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
+
+_PIPELINE_METHOD = re.compile(
+    r"(?:producer|consumer)_(?:try_|test_)?(?:acquire|commit|wait|release|tail|expect_transaction)"
+)
+_STORE_ATOM = re.compile(r"TMA_STORE|TMA_REDUCE|BULK_COPY_S2G")
+_LOAD_ATOM = re.compile(r"TMA_LOAD|TMA_2SM_LOAD|G2S")
+
+
+def name_of(of: Term | None) -> str:
+    """A type's name without its scope and arguments, whether or not its definition is known."""
+    if isinstance(of, Symbol):
+        return of.name.removesuffix("()").rpartition("::")[2]
+    return "" if of is None else of.key.name if of.op == "class" else of.key if of.op == "library" else ""
+
+
+def _operands(site: CallSite) -> list[Operand]:
+    return [Operand(*each) for each in zip(site.arguments, site.spans, strict=True)]
+
+
+def _sync(scope: Any) -> Callable[[Machine, CallSite], Value | None]:
+    def handle(run: Machine, site: CallSite) -> Value:
+        run.effects.append(Sync(*run.here(site.span), scope, site.name))
+        return Value(run.fresh(f"{site.name}()"), types.INT)  # what a block agrees on does not depend on the thread
+
+    return handle
+
+
+def _group_sync(run: Machine, site: CallSite) -> Value | None:
+    """`group.sync()` and `sync(group)` of cooperative groups."""
+    group = site.receiver or next(iter(site.arguments), None)
+    if group is None or site.candidates:
+        return None
+    names = f"{name_of(group.type)} {name_of(group.term)}".split()
+    for scope, known in (
+        ("block", ("thread_block", "this_thread_block")),
+        ("cluster", ("cluster_group", "this_cluster")),
+    ):
+        if not set(known).isdisjoint(names):
+            return _sync(scope)(run, site)
+    return None
+
+
+def _barrier_intrinsic(run: Machine, site: CallSite) -> Value | None:
+    given = _operands(site)
+    if given:
+        run.effects.append(Barrier(*run.here(site.span), "sync", given[0], given[1] if len(given) > 1 else None))
+    return NOTHING
+
+
+def _warp(run: Machine, site: CallSite) -> Value:
+    given = site.arguments
+    run.effects.append(WarpOperation(*run.here(site.span), site.name, _operands(site)))
+    if site.name == "__syncwarp":
+        return _sync("warp")(run, site) or NOTHING
+    is_broadcast = site.name == "__shfl_sync" and len(given) == 3
+    if is_broadcast and (term := library.in_one_lane(given[1].term, given[2].term)):
+        return Value(term, given[1].type, origin=given[1].origin)
+    of = given[1].type if site.name.startswith("__shfl") and len(given) > 1 else types.UNSIGNED
+    return Value(calls.result_of(run, site), of)
+
+
+def _fence(orders: Any) -> Callable[[Machine, CallSite], Value | None]:
+    def handle(run: Machine, site: CallSite) -> Value:
+        if not any("space_global" in name_of(each.term) for each in site.arguments):
+            run.effects.append(Fence(*run.here(site.span), orders))
+        return NOTHING
+
+    return handle
+
+
+def _address(value: Value) -> Term:
+    """Where an mbarrier is, whether the object or a pointer to it is given."""
+    is_pointer = value.type.op in ("pointer", "array")
+    return value.place if isinstance(value.place, Term) and not is_pointer else value.term
+
+
+def _mbarrier(operation: Any, *counts: int) -> Callable[[Machine, CallSite], Value | None]:
+    """A function that takes the barrier first, or a method. `counts` are the numbers of further arguments."""
+
+    def handle(run: Machine, site: CallSite) -> Value | None:
+        given = [site.receiver, *site.arguments] if site.receiver else site.arguments
+        if site.owner and not site.receiver and not (given and given[0].type.op == "pointer"):
+            return None  # the static forms take the barrier's address
+        owner = name_of(site.owner)
+        is_cutlass = owner.startswith("Cluster") and owner.endswith("Barrier")
+        if (site.candidates and not is_cutlass) or len(given) - 1 not in counts:
+            return None
+        run.effects.append(
+            MBarrier(*run.here(site.span), operation, _address(given[0]), given[1].term if given[1:] else None)
+        )
+        is_a_guess = site.name in ("arrive", "wait") and not is_cutlass and site.owner is not types.UNKNOWN
+        return None if is_a_guess else Value(run.fresh(f"{site.name}()"))
+
+    return handle
+
+
+def _wait(run: Machine, site: CallSite) -> Value | None:
+    is_ordered = name_of(site.owner) == "OrderedSequenceBarrier" or not site.candidates
+    return _pipeline(run, site) if not site.arguments and is_ordered else _mbarrier("wait", 1)(run, site)
+
+
+def _arrive(run: Machine, site: CallSite) -> Value | None:
+    is_ordered = name_of(site.owner) == "OrderedSequenceBarrier"
+    return _pipeline(run, site) if is_ordered else _mbarrier("arrive", 0, 1, 2)(run, site)
+
+
+def _pipeline(run: Machine, site: CallSite) -> Value | None:
+    if site.receiver is None:
+        return None
+    run.effects.append(Pipeline(*run.here(site.span), site.name, site.receiver.term))
+    return Value(run.fresh(f"{site.name}()"))
+
+
+def _registers(run: Machine, site: CallSite) -> Value:
+    for count in (site.template or [])[:1]:
+        run.effects.append(Registers(*run.here(site.span), "dealloc" not in site.name, count.term))
+    return NOTHING
+
+
+def _bulk_copy(run: Machine, site: CallSite) -> Value:
+    destination = name_of(site.arguments[0].term) if site.arguments else ""
+    is_store = site.name.endswith("shared_to_global") or destination == "space_global"
+    run.effects.append(BulkCopy(*run.here(site.span), is_store, [_address(each) for each in site.arguments]))
+    return NOTHING
+
+
+def _with(run: Machine, site: CallSite) -> Value | None:
+    """`tma.with(barrier)` hands an mbarrier to TMA."""
+    if site.receiver and not site.candidates:
+        run.effects.append(BulkCopy(*run.here(site.span), False, [_address(each) for each in site.arguments]))
+    return None
+
+
+def _write(run: Machine, site: CallSite, view: Value) -> Value:
+    run.effects.append(Access(*run.here(site.span), True, view.term, ZERO, None))
+    return NOTHING
+
+
+def _copy(run: Machine, site: CallSite) -> Value | None:
+    """CuTe's `copy`. A TMA atom is known by its type, or else by what the code calls it."""
+    given = site.arguments
+    if site.candidates or len(given) < 2 or (site.receiver and not site.qualifier):
+        return None
+    atom = name_of(site.owner) if site.owner else "".join(site.qualifier[-1:]).replace("cute", "")
+    if _STORE_ATOM.search(atom) or _LOAD_ATOM.search(atom):
+        run.effects.append(BulkCopy(*run.here(site.span), not _LOAD_ATOM.search(atom), [*map(_address, given)]))
+        return NOTHING
+    if atom:
+        return _write(run, site, given[-1]) if "STSM" in atom else NOTHING
+    spelled = site.spans[0].text.lower() if len(given) == 3 else ""
+    if "tma" not in spelled and "bulk" not in spelled and ".with(" not in spelled:
+        return _write(run, site, given[-1])
+    is_load = ".with(" in spelled and "store" not in spelled and "reduce" not in spelled
+    run.effects.append(BulkCopy(*run.here(site.span), not is_load, [given[2 if is_load else 1].term]))
+    return NOTHING
+
+
+def _fill(run: Machine, site: CallSite) -> Value | None:
+    return _write(run, site, site.arguments[0]) if site.arguments and not (site.receiver or site.candidates) else None
+
+
+def managed(run: Machine, of: Term, span: Span, operation: Any) -> None:
+    """`NamedBarrierManager<Threads, First, Count>` dispatches over a pack to the ids from `First` on."""
+    if len(of.args) == 3:
+        threads, first, count = of.args
+        index = Symbol("iteration", of, "the manager's index", low=0)
+        index.last, index.reaches_last = apply("-", count, ONE), True
+        operands = Operand(Value(apply("+", first, index)), span), Operand(Value(threads), span)
+        operands[0].value.origin = Origin(definitions=tuple(filter(span.contains, run.unit.spellings.get(of, ()))))
+        run.effects.append(Barrier(*run.here(span), operation, *operands))
+
+
+def _ignored(run: Machine, site: CallSite) -> Value:
+    return NOTHING
+
+
+_FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
+    r"__syncthreads(?:_and|_or|_count)?": _sync("block"),
+    r"cluster_sync|cluster_wait|__cluster_barrier_wait": _sync("cluster"),
+    r"sync": _group_sync,
+    r"__barrier_sync(?:_count)?": _barrier_intrinsic,
+    r"__(?:shfl(?:_up|_down|_xor)?|ballot|any|all|match_any|match_all|reduce_\w+)_sync|__syncwarp": _warp,
+    r"fence_view_async_shared|tma_store_fence|fence_proxy_async(?!_global)\w*": _fence("async proxy"),
+    r"fence_barrier_init|fence_mbarrier_init": _fence("mbarrier init"),
+    r"init|mbarrier_init|initialize_barrier": _mbarrier("init", 1),
+    r"\w*expect_t(?:x|ransaction)|set_barrier_transaction_bytes|barrier_arrive_tx": _mbarrier("expect", 1, 2, 3, 4),
+    r"wait_barrier|wait_parity|try_wait|test_wait": _mbarrier("wait", 1, 2),
+    r"arrive_barrier|arrive_and_wait": _mbarrier("arrive", 0),
+    r"wait": _wait,
+    r"arrive": _arrive,
+    r"warpgroup_reg_(?:de)?alloc": _registers,
+    r"cp_(?:reduce_)?async_bulk(?:\w*_(?:shared_to_global|global_to_shared))?": _bulk_copy,
+    r"with": _with,
+    r"copy|copy_if|copy_aligned": _copy,
+    r"fill|clear": _fill,
+    r"synclog_\w+|cluster_arrive\w*": _ignored,
+    r"tma_store_(?:arrive|wait)|cp_async_(?:fence|wait)|prefetch_tma_descriptor": _ignored,
+}
+
+
+@cache
+def handler_of(name: str) -> Callable[[Machine, CallSite], Value | None] | None:
+    if _PIPELINE_METHOD.fullmatch(name):
+        return _pipeline
+    return next((handler for pattern, handler in _FUNCTIONS.items() if re.fullmatch(pattern, name)), None)

@@ -1,0 +1,139 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, Source, Span, kernels
+from cutlint.flow.store import Step
+from cutlint.kernel import barriers
+from cutlint.kernel.effects import Barrier, Sync, is_block_wide
+from cutlint.kernel.primitives import BLOCK_BARRIERS
+from cutlint.values import terms, witness
+
+from ..verdicts import Verdict, by_site, worst
+from .split import Split
+
+
+class DivergentSyncthreads(Rule):
+    """A `__syncthreads()` that only some threads of the block reach.
+
+    The barrier waits for every warp that has not exited (PTX ISA, the instructions `barrier` and `exit`). In one role's
+    branch it therefore waits until the other roles end, which is a hang if they are waiting for this one. If they come
+    to a later `__syncthreads()` instead, the two pair up, and that one lets them through too early.
+
+    ```cpp
+    if (warp >= 4) {
+      produce();
+    } else {
+      consume();
+      __syncthreads();             // wrong
+      NamedBarrier::sync(128, 0);  // right
+    }
+    ```
+
+    **Proves** (`warning`): a test of the thread, lane or warp index, or an election, keeps some threads from a
+    block-wide barrier (also `bar.sync` with no count, and a thread block's `sync`), in the kernel or in anything that
+    it calls, and they go on working with no such barrier in their own branches. A role that runs a loop and then
+    returns counts too. Block-uniform and compile-time conditions, and surplus threads that only leave the kernel, are
+    not reported.
+
+    **Assumes**: that the threads for which a branch was written exist; that a block has more than one warp unless its
+    launch or its launch bounds say otherwise; that a size which the index is compared with can be any that the host's
+    checks allow; and that the other roles have no barrier in a function whose definition is not found.
+
+    **Cannot see**: tests of data that each thread loads for itself, tests of a helper's arguments when no caller is
+    seen, and loops whose length differs between threads (these sites are undecided); roles that each have barriers,
+    but not equally many.
+    """
+
+    id = "divergent-syncthreads"
+    level = "warning"
+
+    def check(self, source: Source) -> Iterator[Outcome]:
+        return by_site(self, source, BLOCK_BARRIERS, self._verdicts(source))
+
+    def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        for kernel in kernels(source, BLOCK_BARRIERS, _is_under_a_split):
+            for barrier in filter(_waits_for_the_block, kernel.effects):
+                if all(call.source is not source for call in barrier.calls):
+                    continue
+                splits = [step for step in barrier.path.steps() if step.condition.varies]
+                judged = [(_site(barrier, step), step) for step in reversed(splits)]
+                yield from (
+                    (site, self._judge(barrier, step, site, kernel)) for site, step in judged if site.source is source
+                )
+                if barrier.span.source is source and not splits:
+                    yield barrier.span, None if kernel.is_kernel else self._without_a_caller(barrier)
+
+    def _without_a_caller(self, barrier: Effect) -> Verdict:
+        """A helper that no kernel is seen to call may be given the thread's index."""
+        tests = [step.condition for step in barrier.path.steps() if step.kind == "branch"]
+        given = next((each for each in terms.symbols_in(*tests) if witness.is_input(each)), None)
+        reason = f"whether a thread gets here depends on {barriers.depends_on(given)}" if given else ""
+        return self.undecided(barrier.span, reason) if reason else None
+
+    def _judge(self, barrier: Effect, step: Step, site: Span, kernel: Kernel) -> Verdict:
+        verdicts = []
+        for case in kernel.cases_for(barrier, [step.condition])[:8]:
+            split = Split(barrier, step, kernel, case)
+            if split.is_uniform or not split.others_work or split.is_paired:
+                continue
+            doubt = split.doubt()
+            verdicts.append(self.undecided(site, doubt) if doubt else self._report(split, site))
+        return worst(verdicts)
+
+    def _report(self, split: Split, site: Span) -> Finding:
+        barrier = split.barrier
+        own = f"`{barrier.name}()`" if isinstance(barrier, Sync) else "this barrier"
+        called = next((frame.function.name for frame in barrier.frame.outward() if frame.call == site), None)
+        callee = f"`{called}`" if called else "this lambda"
+        subject = own if called is None else f"the {own.removeprefix('this ')} in {callee}"
+        test = [(split.step.span, "this test depends on the thread")] if split.step.span else []
+        work = [
+            (each.calls[len(_common_calls(each, barrier))], "other threads work here, with no block-wide barrier")
+            for each in split.others_work[:1]
+        ]
+        return self.finding(
+            site,
+            f"{subject} waits for the whole block, but only some of its threads get here",
+            label="the other threads never arrive",
+            related=[*test, *([(barrier.span, "the barrier")] if called is not None else []), *work],
+            notes=["assumes that the other threads exist, and that no hidden callee syncs for them"],
+            help="move it to where every thread passes, or use a named barrier with this role's thread count",
+            formerly=barrier.calls,
+        )
+
+
+def _waits_for_the_block(effect: Effect) -> bool:
+    return is_block_wide(effect) and (
+        isinstance(effect, Barrier) or (isinstance(effect, Sync) and effect.scope == "block")
+    )
+
+
+def _is_under_a_split(effect: Effect) -> bool:
+    return _waits_for_the_block(effect) and any(each.varies for each in effect.path.known)
+
+
+def _common_calls(first: Effect, second: Effect) -> list[Span]:
+    shared = []
+    for mine, theirs in zip(first.calls[:-1], second.calls[:-1], strict=False):
+        if mine != theirs:
+            break
+        shared.append(mine)
+    return shared
+
+
+def _site(barrier: Effect, step: Step) -> Span:
+    """The call beside the test. If the test's file does not include the barrier's, a call in that file."""
+    calls, home = barrier.calls, barrier.span.source
+    test = step.span or barrier.span
+    holder = test.source.outline.item_at(test.start)
+    beside = [
+        at
+        for at, call in enumerate(calls)
+        if call.source is test.source and call.source.outline.item_at(call.start) is holder
+    ]
+    later = [at for at in beside if calls[at].start >= test.start] or beside
+    inner = calls[later[0] if later else 0 :]
+    return next(
+        (call for call in inner if home.is_cutlass or call.source.surroundings.sees(call.source, home)), barrier.span
+    )
