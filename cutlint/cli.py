@@ -145,6 +145,7 @@ def _map_barriers(paths: list[str], settings: Settings, options: argparse.Namesp
     mapper = Mapper()
     with _progress_bar() as progress:
         result = engine.run(engine.plan(paths, settings), [mapper], progress)
+    result.trouble += dict.fromkeys(mapper.refused)
     _print_trouble(result)
     draw = barrier_map.as_json if options.format == "json" else barrier_map.as_text
     _write(draw(mapper.maps, Report(result, [], pipeline.root_of(paths))), options.output)

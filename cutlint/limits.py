@@ -6,3 +6,4 @@ EXPRESSION_BYTES = 100_000  # between one `;`, `,` or brace and the next, withou
 INCLUDE_DEPTH = 200
 RECURSION = 6_000  # Python calls: about three for each operator, branch or definition that is followed
 SECONDS = 60  # for one file
+DEEP_SECONDS = 600  # for one file, under --deep

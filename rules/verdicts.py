@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from cutlint.api import Clean, Finding, Outcome, Rule, Undecided
+from cutlint.api import Clean, Finding, Kernel, Outcome, Rule, Undecided, kernels
 from cutlint.kernel import deep
-from cutlint.kernel.model import model_of
+from cutlint.kernel.model import NeedsLaunch, model_of
 from cutlint.kernel.search import Words
 from cutlint.syntax.source import Source, Span
 
 Verdict = Finding | Undecided | None  # None is clean
+Judge = Callable[[Kernel, Source], Iterable[tuple[Span, Verdict]]]
 
 
 def _severity(verdict: Verdict) -> int:
@@ -20,6 +21,23 @@ def _severity(verdict: Verdict) -> int:
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return max(verdicts, key=_severity, default=None)
+
+
+def by_kernel(
+    rule: Rule, source: Source, topic: Words, judge: Judge, needs_launch: NeedsLaunch | None = None
+) -> Iterator[Outcome]:
+    """The verdicts on a file's kernels. What libclang's instances decide, a doubt on other instances does not undo."""
+    verdicts: list[tuple[Span, Verdict]] = []
+    decided: set[int] = set()
+    for kernel in kernels(source, topic, needs_launch):
+        own = list(judge(kernel, source))
+        decided.update(site.start for site, _ in own if kernel.is_compiled)
+        verdicts += [each for each in own if kernel.is_compiled or not _is_settled(*each, decided)]
+    return by_site(rule, source, topic, verdicts)
+
+
+def _is_settled(site: Span, verdict: Verdict, decided: set[int]) -> bool:
+    return isinstance(verdict, Undecided) and site.start in decided
 
 
 def by_site(rule: Rule, source: Source, topic: Words, verdicts: Iterable[tuple[Span, Verdict]]) -> Iterator[Outcome]:

@@ -91,3 +91,37 @@ def test_deep_decides_an_id_that_cute_computes(project, run):
     project(database(root, f"nvcc -I{wheels.cutlass('4.2.0')}/include -arch=sm_90 -c main.cu"))
     assert "0 findings" in run("-p", "build").out
     assert "barrier id 9 becomes hardware barrier 17" in run("-p", "build", "--deep", "--verbose").out
+
+
+BUILT_GEMM = """#include <cutlass/cutlass.h>
+#include <cutlass/epilogue/collective/collective_builder.hpp>
+#include <cutlass/gemm/collective/collective_builder.hpp>
+#include <cutlass/gemm/device/gemm_universal_adapter.h>
+#include <cutlass/gemm/kernel/gemm_universal.hpp>
+using namespace cutlass;
+using Tile = cute::Shape<cute::_128, cute::_128, cute::_64>;
+using Cluster = cute::Shape<cute::_1, cute::_1, cute::_1>;
+using Epilogue = epilogue::collective::CollectiveBuilder<
+    arch::Sm90, arch::OpClassTensorOp, Tile, Cluster, epilogue::collective::EpilogueTileAuto, float, float,
+    half_t, layout::RowMajor, 8, half_t, layout::RowMajor, 8, epilogue::TmaWarpSpecializedCooperative>::CollectiveOp;
+using Mainloop = gemm::collective::CollectiveBuilder<
+    arch::Sm90, arch::OpClassTensorOp, half_t, layout::RowMajor, 8, half_t, layout::ColumnMajor, 8, float, Tile,
+    Cluster, gemm::collective::StageCount<3>, gemm::KernelTmaWarpSpecializedCooperative>::CollectiveOp;
+using Kernel = gemm::kernel::GemmUniversal<cute::Shape<int, int, int>, Mainloop, Epilogue>;
+void multiply(Kernel::Params& params) { gemm::device::GemmUniversalAdapter<Kernel>::run(params); }
+"""
+
+
+@pytest.mark.corpus
+def test_deep_maps_the_barriers_of_a_gemm_from_collective_builder(project, run):
+    project({"main.cu": BUILT_GEMM})
+    done = run("--deep", "--barriers", "--format", "json", "--cutlass", str(wheels.cutlass("4.2.0")))
+    (drawn,) = json.loads(done.out)["maps"]
+    assert [user["threads"] for user in drawn["barriers"][1]["users"]] == [256]
+
+
+def test_a_deep_map_says_why_libclang_was_no_help(project, run):
+    project({"main.cu": f"#include <absent.h>\n__global__ void k() {{ {WAIT.format(3)} }}"})
+    done = run("--deep", "--barriers")
+    assert (done.status, "1 barrier map" in done.out) == (2, True)
+    assert "main.cu: with --deep, these headers were not found: absent.h" in done.err

@@ -106,7 +106,8 @@ def _try(
     elif function.extent is None:
         run.unknown(site.span, f"the definition of `{site.name}` was not found", name=site.name)
     elif run.follows(function, site):
-        frame = Frame(function, site.span, run.frame, oracle_at(run, site.span), run.frame.depth + 1, site.spans)
+        oracle = oracle_at(run, site.span) or site.oracle
+        frame = Frame(function, site.span, run.frame, oracle, run.frame.depth + 1, site.spans)
         frame.spellings = run.unit.spellings.get(getattr(choice.candidate.scope, "type", UNSET), ())
         if invocation:
             invocation.entered.append(frame)
@@ -313,11 +314,8 @@ def call_closure(run: Machine, closure: Closure, site: CallSite) -> Value:
     closure.is_called = True
     function = closure.function
     named = site.name if site.name != "operator()" else closure.name
-    return call(
-        run,
-        replace(site, name=named, receiver=None, candidates=(Candidate(function, closure.scope, function),)),
-        _nothing,
-    )
+    candidates = (Candidate(function, closure.scope, function),)
+    return call(run, replace(site, name=named, receiver=None, candidates=candidates, oracle=closure.oracle), _nothing)
 
 
 def _nothing(scope: Scope) -> None:

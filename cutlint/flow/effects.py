@@ -172,6 +172,7 @@ class CallSite:
     is_statement: bool = False
     callee: Span | None = None
     template_spans: list[Span] = field(default_factory=list)
+    oracle: Instantiation | None = None  # of the lambda that is called
 
     def on(self, receiver: Value | None, owner: Term | None, candidates: tuple[Candidate, ...] = ()) -> CallSite:
         """The same call, of something else."""

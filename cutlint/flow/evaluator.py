@@ -63,6 +63,7 @@ class Trace:
     fields: dict[Term, Term]
     entered: list[tree.Function]
     read_sizes: set[Term]
+    is_compiled: bool  # libclang gave its constants and callees
 
     @property
     def constraints(self) -> list[Term]:
@@ -178,6 +179,7 @@ class Evaluator(Machine):
             self.fields,
             [function, *self.entered],
             self.read_sizes,
+            self.frame.oracle is not None,
         )
 
     def _this(self, around: Scope, scope: Scope) -> Value | None:

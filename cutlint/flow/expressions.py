@@ -257,7 +257,7 @@ def _lambda(run: Machine, node: tree.Lambda, scope: Scope) -> Value:
             captured.names[name] = calls.copied(run, run.at(found.place, found.type))
     for name, initializer in node.initialised:
         captured.names[name] = run.evaluate(initializer, scope)
-    closure = Closure(node.function, captured)
+    closure = Closure(node.function, captured, calls.oracle_at(run, node.span))
     run.closures.append((closure, run.path))
     return Value(Term("closure", key=closure), Term("closure", key=closure))
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from cutlint.cxx import namespaces
 from cutlint.cxx.namespaces import Path
+from cutlint.cxx.deep.oracle import Instantiation
 from cutlint.flow import tree
 from cutlint.flow.lowering import lowered
 from cutlint.flow.store import Value
@@ -105,6 +106,7 @@ class Overloads(NamedTuple):
 class Closure:
     function: tree.Function
     scope: Scope
+    oracle: Instantiation | None = None  # libclang's, which a call from code that it does not follow cannot give
     name: str = "a lambda"
     is_called: bool = False
 

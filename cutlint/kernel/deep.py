@@ -40,6 +40,11 @@ def obstacle(source: Source) -> str:
     return next((oracle.obstacle for _, oracle in found if oracle.obstacle), "no translation unit instantiates it")
 
 
+def refusal(source: Source) -> str:
+    """Why libclang could not read the file as a unit, if it could not."""
+    return next((oracle.obstacle for unit, oracle in _oracles(source) if unit is source), "")
+
+
 def _is_in(source: Source, function: Instantiation, items: list[Item] | None = None) -> bool:
     return function.path == source.path and (items is None or source.outline.item_at(function.body) in items)
 
@@ -56,12 +61,19 @@ def launches(source: Source, items: list[Item]) -> Iterator[Launched]:
             yield from _launches(unit, launcher)
 
 
+def _reaching(oracle: Oracle, source: Source, items: list[Item]) -> list[Instantiation]:
+    return [each for each in oracle.kernels if any(_is_in(source, inner, items) for inner in reachable([each]))]
+
+
 def instances(
-    source: Source, items: list[Item], mode: Mode, of_launches: Callable[[list[Launched], Mode], list[Instance]]
+    source: Source, items: list[Item] | None, mode: Mode, of_launches: Callable[[list[Launched], Mode], list[Instance]]
 ) -> Iterator[Instance]:
-    """The kernels that reach some of a file's functions, with their launches where those can be followed."""
+    """The kernels that reach some of a file's functions, or with None, all of its own unit's.
+
+    They have their launches where those can be followed.
+    """
     for unit, oracle in _oracles(source):
-        wanted = [each for each in oracle.kernels if any(_is_in(source, inner, items) for inner in reachable([each]))]
+        wanted = _reaching(oracle, source, items) if items else [*oracle.kernels] * (unit is source)
         for kernel in spread(wanted, MOST_KERNELS):
             launchers = [each for each in oracle.launchers if kernel in each.callees.values()]
             callers = [each for each in oracle.launchers if not set(launchers).isdisjoint(each.callees.values())]

@@ -114,6 +114,11 @@ class Instance:
     cases: list[Case]
     omission: str = ""
 
+    @property
+    def is_compiled(self) -> bool:
+        """Whether it is one of libclang's instantiations."""
+        return self.traces[0].is_compiled
+
     @cached_property
     def effects(self) -> list[Effect]:
         return [effect for trace in self.traces for effect in trace.effects]

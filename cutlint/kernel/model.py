@@ -77,9 +77,13 @@ class Model:
             items = search.reaching(self.source, topic)
             mode: Mode = "sync" if topic <= SYNCHRONISATION else "device"
             found = [*deep.instances(self.source, items, mode, _instances_of)] if items else []
-            found = found or (self._kernels(items, mode, needs_launch) if items else [])
+            found += self._kernels(items, mode, needs_launch) if items else []
             self._instances[topic, needs_launch] = [*found, *self._unreached(items, found, mode)]
         return self._instances[topic, needs_launch]
+
+    def compiled_kernels(self) -> list[Instance]:
+        """Under `--deep`: all the kernels that the file instantiates as a unit, wherever they are written."""
+        return [*deep.instances(self.source, None, "sync", _instances_of)]
 
     def _by_itself(self, kernel: Place, mode: Mode) -> list[Trace]:
         unit = self._family.unit(kernel.source)

@@ -22,6 +22,7 @@ from cutlint.syntax.source import Source
 
 MODEL = str(Path(__file__).with_name("cutlass_model.h"))
 _COMMAND_LINE = "<command line>"
+_UTILITIES = "tools/util/include"  # in a checkout of CUTLASS, beside `include`
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*([<"])([^>"\r\n]+)[>"]')
 # Headers often rely on their includer for these.
 _ALWAYS_VISIBLE = ("cutlass/cutlass.h", "cutlass/arch/barrier.h")
@@ -167,7 +168,7 @@ class Workspace:
     def units_with(self, source: Source) -> list[tuple[Source, Command]]:
         """The translation units that a file is part of: by the database, or else the `.cu` files that include it."""
         build = self.build
-        cutlass = (build.cutlass,) if build.cutlass else ()
+        cutlass = (build.cutlass, os.path.join(os.path.dirname(build.cutlass), _UTILITIES)) if build.cutlass else ()
         units = [(unit, command) for command in self.project.commands if (unit := self._header(command.file))]
         units = [(unit, command) for unit, command in units if self.sees(unit, source)]
         compiled = [each for each in (source, *self.includers(source)) if each.path.endswith(".cu")] or [source]

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
+from cutlint import limits
 from cutlint.api import Clean, Rule
 from cutlint.errors import RefusedError
 from cutlint.findings import Finding, Result, Trouble, Undecided
@@ -15,6 +18,17 @@ from cutlint.syntax.source import Source
 _MOST_VARIANTS = 8
 
 
+@contextmanager
+def _deep_stack() -> Iterator[None]:
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(before, limits.RECURSION))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)
+
+
+@_deep_stack()
 def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result:
     result = Result([path])
     try:

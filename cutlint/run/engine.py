@@ -8,6 +8,7 @@ from contextlib import closing
 from functools import cache
 from typing import NamedTuple
 
+from cutlint import limits
 from cutlint.api import Rule
 from cutlint.errors import UsageError
 from cutlint.findings import Result
@@ -102,7 +103,10 @@ def _results(
     fresh = [path for path in paths if not known.get(path)]
     for path in fresh if processes > 1 and not store else []:
         workspace.preload(path)  # once here, and not once in each worker
-    with closing(workers.results(lambda path: check_file(path, workspace, rules), fresh, processes)) as results:
+    seconds = limits.DEEP_SECONDS if workspace.is_deep else limits.SECONDS
+    with closing(
+        workers.results(lambda path: check_file(path, workspace, rules), fresh, processes, seconds)
+    ) as results:
         for path, result in results:
             if store:
                 store.put(path, result)

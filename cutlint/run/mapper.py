@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from cutlint.api import Outcome, Rule, Source, kernels
-from cutlint.findings import Location
+from cutlint.findings import Location, Trouble
+from cutlint.kernel import deep
 from cutlint.kernel.barrier_maps import BarrierMap, empty_map
+from cutlint.kernel.model import model_of
 from cutlint.kernel.primitives import MBARRIERS, NAMED_BARRIERS
 
 
@@ -12,6 +14,7 @@ class Mapper(Rule):
     id = "barriers"
 
     def __init__(self) -> None:
+        self.refused: list[Trouble] = []
         self._maps: dict[Location, BarrierMap] = {}
 
     @property
@@ -19,7 +22,11 @@ class Mapper(Rule):
         return [drawn for _, drawn in sorted(self._maps.items()) if drawn.users or drawn.mbarriers]
 
     def check(self, source: Source) -> list[Outcome]:
-        for kernel in kernels(source, NAMED_BARRIERS | MBARRIERS):
+        if refusal := deep.refusal(source):
+            self.refused.append(Trouble(source.path, f"with --deep, {refusal}"))
+        found = [*model_of(source).compiled_kernels(), *kernels(source, NAMED_BARRIERS | MBARRIERS)]
+        compiled = {each.span for each in found if each.is_compiled}
+        for kernel in (each for each in found if each.is_compiled or each.span not in compiled):
             drawn = empty_map(kernel, source)
             self._maps.setdefault(drawn.location, drawn).add(kernel, source)
         return []

@@ -9,9 +9,9 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
-from cutlint import limits
 from cutlint.findings import Result, Trouble
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def results(check: Check, paths: Sequence[str], count: int) -> Generator[tuple[str, Result], None, None]:
+def results(check: Check, paths: Sequence[str], count: int, seconds: int) -> Generator[tuple[str, Result], None, None]:
     """Each file's result, in no fixed order. With a count of 0, or no `fork`, the files are checked in this process."""
     if not paths or not count or not hasattr(os, "fork"):
         yield from ((path, check(path)) for path in paths)
@@ -42,11 +42,12 @@ def results(check: Check, paths: Sequence[str], count: int) -> Generator[tuple[s
 
     # Neighbours share headers, so each worker gets a stretch of files, and only then helps with another's.
     size = -(-len(paths) // count)
-    queues = [deque(paths[start : start + size]) for start in range(0, len(paths), size)]
+    queues = [deque(paths[first : first + size]) for first in range(0, len(paths), size)]
     workers: list[_Worker] = []
+    start = partial(_start, partial(_serve, check, seconds), workers)
     try:
         for queue in queues:
-            _assign(_start(check, queue, workers), queues, workers)
+            _assign(start(queue), queues, workers)
         while workers:
             ready = wait([worker.pipe for worker in workers])
             for worker in [each for each in workers if each.pipe in ready]:
@@ -54,11 +55,12 @@ def results(check: Check, paths: Sequence[str], count: int) -> Generator[tuple[s
                 try:
                     result, is_spent = worker.pipe.recv()
                 except (EOFError, OSError):
-                    result, is_spent = Result(trouble=[Trouble(path, _cause_of_death(_stop(worker, workers)))]), True
+                    cause = _cause_of_death(_stop(worker, workers), seconds)
+                    result, is_spent = Result(trouble=[Trouble(path, cause)]), True
                 if is_spent and worker in workers:
                     _stop(worker, workers)
                 if not is_spent or any(queues):
-                    _assign(_start(check, worker.queue, workers) if is_spent else worker, queues, workers)
+                    _assign(start(worker.queue) if is_spent else worker, queues, workers)
                 yield path, result
     finally:
         for worker in list(workers):
@@ -74,7 +76,7 @@ def _assign(worker: _Worker, queues: list[deque[str]], workers: list[_Worker]) -
     worker.pipe.send(worker.path)
 
 
-def _start(check: Check, queue: deque[str], workers: list[_Worker]) -> _Worker:
+def _start(serve: Callable[[Connection], None], workers: list[_Worker], queue: deque[str]) -> _Worker:
     from multiprocessing import Pipe
 
     ours, theirs = Pipe()
@@ -85,7 +87,7 @@ def _start(check: Check, queue: deque[str], workers: list[_Worker]) -> _Worker:
             try:
                 for pipe in (ours, *(worker.pipe for worker in workers)):
                     pipe.close()
-                _serve(check, theirs)
+                serve(theirs)
             finally:
                 os._exit(1)
         theirs.close()
@@ -95,16 +97,15 @@ def _start(check: Check, queue: deque[str], workers: list[_Worker]) -> _Worker:
     return workers[-1]
 
 
-def _serve(check: Check, pipe: Connection) -> None:
+def _serve(check: Check, seconds: int, pipe: Connection) -> None:
     import resource
 
     signal.signal(signal.SIGALRM, signal.SIG_DFL)  # the kernel ends the process, even in the middle of a C call
-    sys.setrecursionlimit(limits.RECURSION)
     gc.freeze()
     gc.set_threshold(100_000)  # nearly all objects live on, so frequent collections only cost time
     while True:
         path = pipe.recv()
-        signal.alarm(limits.SECONDS)
+        signal.alarm(seconds)
         result = check(path)
         signal.alarm(0)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
@@ -119,7 +120,7 @@ def _stop(worker: _Worker, workers: list[_Worker]) -> int:
     return os.waitstatus_to_exitcode(os.waitpid(worker.pid, 0)[1])
 
 
-def _cause_of_death(code: int) -> str:
+def _cause_of_death(code: int, seconds: int) -> str:
     if code == -signal.SIGALRM:
-        return f"took more than {limits.SECONDS} seconds"
+        return f"took more than {seconds} seconds"
     return f"crashed the analysis ({signal.strsignal(-code) if code < 0 else f'exit status {code}'})"

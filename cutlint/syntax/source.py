@@ -210,8 +210,7 @@ class Span(NamedTuple):
     def fingerprint(self) -> str:
         """A digest of the code here and of the declaration's name. Baselines store it, so it must never change."""
         written = b"".join(prepass.mask(self.source.raw[self.start : self.end]).split())
-        file = self.source.outline
-        item = (by_braces(file.code) if file.unbalanced else file).item_at(self.start)
+        item = _outline_by_braces(self.source).item_at(self.start)
         holder = [item.block.name.encode(), item.first_name(item.start)] if item else []
         return hashlib.sha256(b" ".join([*holder, written])).hexdigest()[:16]
 
@@ -248,3 +247,8 @@ def remembered(function: Callable[Concatenate[Owner, Rest], Answer]) -> Callable
         return answer
 
     return ask
+
+
+@remembered
+def _outline_by_braces(source: Source) -> Block:
+    return by_braces(source.code) if source.outline.unbalanced else source.outline

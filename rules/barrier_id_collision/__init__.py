@@ -1,14 +1,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
-from cutlint.api import Finding, Outcome, Rule, Source, Span, kernels
+from cutlint.api import Finding, Kernel, Outcome, Rule, Source, Span
 from cutlint.kernel import barriers, claims, threads
 from cutlint.kernel.claims import Claim
 from cutlint.kernel.instances import Case
 from cutlint.kernel.primitives import NAMED_BARRIERS
 
-from ..verdicts import Verdict, by_site
+from ..verdicts import Verdict, by_kernel
 from .sharing import Sharing
 
 
@@ -44,20 +45,18 @@ class BarrierIdCollision(Rule):
     level = "warning"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return by_site(self, source, NAMED_BARRIERS, self._verdicts(source))
+        return by_kernel(self, source, NAMED_BARRIERS, partial(self._verdicts, set()))
 
-    def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
-        reported: set[object] = set()
-        for kernel in kernels(source, NAMED_BARRIERS):
-            for case, found in claims.by_case(kernel, source):
-                own = [each for each in found if each.span.source is source]
-                yield from ((each.span, self._unplaced(each, found, case)) for each in own)
-                for claim, other in Sharing(kernel, case, found).collisions():
-                    mine, theirs = (claim, other) if claim.span.source is source else (other, claim)
-                    pair = kernel.span, frozenset((each.name, each.count) for each in (claim, other))
-                    if mine.span.source is source and pair not in reported:
-                        reported.add(pair)
-                        yield mine.span, self._report(mine, theirs)
+    def _verdicts(self, reported: set[object], kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        for case, found in claims.by_case(kernel, source):
+            own = [each for each in found if each.span.source is source]
+            yield from ((each.span, self._unplaced(each, found, case)) for each in own)
+            for claim, other in Sharing(kernel, case, found).collisions():
+                mine, theirs = (claim, other) if claim.span.source is source else (other, claim)
+                pair = kernel.span, frozenset((each.name, each.count) for each in (claim, other))
+                if mine.span.source is source and pair not in reported:
+                    reported.add(pair)
+                    yield mine.span, self._report(mine, theirs)
 
     def _unplaced(self, claim: Claim, found: list[Claim], case: Case) -> Verdict:
         """An unknown id matters only if there is another for it to meet."""

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cutlint.api import Finding, Kernel, Outcome, Rule, Source, Span, kernels
+from cutlint.api import Finding, Kernel, Outcome, Rule, Source, Span
 from cutlint.kernel import barriers
 from cutlint.kernel.barriers import HARDWARE_BARRIERS, Reserved, Use
 from cutlint.kernel.instances import Case
@@ -10,7 +10,7 @@ from cutlint.kernel.primitives import NAMED_BARRIERS
 from cutlint.values import terms, witness
 from cutlint.values.terms import Const
 
-from ..verdicts import Verdict, by_site, worst
+from ..verdicts import Verdict, by_kernel, worst
 from .overflows import Overflow, is_in_range, overflow
 
 
@@ -43,13 +43,12 @@ class BarrierIdOverflow(Rule):
     id = "barrier-id-overflow"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return by_site(self, source, NAMED_BARRIERS, self._verdicts(source))
+        return by_kernel(self, source, NAMED_BARRIERS, self._verdicts)
 
-    def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
-        for kernel in kernels(source, NAMED_BARRIERS):
-            for use in barriers.uses(kernel, source):
-                if use.site.source is source and (kernel.is_kernel or not use.is_forwarded):
-                    yield use.site, self._judge(use, kernel)
+    def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        for use in barriers.uses(kernel, source):
+            if use.site.source is source and (kernel.is_kernel or not use.is_forwarded):
+                yield use.site, self._judge(use, kernel)
 
     def _judge(self, use: Use, kernel: Kernel) -> Verdict:
         if isinstance(use.barrier, Const) and use.barrier.value in range(HARDWARE_BARRIERS):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from cutlint.api import Finding, Kernel, Outcome, Rule, Source, Span, kernels
+from cutlint.api import Finding, Kernel, Outcome, Rule, Source, Span
 from cutlint.flow import tree
 from cutlint.kernel import barriers
 from cutlint.kernel.barriers import Use
@@ -13,7 +13,7 @@ from cutlint.kernel.primitives import NAMED_BARRIERS
 from cutlint.values import terms, witness
 from cutlint.values.terms import Const, Term
 
-from ..verdicts import Verdict, by_site, worst
+from ..verdicts import Verdict, by_kernel, worst
 from .meeting import Meeting
 
 _VARIED = 3  # samples whose neighbours are tried
@@ -50,20 +50,19 @@ class BarrierThreadCount(Rule):
     id = "barrier-thread-count"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return by_site(self, source, NAMED_BARRIERS, self._verdicts(source))
+        return by_kernel(self, source, NAMED_BARRIERS, self._verdicts)
 
-    def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
-        for kernel in kernels(source, NAMED_BARRIERS):
-            every = [each for each in barriers.uses(kernel, source) if each.count]
-            real = [each for each in every if each.effect.operation != "declare"]
-            judged = set()
-            for use in every:
-                key = use.site, use.barrier, use.count, use.effect.operation, use.effect.path
-                is_wrapper = not kernel.is_kernel and use.is_forwarded and not isinstance(use.count, Const)
-                if use.site.source is source and not is_wrapper and key not in judged:
-                    judged.add(key)
-                    partners = [each for each in real if _may_meet(use, each)]
-                    yield use.site, _Trial(self, use, partners, kernel).verdict()
+    def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        every = [each for each in barriers.uses(kernel, source) if each.count]
+        real = [each for each in every if each.effect.operation != "declare"]
+        judged = set()
+        for use in every:
+            key = use.site, use.barrier, use.count, use.effect.operation, use.effect.path
+            is_wrapper = not kernel.is_kernel and use.is_forwarded and not isinstance(use.count, Const)
+            if use.site.source is source and not is_wrapper and key not in judged:
+                judged.add(key)
+                partners = [each for each in real if _may_meet(use, each)]
+                yield use.site, _Trial(self, use, partners, kernel).verdict()
 
 
 @dataclass

@@ -2,14 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, Source, Span, kernels
+from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, Source, Span
 from cutlint.flow.store import Step
 from cutlint.kernel import barriers
 from cutlint.kernel.effects import Barrier, Sync, is_block_wide
 from cutlint.kernel.primitives import BLOCK_BARRIERS
 from cutlint.values import terms, witness
 
-from ..verdicts import Verdict, by_site, worst
+from ..verdicts import Verdict, by_kernel, worst
 from .split import Split
 
 
@@ -49,20 +49,19 @@ class DivergentSyncthreads(Rule):
     level = "warning"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return by_site(self, source, BLOCK_BARRIERS, self._verdicts(source))
+        return by_kernel(self, source, BLOCK_BARRIERS, self._verdicts, _is_under_a_split)
 
-    def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
-        for kernel in kernels(source, BLOCK_BARRIERS, _is_under_a_split):
-            for barrier in filter(_waits_for_the_block, kernel.effects):
-                if all(call.source is not source for call in barrier.calls):
-                    continue
-                splits = [step for step in barrier.path.steps() if step.condition.varies]
-                judged = [(_site(barrier, step), step) for step in reversed(splits)]
-                yield from (
-                    (site, self._judge(barrier, step, site, kernel)) for site, step in judged if site.source is source
-                )
-                if barrier.span.source is source and not splits:
-                    yield barrier.span, None if kernel.is_kernel else self._without_a_caller(barrier)
+    def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        for barrier in filter(_waits_for_the_block, kernel.effects):
+            if all(call.source is not source for call in barrier.calls):
+                continue
+            splits = [step for step in barrier.path.steps() if step.condition.varies]
+            judged = [(_site(barrier, step), step) for step in reversed(splits)]
+            yield from (
+                (site, self._judge(barrier, step, site, kernel)) for site, step in judged if site.source is source
+            )
+            if barrier.span.source is source and not splits:
+                yield barrier.span, None if kernel.is_kernel else self._without_a_caller(barrier)
 
     def _without_a_caller(self, barrier: Effect) -> Verdict:
         """A helper that no kernel is seen to call may be given the thread's index."""

@@ -2,13 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cutlint.api import Effect, Outcome, Rule, Source, Span, kernels
+from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
 from cutlint.flow.effects import Access, Unknown
 from cutlint.kernel.effects import Barrier, BulkCopy, Fence, MBarrier, Pipeline, Sync
 from cutlint.kernel.primitives import BULK_STORES, MBARRIERS
 from cutlint.values import witness
 
-from ..verdicts import Verdict, by_site
+from ..verdicts import Verdict, by_kernel
 from .buffers import buffers_of
 
 _TOPIC = BULK_STORES | MBARRIERS
@@ -64,10 +64,10 @@ class MissingAsyncFence(Rule):
     on_by_default = False
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return by_site(self, source, _TOPIC, self._verdicts(source))
+        return by_kernel(self, source, _TOPIC, self._verdicts, _never)
 
-    def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
-        for trace in (trace for kernel in kernels(source, _TOPIC, _never) for trace in kernel.traces):
+    def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        for trace in kernel.traces:
             events = [each for each in trace.effects if _is_event(each)]
             reported: set[Effect] = set()  # one missing fence is one finding, however many operations it exposes
             for position, event in enumerate(events):

@@ -73,7 +73,7 @@ class Reader:
 
     def _name(self, node: Node, file: File, depth: int) -> None:
         named = api.getCursorReferenced(node.cursor)
-        if named.kind == c.VARIABLE:
+        if named.kind in (c.VARIABLE, c.UNEXPOSED_DECLARATION):  # the second is an instance of a variable template
             is_plain = not any(map(_has_call, node.parts))  # which `next().kSize` is not
             node.is_constant = is_plain and self._is_constant_variable(named, file, depth)
         elif named.kind in c.FUNCTIONS or named.kind in (c.ENUMERATOR, c.FIELD):
