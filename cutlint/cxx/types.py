@@ -6,7 +6,8 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from cutlint.values.terms import Const, Symbol, Term, apply, select, truth
+from cutlint.values.ranges import Range, is_bounded, usual
+from cutlint.values.terms import ONE, WRAPS, Const, Symbol, Term, addends, apply, select, truth
 
 
 class Integer(NamedTuple):
@@ -16,6 +17,11 @@ class Integer(NamedTuple):
     bits: int
     signed: bool
 
+    @property
+    def values(self) -> Range:
+        low = -(1 << self.bits - 1) if self.signed else 0
+        return Range(low, 1 if self.name == "bool" else low + (1 << self.bits) - 1)
+
     def wrap(self, value: int) -> int:
         if self.name == "bool":
             return int(value != 0)
@@ -23,13 +29,16 @@ class Integer(NamedTuple):
         return value - (1 << self.bits) if self.signed and value >> (self.bits - 1) else value
 
 
-def _integer(bits: int, signed: bool) -> Term:
-    name = {8: "char", 16: "short", 32: "int", 64: "long"}[bits]
-    return Term("integer", key=Integer(name if signed else f"unsigned {name}", bits, signed))
+def _integer(bits: int, signed: bool, name: str = "") -> Term:
+    name = name or {8: "char", 16: "short", 32: "int", 64: "long"}[bits]
+    prefix = "unsigned " if not signed else "signed " if bits == 8 else ""
+    return Term("integer", key=Integer(prefix + name, bits, signed))
 
 
 BOOL = Term("integer", key=Integer("bool", 8, False))
 INT, UNSIGNED, LONG, SIZE = _integer(32, True), _integer(32, False), _integer(64, True), _integer(64, False)
+CHAR = Term("integer", key=Integer("char", 8, True))
+LONG_LONG, UNSIGNED_LONG_LONG = _integer(64, True, "long long"), _integer(64, False, "long long")
 UNKNOWN = Symbol("unknown", "type", "an unknown type")
 TYPE = Term("kind", key="a type")  # the type of an expression that names a type
 VOID, FLOAT, DOUBLE = (Term("builtin", key=name) for name in ("void", "float", "double"))
@@ -39,8 +48,9 @@ OPS = frozenset(["integer", "builtin", "pointer", "array", "enum", "class", "lib
 _KEYWORDS = re.compile(r"(?:(?:unsigned|signed|long|short|int|char)\s*)+")
 _FIXED_WIDTH = re.compile(r"(u?)int(8|16|32|64)_t")
 _ALIASES = {
-    "bool": BOOL, "size_t": SIZE, "uintptr_t": SIZE, "uint": UNSIGNED,
+    "bool": BOOL, "char": CHAR, "size_t": SIZE, "uintptr_t": SIZE, "uint": UNSIGNED,
     "ssize_t": LONG, "ptrdiff_t": LONG, "intptr_t": LONG, "byte": _integer(8, False),
+    "$i64": LONG, "$_i16": _integer(16, True),  # as `repairs` spells `long(x)` and `short(x)`
 }  # fmt: skip
 _BUILTIN_NAMES = {
     1: "void __nv_fp8_e4m3 __nv_fp8_e5m2 float_e4m3_t float_e5m2_t",
@@ -59,9 +69,9 @@ def builtin(spelled: str) -> Term | None:
     """The type that keywords or a standard name spell."""
     if fixed := _FIXED_WIDTH.fullmatch(spelled):
         return _integer(int(fixed[2]), not fixed[1])
-    if _KEYWORDS.fullmatch(spelled):
+    if _KEYWORDS.fullmatch(spelled) and spelled not in _ALIASES:
         bits = 8 if "char" in spelled else 16 if "short" in spelled else 64 if "long" in spelled else 32
-        return _integer(bits, "unsigned" not in spelled)
+        return _integer(bits, "unsigned" not in spelled, "long long" * (spelled.count("long") == 2))
     return Term("builtin", key=_SAME.get(spelled, spelled)) if spelled in BUILTIN_SIZES else _ALIASES.get(spelled)
 
 
@@ -72,7 +82,8 @@ def literal(spelled: str) -> tuple[int, Term] | None:
         return None
     digits, suffix = match.groups()
     value = int(digits, 8 if digits[0] == "0" and digits.isdigit() else 0)
-    for candidate in (LONG, SIZE) if suffix.strip("u") else (INT, UNSIGNED, LONG, SIZE):
+    wide = (LONG_LONG, UNSIGNED_LONG_LONG) if "ll" in suffix else (LONG, SIZE)
+    for candidate in wide if suffix.strip("u") else (INT, UNSIGNED, *wide):
         is_allowed = "u" not in suffix if candidate.key.signed else "u" in suffix or digits[0] == "0"
         if is_allowed and candidate.key.wrap(value) == value:
             return value, candidate
@@ -98,25 +109,66 @@ def integer_of(of: Term) -> Integer | None:
     return integer
 
 
+def unpacked(of: Term) -> Term:
+    """A bit-field's declared type. Any other type is itself."""
+    return (builtin(of.key.name) or of) if of.op == "integer" else of
+
+
+@cache
 def promoted(integer: Integer) -> Term:
-    return INT if integer.bits < 32 else Term("integer", key=integer)
+    if integer.bits <= 32:
+        return UNSIGNED if integer.bits == 32 and not integer.signed else INT
+    return unpacked(Term("integer", key=integer))
 
 
 @cache
 def common(left: Integer, right: Integer) -> Term:
     """The type in which arithmetic on two integers is done."""
-    return max(promoted(left), promoted(right), key=lambda each: (each.key.bits, not each.key.signed))
+    both = promoted(left), promoted(right)
+    chosen = max(both, key=lambda each: (each.key.bits, not each.key.signed))
+    is_long_long = LONG_LONG in both or UNSIGNED_LONG_LONG in both
+    return _integer(64, chosen.key.signed, "long long") if is_long_long else chosen
 
 
-def converted(term: Term, integer: Integer) -> Term:
-    """A value after conversion. A run-time value is taken to fit into 32 bits and more."""
+def converted(term: Term, target: Integer, source: Integer | None = None) -> Term:
+    """A value after conversion. See `fitted`."""
     if isinstance(term, Const):
-        return Const(integer.wrap(term.value))
-    if integer.name == "bool":
+        return Const(target.wrap(term.value))
+    if target.name == "bool":
         return truth(term)
     if term.op == "select" and all(isinstance(arm, Const) for arm in term.args[1:]):
-        return select(term.args[0], converted(term.args[1], integer), converted(term.args[2], integer))
-    if integer.bits >= 32:
-        return term
-    half = Const(integer.signed << integer.bits - 1)
-    return apply("-", apply("unsigned", apply("+", term, half), Const(integer.bits)), half)
+        return select(term.args[0], *(converted(arm, target) for arm in term.args[1:]))
+    if source and source.bits < target.bits:
+        term = exact(term, source)
+    if target.bits in (32, 64):
+        return fitted(term.args[0] if term.op in WRAPS and term.args[1].key >= target.bits else term, target)
+    return term if is_bounded(term) and usual(term).is_within(target.values) else _wrapped(term, target)
+
+
+def fitted(term: Term, integer: Integer) -> Term:
+    """A run-time value in a type of 32 or 64 bits, wrapped if ordinary inputs take it past the type's limits.
+
+    An unsigned one may stay below zero, so that `threadIdx.x - 128` is still a plain difference when it becomes an
+    `int`. `exact` gives its value where that matters.
+    """
+    low, high = usual(term)
+    return term if -(1 << integer.bits - 1) <= low and high <= integer.values.high else _wrapped(term, integer)
+
+
+def exact(term: Term, integer: Integer) -> Term:
+    """The very number that a term of this type stands for."""
+    if isinstance(term, Const):
+        return Const(integer.wrap(term.value))
+    return _wrapped(term, integer) if not integer.signed and _may_be_negative(term) else term
+
+
+def _may_be_negative(term: Term) -> bool:
+    if usual(term).low < 0 or is_bounded(term):
+        return usual(term).low < 0
+    if term.op == "-":  # but `a + b - 1` is the usual way to round up
+        return not (term.args[0].op == "+" and term.args[1] is ONE)
+    return any(isinstance(each, Const) and each.value < 0 for each in addends(term))
+
+
+def _wrapped(term: Term, integer: Integer) -> Term:
+    return apply("signed" if integer.signed else "unsigned", term, Const(integer.bits))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from cutlint.cxx import types
 from cutlint.flow import layout
 from cutlint.flow.machine import Machine
-from cutlint.flow.store import NO_ORIGIN, Origin, Value
+from cutlint.flow.store import NO_ORIGIN, Origin, Ref, Value
 from cutlint.values import terms
 from cutlint.values.terms import BINARY, NEGATED, ZERO, Const, Term, apply
 
@@ -28,27 +28,20 @@ def binary(run: Machine, op: str, left: Value, right: Value) -> Value:
     a, b = left.term, right.term
     if first and second:
         of = types.promoted(first) if op in _SHIFTS else types.common(first, second)
-        a, b = _as(a, of.key, op), b if op in _SHIFTS else _as(b, of.key, op)
+        a, b = _as(a, first, of.key, op), b if op in _SHIFTS else _as(b, second, of.key, op)
     term = apply(op, a, b)
-    if isinstance(term, Const) and of.op == "integer" and not is_test:
-        term = _wrapped(run, op, term, of.key, b)
+    if of.op == "integer" and not is_test:
+        term = _wrapped(run, op, term, of.key, b) if isinstance(term, Const) else types.fitted(term, of.key)
     origin = _origin(op, left, right) if op in ("+", "-") else NO_ORIGIN
     return Value(term, types.BOOL if is_test else of, origin=origin)
 
 
-def _as(term: Term, integer: types.Integer, op: str) -> Term:
-    """An operand in the common type. Terms are mathematical integers, but an unsigned one below zero is huge."""
+def _as(term: Term, own: types.Integer, common: types.Integer, op: str) -> Term:
+    """An operand in the common type."""
     if isinstance(term, Const):
-        return Const(integer.wrap(term.value)) if op in _SIGN_MATTERS or term.value > 0 else term
-    if op in _SIGN_MATTERS and not integer.signed and _may_be_negative(term):
-        return apply("unsigned", term, Const(integer.bits))
-    return term
-
-
-def _may_be_negative(term: Term) -> bool:
-    if term.op == "-":  # but `a + b - 1` is the usual way to round up
-        return not (term.args[0].op == "+" and term.args[1] is terms.ONE)
-    return any(isinstance(each, Const) and each.value < 0 for each in terms.addends(term))
+        return Const(common.wrap(term.value)) if op in _SIGN_MATTERS or term.value > 0 else term
+    term = term if own == common else types.converted(term, common, own)
+    return types.exact(term, common) if op in _SIGN_MATTERS else term
 
 
 def _wrapped(run: Machine, op: str, result: Const, integer: types.Integer, right: Term) -> Term:
@@ -66,7 +59,9 @@ def _pointer_arithmetic(run: Machine, op: str, left: Value, right: Value) -> Val
     element, pointer, count = (first, left, right) if first else (second, right, left)
     if element is None:
         return None
-    return Value(apply(op, pointer.term, apply("*", count.term, layout.size_of(run, element))), types.pointer(element))
+    is_local = pointer.type.op == "array" and isinstance(pointer.place, Ref) and pointer.place.cell.is_local
+    start = Term("within", key=pointer.place) if is_local else pointer.term
+    return Value(apply(op, start, apply("*", count.term, layout.size_of(run, element))), types.pointer(element))
 
 
 def _origin(op: str, left: Value, right: Value) -> Origin:

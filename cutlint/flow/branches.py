@@ -47,7 +47,7 @@ def chosen(test: Term, yes: Value, no: Value) -> Value:
         return no if yes is NOTHING else yes
     of = common_type(test, yes.type, no.type)
     integer = types.integer_of(of) if yes.type is not no.type else None
-    arms = [types.converted(each.term, integer) if integer else each.term for each in (yes, no)]
+    arms = [types.converted(e.term, integer, types.integer_of(e.type)) if integer else e.term for e in (yes, no)]
     return Value(select(test, *arms), of, origin=either_origin(yes.origin, no.origin))
 
 

@@ -204,11 +204,13 @@ def _pass_arguments(run: Machine, candidate: Candidate, site: CallSite, scope: S
 
 def bound(run: Machine, variable: tree.Variable, value: Value, scope: Scope) -> Value:
     """A parameter or a reference, given its value."""
-    of = run.type_of(variable.type, scope) if variable.type else value.type
+    of = run.type_of(variable.type, scope) if variable.type else types.unpacked(value.type)
     is_same = of is value.type or (value.type.op == "class" and of.op != "integer") or isinstance(of, Symbol)
     if variable.is_reference and value.place and (is_same or not variable.is_const):
         if variable.is_const and value.type.op != "class" and value.type.op != "array":
-            return Value(value.term, value.type, origin=value.origin)
+            is_alias = is_same and isinstance(value.place, Ref)  # it shows later writes to the variable
+            value = value if is_same else run.convert(value, of, variable.span)
+            return Value(value.term, value.type, value.place if is_alias else None, value.origin)
         return Value(value.term, of if value.type is types.UNKNOWN else value.type, value.place)
     value = run.convert(value, of, variable.span)
     if value.type.op == "array":
@@ -294,7 +296,7 @@ def _is_library_type(run: Machine, of: Term) -> bool:
 def _may_be_an_output(value: Value, site: CallSite) -> bool:
     if not site.is_statement and any(each.origin == "iteration" for each in value.term.symbols):
         return False  # a loop's counter, as the index for an accessor
-    declaration = value.place.cell.declaration if isinstance(value.place, Ref) else None
+    declaration = value.variable or (value.place.cell.declaration if isinstance(value.place, Ref) else None)
     is_local = isinstance(declaration, tree.Variable) and declaration.extent is not None and not declaration.is_const
     return is_local and value.type.op not in ("pointer", "builtin", "array") and value.type is not LIST
 

@@ -105,7 +105,7 @@ class Evaluator(Machine):
         if oracle and value.term.symbols and oracle.path == source.path and (start, end) in oracle.values:
             of = value.type if types.integer_of(value.type) else types.INT
             value = Value(Const(oracle.values[start, end]), of, origin=value.origin)
-        if self.seen is not None and self._is_own(node.span):
+        if self.seen is not None and not self.is_typing and self._is_own(node.span):
             value = Value(self._assumed[start, end], types.LONG) if (start, end) in self._assumed else value
             self.seen[start, end] = Seen(value, Effect(*self.here(node.span)))
         return value
@@ -126,6 +126,8 @@ class Evaluator(Machine):
 
     def follows(self, function: tree.Function, site: CallSite) -> bool:
         """Device code is followed everywhere. Host code is, where it computes a value or is handed a kernel."""
+        if self.is_typing:
+            return function.result is None
         if function.item is None or function.is_constexpr or self.is_constant:
             return True
         if self._mode in ("own host", "own device"):

@@ -36,6 +36,8 @@ def _name(run: Machine, node: tree.Name, scope: Scope) -> Value:
     if isinstance(found.place, Ref):
         current = run.at(found.place, found.type)
         current.items = found.items if current.term is found.term else None
+        if found.variable and found.variable.is_const and found.variable.is_reference and found.type.op != "class":
+            current.variable, current.origin = found.variable, found.origin
         return current
     if found.type is FIELD:
         this = scope.local("this")
@@ -225,15 +227,31 @@ def _assign(run: Machine, node: tree.Assign, scope: Scope) -> Value:
 
 def _conditional(run: Machine, node: tree.Conditional, scope: Scope) -> Value:
     test = branches.decided(run, run.evaluate(node.condition, scope).term)
-    if isinstance(test, Const):
-        run.dead.append((node.no if test.value else node.yes).span)
     arms = (lambda: run.evaluate(node.yes, scope)), (lambda: run.evaluate(node.no, scope))
-    return branches.fork(run, test, node.condition.span, *arms)
+    value = branches.fork(run, test, node.condition.span, *arms)
+    if not isinstance(test, Const):
+        return value
+    skipped = node.no if test.value else node.yes
+    other = _type_of_dead_code(run, skipped, scope) if value.type.op in ("integer", "enum") else types.UNKNOWN
+    run.dead.append(skipped.span)
+    is_mixed = other is not value.type and (types.integer_of(other) or other.op == "builtin")
+    return run.convert(value, branches.common_type(test, value.type, other), node.span) if is_mixed else value
+
+
+def _type_of_dead_code(run: Machine, node: tree.Node, scope: Scope) -> Term:
+    mark, dead, exits, was_typing = run.mark(), len(run.dead), len(run.exits), run.is_typing
+    run.is_typing = True
+    of = run.evaluate(node, scope).type
+    run.is_typing = was_typing
+    run.go_back(mark)
+    del run.dead[dead:], run.exits[exits:]
+    return of
 
 
 def _cast(run: Machine, node: tree.Cast, scope: Scope) -> Value:
     named, value = run.evaluate(node.type, scope), run.evaluate(node.operand, scope)
-    if named.type is not types.TYPE and named.type is not types.UNKNOWN:
+    is_signed = isinstance(node.operand, tree.Unary) and node.operand.op in "+-"  # `(a)-1` may be a difference
+    if named.type is not types.TYPE and (named.type is not types.UNKNOWN or is_signed):
         return Value(run.opaque(node, node.span.text[:60], named.term, value.term))
     if node.is_reference:
         return Value(value.term, value.type if isinstance(named.term, Symbol) else named.term, value.place)
@@ -256,7 +274,8 @@ def _lambda(run: Machine, node: tree.Lambda, scope: Scope) -> Value:
         if found and isinstance(found.place, Ref) and found.place.cell.is_local:
             captured.names[name] = calls.copied(run, run.at(found.place, found.type))
     for name, initializer in node.initialised:
-        captured.names[name] = run.evaluate(initializer, scope)
+        value = run.evaluate(initializer, scope)
+        captured.names[name] = calls.copied(run, value) if name in node.copied else value
     closure = Closure(node.function, captured, calls.oracle_at(run, node.span))
     run.closures.append((closure, run.path))
     return Value(Term("closure", key=closure), Term("closure", key=closure))

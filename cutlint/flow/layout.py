@@ -14,7 +14,7 @@ from cutlint.values.terms import Const, Symbol, Term, apply, select
 
 _NO_FIELD = re.compile(rb"(?:using|typedef|static|template|friend|enum|constexpr)\b")
 # The pre-pass hides some of these, and the others have layout rules of their own.
-_IRREGULAR = re.compile(rb"align|ALIGN|#|union|virtual|\[\[|__attr|PACKED")
+_IRREGULAR = re.compile(rb"align|ALIGN|#|union|virtual|\[\[|__attr|PACKED|\w\s*:\s*\w+\s*[;,]")
 _PACKS = re.compile(rb"#\s*pragma\s+pack")
 
 

@@ -221,7 +221,7 @@ def function(name: str, template: list[Term], given: list[Value]) -> Value | Non
     if name not in NAMES:
         return None
     if known := _ARITHMETIC.get((name, len(given))):
-        return _arithmetic(known, given)
+        return _arithmetic(known, given, template[0] if template else None)
     if name in _MAKERS:
         return Value(tuple_of(*(each.term for each in given)), Term("library", tuple(e.type for e in given), "tuple"))
     if name.endswith("_op_selector"):
@@ -244,16 +244,20 @@ def function(name: str, template: list[Term], given: list[Value]) -> Value | Non
     return given[0] if name in _IDENTITIES else None
 
 
-def _arithmetic(compute: Callable[..., Term], given: list[Value]) -> Value | None:
+def _arithmetic(compute: Callable[..., Term], given: list[Value], named: Term | None) -> Value | None:
+    """`named` is the type in `min<T>(a, b)`."""
     if any(each.type.op == "builtin" or each.term.op == "with" for each in given):
         return None
-    term = compute(*(each.term for each in given))
-    if given and all(each.type.key == "Int" for each in given):
-        return Value(term, constant_type(term))
-    integers = [integer for each in given if (integer := types.integer_of(each.type))]
-    if len(integers) < len(given):
-        return Value(term)
-    return Value(term, types.common(integers[0], integers[-1]) if given else types.INT)
+    stated = named.key if named and named.op == "integer" else None
+    integers = [integer for each in given if (integer := types.integer_of(each.type) or stated)]
+    if len(integers) < len(given) or all(each.type.key == "Int" for each in given):
+        term = compute(*(each.term for each in given))
+        return Value(
+            term, types.INT if not given else constant_type(term) if len(integers) == len(given) else types.UNKNOWN
+        )
+    of = named if named and stated else types.common(integers[0], integers[-1])
+    operands = [types.converted(each.term, of.key, own) for each, own in zip(given, integers, strict=True)]
+    return Value(compute(*(types.exact(each, of.key) for each in operands)), of)
 
 
 def _selected(name: str, positions: list[Term], whole: Value) -> Value | None:

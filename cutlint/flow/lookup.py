@@ -293,6 +293,8 @@ def with_arguments(run: Machine, found: Value, given: list[Value] | None) -> Val
         name = term.key.name
         again = _in_scopes(run, name, around) or in_namespaces(run, (), name, around.namespace)
         term = again.term if again else term
+    if found.type.op in ("integer", "enum"):  # the parser took `a < b > c` for a template-id
+        return Value(run.fresh("a comparison that does not parse"))
     if term.op != "templates":
         return found
     key = (with_arguments, term, *listed)

@@ -11,6 +11,7 @@ from cutlint.flow.scopes import Scope
 from cutlint.flow.store import Ref, Step, Value
 from cutlint.values import terms
 from cutlint.values.terms import ONE, TRUE, ZERO, Const, Symbol, Term, apply
+from cutlint.values.witness import is_fixed
 
 _MOST_UNROLLED = 1024
 _MOST_PASSES = 6
@@ -139,7 +140,9 @@ class _Trip:
         name = next((ref.name for ref in counting), "a loop's trip")
         self.iteration = Symbol("iteration", self, name, low=0)
         counters = {ref: found for ref, each in counting.items() if (found := self._counter(ref, *each, scope))}
+        mark = run.mark()
         test = _condition(run, loop, scope) if loop.tests_first else TRUE
+        self.stepped = _written(run, mark)  # by the condition, which runs once more than the body
         self._bound(test, list(counters.values()))
         self.test = test
         self.left: list[tuple[str, Step]] = []
@@ -196,6 +199,8 @@ class _Trip:
         run = self.run
         for ref, first in self.first.items():
             run.write(ref, first if self.test is ZERO else self._final(ref))
+        for ref in self.stepped:
+            run.forget(ref)
         if returns := [path for kind, path in self.left if kind != "break"]:
             stays = run.fresh("whether the loop returns", *(path.guard(mark.path) for path in returns))
             run.path = Step(run.path, terms.truth(stays), "exit", self.loop.span)
@@ -206,9 +211,14 @@ class _Trip:
             return first
         added = _added(last, carried)
         is_alike = not self.test.varies and not self.left  # every thread makes the same trips
-        if added and terms.dependencies(added).isdisjoint(self.carried.values()) and is_alike and added.symbols:
+        if added and terms.dependencies(added).isdisjoint(self.carried.values()) and is_alike and _is_data(added):
             return apply("+", first, Term("sum", (added,)))
         return self.run.fresh(ref.name, first, last, self.test)
+
+
+def _is_data(term: Term) -> bool:
+    """Whether no instance and no thread gives it a value. If one did, a sum of it would pass for its one round."""
+    return any(each.origin in ("parameter", "member", "unknown") and not is_fixed(each) for each in term.symbols)
 
 
 def _added(total: Term, carried: Symbol) -> Term | None:

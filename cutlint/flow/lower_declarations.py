@@ -157,6 +157,11 @@ def _read_layer(reader: Reader, found: tree.Variable, kind: str, declarator: Nod
         value = field(declarator, "value")
         if value and value.type == "argument_list":
             found.arguments = listed(reader, value)
+        elif reader.raw.startswith(b":", declarator.children[1].start_byte):  # see `repairs`
+            width = reader.expression(value)
+            found.bits, found.initializer = (
+                (width.target, width.value) if isinstance(width, tree.Assign) else (width, None)
+            )
         else:
             found.initializer = reader.expression(value)
     elif kind == "pointer_declarator":

@@ -67,7 +67,7 @@ def _number(reader: Reader, node: Node) -> tree.Node:
 
 def _character(reader: Reader, node: Node) -> tree.Node:
     plain = _CHARACTER.match(reader.raw, node.start_byte)
-    return tree.Literal(reader.span(node), Const(plain[1][0]), types.INT) if plain else tree.Opaque(reader.span(node))
+    return tree.Literal(reader.span(node), Const(plain[1][0]), types.CHAR) if plain else tree.Opaque(reader.span(node))
 
 
 def _constant(term: Term, of: Term) -> Callable[[Reader, Node], tree.Node]:
@@ -187,7 +187,8 @@ def _lambda(reader: Reader, node: Node) -> tree.Node:
         for each in children(captures)
         if each.type == "lambda_capture_initializer"
     ]
-    copied = [name for name in dict.fromkeys(named) if f"&{name}" not in listing]
+    by_value = [name for name, _ in initialised if not any(each.startswith(f"&{name}=") for each in listing)]
+    copied = [name for name in dict.fromkeys([*named, *by_value]) if f"&{name}" not in listing]
     return tree.Lambda(reader.span(node), reader.function(node), copied, initialised)
 
 

@@ -90,7 +90,7 @@ def _with_condition(reader: Reader, node: Node, make: Callable[[tree.Node], tree
     clause = field(node, "condition")
     before = [lower(reader, each) for each in children(field(clause, "initializer"))]
     value = field(clause, "value") or clause
-    if clause and _errors(clause):
+    if clause and clause.has_error:
         condition: tree.Node = reader.opaque(clause, UNPARSED)
     elif value and value.type == "declaration" and (declared := reader.declarations(value)):
         before += declared

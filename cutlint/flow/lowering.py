@@ -12,7 +12,7 @@ from cutlint.syntax.annotations import expanded
 from cutlint.syntax.macros import Expander, Text
 from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Item
-from cutlint.syntax.repairs import misleads, repaired
+from cutlint.syntax.repairs import edited, false_casts, misleads, repaired
 from cutlint.syntax.source import Source, Span, remembered
 
 UNBALANCED = "the braces of this declaration do not balance"
@@ -50,7 +50,10 @@ def _parsed(reader: Reader) -> Node:
     root = nodes.parse(reader.code, (0, len(reader.code)))
     if (root.has_error or misleads(reader.code)) and (code := repaired(reader.code)) != reader.code:
         reader.code = code
-        return nodes.parse(code, (0, len(code)))
+        root = nodes.parse(code, (0, len(code)))
+    while edits := false_casts(root, reader.code):
+        reader.code = edited(reader.code, edits)
+        root = nodes.parse(reader.code, (0, len(reader.code)))
     return root
 
 
@@ -86,7 +89,8 @@ def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]
 
 
 def _needs_repair(source: Source, item: Item) -> bool:
-    return misleads(source.code[item.start : item.end]) or source.tree(item).has_error
+    root = source.tree(item)
+    return root.has_error or misleads(source.code[item.start : item.end]) or bool(false_casts(root, source.code))
 
 
 def annotations_of(source: Source, item: Item) -> str:

@@ -71,6 +71,7 @@ class Machine:
         self.steps = self.serial = self.nesting = 0
         self.is_constant = self.is_checking = False
         self.is_scouting = False  # only to learn which variables a loop changes
+        self.is_typing = False  # only to learn the type of code that does not run
         self.cells: dict[tree.Declaration, Cell] = {}  # the latest of each variable
         self.memory: dict[Term, Cell] = {}  # what the host has stored through pointers
         self.carried: dict[tree.Loop, dict[tuple[tree.Declaration, tuple[str, ...]], None]] = {}

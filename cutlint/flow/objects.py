@@ -37,7 +37,11 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
     if integer := types.integer_of(target):
         is_number = value.type.op not in ("builtin", "class") and value.term.op not in ("with", "address")
         term = value.term if is_number or value.term.op == "address" else run.opaque(target, "(…)", value.term)
-        return Value(term if term is UNSET else types.converted(term, integer), target, origin=value.origin)
+        term = term if term is UNSET else types.converted(term, integer, types.integer_of(value.type))
+        return Value(term, target, origin=value.origin)
+    if target.op == "select" and all(arm.op == "integer" for arm in target.args[1:]):
+        arms = (convert(run, value, arm, span).term for arm in target.args[1:])
+        return Value(terms.select(target.args[0], *arms), target, origin=value.origin)
     is_scalar = value.type.op in ("integer", "enum") or value.type.key == "Int"
     if target is types.DIM3 or (is_scalar and (target.op == "class" or target.key in library.DIVIDERS)):
         return _converted_by_constructor(run, value, target, span)

@@ -90,7 +90,7 @@ def _deduce_from(
         if pattern in free:
             found[pattern] = Term("pack", tuple(each.type for each in given))
         return
-    actual = given[0].type
+    actual = types.unpacked(given[0].type)
     if actual.op == "array" and pattern.op != "array" and not parameter.is_reference:
         actual = types.pointer(actual.args[0])
     if actual is not types.UNKNOWN and actual is not LIST and not free.isdisjoint(pattern.symbols):
@@ -132,7 +132,7 @@ def _ranks(run: Machine, choice: Choice, given: list[Value]) -> list[int | None]
 
 def _argument_type(value: Value) -> Term:
     """Arithmetic on operands of unknown type cannot give an enum."""
-    return types.INT if value.type is types.UNKNOWN and value.term.op in terms.BINARY else value.type
+    return types.INT if value.type is types.UNKNOWN and value.term.op in terms.BINARY else types.unpacked(value.type)
 
 
 def _rank(run: Machine, actual: Term, wanted: Term, value: Value) -> int | bool | None:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cutlint.cxx import namespaces
-from cutlint.cxx.namespaces import Path
 from cutlint.cxx.deep.oracle import Instantiation
+from cutlint.cxx.namespaces import Path
 from cutlint.flow import tree
 from cutlint.flow.lowering import lowered
 from cutlint.flow.store import Value

@@ -78,6 +78,8 @@ def _exit(run: Machine, node: tree.Exit, scope: Scope) -> None:
         value = run.evaluate(node.value, scope)
         if run.result_type and not (run.frame.function.returns_reference and value.place):
             value = run.convert(value, run.result_type, node.span)
+        elif value.type is not types.unpacked(value.type):
+            value = run.convert(value, types.unpacked(value.type), node.span)
         if run.returned and run.path and run.returned.type is not value.type:
             of = branches.common_type(run.path.guard(run.result.cell.born), value.type, run.returned.type)
             value = Value(value.term, of, origin=value.origin)
@@ -132,6 +134,8 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
             return calls.bound(run, node, value, scope)
         if named or value.type is LIST:
             value = run.convert(value, of, node.span)
+        elif value.type.op == "integer":
+            value = Value(value.term, types.unpacked(value.type), origin=value.origin)
         elif value.type.op == "array":
             value = run.convert(value, types.pointer(value.type.args[0]), node.span)
     if value.type.op not in ("class", "array"):

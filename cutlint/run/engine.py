@@ -103,6 +103,8 @@ def _results(
     fresh = [path for path in paths if not known.get(path)]
     for path in fresh if processes > 1 and not store else []:
         workspace.preload(path)  # once here, and not once in each worker
+    if fresh and processes:
+        _ = workspace.project.own_files  # it runs git, which a worker that is killed would leave behind
     seconds = limits.DEEP_SECONDS if workspace.is_deep else limits.SECONDS
     with closing(
         workers.results(lambda path: check_file(path, workspace, rules), fresh, processes, seconds)

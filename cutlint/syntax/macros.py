@@ -132,12 +132,11 @@ class Expander:
         """The definitions that can be in force at an offset: several only if each is a value."""
         source, surroundings = self.source, self.source.surroundings
         defined = surroundings.macros(source, name) or surroundings.macros(self.unit, name)
-        own = [macro for home, macro in defined if home.path == source.path]
-        if len(defined) > 1 or own:
+        if len(defined) > 1 or any(home.path == source.path or b"#undef" in home.raw for home, _ in defined):
             defined = [(home, macro) for home, macro in defined if macro.directive in home.prepared.live_defines]
+            defined = [each for each in defined if not _has_ended(*each, source, at)]
         earlier = [macro for home, macro in defined if home.path == source.path and macro.start < at]
-        earlier = [macro for macro in earlier if not source.exclusive(macro.start, at)]
-        last = [macro for macro in earlier if macro is earlier[-1] or source.exclusive(macro.start, earlier[-1].start)]
+        last = _last(source, [macro for macro in earlier if not source.exclusive(macro.start, at)], at)
         found = [(source, macro) for macro in last] or [each for each in defined if each[0].path != source.path]
         found = [each for each in found if len(found) == 1 or not _is_only_for_amd(*each)]
         options = list({(macro.parameters, macro.body): macro for _, macro in found}.values())
@@ -191,6 +190,25 @@ def _rewritten(unit: Source, macro: Macro) -> bytes:
     named = frozenset(word for word in words if word.startswith(b"CUT") or unit.macros(word.decode()))
     prepass.rewrite(code, annotations_among(words, named, unit.macros))
     return bytes(code)
+
+
+def _is_certain(source: Source, directive: int, at: int) -> bool:
+    """Whether every build that has the code at an offset has a directive too."""
+    around = (each for each in source.prepared.branches if each.start <= directive < each.end)
+    return all(each.start <= at < each.end for each in around)
+
+
+def _has_ended(home: Source, macro: Macro, user: Source, at: int) -> bool:
+    """Whether an `#undef` in its own file has ended a definition."""
+    at = at if home.path == user.path else len(home.raw)
+    ends = (end for end, name in home.prepared.undefined.items() if name == macro.name and macro.start < end < at)
+    return any(_is_certain(home, end, macro.start) or _is_certain(home, end, at) for end in ends)
+
+
+def _last(source: Source, earlier: list[Macro], at: int) -> list[Macro]:
+    """Of a file's definitions, the last, with those from the other branches of its `#if` or from before that."""
+    last = [macro for macro in earlier if macro is earlier[-1] or source.exclusive(macro.start, earlier[-1].start)]
+    return earlier[-2:] if len(last) == 1 and not _is_certain(source, last[0].start, at) else last
 
 
 def is_for_amd(condition: str) -> bool:

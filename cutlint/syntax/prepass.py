@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from cutlint import limits
 from cutlint.errors import RefusedError
-from cutlint.syntax.directives import holds
+from cutlint.syntax.conditions import Known, Macros, holds
 
 BOM = b"\xef\xbb\xbf"
 Extent = tuple[int, int]
@@ -43,8 +43,8 @@ _BLOCK_COMMENT_GOES_ON = re.compile(rb"\\[ \t]*\n")
 _STATEMENT_ARGUMENT_ENDS = re.compile(rb";\s*\)")
 _MACRO_NAME_ENDS = re.compile(rb"\b[A-Z][A-Z0-9_]+\s*\Z")
 _PLAIN_ARGUMENTS = re.compile(rb"(?:(?:[^,;(){}<=]|\([^();]*\))*+,)*+")
-_COMPARISON_LIKE_TEMPLATE = re.compile(  # `a < b && c > d`, and `i < size<0>(x)`
-    rb"<(?<=\s<) (?=[^<>;{}]{0,200}(?:&&|\|\||\band\b|\bor\b)[^<>;{}]{0,200}\s>\s|[\w:]++<[\w, ]++>\()"
+_COMPARISON_LIKE_TEMPLATE = re.compile(  # `a < b && c > d`, `a < b ? c >= d`, and `i < size<0>(x)`
+    rb"<(?<=\s<) (?=[^<>;{}]{0,200}(?:&&|\|\||\band\b|\bor\b)[^<>;{}]{0,200}\s>\s|[^<>;{}]{0,200}\s>=\s|[\w:]++<[\w, ]++>\()"
 )
 
 
@@ -72,6 +72,7 @@ class Prepared:
     annotations: list[Extent] = field(default_factory=list)
     conditionals: list[list[Extent]] = field(default_factory=list)
     live_defines: set[int] = field(default_factory=set)
+    undefined: dict[int, str] = field(default_factory=dict)  # the name in each live `#undef`, by its offset
     variants: int = 1
 
 
@@ -225,28 +226,32 @@ def _blank_annotation(code: bytearray, word: bytes, takes_arguments: bool, found
 def _blank_directives(code: bytearray, prepared: Prepared, defines: Mapping[str, str], variant: int) -> None:
     open_groups: list[list[_Opening]] = []
     dead: list[Extent] = []
+    macros = Macros(defines)
     for match in _DIRECTIVE.finditer(bytes(code)):
         _erase(code, *match.span())
-        name = match[1].decode()
+        name, text = match[1].decode(), match[2].decode(errors="replace").replace("\\", " ")
         if name == "define":
             prepared.live_defines.add(match.start())
+        elif name == "undef":
+            prepared.undefined[match.start()] = text.strip()
         elif name.startswith("if"):
-            open_groups.append([_opening(name, match, defines)])
+            macros.open()
+            open_groups.append([_opening(name, text, match.end(), macros.known)])
         elif name.startswith(("elif", "else")) and open_groups:
-            open_groups[-1].append(_opening(name.removeprefix("el"), match, defines))
+            macros.end_branch()
+            open_groups[-1].append(_opening(name.removeprefix("el"), text, match.end(), macros.known))
         elif name == "endif" and open_groups:
+            macros.close([each.is_taken for each in open_groups[-1]])
             dead += _settle(code, open_groups.pop(), match.start(), prepared, variant)
+        macros.read(name, text)
     for start, end in dead:
         prepared.live_defines -= {at for at in prepared.live_defines if start <= at < end}
+        prepared.undefined = {at: name for at, name in prepared.undefined.items() if not start <= at < end}
 
 
-def _opening(name: str, directive: re.Match[bytes], defines: Mapping[str, str]) -> _Opening:
-    condition = directive[2].decode(errors="replace").replace("\\", " ")
+def _opening(name: str, text: str, start: int, known: Known) -> _Opening:
     prefix = {"if": "", "ifdef": "defined ", "ifndef": "!defined "}.get(name)
-    if prefix is None:
-        return _Opening(directive.end(), True, "")
-    is_taken = holds(prefix + condition, defines) if defines or condition.strip().isdecimal() else None
-    return _Opening(directive.end(), is_taken, prefix + condition)
+    return _Opening(start, True, "") if prefix is None else _Opening(start, holds(prefix + text, known), prefix + text)
 
 
 def _settle(code: bytearray, group: list[_Opening], end: int, prepared: Prepared, variant: int) -> list[Extent]:

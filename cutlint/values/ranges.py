@@ -28,6 +28,13 @@ class Range(NamedTuple):
         return self.low > self.high
 
     @property
+    def is_finite(self) -> bool:
+        return -math.inf < self.low <= self.high < math.inf
+
+    def is_within(self, other: Range) -> bool:
+        return other.low <= self.low and self.high <= other.high
+
+    @property
     def size(self) -> float:
         return self.high - self.low + 1
 
@@ -106,6 +113,26 @@ def range_of(term: Term, guard: Term = terms.TRUE, known: Mapping[Term, Range] |
     return NOTHING if not values else Range(min(defined), max(defined)) if len(defined) == len(values) else bounds
 
 
+def usual(term: Term) -> Range:
+    """A quick range for ordinary inputs: a value that the source does not bound counts as 1."""
+    found: Range | None = getattr(term, "usual", None)
+    if found is None:
+        if isinstance(term, Const):
+            found = Range(term.value, term.value)
+        elif isinstance(term, Symbol):
+            found = Range(term.low, term.high)
+        else:
+            found = _of_operation(term.op, [*map(usual, term.args)]) if term.op in (*BINARY, "select") else ANY
+        found = found if found.is_finite else Range(1, 1)
+        term.usual = found
+    return found
+
+
+def is_bounded(term: Term) -> bool:
+    """Whether `usual` holds for all inputs."""
+    return all(each.high < math.inf for each in term.symbols)
+
+
 def _has_sum(term: Term) -> bool:
     return any(part.op == "sum" for part in terms.subterms(term))
 
@@ -149,15 +176,32 @@ def _interval(term: Term, facts: Mapping[Term, Range], done: dict[Term, Range]) 
             done[term] = found = Range(term.low, term.high)
             if term.last:
                 found &= Range(0, max(0, _interval(term.last, facts, done).high))
-        elif term.op == "select":
-            arms = [arm for arm in args[1:] if not arm.is_empty] or [NOTHING]
-            found = Range(min(arm.low for arm in arms), max(arm.high for arm in arms))
-        elif term.op == "sum":
-            found = Range(0 if args[0].low >= 0 else -math.inf, math.inf)
         else:
-            found = _combine(term.op, *args) if term.op in BINARY and not any(arg.is_empty for arg in args) else ANY
+            found = _of_operation(term.op, args)
         done[term] = found & facts.get(term, ANY)
     return done[term]
+
+
+def _of_operation(op: str, args: list[Range]) -> Range:
+    if op == "select":
+        arms = [arm for arm in args[1:] if not arm.is_empty] or [NOTHING]
+        return Range(min(arm.low for arm in arms), max(arm.high for arm in arms))
+    if op == "sum":
+        return Range(0 if args[0].low >= 0 else -math.inf, math.inf)
+    if op not in BINARY or any(arg.is_empty for arg in args):
+        return ANY
+    return _wrapped(op == "signed", *args) if op in terms.WRAPS else _combine(op, *args)
+
+
+def _wrapped(is_signed: bool, value: Range, bits: Range) -> Range:
+    modulus = 1 << int(bits.low)
+    low = -modulus // 2 if is_signed else 0
+    if value.is_finite and (turns := (value.low - low) // modulus) == (value.high - low) // modulus:
+        return Range(value.low - turns * modulus, value.high - turns * modulus)
+    if value.is_finite or modulus <= 2**16:
+        return Range(low, low + modulus - 1)
+    # A value with no known limit is taken not to wrap upward: indices and sizes stay far below 2**32.
+    return value if value.low >= low and value.high == math.inf else Range(low, math.inf)
 
 
 def _combine(op: str, a: Range, b: Range) -> Range:
@@ -186,18 +230,16 @@ def _combine(op: str, a: Range, b: Range) -> Range:
     if op in ("min", "max"):
         pick = min if op == "min" else max
         return Range(pick(a.low, b.low), pick(a.high, b.high))
-    if op == "unsigned" and b.size == 1:
-        modulus = 1 << int(b.low)
-        is_one_period = math.isfinite(a.size) and a.low // modulus == a.high // modulus
-        # A value with no known limit is taken not to wrap upward: indices and sizes stay far below 2**32.
-        if a.low >= 0 and a.high == math.inf:
-            return a
-        return (
-            Range(a.low % modulus, a.high % modulus)
-            if is_one_period
-            else Range(0, math.inf if modulus > 2**16 else modulus - 1)
-        )
-    return TRUTH if op in (*MIRRORED, "&&", "||") else ANY
+    if op in (*MIRRORED, "&&", "||"):
+        return TRUTH
+    return _by_magnitude(op, a, b) if a.is_finite and b.is_finite else ANY
+
+
+def _by_magnitude(op: str, a: Range, b: Range) -> Range:
+    """A loose range for operands of either sign."""
+    most = 1 << max(int(abs(each)).bit_length() for each in ((*a, *b) if op in ("&", "|", "^", "gcd") else a))
+    most <<= int(min(max(b.high, 0), 63)) if op == "<<" else 0
+    return Range(-most, most)
 
 
 def _quotient(x: float, y: float) -> float:

@@ -36,13 +36,14 @@ class Term:
     `varies` is the one test for "depends on the thread": the index is in the term, or went into one of its symbols.
     """
 
-    __slots__ = ("__weakref__", "args", "key", "negated", "op", "symbols", "varies")
+    __slots__ = ("__weakref__", "args", "key", "negated", "op", "symbols", "usual", "varies")
     op: str
     args: tuple[Term, ...]
     key: Any
     symbols: frozenset[Symbol]
     varies: bool
     negated: Term | None
+    usual: Any  # kept by `ranges.usual`, and unset until then
 
     def __new__(cls, op: str, args: tuple[Term, ...] = (), key: Hashable = None) -> Self:
         known = _MADE.get(identity := (op, args, key))
@@ -149,7 +150,7 @@ def spelled(term: Term, depth: int) -> str:
     args = [spelled(arg, depth - 1) for arg in term.args]
     if term.op == "select":
         return "({} ? {} : {})".format(*args)
-    if term.op == "unsigned":
+    if term.op in WRAPS:
         return args[0]
     if term.op in BINARY and not term.op.isalpha():
         return f"({args[0]} {term.op} {args[1]})"
@@ -175,6 +176,7 @@ ZERO, ONE = FALSE, TRUE
 UNSET = Symbol("unknown", "unset", "an uninitialised value")
 NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+WRAPS = ("unsigned", "signed")  # each keeps as many low bits of its first operand as the second says
 _AXES = {"x": "0", "y": "1", "z": "2"}
 
 
@@ -193,7 +195,8 @@ BINARY: dict[str, Callable[[int, int], int | None]] = {
     "<<": lambda a, b: a << b if 0 <= b < 64 else None, ">>": lambda a, b: a >> b if 0 <= b < 64 else None,
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
     "&&": lambda a, b: bool(a and b), "||": lambda a, b: bool(a or b),
-    "min": min, "max": max, "gcd": math.gcd, "unsigned": lambda a, bits: a % (1 << bits),
+    "min": min, "max": max, "gcd": math.gcd,
+    "unsigned": lambda a, bits: a % (1 << bits), "signed": lambda a, bits: a % (1 << bits) - (a << 1 & 1 << bits),
 }  # fmt: skip
 
 

@@ -1,0 +1,142 @@
+"""The conditions of `#if`, as far as constants, `-D` and the file's own macros settle them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from cutlint.values.terms import BINARY, NEGATED
+
+Known = Mapping[str, str | None]  # a macro's body, or None if it is known to be undefined
+
+_TOKEN = re.compile(r"\bdefined\b\s*(?:\(\s*(\w+)\s*\)|(\w+))|\w+|&&|\|\||[<>=!]=|<<|>>|\S")
+_HEAD = re.compile(r"\s*(\w+)(\()?")
+_NUMBER = re.compile(r"(0x[0-9a-f]+|[1-9]\d{0,19}|0[0-7]*)([ul]*)")
+_WORDS = {"true": "1", "false": "0", "and": "&&", "or": "||", "not": "!"}
+_LEVELS = ["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %"]
+_RANK = {op: rank for rank, ops in enumerate(_LEVELS) for op in ops.split()}
+_MOST_TOKENS = 200
+
+
+class _Number(NamedTuple):
+    """The preprocessor computes in 64 bits."""
+
+    value: int
+    is_unsigned: bool = False
+
+
+class Macros:
+    """What is known of the macros while a file is read from the top. `-D` overrides the file."""
+
+    def __init__(self, defines: Mapping[str, str]) -> None:
+        self._defines = defines
+        self.known: dict[str, str | None] = dict(defines)
+        self._groups: list[list[dict[str, str | None]]] = []  # of each open `#if`: before it, and after each branch
+
+    def read(self, directive: str, text: str) -> None:
+        head = _HEAD.match(text) if directive in ("define", "undef") else None
+        if head and head[1] not in self._defines:
+            self.known[head[1]] = None if directive == "undef" else head[1] if head[2] else text[head.end() :]
+        elif directive in ("include", "pragma") and None in self.known.values():  # either may define it again
+            self.known = {name: body for name, body in self.known.items() if body is not None}
+
+    def open(self) -> None:
+        self._groups.append([dict(self.known)])
+
+    def end_branch(self) -> None:
+        self._groups[-1].append(self.known)
+        self.known = dict(self._groups[-1][0])
+
+    def close(self, taken: list[bool | None]) -> None:
+        """Keep what all the branches that may have been taken agree on."""
+        before, *ends = [*self._groups.pop(), self.known]
+        outcomes = [*taken, True]
+        ways = zip([*ends, before], outcomes[: outcomes.index(True) + 1], strict=False)
+        first, *others = (end for end, is_taken in ways if is_taken is not False)
+        for other in others:
+            first = dict(first.items() & other.items())
+        self.known = first
+
+
+class _UnreadableError(Exception):
+    pass
+
+
+def holds(condition: str, known: Known) -> bool | None:
+    """Whether a condition is true, or None: a macro that is not known may come from anywhere."""
+    tokens = _expanded(condition, known, frozenset())
+    return _holds(tuple(tokens)) if len(tokens) <= _MOST_TOKENS else None
+
+
+def _expanded(text: str, known: Known, hidden: frozenset[str]) -> list[str]:
+    tokens: list[str] = []
+    for match in _TOKEN.finditer(text):
+        word, asked = match[0], match[1] or match[2]
+        if len(tokens) > _MOST_TOKENS or len(hidden) > _MOST_TOKENS:
+            return ["?"] * (_MOST_TOKENS + 1)
+        if asked:
+            tokens.append(str(int(known[asked] is not None)) if asked in known else asked)
+        elif word in known and word not in hidden:
+            tokens += ["0"] if (body := known[word]) is None else _expanded(body, known, hidden | {word})
+        else:
+            tokens.append(_WORDS.get(word, word))
+    return tokens
+
+
+@lru_cache(maxsize=1024)
+def _holds(tokens: tuple[str, ...]) -> bool | None:
+    rest = ["", *reversed(tokens)]
+    try:
+        found = _binary(rest, 0)
+    except _UnreadableError:
+        return None
+    return found.value != 0 if found and rest == [""] else None
+
+
+def _binary(rest: list[str], rank: int) -> _Number | None:
+    left = _operand(rest)
+    while _RANK.get(rest[-1], -1) >= rank:
+        op = rest.pop()
+        left = _applied(op, left, _binary(rest, _RANK[op] + 1))
+    return left
+
+
+def _operand(rest: list[str]) -> _Number | None:
+    if not rest[-1]:
+        raise _UnreadableError
+    token = rest.pop()
+    if token == "(":
+        inner = _binary(rest, 0)
+        if rest.pop() != ")":
+            raise _UnreadableError
+        return inner
+    if token in ("!", "-", "+", "~"):
+        op = {"!": "==", "~": "-"}.get(token, token)
+        return _applied(op, _Number(-1 if token == "~" else 0), _operand(rest))
+    if number := _NUMBER.fullmatch(token.lower()):
+        value = int(number[1], 8 if number[1].isdecimal() and number[1][0] == "0" else 0)
+        return _Number(value, "u" in number[2] or value >= 2**63)
+    if not token.isidentifier():
+        raise _UnreadableError
+    _skip_arguments(rest)
+    return None
+
+
+def _skip_arguments(rest: list[str]) -> None:
+    depth = 0
+    while rest[-1] and (depth or rest[-1] == "("):
+        depth += {"(": 1, ")": -1}.get(rest.pop(), 0)
+
+
+def _applied(op: str, left: _Number | None, right: _Number | None) -> _Number | None:
+    if op in ("&&", "||") and any(each and bool(each.value) == (op == "||") for each in (left, right)):
+        return _Number(op == "||")
+    if left is None or right is None:
+        return None
+    is_unsigned = left.is_unsigned or (right.is_unsigned and op not in ("<<", ">>"))
+    value = BINARY[op](*(each.value % 2**64 if is_unsigned else each.value for each in (left, right)))
+    if value is None or op in (*NEGATED, "&&", "||"):
+        return None if value is None else _Number(value)
+    return _Number(value % 2**64, True) if is_unsigned else _Number(value) if abs(value) < 2**63 else None
