@@ -75,11 +75,12 @@ class Rule:
         help: str = "",
         fix: Fix | None = None,
         formerly: Iterable[Span] = (),
+        cause: Span | None = None,
     ) -> Finding:
         """A finding at `span`. Each related span comes with its label.
 
         `formerly` are the places at which an earlier release may have reported it. Baselines and suppression comments
-        for those still cover it.
+        for those still cover it. A file's findings with one `cause` and one message are reported as one.
         """
         others: dict[tuple[str, int, int], Location] = {}
         for other, text in related:
@@ -96,6 +97,7 @@ class Rule:
             fix,
             span.fingerprint,
             tuple((each.location(), each.fingerprint) for each in dict.fromkeys(formerly) if each.source.is_on_disk),
+            cause and cause.location(),
         )
 
     def undecided(self, span: Span, reason: str) -> Undecided:

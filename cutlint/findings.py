@@ -69,6 +69,8 @@ class Finding:
     fix: Fix | None = None
     fingerprint: str = ""  # the same after the code has moved or been reformatted
     formerly: tuple[tuple[Location, str], ...] = field(default=(), repr=False)  # other places, with their fingerprints
+    cause: Location | None = field(default=None, repr=False)
+    repeats: tuple[Finding, ...] = field(default=(), repr=False)  # those with the same cause, which this one stands for
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Suppression comments, baselines and --since."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -89,3 +90,30 @@ def test_a_changed_header_brings_in_its_includers(project, run):
     assert run("ids.h").status == 0
     assert "user.cu:3" in run("--force-exclude", "--with-includers", "ids.h").out
     assert "no such commit" in run("--since", "nowhere").err
+
+
+CALL = '  asm volatile("bar.sync %0, 32;" :: "r"(kDone) : "memory");'
+THREE_CALLS = "enum {{ kDone = 17 }};\n__global__ void k() {{\n{}\n{}\n{}\n}}\n"
+EXCUSED = f"{CALL} // cutlint: ignore[barrier-id-overflow]"
+
+
+def places(run, *flags):
+    findings = json.loads(run("--format", "json", *flags).out)["findings"]
+    return [[each["location"]["line"], *(other["line"] for other in each["related"][1:])] for each in findings]
+
+
+@pytest.mark.parametrize(
+    ("lines", "reported"),
+    [((CALL, CALL, CALL), [[3, 4, 5]]), ((EXCUSED, CALL, CALL), [[4, 5]]), ((EXCUSED, EXCUSED, EXCUSED), [])],
+)
+def test_one_cause_is_one_finding_and_a_comment_covers_its_own_place(project, run, lines, reported):
+    project({"a.cu": THREE_CALLS.format(*lines)})
+    assert places(run) == reported
+
+
+def test_a_baseline_has_an_entry_for_each_place_of_a_cause(project, run):
+    project({"a.cu": THREE_CALLS.format(CALL, CALL, "")})
+    run("--write-baseline", "known.json")
+    assert places(run, "--baseline", "known.json") == []
+    project({"a.cu": THREE_CALLS.format(CALL, CALL, CALL)})
+    assert places(run, "--baseline", "known.json") == [[5]]

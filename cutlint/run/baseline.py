@@ -13,6 +13,7 @@ from typing import NamedTuple
 from cutlint.errors import UsageError
 from cutlint.files import write_atomically
 from cutlint.findings import Finding, Result
+from cutlint.run import causes
 
 VERSION = 1
 
@@ -63,7 +64,7 @@ def apply(known: Counter[_Entry], result: Result, root: str) -> None:
 def write(path: str, result: Result, root: str, rules: Collection[str]) -> None:
     """Record a run's findings. Entries for the files and rules that it did not cover stay."""
     covered = set(result.paths) - {trouble.path for trouble in result.trouble}
-    entries = Counter(_entry(finding, root) for finding in result.findings)
+    entries = Counter(_entry(finding, root) for finding in causes.apart(result.findings))
     for entry, count in read(path).items() if os.path.isfile(path) and os.path.getsize(path) else ():
         file = os.path.normpath(os.path.join(root, entry.path))
         if os.path.exists(file) and (file not in covered or entry.rule not in rules):

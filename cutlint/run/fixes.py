@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from cutlint.findings import Edit, Finding
 from cutlint.project.includes import read
+from cutlint.run import causes
 
 
 class Change(NamedTuple):
@@ -28,7 +29,9 @@ class Change(NamedTuple):
 def changes(findings: Iterable[Finding], allow_unsafe: bool) -> Iterator[Change]:
     """What the fixes make of each file. A fix that overlaps an earlier one is left for the next round."""
     for path, in_file in groupby(findings, key=lambda finding: finding.location.path):
-        fixes = [finding.fix for finding in in_file if finding.fix and (finding.fix.is_safe or allow_unsafe)]
+        fixes = [
+            finding.fix for finding in causes.apart(in_file) if finding.fix and (finding.fix.is_safe or allow_unsafe)
+        ]
         before = after = read(path) if fixes else b""
         taken: list[Edit] = []
         count = 0

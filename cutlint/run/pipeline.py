@@ -13,7 +13,7 @@ from cutlint.project import changes
 from cutlint.project.includes import Workspace
 from cutlint.project.layout import project_root
 from cutlint.project.patterns import Patterns
-from cutlint.run import baseline, engine, fixes, registry, workers
+from cutlint.run import baseline, causes, engine, fixes, registry, workers
 from cutlint.run.engine import Job
 from cutlint.run.settings import Settings
 
@@ -44,6 +44,7 @@ def lint(paths: Sequence[str], settings: Settings, progress: engine.Progress | N
     ]
     if known is not None:
         baseline.apply(known, result, root_of(paths))
+    result.findings = causes.merged(result.findings)
     return result
 
 

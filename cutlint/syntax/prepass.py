@@ -44,7 +44,8 @@ _STATEMENT_ARGUMENT_ENDS = re.compile(rb";\s*\)")
 _MACRO_NAME_ENDS = re.compile(rb"\b[A-Z][A-Z0-9_]+\s*\Z")
 _PLAIN_ARGUMENTS = re.compile(rb"(?:(?:[^,;(){}<=]|\([^();]*\))*+,)*+")
 _COMPARISON_LIKE_TEMPLATE = re.compile(  # `a < b && c > d`, `a < b ? c >= d`, and `i < size<0>(x)`
-    rb"<(?<=\s<) (?=[^<>;{}]{0,200}(?:&&|\|\||\band\b|\bor\b)[^<>;{}]{0,200}\s>\s|[^<>;{}]{0,200}\s>=\s|[\w:]++<[\w, ]++>\()"
+    rb"<(?<=\s<) (?=[^<>;{}]{0,200}(?:&&|\|\||\band\b|\bor\b)[^<>;{}]{0,200}\s>\s"
+    rb"|[^<>;{}]{0,200}\s>=\s|[\w:]++<[\w, ]++>\()"
 )
 
 

@@ -99,7 +99,15 @@ class BarrierIdOverflow(Rule):
             notes=[*_choices(found), f"the GPU wraps {found.hardware} to {wrapped}, which {_user(wrapped, reserved)}"],
             help=f"use an id from 0 to {HARDWARE_BARRIERS - 1 - offset}" if offset < HARDWARE_BARRIERS else "",
             formerly=use.former_places,
+            cause=_cause(use),
         )
+
+
+def _cause(use: Use) -> Span | None:
+    """The constant or the variable that the id is taken from. CUTLASS's offset is nobody's mistake."""
+    named = [each.declaration.span for each in use.names]
+    spans = [*named, *use.effect.barrier.value.origin.definitions]
+    return next((each for each in spans if use.site.source.is_cutlass or not each.source.is_cutlass), None)
 
 
 def _is_numbers_and_threads(term: terms.Term) -> bool:

@@ -206,6 +206,7 @@ class Meeting:
             notes=self._notes()[1:] if is_sampled else [],
             help=f"give {WARP} for each warp that takes part",
             formerly=self.use.former_places,
+            cause=self._cause(),
         )
 
     def _misfit(self, problem: str, parties: list[_Party]) -> Finding:
@@ -219,8 +220,20 @@ class Meeting:
     def _warning(self, message: str, related: list[tuple[Span, str]], advice: str, partners: list[Span]) -> Finding:
         former = [*self.use.former_places, *partners]
         return self.rule.finding(
-            self.use.site, message, level="warning", related=related, notes=self._notes(), help=advice, formerly=former
+            self.use.site,
+            message,
+            level="warning",
+            related=related,
+            notes=self._notes(),
+            help=advice,
+            formerly=former,
+            cause=self._cause(),
         )
+
+    def _cause(self) -> Span | None:
+        """Where the count is defined, if it has a name."""
+        count = self.use.effect.count
+        return next(iter(count.value.origin.definitions), None) if count else None
 
     def _notes(self) -> list[str]:
         notes = ["assumes that the tests of the thread index decide who takes part"]

@@ -99,6 +99,7 @@ class DivergentSyncthreads(Rule):
             notes=["assumes that the other threads exist, and that no hidden callee syncs for them"],
             help="move it to where every thread passes, or use a named barrier with this role's thread count",
             formerly=barrier.calls,
+            cause=split.step.span,
         )
 
 

@@ -37,6 +37,7 @@ class LateWidening(Rule):
     """
 
     id = "late-widening"
+    on_by_default = False
     level = "warning"
     triggers = (b"int64_t", b"size_t", b"ptrdiff_t", b"long", b"LongIndex", b"index_t", b"sizeof", b"Stride")
 
