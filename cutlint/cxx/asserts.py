@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutlint.cxx import names
-from cutlint.cxx.frames import Expression
 from cutlint.syntax import nodes
 from cutlint.syntax.checks import RELATIONS, is_check
 from cutlint.syntax.nodes import Node, field
@@ -17,6 +15,11 @@ from cutlint.values import terms
 
 _OPENS = re.compile(rb"\s*\(")
 _STREAMED = re.compile(rb"\s*<<[^;]*")
+_PLACEHOLDER = re.compile(r"%[lz]*[dui]|\{\}")
+_GUARD = re.compile(rb"if\s*(?:constexpr\s*)?(\()(?=[^;{}]{0,200}?[<>][^;{}]{0,200}?(?:&&|\band\b)[^;{}]{0,200}?[<>])")
+_GIVES_UP = re.compile(
+    rb"\s*(?:\{[^{}]{0,400}?)?\b(?:throw|return|(?:std::)?abort|exit|__trap|assert|[A-Z_]*(?:ERROR|FAIL|THROW))"
+)
 _QUOTED = re.compile(rb'"[^"]*"')
 
 
@@ -28,6 +31,7 @@ class Assertion(NamedTuple):
     inside: Span  # between the parentheses
     relation: str
     is_certain: bool  # False when only its name says that the macro is a check
+    must_hold: bool = True  # False for the test of an `if` that gives up
 
     @property
     def arguments(self) -> list[Node]:
@@ -37,21 +41,26 @@ class Assertion(NamedTuple):
 
     @property
     def message(self) -> str:
-        """The string literals in and after the check. A value between two of them appears as it is spelled."""
+        """The string literals in and after the check. A value among them appears as it is spelled."""
         source, start, end = self.inside
         streamed = _STREAMED.match(source.code, self.span.end)
-        pieces, previous = [], None
-        for literal in _QUOTED.finditer(source.code, start, streamed.end() if streamed else end):
-            between = (
-                source.code[previous : literal.start()].decode(errors="replace").strip(" \n,<+)") if previous else ""
-            )
-            pieces += [f" {between} " if between else "", source.literal(*literal.span())]
-            previous = literal.end()
-        return "".join(pieces)
+        end = streamed.end() if streamed else end
+        literals = list(_QUOTED.finditer(source.code, start, end))
+        ends = [*(each.start() for each in literals[1:]), end]
+        values = [_spelled(source.code[each.end() : stop]) for each, stop in zip(literals, ends, strict=False)]
+        texts = [source.literal(*each.span()) for each in literals]
+        if texts and not any(values[:-1]) and _PLACEHOLDER.search(whole := "".join(texts)):
+            given = iter(values[-1].split(","))
+            return _PLACEHOLDER.sub(lambda _: next(given, "").strip(), whole)
+        is_last = bool(values) and (streamed or source.code[literals[-1].end() : end].lstrip().startswith(b","))
+        values[-1:] = values[-1:] if is_last else [""]
+        lead = _spelled(source.code[self.span.end : literals[0].start()]) if literals else ""
+        pairs = zip(["", *texts], [lead, *values], strict=False)
+        return "".join(f"{text} {value} " if value else text for text, value in pairs)
 
-    def in_place(self, node: Node) -> Expression | None:
-        """A node of the arguments as part of its function, where its names can be resolved."""
-        return names.expression_at(self.span.source, node.start_byte, node.end_byte)
+    @property
+    def is_static(self) -> bool:
+        return "static_assert" in self.name.lower()
 
 
 class Comparison(NamedTuple):
@@ -63,6 +72,10 @@ class Comparison(NamedTuple):
     span: Span
     operator: Span
     is_alternative: bool = False  # it is one side of `||`
+
+
+def _spelled(between: bytes) -> str:
+    return between.decode(errors="replace").strip(" \n,<+")
 
 
 @remembered
@@ -84,6 +97,40 @@ def assertions(source: Source) -> list[Assertion]:
                 extents = Span(source, start, closing + 1), Span(source, opened.end(), closing)
                 found.append(Assertion(name, *extents, RELATIONS.get(name[-3:], ""), is_certain))
     return sorted(found, key=lambda assertion: assertion.span.start)
+
+
+def guards(source: Source) -> Iterator[Assertion]:
+    """Each `if (a < b && ...)` that throws, fails or returns."""
+    code = source.code
+    for match in _GUARD.finditer(code) if b"&&" in code or b" and " in code else ():
+        closing = closing_paren(code, match.start(1))
+        if closing and _GIVES_UP.match(code, closing + 1) and not code[match.start() - 1 : match.start()].isalnum():
+            extents = Span(source, match.start(), closing + 1), Span(source, match.end(1), closing)
+            yield Assertion("if", *extents, "", is_certain=True, must_hold=False)
+
+
+def alternatives(assertion: Assertion) -> list[list[Comparison]]:
+    """The groups of orderings of which a check requires just one."""
+    source = assertion.span.source
+    given = [] if assertion.relation else assertion.arguments[:1]
+    required = [each for node in given for each in _joined(source, node, assertion.must_hold, "&&")]
+    groups = [_joined(source, *each, "||") for each in required]
+    return [
+        [found for each in group if len(_joined(source, *each, "&&")) == 1 for found in _required(source, *each)]
+        for group in groups
+        if len(group) > 1
+    ]
+
+
+def _joined(source: Source, node: Node, holds: bool, connective: str) -> list[tuple[Node, bool]]:
+    """The parts that a connective joins once negations are pushed inward, each with whether it is to hold."""
+    node = nodes.unwrapped(node)
+    op, left, right = nodes.operator(node, source.raw), field(node, "left"), field(node, "right")
+    if op == "!" and (operand := field(node, "argument")):
+        return _joined(source, operand, not holds, connective)
+    if op in ("&&", "||") and (op == connective) == holds and left and right:
+        return [*_joined(source, left, holds, connective), *_joined(source, right, holds, connective)]
+    return [(node, holds)]
 
 
 def comparisons(assertion: Assertion) -> list[Comparison]:
@@ -118,8 +165,8 @@ def _required(source: Source, node: Node, holds: bool) -> Iterator[Comparison]:
         inner = [*_required(source, left, holds), *_required(source, right, holds)]
         if (op == "&&") == holds:
             yield from inner
-        elif len(inner) == 1:
-            yield inner[0]._replace(is_alternative=True)
+        else:
+            yield from (each._replace(is_alternative=True) for each in inner)
     elif op in ("<", "<=", ">", ">=") and left and right and token:
         written = Span(source, token.start_byte, token.start_byte + len(op))
         yield _ordered(op if holds else terms.NEGATED[op], left, right, source.span(node), written)

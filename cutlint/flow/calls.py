@@ -9,7 +9,7 @@ from functools import partial
 
 from cutlint.cxx import namespaces, types
 from cutlint.cxx.deep.oracle import Instantiation
-from cutlint.flow import branches, library, memory, overloads, tree
+from cutlint.flow import bounds, branches, library, memory, overloads, tree
 from cutlint.flow.effects import CallSite, Frame, Invocation, Work
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.overloads import Choice
@@ -37,6 +37,8 @@ def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Valu
     invocation = None if run.is_device else Invocation(*run.here(site.span), site)
     if invocation:
         run.effects.append(invocation)
+    if run.notes_subscripts:
+        bounds.note_call(run, site)
     if site.is_library and prologue is None and (known := _library(run, site)):
         return known
     if not site.candidates:

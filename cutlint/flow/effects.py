@@ -44,6 +44,7 @@ class Fact(NamedTuple):
 
     earlier: Fact | None
     holds: Term
+    span: Span | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -65,11 +66,16 @@ class Effect:
     @property
     def checked(self) -> Term:
         """What the checks before it guarantee."""
+        return terms.all_of([holds for _, holds in self.checks])
+
+    @property
+    def checks(self) -> list[tuple[Span | None, Term]]:
+        """Each check before it, with what that guarantees here."""
         found, fact = [], self.facts
         while fact:
-            found.append(self.path.decide(fact.holds, 8))
+            found.append((fact.span, self.path.decide(fact.holds, 8)))
             fact = fact.earlier
-        return terms.all_of(found[::-1])
+        return found[::-1]
 
     @property
     def calls(self) -> list[Span]:
@@ -132,6 +138,14 @@ class Access(Effect):
     pointer: Term
     offset: Term
     size: Term | None
+
+
+@dataclass(slots=True, eq=False)
+class Subscript(Effect):
+    """The last element, or byte, that a subscript or a copy reaches in an array, and how many the array has."""
+
+    position: Term
+    extent: Term
 
 
 @dataclass(slots=True, eq=False)

@@ -32,7 +32,8 @@ _SMALL = 2500  # bytes of a host function that is entered for its value alone
 # "sync" those that can synchronise or give a number;
 # "dispatch" those that are handed code, which is enough to learn template arguments, and "host" the small ones too.
 # "record" is "device", and keeps the value of each of the function's own expressions.
-Mode = Literal["device", "own device", "sync", "host", "own host", "dispatch", "whole host", "record"]
+# "subscripts" enters only small functions, and notes how far each subscript reaches.
+Mode = Literal["device", "own device", "subscripts", "sync", "host", "own host", "dispatch", "whole host", "record"]
 Assumed = Mapping[tuple[int, int], Term]  # values for some of them, in place of their own
 
 
@@ -72,7 +73,8 @@ class Trace:
 
 class Evaluator(Machine):
     def __init__(self, unit: Unit, primitives: Primitives, frame: Frame, mode: Mode, assumed: Assumed) -> None:
-        super().__init__(unit, primitives, frame, mode in ("device", "own device", "sync", "record"))
+        super().__init__(unit, primitives, frame, mode in ("device", "own device", "subscripts", "sync", "record"))
+        self.notes_subscripts = mode == "subscripts"
         self._mode, records = mode, mode == "record"
         self.root, self._assumed = frame.function, assumed
         self.seen: dict[tuple[int, int], Seen] | None = {} if records else None
@@ -132,6 +134,8 @@ class Evaluator(Machine):
             return True
         if self._mode in ("own host", "own device"):
             return False
+        if self._mode == "subscripts":
+            return function.size < _TINY
         if self.is_scouting:
             return _may_write(function, site)
         if self._mode == "sync" and not _gives_a_number(function, site):

@@ -8,7 +8,19 @@ from dataclasses import fields
 from typing import Any
 
 from cutlint.cxx import types
-from cutlint.flow import arithmetic, branches, call_sites, calls, layout, lookup, memory, objects, templates, tree
+from cutlint.flow import (
+    arithmetic,
+    bounds,
+    branches,
+    call_sites,
+    calls,
+    layout,
+    lookup,
+    memory,
+    objects,
+    templates,
+    tree,
+)
 from cutlint.flow.effects import Access, Assignment, CallSite, Operation
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import FIELD, PACK, Closure, Scope
@@ -61,6 +73,8 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
     """An expression that may be written to, and the pointer through which it is reached. Nothing is loaded."""
     if isinstance(node, tree.Index):
         base, index = run.evaluate(node.base, scope), run.evaluate(node.index, scope)
+        if run.notes_subscripts:
+            bounds.note_subscript(run, node.span, base, index.term)
         if base.type.op == "class" and not base.type.key.definition.span.source.is_cutlass:
             site = CallSite(node.span, "operator[]", [index], [node.index.span], scope)
             return call_sites.on_object(run, base, site), None
@@ -300,7 +314,7 @@ def _check(run: Machine, node: tree.Check, scope: Scope) -> Value:
     if node.is_static and run.path:
         run.constraints.append(terms.apply("||", terms.negate(run.path.guard()), holds))
     elif value.type is types.BOOL or isinstance(node.condition, tree.Binary | tree.Name):  # and not a status code
-        run.assume(holds)
+        run.assume(holds, node.span)
     return NOTHING
 
 

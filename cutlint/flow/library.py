@@ -30,7 +30,7 @@ _VARIABLES = {
     "gridDim": Value(record(GRID_SIZE), types.DIM3),
     "warpSize": Value(Const(WARP), types.INT),
     "NULL": Value(FALSE, types.pointer(types.VOID)),
-    "cudaStreamDefault": Value(FALSE, types.INT),
+    **dict.fromkeys(["cudaStreamDefault", "CU_STREAM_DEFAULT"], Value(FALSE, types.INT)),
 }
 _CONSTANT = re.compile(r"_(\d{1,9})")
 _TUPLES = ("Shape", "Stride", "Tile", "tuple", "pair")

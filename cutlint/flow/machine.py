@@ -71,6 +71,7 @@ class Machine:
         self.steps = self.serial = self.nesting = 0
         self.is_constant = self.is_checking = False
         self.is_scouting = False  # only to learn which variables a loop changes
+        self.notes_subscripts = False
         self.is_typing = False  # only to learn the type of code that does not run
         self.cells: dict[tree.Declaration, Cell] = {}  # the latest of each variable
         self.memory: dict[Term, Cell] = {}  # what the host has stored through pointers
@@ -120,9 +121,9 @@ class Machine:
         """A value that is like no other."""
         return Symbol("unknown", ("changed", object()), name, inputs=inputs)
 
-    def assume(self, condition: Term) -> None:
+    def assume(self, condition: Term, check: Span | None = None) -> None:
         if self.path and condition is not TRUE:
-            self.facts = Fact(self.facts, terms.apply("||", terms.negate(self.path.guard()), condition))
+            self.facts = Fact(self.facts, terms.apply("||", terms.negate(self.path.guard()), condition), check)
 
     def never_returns(self) -> None:
         self.assume(FALSE)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cutlint.cxx import types
 from cutlint.flow import evaluator, places, tree
 from cutlint.flow.evaluator import Assumed, Seen, Trace
 from cutlint.flow.lowering import lowered
@@ -41,6 +42,11 @@ def value(source: Source, node: Node | None) -> Term:
     """What cannot be followed is a symbol."""
     seen = _seen(source, node) if node else None
     return seen.value.term if seen else Symbol("unknown", ("opaque", node), " ".join(nodes.text(node).split())[:60])
+
+
+def type_of(source: Source, node: Node) -> Term:
+    seen = _seen(source, node)
+    return seen.value.type if seen else types.UNKNOWN
 
 
 def guard(source: Source, node: Node, with_checks: bool = False) -> Term:

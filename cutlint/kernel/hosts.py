@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cutlint.cxx.deep.oracle import Instantiation
 from cutlint.flow import evaluator, places, tree
-from cutlint.flow.effects import Invocation
+from cutlint.flow.effects import Effect, Invocation
 from cutlint.flow.evaluator import Mode, Trace
 from cutlint.flow.library import TypeBinding
 from cutlint.flow.lowering import lowered
@@ -42,6 +42,13 @@ class Launched(NamedTuple):
     unit: Source
     numbers: list[dict[Term, Term]]
     is_partial: bool
+
+
+class Callers(NamedTuple):
+    """A function's calls, each with the run that makes it. `is_complete` if no other file can have one."""
+
+    calls: list[tuple[Invocation, Trace]]
+    is_complete: bool
 
 
 def traced(
@@ -113,6 +120,18 @@ class Hosts:
             ]
         return self._launches[place]
 
+    def calls_of(self, function: tree.Function) -> Callers:
+        users, is_partial = self._family.users(function.name.encode())
+        users = [each for each in users if each.item.is_function and each.item is not function.item]
+        calls, has_other_uses = [], is_partial or len(users) > _MOST_CALLERS
+        for user in users[:_MOST_CALLERS]:
+            unit = self._family.unit(user.source)
+            runs = [traced(unit, each, "host") for each in places.functions_of(*user, unit)]
+            own = [(effect, run) for run in runs for effect in run.effects if _calls(effect, function)]
+            calls += [(effect, run) for effect, run in own if isinstance(effect, Invocation)]
+            has_other_uses |= not own  # its address is taken, or the call was not understood
+        return Callers(calls, not has_other_uses and _is_private(function))
+
     def _launches_of(self, place: Place, function: tree.Function, unit: Source) -> Iterator[Launched]:
         parameters = parameters_of(function, unit)
         rows, is_partial = self._callers(place, function, _MOST_LEVELS) if parameters else ([], False)
@@ -159,6 +178,21 @@ class Hosts:
                 home = row.unit if any(map(shape, row.arguments)) else unit
                 reached = [given for effect, given in calls if bind(effect.guard) is not FALSE]
                 yield from (Row(tuple(map(bind, given)), home) for given in reached)
+
+
+def _calls(effect: Effect, function: tree.Function) -> bool:
+    return isinstance(effect, Invocation) and any(each.function.span == function.span for each, _ in effect.reached)
+
+
+def _is_private(function: tree.Function) -> bool:
+    """Whether it is static or in an unnamed namespace of a source file, or in the file that has `main`."""
+    source, item = function.span.source, function.item
+    if item is None or not source.path.endswith((".cu", ".cc", ".cpp", ".cxx")):
+        return False
+    is_unnamed = item.block.parent is not None and not item.block.name
+    is_extern = is_unnamed and item.block.item is not None and source.code.startswith(b"extern", item.block.item.start)
+    is_hidden = not item.block.is_class and (function.is_static or (is_unnamed and not is_extern))
+    return is_hidden or "main" in source.outline.by_name
 
 
 def launches_in(trace: Trace, unit: Source, numbers: list[dict[Term, Term]], is_partial: bool) -> Iterator[Launched]:

@@ -15,7 +15,7 @@ from cutlint.flow.scopes import ClassScope, unit_of
 from cutlint.kernel import deep, hosts, launches, search, users
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.generalise import covering
-from cutlint.kernel.hosts import Launched
+from cutlint.kernel.hosts import Callers, Launched
 from cutlint.kernel.instances import MOST_CASES, Case, Instance
 from cutlint.kernel.primitives import CUDA, SYNCHRONISATION
 from cutlint.kernel.search import Place, Words
@@ -54,9 +54,13 @@ class Model:
         file = source or self.source
         return [each for item in items for each in places.functions_of(file, item, users.home(self.source))]
 
-    def trace(self, function: tree.Function, mode: Mode) -> Trace:
-        """A function by itself, with symbols for all that its callers would give it."""
-        return hosts.traced(users.home(self.source), function, mode)
+    def trace(self, function: tree.Function, mode: Mode, bindings: dict[Term, Term] | None = None) -> Trace:
+        """A function by itself, with symbols for all that its callers would give it, but for these bindings."""
+        return hosts.traced(users.home(self.source), function, mode, bindings)
+
+    def callers(self, function: tree.Function) -> Callers:
+        """The calls of a host function in this file and in those that include it."""
+        return self._hosts.calls_of(function)
 
     def evaluator(self, function: tree.Function) -> Evaluator:
         return Evaluator(unit_of(users.home(self.source)), CUDA, Frame(function), "host", {})

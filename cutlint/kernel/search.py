@@ -57,6 +57,13 @@ def mentions(source: Source, topic: Words) -> list[int]:
     return [start for start, end in found if _is_code(source, start, end)]
 
 
+def may_index_with(source: Source, words: Iterable[str], start: int, end: int) -> bool:
+    """Whether a stretch of code subscripts or copies something, and has some words again."""
+    code = source.code[start:end]
+    has_access = any(each in code for each in (b"[", b".at(", b"cpy", b"mem", b"copy_n"))
+    return has_access and all(source.find(each, start, end) for each in words if not each.isdecimal())
+
+
 def has_words(source: Source, item: Item, topic: Words) -> bool:
     found = mentions(source, topic)
     return bisect_left(found, item.start) < bisect_left(found, item.end)

@@ -192,23 +192,17 @@ def _rewritten(unit: Source, macro: Macro) -> bytes:
     return bytes(code)
 
 
-def _is_certain(source: Source, directive: int, at: int) -> bool:
-    """Whether every build that has the code at an offset has a directive too."""
-    around = (each for each in source.prepared.branches if each.start <= directive < each.end)
-    return all(each.start <= at < each.end for each in around)
-
-
 def _has_ended(home: Source, macro: Macro, user: Source, at: int) -> bool:
     """Whether an `#undef` in its own file has ended a definition."""
     at = at if home.path == user.path else len(home.raw)
     ends = (end for end, name in home.prepared.undefined.items() if name == macro.name and macro.start < end < at)
-    return any(_is_certain(home, end, macro.start) or _is_certain(home, end, at) for end in ends)
+    return any(home.is_built_with(end, macro.start) or home.is_built_with(end, at) for end in ends)
 
 
 def _last(source: Source, earlier: list[Macro], at: int) -> list[Macro]:
     """Of a file's definitions, the last, with those from the other branches of its `#if` or from before that."""
     last = [macro for macro in earlier if macro is earlier[-1] or source.exclusive(macro.start, earlier[-1].start)]
-    return earlier[-2:] if len(last) == 1 and not _is_certain(source, last[0].start, at) else last
+    return earlier[-2:] if len(last) == 1 and not source.is_built_with(last[0].start, at) else last
 
 
 def is_for_amd(condition: str) -> bool:

@@ -72,6 +72,7 @@ class Prepared:
     branches: list[Branch] = field(default_factory=list)
     annotations: list[Extent] = field(default_factory=list)
     conditionals: list[list[Extent]] = field(default_factory=list)
+    chosen: list[Extent] = field(default_factory=list)  # the branches that this variant has in place of others
     live_defines: set[int] = field(default_factory=set)
     undefined: dict[int, str] = field(default_factory=dict)  # the name in each live `#undef`, by its offset
     variants: int = 1
@@ -271,6 +272,7 @@ def _settle(code: bytearray, group: list[_Opening], end: int, prepared: Prepared
     if len(live) > 1 and any(_splits_a_construct(code[start:stop]) for start, stop in live):
         prepared.variants = max(prepared.variants, len(live))
         live, guarded = [live[min(variant, len(live) - 1)]], []
+        prepared.chosen += live
     if len(live) > 1:
         prepared.conditionals.append(live)
     prepared.branches += [branch for branch in guarded if branch.tests]

@@ -169,6 +169,11 @@ class Source:
                     return True
         return False
 
+    def is_built_with(self, offset: int, other: int) -> bool:
+        """Whether every build that has the code at `other` has that at `offset` too."""
+        extents = [*(each[:2] for each in self.prepared.branches), *self.prepared.chosen]
+        return all(start <= other < end for start, end in extents if start <= offset < end)
+
     def literal(self, start: int, end: int) -> str:
         return string_value(self.raw, start, end)
 

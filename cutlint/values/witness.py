@@ -21,17 +21,17 @@ def value_at(term: Term, inputs: Inputs) -> int | None:
 
 
 def find(condition: Term, symbols: Sequence[Symbol], prefer: Term = terms.TRUE) -> Inputs | None:
-    """Positive values for these symbols at which the condition holds, whatever the other symbols are.
+    """Values for these symbols, positive but for flags, at which the condition holds, whatever the other symbols are.
 
     Of the inputs found, it takes one at which `prefer` holds too, then the one with the fewest and smallest numbers.
     """
     constants = {part.value for part in terms.subterms(condition) if isinstance(part, Const) and 4 < part.value < 2**24}
     products = {a * b for a in sorted(constants)[-4:] for b in (1, 2, 3, *sorted(constants)[-4:])}
     large = sorted({value + nudge for value in constants | products | {16, 32, 64, 128} for nudge in (-1, 0, 1)})
-    generator = random.Random(0)
+    generator, counted = random.Random(0), _as_numbers(condition)
     columns = [
         generator.choices(range(2), k=_SAMPLES)
-        if symbol.high == 1
+        if symbol.high == 1 or symbol not in counted
         else generator.choices(_SMALL, k=_SAMPLES // 2) + generator.choices([*_SMALL, *large], k=_SAMPLES // 2)
         for symbol in symbols
     ]
@@ -51,6 +51,12 @@ def find(condition: Term, symbols: Sequence[Symbol], prefer: Term = terms.TRUE) 
 
     best = best_of(list(dict.fromkeys(zip(*columns, strict=True))) or [()])
     return dict(zip(symbols, _shrunk(best, best_of), strict=True)) if best else None
+
+
+def _as_numbers(condition: Term) -> set[Term]:
+    """The operands that are more than tested for zero. A symbol that is not among them is a flag."""
+    others = (each for each in terms.subterms(condition) if each.op not in ("==", "!=") or terms.ZERO not in each.args)
+    return {operand for each in others for operand in each.args}
 
 
 class Witness(NamedTuple):

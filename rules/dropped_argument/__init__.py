@@ -31,9 +31,12 @@ class DroppedArgument(Rule):
     **Assumes** (`warning`): that a constructor's parameter which nothing reads was meant for the member of that name
     (`x`, `x_`, `_x` or `m_x`); and that a function with `load` or `store` in its name should use a parameter with
     `offset` in its name. To say that a parameter is unused on purpose, leave out its name, mark it `[[maybe_unused]]`
-    or cast it to `void`. Stubs are left alone. So are the options that a class takes only to share an interface: an
-    offset with a default value, and a constructor's parameter with a default value whose member nothing in the file
-    uses.
+    or cast it to `void`. Left alone are a member that the constructor sets from somewhere else, a cast of a member
+    that has just been set, stubs, and functions that only call a stub. So are the options that a class takes only to
+    share an interface: an offset with a default value, and a constructor's parameter whose member nothing uses, if it
+    has a default value or the member is inherited.
+
+    **Reads names**: those of parameters and members, to pair them; and `load`, `store` and `offset`.
 
     **Cannot see**: a parameter that is read but put in the wrong place or only logged, a parameter that a local
     variable hides, `a.x = a.x` on another object, and members of base classes that are template parameters.
@@ -80,8 +83,11 @@ class DroppedArgument(Rule):
         target = dropped.variable_named(left, frame)
         if target is None or target is not dropped.variable_named(value, frame) or "volatile" in target.specifiers:
             return Clean(assignment.span)
-        if value != nodes.unwrapped(right) and not target.indirection and nodes.cast_parts(nodes.unwrapped(right)):
+        is_cast = value != nodes.unwrapped(right) and nodes.cast_parts(nodes.unwrapped(right))
+        if is_cast and not target.indirection:
             return Clean(assignment.span)  # a cast to a narrower type changes the value
+        if is_cast and any(each.end_byte < node.start_byte for each in dropped.given_to(target.name, frame.function)):
+            return Clean(assignment.span)  # it has its new value already, and the cast is only redundant
         hides_member = target.kind == "parameter" and dropped.member_named(target.name, frame) is not None
         if not target.is_field and not hides_member:
             return Clean(assignment.span)  # `x = x` is an old way to silence a compiler
@@ -103,8 +109,8 @@ class DroppedArgument(Rule):
         function, frame, doubtful = constructor
         for parameter in function.parameters:
             member = dropped.member_for(parameter, frame) if parameter.name in doubtful else None
-            if member and parameter.initializer and not dropped.is_used(member):
-                yield Clean(parameter.span)  # an option that this class accepts and has no use for
+            if member and (dropped.is_idle(member, parameter, function) or dropped.is_set_on_purpose(member, function)):
+                yield Clean(parameter.span)
             elif member:
                 yield self._excuse(parameter, function) or self.finding(
                     parameter.span,

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cutlint.cxx import names
-from cutlint.cxx.declarations import Declaration, declared_by_item
+from cutlint.cxx.declarations import Declaration, declared_by_item, declared_in
 from cutlint.cxx.frames import Expression, Frame, Type
 from cutlint.syntax import nodes, prepass
 from cutlint.syntax.nodes import Node, field
@@ -248,17 +248,59 @@ def is_stub(function: Declaration) -> bool:
         return True
     if function.is_constructor:
         return not statements and not function.initializers()
+    if len(statements) == 1 and _calls_an_empty_method(statements[0], function):
+        return True
     return not any(parameter.name and is_read(parameter, function) for parameter in function.parameters)
 
 
-def is_used(member: Declaration) -> bool:
-    """Whether a member's file names it on some object, or in its class outside the constructors."""
-    source = member.source
-    block = member.item.block if member.item else source.outline
-    for at in source.find(member.name):
-        item = source.outline.item_at(at) if block.start <= at < block.end else None
-        if item and item is not member.item and item.function_name != block.name.encode():
-            return True
-        if _is_on_another_object(source.code[max(0, at - 100) : at]):
-            return True
-    return False
+def _calls_an_empty_method(statement: Node, function: Declaration) -> bool:
+    call = next(iter(statement.named_children), None)
+    name = nodes.last_name(field(call, "function")) if call and call.type == "call_expression" else ""
+    callees = declared_in(function.source, function.item.block, name) if function.item and name else []
+    return bool(callees) and all(each.body is not None and not nodes.children(each.body) for each in callees)
+
+
+def given_to(name: str, function: Declaration) -> list[Node]:
+    """The values that a function gives a member, in its initialisers and by assignment."""
+    first = nodes.children(function.initializers().get(name))
+    stores = nodes.descendants(function.body, ["assignment_expression"])
+    own = [each for each in stores if nodes.compact(field(each, "left")) in (name, f"this->{name}")]
+    return first + [value for each in own if (value := field(each, "right"))]
+
+
+def is_set_on_purpose(member: Declaration, constructor: Declaration) -> bool:
+    """Whether it gets a value from elsewhere. A constant is only a default, and another parameter a slip."""
+    parameters = {each.name for each in constructor.parameters}
+    values = [plain_value(each) for each in given_to(member.name, constructor)]
+    named = [each for each in values if any(nodes.descendants(each, ["identifier"])) and not _is_a_default(each)]
+    return any(nodes.text(each) not in (*parameters, member.name) for each in named)
+
+
+def _is_a_default(value: Node) -> bool:
+    """`T()`, `T(0)`, `Mode::kFirst` or `NULL`."""
+    if value.type == "call_expression":
+        return all(each.type == "number_literal" for each in nodes.arguments(value)) and _is_a_type(value)
+    return value.type == "qualified_identifier"
+
+
+def _is_a_type(call: Node) -> bool:
+    callee = field(call, "function")
+    return callee is not None and callee.type != "field_expression" and nodes.last_name(callee)[:1].isupper()
+
+
+def is_idle(member: Declaration, parameter: Declaration, constructor: Declaration) -> bool:
+    """Whether a class takes a parameter only to share an interface, and has no use for its member."""
+    home = member.item.block if member.item else member.source.outline
+    own = constructor.item.block if constructor.item else home
+    if own is not home and own.is_class:
+        return not _is_used_in(home, member, member.source) and not _is_used_in(own, member, constructor.source)
+    is_accessed = any(
+        _is_on_another_object(member.source.code[max(0, at - 100) : at]) for at in member.source.find(member.name)
+    )
+    return bool(parameter.initializer) and not is_accessed and not _is_used_in(home, member, member.source)
+
+
+def _is_used_in(block: Block, member: Declaration, source: Source) -> bool:
+    """Whether a class names a member outside its constructors."""
+    items = (source.outline.item_at(at) for at in source.find(member.name, block.start, block.end))
+    return any(item and item is not member.item and item.function_name != block.name.encode() for item in items)

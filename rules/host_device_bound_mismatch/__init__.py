@@ -12,7 +12,7 @@ from cutlint.values import terms, witness
 from cutlint.values.terms import Symbol
 
 from ..verdicts import Verdict, by_site
-from . import grid_coverage, shared_memory, stored_bounds
+from . import grid_coverage, shared_memory, stored_bounds, surplus_threads
 from .mismatches import Comparison, Mismatch, Started
 
 _MOST_CASES = 6  # of one launch, with different numbers
@@ -27,6 +27,11 @@ _WORDING = {
         "the grid covers {provided} of the {needed} that the kernel checks against",
         ("this grid covers {provided}", "the kernel expects to reach {needed}", "launched here"),
         "round the grid up, with the size that one block of the kernel covers",
+    ),
+    "surplus": (
+        "the grid is rounded up from {provided} to {needed}, but the kernel never checks its index",
+        ("this grid covers {needed}", "the threads past {provided} get here too", "launched here"),
+        "return from the kernel if the index is past the end",
     ),
     "memory": (
         "the launch provides {provided} bytes of shared memory, but the kernel uses at least {needed}",
@@ -43,7 +48,8 @@ class HostDeviceBoundMismatch(Rule):
     writes past its shared memory, and nothing reports it. The rule compares three pairs:
 
     - a count that the host stores and the device stops at, and the device's own count of the same work;
-    - a launch grid or a kernel class's `get_grid_shape`, and the extent that the kernel checks its index against;
+    - a launch grid or a kernel class's `get_grid_shape`, and the extent that the kernel checks its index against, or
+      a grid that is rounded up, and a kernel that checks nothing;
     - the dynamic shared memory of a launch, and the addresses that the kernel forms.
 
     ```cpp
@@ -52,15 +58,22 @@ class HostDeviceBoundMismatch(Rule):
     ```
 
     **Proves** (`error`): for the inputs that the finding gives, the source's own expressions give the two numbers in
-    it. The inputs pass the checks that the host function makes of them.
+    it. The inputs pass the checks that the host function makes of them. If a function that launches too small a grid
+    has callers in its file or in those that include it, one of them can pass such inputs. No work counts as dropped
+    where the other blocks take another role, other code takes the remainder, or a guard is only too lax (`i > n`).
 
     **Assumes** (`warning`): the values named for template arguments that nothing binds, where the mismatch shows under
-    each of four settings; that a size which comes from code that cannot be followed can be any; or that a host list and
-    a device list hold the same problems. It always assumes that the host function can be called with any small positive
-    input, and that two accessors of one list agree.
+    each of four settings; that a size which comes from code that cannot be followed can be any; that a function has
+    other callers than those that are seen to pass good sizes; that a buffer is not padded; or that a host list and a
+    device list hold the same problems. It always assumes that a host function with no caller in sight can be given any
+    small positive input, and that two accessors of one list agree.
+
+    **Reads names**: of functions that are not followed. One named with `check`, `valid`, `verify`, `require` or
+    `ensure` may reject its arguments, and one with `round`, `align`, `pad`, `ceil` or `div` may round. Both leave a
+    site undecided.
 
     **Cannot see**: mismatches that need an input of zero or a large one, because it only searches small inputs, and
-    finding none is no proof; preconditions that callers check; kernels whose definition the launching file does not
+    finding none is no proof; callers in other languages or files; kernels whose definition the launching file does not
     include (these launches are undecided); grids whose kernel strides by `gridDim`.
     """
 
@@ -177,6 +190,7 @@ def _of_launch(started: Started, site: Span) -> list[Comparison]:
     found = [
         *stored_bounds.compare_arguments(started),
         *grid_coverage.compare(started),
+        *surplus_threads.compare(started),
         *shared_memory.compare(started),
     ]
     return found or [Comparison(site)]

@@ -11,7 +11,17 @@ from cutlint.kernel.effects import Launch
 from cutlint.values import terms, witness
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply, substitute
 
-from .mismatches import ORDERINGS, Comparison, Mismatch, Started, assumed_of, in_first_trip, search
+from .mismatches import (
+    ORDERINGS,
+    Comparison,
+    Mismatch,
+    Started,
+    assumed_of,
+    in_block,
+    in_first_trip,
+    of_callers,
+    search,
+)
 
 _BLOCKS = frozenset(library.BLOCK.values())
 _PER_THREAD = _BLOCKS.union(library.THREAD.values())
@@ -20,7 +30,10 @@ _OWN_EXTENTS = "each block of the kernel checks against an extent of its own"
 
 
 class _Check(NamedTuple):
-    """An `index < extent` that decides whether a thread does its work."""
+    """An `index < extent` that decides whether a thread does its work.
+
+    `index <= extent` is read in the same way. It may only be too lax, and then a larger grid would do harm.
+    """
 
     test: Operation
     position: Term
@@ -44,11 +57,11 @@ def _checks(started: Started, block: Symbol, grid: Term) -> Iterator[_Check]:
     for test in started.operations:
         if test.op in ORDERINGS and block in terms.dependencies(apply("+", test.left, test.right)):
             left, right = (started.on_device(in_first_trip(each)) for each in (test.left, test.right))
-            for op, sides in ((test.op, (left, right)), (terms.MIRRORED[test.op], (right, left))):
+            for sides in ((left, right), (right, left)):
                 index, extent = _solved(*sides)
                 extent, mode = _in_the_grids_mode(extent, grid)
                 if any(map(witness.is_input, extent.symbols)) and extent.symbols.isdisjoint(_PER_THREAD):
-                    yield _Check(test, index, extent if op in ("<", ">=") else apply("+", extent, ONE), mode)
+                    yield _Check(test, index, extent, mode)
 
 
 def _in_the_grids_mode(extent: Term, grid: Term) -> tuple[Term, tuple[Term, ...]]:
@@ -123,7 +136,7 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
     grid, block = started.extent(started.launch.grid, axis), library.BLOCK[axis]
     site = started.place(started.launch.grid)
     # `start + 32 <= n` picks a fast path for whole tiles; it is the checks of the start itself that drop work
-    checks = [each for each in checks if _in_block(each.position, block, ZERO) is ZERO] or checks
+    checks = [each for each in checks if in_block(each.position, block, ZERO) is ZERO] or checks
     related = [each for each in checks if any(witness.is_input(s) and s in grid.symbols for s in each.extent.symbols)]
     if not related:
         return Comparison(site, reason="the grid is not computed from the extent that the kernel checks")
@@ -134,9 +147,9 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
     ):
         return Comparison(site, reason="the kernel's index does not grow steadily with the block index")
     test, index, extent, mode = related[0]
-    start, step = _in_block(index, block, grid), _in_block(index, block, ONE)
+    start, step = in_block(index, block, grid), in_block(index, block, ONE)
     claim = terms.all_of(
-        [*(apply("<", _in_block(e.position, block, grid), e.extent) for e in related), apply(">", step, ZERO)]
+        [*(apply("<", in_block(e.position, block, grid), e.extent) for e in related), apply(">", step, ZERO)]
     )
     if unrelated := _one_sided(claim, step.symbols | extent.symbols, grid):
         return Comparison(site, reason=f"the relation of `{unrelated.label}` to the launch is not known")
@@ -148,15 +161,11 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         return Comparison(site, reason="the grid falls short only if the size is no multiple of a thread's vector")
     if _may_handle_the_rest(started, extent, axis):
         return Comparison(site, reason="the grid falls short, but other code may handle the remainder")
-    numbers, host = (found.of(start) or 0, found.of(extent) or 0), started.definition(started.launch.grid)
-    assumed = " and ".join(filter(None, [assumed_of(found), *(f"that `{each}`" for each in mode[:1])]))
+    covered = apply("-", start, in_block(index, block, ZERO))
+    numbers, host = (found.of(covered) or 0, found.of(extent) or 0), started.definition(started.launch.grid)
+    assumptions = [assumed_of(found), *(f"that `{each}`" for each in mode[:1]), of_callers(started, claim, given)]
+    assumed = " and ".join(filter(None, assumptions))
     return Comparison(site, Mismatch("grid", *numbers, found, host, test.span, site, assumed))
-
-
-def _in_block(index: Term, block: Symbol, number: Term) -> Term:
-    """An index in the first thread and the first trip of one block."""
-    first: dict[Term, Term] = {symbol: ZERO for symbol in index.symbols if symbol.origin in ("thread", "iteration")}
-    return substitute(index, {**first, block: number})
 
 
 def _in_whole_vectors(index: Term, extent: Term) -> Term:

@@ -14,8 +14,9 @@ from cutlint.flow.effects import Invocation, Operation
 from cutlint.flow.evaluator import Trace
 from cutlint.kernel.effects import Launch, Operand
 from cutlint.kernel.instances import Case
+from cutlint.kernel.model import model_of
 from cutlint.values import terms, witness
-from cutlint.values.terms import Const, Symbol, Term
+from cutlint.values.terms import ZERO, Const, Symbol, Term
 from cutlint.values.witness import Witness
 
 ORDERINGS = ("<", "<=", ">", ">=")
@@ -27,7 +28,7 @@ _ROUNDS = re.compile(r"(?i)round|align|pad|ceil|div")
 class Mismatch(NamedTuple):
     """An input for which the device needs more than the host provides."""
 
-    kind: Literal["count", "grid", "memory"]
+    kind: Literal["count", "grid", "surplus", "memory"]
     provided: int
     needed: int
     witness: Witness
@@ -194,3 +195,20 @@ def assumed_of(found: Witness) -> str:
 def in_first_trip(term: Term) -> Term:
     """A term with the first values of the variables that a counted loop carries along."""
     return terms.first_trip(term, lambda each: each.key[1].iteration.last is not None)
+
+
+def in_block(index: Term, block: Symbol, number: Term) -> Term:
+    """An index in the first thread and the first trip of one block."""
+    first: dict[Term, Term] = {symbol: ZERO for symbol in index.symbols if symbol.origin in ("thread", "iteration")}
+    return terms.substitute(index, {**first, block: number})
+
+
+def of_callers(started: Started, claim: Term, given: Term) -> str:
+    """What a claim assumes, if the launching function has callers in sight and none of them is seen to bear it out."""
+    host = started.host
+    calls = model_of(started.viewer).callers(host.function).calls if host.function.name else []
+    for call, _ in calls:
+        bind = terms.Binding(dict(zip(host.parameters, (each.term for each in call.site.arguments), strict=False)))
+        if search(bind(claim), terms.all_of([bind(given), call.guard, call.checked]))[0]:
+            return ""
+    return f"that `{host.function.name}` is given other sizes than its callers here are seen to pass" if calls else ""

@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 
 from cutlint.api import Clean, Finding, Fix, Outcome, Rule, Source, Span
-from cutlint.cxx import expressions, names
 from cutlint.cxx.asserts import Assertion, Comparison, assertions, comparisons
-from cutlint.cxx.declarations import Declaration
-from cutlint.kernel import constants
+from cutlint.kernel import search
 from cutlint.syntax import nodes
-from cutlint.syntax.nodes import Node
 
-from . import assert_wording as wording
+from .claims import Claim, claims, includes_the_bound
+from .operands import Operand, Reading, reading
+from .overruns import Overrun, overruns
 
 _MAY_COMPARE = re.compile(rb"[^-<>][<>](?![<>(]|::|\s*[,)])|>\(")
 
@@ -20,24 +19,30 @@ class InvertedAssert(Rule):
     """A range check that passes only out of range.
 
     Such a check stops every valid input and lets every invalid one through. It survives because `-DNDEBUG` removes it
-    from the builds that get tested.
+    from the builds that get tested. The rule reads `assert`, `static_assert`, the checks of CUTLASS, PyTorch, TVM and
+    their like, with `<<` and `_GT` forms, and any macro of yours that fails when its first argument is false.
 
     ```cpp
-    assert(slot >= kMaxSlots && "Slot exceeds the table");  // wrong
-    assert(slot < kMaxSlots && "Slot exceeds the table");   // right
+    assert(slot >= kSlots && "slot must be less than kSlots");  // wrong
+    assert(slot < kSlots && "slot must be less than kSlots");   // right
     ```
 
-    **Proves** (`error`): the message contradicts the condition ("must be at most", "too many"), or the checked value
-    goes on to subscript an array whose size is the bound. It reads `assert`, `static_assert`, the checks of CUTLASS,
-    PyTorch, TVM and their like, and any macro of yours that fails when its first argument is false.
+    **Proves** (`error`): the source contradicts itself. Either the message names both operands, and demands or
+    refuses a relation between them ("must be at most", "only supports n <= 8", "n > 8 is not supported", "out of range
+    [0, n)") that is the opposite of the condition. Or the least value that passes takes a later subscript, loop or copy
+    in the same function past the end of its array.
 
-    **Assumes** (`warning`): with no other evidence, that a variable named like an index (`idx`, `tid`, `lane`) is one,
-    and that it has to stay below a value named like its count.
+    **Assumes** (`warning`): that a message is about these operands when it names only one, shares only a word with
+    them, or is a bare complaint ("too many rows", "not large enough"); and, with no other evidence, that an index has
+    to stay below its count.
+
+    **Reads names**: those of the operands, to find them in the message, and to tell an index (`idx`, `tid`, `lane`), a
+    count (`num`, `size`), a limit (`max`, `capacity`) and a demand (`min`, `required`).
 
     **Fix** (unsafe): turns the comparison round.
 
-    **Cannot see**: a check with no telling message, subscript or names; messages that are not in English; a bound that
-    is off by one; checks written as `if (...) throw`.
+    **Cannot see**: a check with no telling message, access or names, which counts as clean; messages that are not in
+    English; a bound that is off by one; checks written as `if (...) throw`.
     """
 
     id = "inverted-assert"
@@ -45,77 +50,119 @@ class InvertedAssert(Rule):
     def check(self, source: Source) -> Iterator[Outcome]:
         every = assertions(source)
         for position, assertion in enumerate(every):
-            if not assertion.relation and not _MAY_COMPARE.search(
-                source.code, assertion.inside.start - 1, assertion.inside.end
-            ):
+            _, start, end = assertion.inside
+            if not assertion.relation and not _MAY_COMPARE.search(source.code, start - 1, end):
                 continue
-            if not assertion.arguments:
-                if re.search(rb"\s[<>]=?\s|[<>]=", source.code[assertion.inside.start : assertion.inside.end]):
-                    yield self.undecided(assertion.span, "the condition does not parse")
-                continue
-            for comparison in comparisons(assertion):
-                yield self._judge(assertion, comparison, every[max(0, position - 1) : position + 2]) or Clean(
-                    comparison.span
-                )
+            if not assertion.arguments and re.search(rb"\s[<>]=?\s|[<>]=", source.code[start:end]):
+                yield self.undecided(assertion.span, "the condition does not parse")
+            elif tests := comparisons(assertion):
+                yield from self._judge(assertion, tests, every[max(0, position - 1) : position + 2])
 
-    def _judge(self, assertion: Assertion, comparison: Comparison, neighbours: list[Assertion]) -> Finding | None:
-        source = assertion.span.source
-        larger, smaller = source.span(comparison.larger).text, source.span(comparison.smaller).text
-        claims = wording.claims(assertion.message)
-        votes = [wording.agreement(claim, larger, smaller) for claim in claims]
-        if any(vote > 0 for vote in votes) or _is_half_of_a_range(comparison, [assertion]):
+    def _judge(self, assertion: Assertion, tests: list[Comparison], neighbours: list[Assertion]) -> Iterator[Outcome]:
+        readings = _readings(claims(assertion.message), tests)
+        if len(tests) > 1 and any(each.is_alternative for each in tests):
+            yield self._of_alternatives(assertion, tests, readings) or Clean(assertion.inside)
+            return
+        for test, said in zip(tests, readings, strict=True):
+            is_explained = (said and said.agrees) or _is_half_of_a_range(test, [assertion], said)
+            found = None if is_explained else self._of_comparison(assertion, test, said, neighbours)
+            yield found or Clean(test.span)
+
+    def _of_alternatives(
+        self, assertion: Assertion, tests: list[Comparison], readings: list[Reading | None]
+    ) -> Finding | None:
+        """`i < 0 || i >= n`: the test of an `if` that has become a check."""
+        wrong = [each for each in readings if each and not each.agrees]
+        if len(wrong) < len(tests):
             return None
-        demand = f"`{larger}` {'>' if comparison.is_strict else '>='} `{smaller}`"
-        if any(votes) and not _explains_another(assertion, comparison, claims):
-            return self._report(
-                assertion, comparison, f"this check requires {demand}, but its message says the opposite"
-            )
-        if (
-            comparison.is_alternative
-            or (smaller.isdecimal() and smaller == "0")
-            or _is_half_of_a_range(comparison, neighbours)
-        ):
-            return None
-        if subscript := _subscript_past_the_end(assertion, comparison):
-            message = f"this check requires {demand}, which is past the end of the array that it then indexes"
-            return self._report(
-                assertion, comparison, message, related=[(subscript, f"this array has `{smaller}` elements")]
-            )
-        if wording.is_index(larger) and wording.is_count_of(smaller, larger) and not _is_rebased(assertion, comparison):
-            message = f"this check requires {demand}, which is out of range, assuming an index and its count"
-            return self._report(assertion, comparison, message, is_proved=False)
+        return self.finding(
+            tests[-1].span,
+            "this check passes only for the values that its message rules out",
+            label="fails for valid values, and passes for invalid ones",
+            level="error" if all(each.is_exact for each in wrong) else "warning",
+            help="negate the whole condition",
+        )
+
+    def _of_comparison(
+        self, assertion: Assertion, test: Comparison, said: Reading | None, neighbours: list[Assertion]
+    ) -> Finding | None:
+        if said and said.is_exact and not test.is_alternative:
+            return self._report(assertion, test, "but its message says the opposite", is_proved=True)
+        is_open = not test.is_alternative and not _is_half_of_a_range(test, neighbours, None)
+        if is_open and (overrun := _overrun(assertion, test)):
+            but = "" if overrun.is_certain else ", unless the two are equal"
+            related = [(overrun.access, "this goes past the end of the array")]
+            return self._report(assertion, test, f"which is past the end of an array{but}", overrun.is_certain, related)
+        if said:
+            return self._report(assertion, test, "but its message says the opposite, assuming that it is about these")
+        larger, smaller = _operands(test)
+        if is_open and larger.is_index and smaller.counts(larger) and not _is_rebased(assertion, test):
+            return self._report(assertion, test, "which is out of range, assuming an index and its count")
         return None
 
     def _report(
         self,
         assertion: Assertion,
-        comparison: Comparison,
-        message: str,
+        test: Comparison,
+        reason: str,
+        is_proved: bool = False,
         related: list[tuple[Span, str]] | None = None,
-        is_proved: bool = True,
     ) -> Finding:
+        larger, smaller = _operands(test)
         return self.finding(
-            comparison.span,
-            message,
+            test.span,
+            f"this check requires `{larger.text}` {'>' if test.is_strict else '>='} `{smaller.text}`, {reason}",
             label="fails for valid values, and passes for invalid ones",
             level="error" if is_proved else "warning",
             related=related or [],
             help="turn the comparison round",
-            fix=Fix.of("turn the comparison round", (comparison.operator, _turned(assertion, comparison))),
+            fix=Fix.of("turn the comparison round", (test.operator, _turned(assertion, test))),
         )
+
+
+def _operands(test: Comparison) -> tuple[Operand, Operand]:
+    source = test.span.source
+    return Operand(source.span(test.larger).text), Operand(source.span(test.smaller).text)
+
+
+def _readings(made: list[Claim], tests: list[Comparison]) -> list[Reading | None]:
+    """What the message says of each comparison. A claim belongs to the comparisons that it fits best."""
+    sides = [_operands(each) for each in tests]
+    said: list[list[Reading]] = [[] for _ in tests]
+    for claim in made:
+        found = [reading(claim, *each) for each in sides]
+        best = max(((each.weight, each.agrees) for each in found if each), default=None)
+        for own, each in zip(said, found, strict=True):
+            own += [each] if each and (each.agrees or (each.weight, False) == best) else []
+    return [max(own, key=lambda each: (each.weight + 2 * each.agrees, each.is_exact), default=None) for own in said]
+
+
+def _overrun(assertion: Assertion, test: Comparison) -> Overrun | None:
+    """Only the check's one lower bound on a variable can be what lets an access run off."""
+    source = assertion.span.source
+    item = source.outline.item_at(assertion.span.start)
+    bounds = [each for each in comparisons(assertion) if _operands(each)[1].number not in (0, 1)]
+    if item is None or assertion.is_static or bounds != [test] or _operands(test)[0].number is not None:
+        return None
+    if not search.may_index_with(source, nodes.words(test.larger), assertion.span.end, item.end):
+        return None
+    found = [each for each in overruns(source, item) if each.check.start == assertion.span.start]
+    return max(found, key=lambda each: each.is_certain, default=None)
 
 
 def _turned(assertion: Assertion, comparison: Comparison) -> str:
     """The operator that requires the opposite. The bound itself stays allowed if the message says that it is."""
     written = assertion.relation or comparison.operator.text
     is_negated = (len(written) == 1) != comparison.is_strict
-    allows_equal = comparison.is_strict or wording.includes_the_bound(assertion.message)
+    allows_equal = comparison.is_strict or includes_the_bound(assertion.message)
     turned = ("<" if written[0] == ">" else ">") + "=" * (allows_equal != is_negated)
     return {"<": "LT", "<=": "LE", ">": "GT", ">=": "GE"}[turned] if assertion.relation else turned
 
 
-def _is_half_of_a_range(comparison: Comparison, checks: list[Assertion]) -> bool:
+def _is_half_of_a_range(comparison: Comparison, checks: list[Assertion], said: Reading | None) -> bool:
     """Whether the larger side also has an upper bound, or the smaller side a lower one that is not just 0."""
+    if said and said.is_exact:
+        return False
     larger, smaller = nodes.compact(comparison.larger), nodes.compact(comparison.smaller)
     source = comparison.span.source
     function = source.outline.item_at(comparison.span.start)
@@ -130,54 +177,6 @@ def _is_half_of_a_range(comparison: Comparison, checks: list[Assertion]) -> bool
         or (len(checks) == 1 and nodes.compact(other.larger) == smaller and not smaller.isdecimal())
         for other in others
     )
-
-
-def _explains_another(assertion: Assertion, comparison: Comparison, claims: list[wording.Claim]) -> bool:
-    """Whether each claim is borne out by another comparison of the same check."""
-    source = assertion.span.source
-    others = [
-        (source.span(other.larger).text, source.span(other.smaller).text)
-        for other in comparisons(assertion)
-        if other != comparison
-    ]
-    return all(any(wording.agreement(claim, *other) > 0 for other in others) for claim in claims)
-
-
-def _subscript_past_the_end(assertion: Assertion, comparison: Comparison) -> Span | None:
-    source, index = assertion.span.source, nodes.compact(comparison.larger)
-    item = source.outline.item_at(assertion.span.start)
-    subscripts = re.compile(rb"(\w)\s*(?:\[|\.at\()\s*%b\s*[\])]" % re.escape(index.encode()))
-    for match in subscripts.finditer(source.code, assertion.span.end, item.end if item else 0):
-        word = names.expression_at(source, *match.span(1))
-        checked, bound = assertion.in_place(comparison.larger), assertion.in_place(comparison.smaller)
-        used = names.expression_at(source, match.end() - 2, match.end() - 1)
-        block = nodes.enclosing(checked.node, ["compound_statement"]) if checked else None
-        if not (word and checked and bound and used and nodes.contains(block, word.node)):
-            continue
-        if checked.node.type == "identifier" and constants.value(source, checked.node) != constants.value(
-            source, used.node
-        ):
-            continue
-        array = nodes.whole_name(word.node)
-        if source.find(nodes.last_name(array), assertion.span.end, array.start_byte):
-            return None  # it may have been resized
-        extents = [
-            constants.value(each.declaration.source, _extent(each.declaration))
-            for each in expressions.referred(array, word.frame)
-        ]
-        if (
-            constants.value(source, bound.node) in extents
-            or nodes.compact(comparison.smaller) == f"{nodes.compact(array)}.size()"
-        ):
-            return Span(source, array.start_byte, match.end())
-    return None
-
-
-def _extent(array: Declaration) -> Node | None:
-    name, given = nodes.name_parts(array.type)[-1] if array.type else ("", None)
-    if array.indirection == "[":
-        return array.extent
-    return given[1] if name.lower() == "array" and given and len(given) > 1 and "*" not in array.indirection else None
 
 
 def _is_rebased(assertion: Assertion, comparison: Comparison) -> bool:

@@ -24,18 +24,27 @@ class StreamNotForwarded(Rule):
     ```
 
     **Proves** (`warning`): a stream is in scope, as a parameter or as a local that was fetched from elsewhere, and the
-    stream of one of these is left out or is a literal null: a launch, `cudaMemset`, or an asynchronous memset or copy.
-    Leaving out the optional stream of a visible function that enqueues work on it counts too. Whether that races
-    depends on the caller's stream.
+    stream of one of these is left out or is a literal null: a launch, also through `cudaLaunchConfig_t` or
+    `ClusterLaunchParams`; a memset or an asynchronous copy; an event's record; a stream-ordered allocation; or their
+    twins in the driver API. Leaving out the optional stream of a visible function that enqueues work on it counts too.
+    Whether that races depends on the caller's stream. It is clean if every caller passes one from `cudaStreamCreate`,
+    which is blocking, and undecided if only the callers that can be seen do. So is a `cudaMemset` of memory that the
+    function has just got from `cudaMalloc`. `initialize` of a GEMM with a plain scheduler and epilogue enqueues
+    nothing, and is clean.
 
     **Assumes**: in a file that names `cutlass`, that `initialize` and `run` of an object whose type cannot be resolved
     have the signatures of CUTLASS's device operators; the finding says so. That the default stream is meant if the code
-    tests its stream for null, names `cudaStreamLegacy`, or waits for the device afterwards.
+    tests its stream for null, names `cudaStreamLegacy`, waits for the device afterwards, or makes a stream wait for the
+    event.
 
-    **Fix** (unsafe): passes the stream, if only one is in scope, and turns `cudaMemset` into `cudaMemsetAsync`.
+    **Reads names**: an argument whose name ends in `stream` counts as one. So does a local from `get_stream`,
+    `get_current_stream` or `getCurrentCUDAStream`.
+
+    **Fix** (unsafe): passes the stream, if every build has just that one in scope, and turns `cudaMemset` into
+    `cudaMemsetAsync`.
 
     **Cannot see**: functions that have no stream at all, streams that are members or have another type's name, blocking
-    copies, and libraries that keep their stream in a handle.
+    copies, `cuLaunchKernelEx`, and libraries that keep their stream in a handle.
     """
 
     id = "stream-not-forwarded"
@@ -44,7 +53,9 @@ class StreamNotForwarded(Rule):
 
     def check(self, source: Source) -> Iterator[Outcome]:
         for work in streams.enqueued(source):
-            if work.goes_to == "default":
+            if work.doubt:
+                yield self.undecided(work.span, f"{work.name} uses the default stream; {work.doubt}")
+            elif work.goes_to == "default":
                 yield self._report(work)
             elif work.goes_to == "unknown":
                 yield self.undecided(work.span, f"cannot tell which stream {work.name} gets")

@@ -18,18 +18,18 @@ from cutlint.kernel.model import model_of
 from cutlint.values import terms
 from cutlint.values.terms import ZERO, Symbol, Term
 
+from . import adapters, blocking, runtime
+
 _TYPES = ("cudaStream_t", "CUstream", "CUDAStream")
 _GETTERS = ("getCurrentCUDAStream", "get_stream", "get_current_stream")  # of PyTorch and of TVM-FFI bindings
 TRIGGERS = (b"cudaStream_t", b"CUstream", b"CUDAStream", b"_stream(")
+_MEMBERS = ("stream", "cuda_stream")  # of `cudaLaunchConfig_t` and `ClusterLaunchParams`
 _NULL = ("0", "nullptr", "NULL", "cudaStreamDefault")
 
-# Where the runtime's functions take their stream. One without `Async` has a twin that does.
-_RUNTIME = {
-    "cudaMemset": 3, "cudaMemset2D": 5, "cudaMemset3D": 3,
-    "cudaMemsetAsync": 3, "cudaMemset2DAsync": 5, "cudaMemset3DAsync": 3,
-    "cudaMemcpyAsync": 4, "cudaMemcpy2DAsync": 7, "cudaMemcpy3DAsync": 1, "cudaMemcpyPeerAsync": 5,
-    "cudaMemcpyToSymbolAsync": 5, "cudaMemcpyFromSymbolAsync": 5,
-}  # fmt: skip
+_WAITS_FOR_ALL = ("cudaDeviceSynchronize", "cuCtxSynchronize")
+_WAITS_FOR_ONE = ("cudaStreamSynchronize", "cuStreamSynchronize")
+_SEEN_CALLERS = "the callers that are seen pass a blocking stream, but other files may call it too"
+_SETS_UP = "it clears memory that was just allocated, and the callers' streams may all be blocking ones"
 _OPERATOR_METHODS = ("initialize", "run")
 _ONLY_OF_OPERATORS = ("initialize", "can_implement", "get_workspace_size")
 
@@ -52,6 +52,7 @@ class Work(NamedTuple):
     is_assumed: bool = False  # the callee is not visible, and is used like one of CUTLASS's operators
     parameter: tree.Variable | None = None  # the callee's stream
     edits: tuple[tuple[Span, str], ...] = ()  # what passes the stream on
+    doubt: str = ""  # why it is not known whether the default stream does harm
 
 
 def enqueued(source: Source) -> Iterator[Work]:
@@ -104,13 +105,13 @@ class _Function:
         """A launch whose stream is a member of a configuration object."""
         stream = launch.stream.term if launch.stream else ZERO
         if stream is not ZERO:
-            is_given = isinstance(stream, Symbol) and stream.base is not None and stream.step == "stream"
+            is_given = isinstance(stream, Symbol) and stream.base is not None and stream.step in _MEMBERS
             is_stream = not is_given and _is_stream_value(Value(stream), work, self.trace)
             return work if is_stream else work._replace(goes_to="unknown")
         stores = [
             each
             for each in self.effects[: self.effects.index(launch)]
-            if isinstance(each, Assignment) and each.name == "stream"
+            if isinstance(each, Assignment) and each.name in _MEMBERS
         ]
         edits = tuple((each.written, work.streams[0].name) for each in stores[-1:] if each.written)
         return work._replace(goes_to="default", span=edits[-1][0] if edits else work.span, edits=edits)
@@ -119,8 +120,10 @@ class _Function:
         site = call.site
         name = site.callee.text if site.name == "operator()" and site.callee else site.name
         work = Work(site.span, f"`{name}`", list(streams), "a stream")
-        is_runtime = site.name in _RUNTIME and site.receiver is None
+        is_runtime = site.name in runtime.POSITIONS and site.receiver is None
         is_operator = not call.reached and self._may_be_operator(site)
+        if site.name == "initialize" and site.receiver and adapters.initialises_on_the_host(site.receiver.type):
+            return work
         if not (
             is_runtime or is_operator or any(_stream_position(each.prototype) is not None for each, _ in call.reached)
         ):
@@ -144,8 +147,8 @@ class _Function:
         """A call of a visible function. It drops the stream only if every overload that it may reach wants one."""
         given = call.site.spans
         slots = [
-            self._slot(each, len(given))
-            for each, _ in call.reached
+            self._slot(each, bindings, len(given))
+            for each, bindings in call.reached
             if each.function is not self.trace.function or call.site.owner
         ]
         if not any(slots):
@@ -156,20 +159,20 @@ class _Function:
             return work._replace(goes_to="unknown")
         return answers[0] if len({answer.edits for answer in answers}) == 1 else answers[0]._replace(edits=())
 
-    def _slot(self, callee: Candidate, count: int) -> Slot | None:
+    def _slot(self, callee: Candidate, bindings: dict[Term, Term], count: int) -> Slot | None:
         """The stream parameter of a function, unless it enqueues nothing there."""
         parameters, position = callee.prototype.parameters, _stream_position(callee.prototype)
-        if position is None or (position >= count and not self._enqueues(callee.function, position)):
+        if position is None or (position >= count and not self._enqueues(callee.function, bindings, position)):
             return None
         defaults = tuple(each.initializer.span.text if each.initializer else "" for each in parameters[count:position])
         is_plain = all(each.isdecimal() or each in (*_NULL, "true", "false") for each in defaults)
         return Slot(position, defaults if is_plain else None, parameters[position])
 
-    def _enqueues(self, function: tree.Function, position: int) -> bool:
+    def _enqueues(self, function: tree.Function, bindings: dict[Term, Term], position: int) -> bool:
         """Whether a function may put work on its stream, rather than ignore it or only ask about it."""
         if function.extent is None or function.item is None:
             return True
-        trace = model_of(self.source).trace(function, "whole host")
+        trace = model_of(self.source).trace(function, "whole host", bindings)
         stream = trace.parameters[position]
         given = [each.stream.term for each in trace.effects if isinstance(each, Launch) and each.stream]
         unseen = [each for each in trace.effects if isinstance(each, Invocation) and not each.entered]
@@ -193,14 +196,32 @@ class _Function:
             return work
         is_tested = any(each.args[:1] == (stream,) for each in effect.path.known for stream in streams.values())
         later = [each.site for each in self.calls if each.order > effect.order]
-        if is_tested or any(map(_waits_for_default, later)):
+        if is_tested or any(_waits_for_default(each, effect) for each in later):
             return work._replace(goes_to="a stream")
-        is_written_here = all(self._is_plain(span, effect) for span, _ in work.edits)
-        return (
-            work
-            if len(streams) == 1 and is_written_here and _is_captured(work.streams[0], effect)
-            else work._replace(edits=())
+        blocks = [blocking.callers_block(model_of(self.source), self.trace, each) for each in streams]
+        if all(blocks):
+            return work._replace(goes_to="a stream")
+        if False not in blocks or self._clears_new_memory(effect):
+            return work._replace(doubt=_SEEN_CALLERS if False not in blocks else _SETS_UP)
+        return work if self._can_fix(work, effect) else work._replace(edits=())
+
+    def _clears_new_memory(self, effect: Effect) -> bool:
+        """`cudaMalloc` and then `cudaMemset` is set-up code, which was not written to be ordered on a stream."""
+        if not isinstance(effect, Invocation) or not runtime.is_blocking_memset(effect.site):
+            return False
+        earlier = [each for each in self.calls if each.order < effect.order and each.path.known <= effect.path.known]
+        allocated = [each.site.spans[0].text for each in earlier if each.site.name == "cudaMalloc" and each.site.spans]
+        return any(each.rpartition("&")[2] == effect.site.spans[0].text for each in allocated)
+
+    def _can_fix(self, work: Work, effect: Effect) -> bool:
+        """Whether there is one stream, and it can be named at each edit in every build."""
+        stream, spans = work.streams[0], [span for span, _ in work.edits]
+        is_in_scope = all(
+            stream.span.start < each.start and self.source.is_built_with(stream.span.start, each.start)
+            for each in spans
         )
+        is_written_here = all(self._is_plain(span, effect) for span in spans)
+        return len(work.streams) == 1 and is_written_here and is_in_scope and _is_captured(stream, effect)
 
     def _is_plain(self, span: Span, effect: Effect) -> bool:
         """Whether the call is written out in the file, and not by a macro's body."""
@@ -253,9 +274,9 @@ def _is_stream_value(value: Value, work: Work, trace: Trace, written: Span | Non
 
 
 def _runtime(work: Work, site: CallSite) -> Work:
-    position = _RUNTIME[site.name]
+    position = runtime.stream_position(site)
     work = _given(work, site.spans, Slot(position, () if position <= len(site.spans) else None))
-    if work.edits and site.callee and not site.name.endswith("Async"):
+    if work.edits and site.callee and runtime.is_blocking_memset(site):
         return work._replace(edits=((site.callee, f"{site.callee.text}Async"), *work.edits))
     return work
 
@@ -291,9 +312,12 @@ def _given(work: Work, given: list[Span], slot: Slot) -> Work:
     return dropped._replace(edits=((Span(source, at, at), ", ".join([*[""][: len(given)], *slot.skipped, stream])),))
 
 
-def _waits_for_default(site: CallSite) -> bool:
-    is_null = [each.term for each in site.arguments] == [ZERO]
-    return site.name == "cudaDeviceSynchronize" or (site.name == "cudaStreamSynchronize" and is_null)
+def _waits_for_default(site: CallSite, work: Effect) -> bool:
+    """Whether a call waits for the default stream, or makes a stream wait for the event that was recorded on it."""
+    given = [each.term for each in site.arguments]
+    if site.name in ("cudaStreamWaitEvent", "cuStreamWaitEvent") and isinstance(work, Invocation):
+        return "EventRecord" in work.site.name and given[1:2] == [each.term for each in work.site.arguments[:1]]
+    return site.name in _WAITS_FOR_ALL or (site.name in _WAITS_FOR_ONE and given == [ZERO])
 
 
 def _is_captured(stream: tree.Variable, effect: Effect) -> bool:

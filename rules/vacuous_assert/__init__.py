@@ -3,9 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cutlint.api import Clean, Finding, Outcome, Rule, Source
-from cutlint.cxx.asserts import Assertion, assertions
+from cutlint.cxx.asserts import Assertion, assertions, guards
 
 from .assert_flaws import Flaw, Kind, flaws
+from .bounds import Cover, covers
 
 _PROVEN = ("string", "differs")
 _WORDING: dict[Kind, tuple[str, str]] = {
@@ -22,7 +23,6 @@ _WORDING: dict[Kind, tuple[str, str]] = {
     ),
     "operand": ("`{text}` is tested twice in one condition", "test what the second was meant to, or remove it"),
     "itself": ("`{text}` compares a value with itself", "one side was probably meant to be something else"),
-    "check": ("this `{name}` repeats the condition of the one before it", "test what it was meant to, or remove it"),
 }
 
 
@@ -37,28 +37,48 @@ class VacuousAssert(Rule):
     assert(m % 8 == 0 && m % 8 == 0);      // wrong: n is never tested
     ```
 
-    **Proves** (`error`): the condition, or one side of its `||`, is a string; or it has `x != 1 || x != 2`.
+    **Proves** (`error`): the condition, or one side of its `||`, is a string; it has `x != 1 || x != 2`; or it is a
+    range test that every value passes: `x >= 0 || x <= 7`, or `0 <= x < 8`. The same goes for an `if` that throws,
+    fails or returns, and whose range test no value passes: `x < 0 && x > 7`.
 
-    **Assumes** (`warning`): that these are slips: `=` for `==`; `x == 1 || 2`; `x != A || x != B` with two named
-    constants; an operand that stands twice in one `&&` or `||`; a size or a compile-time value compared with itself;
-    the same condition in two checks in a row; and `true` with a message at the start of an `#else`. At run time, a call
-    counts as repeated only if it is named like an accessor (`size`, `stride`, `is_...`). `assert(!"text")`, macros
-    that take only a message, tests for NaN, and an assignment in double parentheses or from a call are left alone.
+    **Assumes** (`warning`): that the upper bound of such a range is positive, where it is no constant; and that these
+    are slips: `=` for `==`; `x == 1 || 2`; `x != A || x != B` with two named constants; an operand that stands twice
+    in one `&&` or `||`; a size or a compile-time value compared with itself; and `true` with a message at the start of
+    an `#else`. Left alone are a whole check that is repeated, a `static_assert` that is meant to fail,
+    `assert(!"text")`, macros that take only a message, tests for NaN, and an assignment in double parentheses or from a
+    call.
 
-    **Cannot see**: conditions that are always true because of types or values (`unsigned >= 0`), equal conditions that
-    are spelled differently, checks inside `#define`s, and conditions that have `#if` in them. One that does not
-    parse is undecided.
+    **Reads names**: a constant's, as in `kRows`, `ROWS` or `Mode::Rows`. At run time, a call counts as giving the same
+    value twice only if it is named like an accessor (`size`, `stride`, `is_`).
+
+    **Cannot see**: conditions that are always true because of a type (`unsigned >= 0`), equal conditions that are
+    spelled differently, checks inside `#define`s, and conditions that have `#if` in them. These count as clean. One
+    that does not parse is undecided.
     """
 
     id = "vacuous-assert"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        checks = assertions(source)
-        for previous, check in zip([None, *checks], checks, strict=False):
-            found: list[Outcome] = [self._report(check, flaw) for flaw in flaws(check, previous)]
+        for check in assertions(source):
+            found: list[Outcome] = [self._report(check, flaw) for flaw in flaws(check)]
+            found += [self._report_cover(check, each) for each in covers(check)]
             if not found and not check.arguments and check.inside.text:
                 found = [self.undecided(check.span, "the condition does not parse")]
             yield from found or [Clean(check.span)]
+        for guard in guards(source):
+            yield from (self._report_cover(guard, each) for each in covers(guard))
+
+    def _report_cover(self, check: Assertion, cover: Cover) -> Finding:
+        outcome = "always true" if check.must_hold else "never true, so this guard stops nothing"
+        assumed = f", assuming that `{cover.assumed}` is {'above 1' if cover.is_chain else 'positive'}"
+        connective = "`&&`" if check.must_hold else "`||`"
+        return self.finding(
+            cover.span,
+            f"this range test is {outcome}{assumed if cover.assumed else ''}",
+            label="compares the first test's 0 or 1 with the bound" if cover.is_chain else "",
+            level="warning" if cover.assumed else "error",
+            help=f"join two comparisons with {connective}",
+        )
 
     def _report(self, check: Assertion, flaw: Flaw) -> Finding:
         message, advice = _WORDING[flaw.kind]

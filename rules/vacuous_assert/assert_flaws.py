@@ -12,14 +12,13 @@ from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.source import Span
 
-Kind = Literal["string", "constant", "assignment", "differs", "may_differ", "operand", "itself", "check"]
+Kind = Literal["string", "constant", "assignment", "differs", "may_differ", "operand", "itself"]
 
 _WORTH_PARSING = re.compile(rb'\A[\s(]*+(?:\w{0,3}"|true\b)|(?:\|\||\bor\b)[\s(]*+["\d]|=(?<![=!<>]=)(?!=)|"\s*\)')
 _JOINS = re.compile(rb"&&|\|\||\band\b|\bor\b")
 _COMPARES = re.compile(rb"[=<>]=")
 _DIRECTIVE = re.compile(rb"\n[ \t]*#")
 _AFTER_ELSE = re.compile(rb"#[ \t]*else[^\n]*\n\s*\Z")
-_ONLY_A_SEMICOLON = re.compile(rb"\s*(?:<<[^;]*)?;\s*")
 _MEASURES = re.compile(r"sizes?|strides?|n?dim|numel|rank|shape|extent|length|dtype|scalar_type|device|rows?|columns?")
 _READS = re.compile(rf"{_MEASURES.pattern}|(?:is|has)(?:_\w+|[A-Z]\w*)|empty|data(?:_ptr)?|defined|[mnk]|u?int\w*_t")
 _NAMED_CONSTANT = re.compile(r"(?:\w+::)*(?:k[A-Z]\w*|[A-Z][A-Z0-9_]{2,})|(?:\w+::)+[A-Z]\w*")
@@ -32,13 +31,10 @@ class Flaw(NamedTuple):
     other: Span | None = None  # what it repeats or clashes with
 
 
-def flaws(check: Assertion, previous: Assertion | None) -> Iterator[Flaw]:
-    """What is wrong with a check. `previous` is the one before it in the file."""
-    source, start, end = check.inside
-    if _DIRECTIVE.search(source.raw, start, end):
+def flaws(check: Assertion) -> Iterator[Flaw]:
+    source = check.span.source
+    if has_directive(check):
         return  # the operands may belong to different builds
-    if previous and _repeats(check, previous):
-        yield Flaw("check", check.span, previous.span)
     if not _may_be_flawed(check) or not (given := check.arguments):
         return
     if check.relation:
@@ -49,6 +45,10 @@ def flaws(check: Assertion, previous: Assertion | None) -> Iterator[Flaw]:
         yield from _always_true(check, given[0])
         yield from _assignments(check, given[0])
     yield from _redundancies(check, given[0])
+
+
+def has_directive(check: Assertion) -> bool:
+    return bool(_DIRECTIVE.search(check.span.source.raw, *check.inside[1:]))
 
 
 def _may_be_flawed(check: Assertion) -> bool:
@@ -63,22 +63,6 @@ def _may_be_flawed(check: Assertion) -> bool:
         return True
     sides = (_COMPARES.split(part, maxsplit=1) for part in parts)
     return any(right and right[0].startswith(left) for left, *right in sides)
-
-
-def _repeats(check: Assertion, previous: Assertion) -> bool:
-    source, between = check.span.source, (previous.span.end, check.span.start)
-    if previous.name != check.name or not _ONLY_A_SEMICOLON.fullmatch(source.code, *between):
-        return False
-    heads = [b"".join(source.code[each.inside.start : each.inside.end].split()) for each in (check, previous)]
-    if heads[0].partition(b'"')[0] != heads[1].partition(b'"')[0] or _DIRECTIVE.search(source.raw, *between):
-        return False
-    if source.code[max(0, previous.span.start - 200) : previous.span.start].rstrip()[-1:] not in b";{}":
-        return False  # the first is the body of an `if` or a loop
-    tested = [each.arguments[: 2 if check.relation else 1] for each in (check, previous)]
-    spelled = [[_spelling(check, node) for node in operands] for operands in tested]
-    if not check.is_certain and heads[0] != heads[1]:
-        return False
-    return bool(spelled[0]) and spelled[0] == spelled[1] and all(_is_repeatable(check, node) for node in tested[0])
 
 
 def _always_true(check: Assertion, condition: Node) -> Iterator[Flaw]:
@@ -102,7 +86,7 @@ def _assignments(check: Assertion, condition: Node) -> Iterator[Flaw]:
     while pending:
         node = pending.pop()
         operator, value = _operator(check, node), field(node, "right")
-        if node.type == "assignment_expression" and operator == "=" and value and _is_repeatable(check, value):
+        if node.type == "assignment_expression" and operator == "=" and value and is_repeatable(check, value):
             yield Flaw("assignment", check.span.source.span(node))
         elif operator in ("&&", "||"):
             pending += map(nodes.unwrapped, node.named_children)
@@ -120,11 +104,11 @@ def _redundancies(check: Assertion, condition: Node) -> Iterator[Flaw]:
         if operator == "!" and (operand := field(node, "argument")):
             pending.append((operand, False))
         elif operator in ("==", "<=", ">=") and left and right and _is_self_comparison(check, left, right):
-            yield Flaw("itself", span(node))
+            yield from [Flaw("itself", span(node))] if is_required else []  # `!(N == N)` is meant to fail
         elif operator in ("&&", "||"):
             operands = _operands(check, node, operator)
             pending += [(each, is_required) for each in operands if each != node]
-            if not _is_repeatable(check, node):
+            if not is_repeatable(check, node):
                 continue
             seen: dict[str, Node] = {}
             for each in operands:
@@ -162,7 +146,7 @@ def _is_self_comparison(check: Assertion, left: Node, right: Node) -> bool:
     if left.type == "number_literal" or _spelling(check, left) != _spelling(check, right):
         return False
     is_measure = _MEASURES.fullmatch(nodes.last_name(field(left, "function")))
-    return _is_static(check) or bool(is_measure and _is_repeatable(check, left))
+    return check.is_static or bool(is_measure and is_repeatable(check, left))
 
 
 def _operands(check: Assertion, node: Node, operator: str) -> list[Node]:
@@ -177,17 +161,13 @@ def _operands(check: Assertion, node: Node, operator: str) -> list[Node]:
     return found
 
 
-def _is_repeatable(check: Assertion, node: Node) -> bool:
+def is_repeatable(check: Assertion, node: Node) -> bool:
     """Whether evaluating it again gives the same value and does nothing more."""
     kinds = ("call_expression", "update_expression", "assignment_expression", "new_expression")
-    return _is_static(check) or all(
+    return check.is_static or all(
         nodes.cast_parts(each) or _READS.fullmatch(nodes.last_name(field(each, "function")))
         for each in nodes.descendants(node, kinds)
     )
-
-
-def _is_static(check: Assertion) -> bool:
-    return "static_assert" in check.name.lower()
 
 
 def _operator(check: Assertion, node: Node) -> str:

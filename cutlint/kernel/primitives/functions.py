@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from cutlint.cxx import types
-from cutlint.flow import calls, library
+from cutlint.flow import calls, library, memory
 from cutlint.flow.effects import Access, CallSite
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.store import Origin, Value
@@ -187,6 +187,16 @@ def managed(run: Machine, of: Term, span: Span, operation: Any) -> None:
         run.effects.append(Barrier(*run.here(span), operation, *operands))
 
 
+def _stream_creation(run: Machine, site: CallSite) -> Value | None:
+    """The new stream's symbol has its flags as an input. With none set, it waits for the default stream."""
+    if not site.arguments:
+        return None
+    flags = site.arguments[1].term if len(site.arguments) > 1 else ZERO
+    made = Symbol("unknown", ("stream", object()), "a new stream", inputs=(flags,))
+    memory.store(run, memory.element(run, site.arguments[0], ZERO), Value(made))
+    return Value(run.fresh(f"{site.name}()"))
+
+
 def _ignored(run: Machine, site: CallSite) -> Value:
     return NOTHING
 
@@ -207,6 +217,7 @@ _FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"arrive": _arrive,
     r"warpgroup_reg_(?:de)?alloc": _registers,
     r"cp_(?:reduce_)?async_bulk(?:\w*_(?:shared_to_global|global_to_shared))?": _bulk_copy,
+    r"cudaStreamCreate(?:WithFlags|WithPriority)?|cuStreamCreate(?:WithPriority)?": _stream_creation,
     r"with": _with,
     r"copy|copy_if|copy_aligned": _copy,
     r"fill|clear": _fill,

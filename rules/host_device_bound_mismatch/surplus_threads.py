@@ -1,0 +1,65 @@
+"""Finds a grid that is rounded up for a kernel that never checks its index."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cutlint.flow import library
+from cutlint.flow.effects import Access
+from cutlint.values import terms, witness
+from cutlint.values.terms import ONE, WRAPS, ZERO, Symbol, Term, apply
+
+from .mismatches import ORDERINGS, Comparison, Mismatch, Started, assumed_of, in_block, of_callers, search
+
+_NOT_PADDED = "that the buffer is not padded to whole blocks"
+
+
+def compare(started: Started) -> Iterator[Comparison]:
+    for axis in "xyz":
+        block, grid = library.BLOCK[axis], started.extent(started.launch.grid, axis)
+        division = next((each for each in terms.subterms(grid) if each.op == "/"), None)
+        if division and block in started.kernel.read_sizes and not _is_checked(started, block):
+            total, share = _without_rounding(division.args[0]), division.args[1]
+            accesses = [each for each in started.kernel.effects if isinstance(each, Access)]
+            unchecked = [each for each in accesses if total.symbols and _goes_by_thread(started, each, axis, share)]
+            if access := max(unchecked, key=lambda each: each.is_store, default=None):
+                yield _compare(started, access, grid, total, share)
+
+
+def _is_checked(started: Started, block: Symbol) -> bool:
+    """Whether anything that comes from the block's index is compared, tested or asserted."""
+    compared = [side for each in started.operations if each.op in ORDERINGS for side in (each.left, each.right)]
+    tested = {test for each in started.kernel.effects for test in each.path.known}
+    return any(block in terms.dependencies(each) for each in (*compared, *tested, started.kernel.checked))
+
+
+def _without_rounding(dividend: Term) -> Term:
+    """The `n` in `n + 255`, `n + step - 1` and `n - 1`."""
+    while dividend.op in WRAPS or (dividend.op in ("+", "-") and witness.is_fixed(dividend.args[1])):
+        dividend = dividend.args[0]
+    return dividend
+
+
+def _goes_by_thread(started: Started, access: Access, axis: str, share: Term) -> bool:
+    """Whether an argument's memory is indexed with `block * share + thread`, and nothing keeps that in range."""
+    block, thread = library.BLOCK[axis], library.THREAD[axis]
+    roots = {each.root for each in terms.addends(access.pointer)[0].symbols}
+    if not roots or not roots <= set(started.kernel.parameters) or not started.case.reaches(access):
+        return False
+    address = started.on_device(apply("+", access.pointer, access.offset))
+    parts = [each for each in terms.subterms(address) if {block, thread} <= each.symbols]
+    divided = {each.args[0] for each in parts if each.op in ("/", ">>")}
+    if any(each.op == "min" or (each.op in ("%", "&") and each.args[0] not in divided) for each in parts):
+        return False
+    return any(in_block(each, block, ONE) is share and in_block(each, block, ZERO) is ZERO for each in parts)
+
+
+def _compare(started: Started, access: Access, grid: Term, total: Term, share: Term) -> Comparison:
+    site, covered = started.place(started.launch.grid), apply("*", grid, share)
+    claim = terms.all_of([apply(">", total, ZERO), apply(">", covered, total)])
+    found, doubt = search(claim, started.given)
+    if found is None:
+        return Comparison(site, reason=doubt)
+    assumed = " and ".join(filter(None, [_NOT_PADDED, assumed_of(found), of_callers(started, claim, started.given)]))
+    numbers, host = (found.of(total) or 0, found.of(covered) or 0), started.definition(started.launch.grid)
+    return Comparison(site, Mismatch("surplus", *numbers, found, host, access.span, site, assumed))
