@@ -78,11 +78,6 @@ def in_code(text, pattern, replacement):
     return text
 
 
-def renamed(text):
-    """Rename every member and constant, wherever its name appears."""
-    return re.sub(r"\b(?!__|k(?:Max|Stages|Col|NumTopk))([a-z]\w*[a-z]_|k[A-Z]\w*)\b", r"\1x", text)
-
-
 def reordered(text):
     """Reverse each run of one-line functions."""
     runs = re.compile(r"(?m)(?:^void \w+\(.*\}(?: *//.*)?\n){2,}")
@@ -90,7 +85,6 @@ def reordered(text):
 
 
 EDITS = {
-    "renamed": renamed,
     "spaced": lambda text: in_code(text, r"([(,;])", r"\1 /* note */ "),
     "squeezed": lambda text: in_code(text, r" (\+|\*|/|=|\+=|>=|<=|&&|\|\|) (?![*&/+])", r"\1"),
     "reordered": reordered,
@@ -103,7 +97,5 @@ EDITS = {
 @pytest.mark.parametrize("path", MARKED, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_findings_survive_an_edit_that_keeps_the_meaning(project, path, edit):
     siblings = {other.name: other.read_text() for other in MARKED if other.parent == path.parent}
-    if edit == "renamed":
-        siblings = {name: renamed(text) for name, text in siblings.items()}
     root = project({**siblings, path.name: EDITS[edit](path.read_text())})
     check_fixture(root / path.name, path.parent.name, strict=True)

@@ -121,7 +121,7 @@ class Hosts:
         return self._launches[place]
 
     def calls_of(self, function: tree.Function) -> Callers:
-        users, is_partial = self._family.users(function.name.encode())
+        users, is_partial = self._family.users(function.name.encode(), with_included=True)
         users = [each for each in users if each.item.is_function and each.item is not function.item]
         calls, has_other_uses = [], is_partial or len(users) > _MOST_CALLERS
         for user in users[:_MOST_CALLERS]:

@@ -59,7 +59,7 @@ class Model:
         return hosts.traced(users.home(self.source), function, mode, bindings)
 
     def callers(self, function: tree.Function) -> Callers:
-        """The calls of a host function in this file and in those that include it."""
+        """The calls of a host function in this file, in those that include it, and in those that it includes."""
         return self._hosts.calls_of(function)
 
     def evaluator(self, function: tree.Function) -> Evaluator:

@@ -53,9 +53,14 @@ class Family:
     def unit(self, file: Source) -> Source:
         return home(file if file in self._includers else self.source)
 
-    def users(self, name: bytes) -> tuple[list[Place], bool]:
-        """The declarations that have a name in them, and whether some files were left out."""
-        files = [each for each in self._files if name in each.raw and name in each.words]
+    def users(self, name: bytes, with_included: bool = False) -> tuple[list[Place], bool]:
+        """The declarations that have a name in them, and whether some files were left out.
+
+        An included file can be a user too, as a test driver that each kernel's file ends with is.
+        """
+        included = [each for each in self.source.surroundings.includes(self.source) if with_included]
+        known = dict.fromkeys([*self._files, *(each for each in included if not each.is_cutlass)])
+        files = [each for each in known if name in each.raw and name in each.words]
         near = MOST_FILES // 4
         chosen = [*files[:near], *covering(files[near:], _name_parts, MOST_FILES - near)]
         return [Place(each, item) for each in chosen for item in search.items_naming(each, [name])], len(chosen) < len(

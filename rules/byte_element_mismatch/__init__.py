@@ -27,6 +27,9 @@ class ByteElementMismatch(Rule):
     `Shape::kContiguous`, a layout's result and the argument of `add_pointer_offset` count elements. The parts of a
     coordinate, and counters named for tiles, iterations or indices, are plain numbers.
 
+    **Reads names**: `add_pointer_offset`, types with `Coord`, `Layout` or `Index`, CUTLASS's extents such as
+    `kContiguous`, counters with `tile`, `iteration`, `idx` or `step`, and amounts with `byte` or `bits`.
+
     **Cannot see**: the unit of other members and parameters, such as a stored stride; local pointers; byte offsets kept
     in integers or passed to another method; classes that never use the element size; and byte counts added to a pointer
     to elements.

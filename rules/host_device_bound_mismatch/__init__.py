@@ -49,7 +49,7 @@ class HostDeviceBoundMismatch(Rule):
 
     - a count that the host stores and the device stops at, and the device's own count of the same work;
     - a launch grid or a kernel class's `get_grid_shape`, and the extent that the kernel checks its index against, or
-      a grid that is rounded up, and a kernel that checks nothing;
+      a grid that is rounded up, and a kernel that stores without a check;
     - the dynamic shared memory of a launch, and the addresses that the kernel forms.
 
     ```cpp
@@ -68,9 +68,9 @@ class HostDeviceBoundMismatch(Rule):
     device list hold the same problems. It always assumes that a host function with no caller in sight can be given any
     small positive input, and that two accessors of one list agree.
 
-    **Reads names**: of functions that are not followed. One named with `check`, `valid`, `verify`, `require` or
-    `ensure` may reject its arguments, and one with `round`, `align`, `pad`, `ceil` or `div` may round. Both leave a
-    site undecided.
+    **Reads names**: CUTLASS's `get_grid_shape` and `get_block_shape`. A function that is not followed may reject its
+    arguments if it is named with `check`, `valid`, `verify`, `require` or `ensure`, and may round if it is named with
+    `round`, `align`, `pad`, `ceil` or `div`. Both leave a site undecided.
 
     **Cannot see**: mismatches that need an input of zero or a large one, because it only searches small inputs, and
     finding none is no proof; callers in other languages or files; kernels whose definition the launching file does not

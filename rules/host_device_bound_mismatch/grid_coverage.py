@@ -136,7 +136,8 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
     grid, block = started.extent(started.launch.grid, axis), library.BLOCK[axis]
     site = started.place(started.launch.grid)
     # `start + 32 <= n` picks a fast path for whole tiles; it is the checks of the start itself that drop work
-    checks = [each for each in checks if in_block(each.position, block, ZERO) is ZERO] or checks
+    cut_offs = [each for each in checks if in_block(each.position, block, ZERO) is ZERO]
+    checks = cut_offs or checks
     related = [each for each in checks if any(witness.is_input(s) and s in grid.symbols for s in each.extent.symbols)]
     if not related:
         return Comparison(site, reason="the grid is not computed from the extent that the kernel checks")
@@ -161,8 +162,9 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         return Comparison(site, reason="the grid falls short only if the size is no multiple of a thread's vector")
     if _may_handle_the_rest(started, extent, axis):
         return Comparison(site, reason="the grid falls short, but other code may handle the remainder")
-    covered = apply("-", start, in_block(index, block, ZERO))
-    numbers, host = (found.of(covered) or 0, found.of(extent) or 0), started.definition(started.launch.grid)
+    if not cut_offs:
+        return Comparison(site, reason="the grid falls short, but the kernel only tests whether a tile is whole")
+    numbers, host = (found.of(start) or 0, found.of(extent) or 0), started.definition(started.launch.grid)
     assumptions = [assumed_of(found), *(f"that `{each}`" for each in mode[:1]), of_callers(started, claim, given)]
     assumed = " and ".join(filter(None, assumptions))
     return Comparison(site, Mismatch("grid", *numbers, found, host, test.span, site, assumed))

@@ -14,12 +14,13 @@ from cutlint.flow.effects import Invocation, Operation
 from cutlint.flow.evaluator import Trace
 from cutlint.kernel.effects import Launch, Operand
 from cutlint.kernel.instances import Case
-from cutlint.kernel.model import model_of
+from cutlint.kernel.model import Model, model_of
 from cutlint.values import terms, witness
 from cutlint.values.terms import ZERO, Const, Symbol, Term
 from cutlint.values.witness import Witness
 
 ORDERINGS = ("<", "<=", ">", ">=")
+_MOST_LEVELS = 3  # of callers
 _CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
 _RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
 _ROUNDS = re.compile(r"(?i)round|align|pad|ceil|div")
@@ -205,10 +206,30 @@ def in_block(index: Term, block: Symbol, number: Term) -> Term:
 
 def of_callers(started: Started, claim: Term, given: Term) -> str:
     """What a claim assumes, if the launching function has callers in sight and none of them is seen to bear it out."""
-    host = started.host
-    calls = model_of(started.viewer).callers(host.function).calls if host.function.name else []
-    for call, _ in calls:
+    if callers_bear_out(started, claim, given):
+        return ""
+    return f"that `{started.host.function.name}` is given other sizes than its callers here are seen to pass"
+
+
+def callers_bear_out(started: Started, claim: Term, given: Term) -> bool | None:
+    """Whether a claim has a witness in a function that leads to the launch and has no caller in sight.
+
+    None if what some caller passes cannot be followed.
+    """
+    return _is_borne_out(model_of(started.viewer), started.host, claim, given, _MOST_LEVELS)
+
+
+def _is_borne_out(model: Model, host: Trace, claim: Term, given: Term, levels: int) -> bool | None:
+    found, doubt = search(claim, given)
+    if found is None:
+        return (
+            None
+            if doubt or not all(witness.is_input(each) or witness.is_fixed(each) for each in claim.symbols)
+            else False
+        )
+    answers = set()
+    for call, caller in model.callers(host.function).calls if host.function.name and levels and claim.symbols else []:
         bind = terms.Binding(dict(zip(host.parameters, (each.term for each in call.site.arguments), strict=False)))
-        if search(bind(claim), terms.all_of([bind(given), call.guard, call.checked]))[0]:
-            return ""
-    return f"that `{host.function.name}` is given other sizes than its callers here are seen to pass" if calls else ""
+        known = terms.all_of([bind(given), call.guard, call.checked])
+        answers.add(_is_borne_out(model, caller, bind(claim), known, levels - 1))
+    return True if True in answers or not answers else None if None in answers else False

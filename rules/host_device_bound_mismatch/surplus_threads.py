@@ -9,9 +9,12 @@ from cutlint.flow.effects import Access
 from cutlint.values import terms, witness
 from cutlint.values.terms import ONE, WRAPS, ZERO, Symbol, Term, apply
 
-from .mismatches import ORDERINGS, Comparison, Mismatch, Started, assumed_of, in_block, of_callers, search
+from .mismatches import ORDERINGS, Comparison, Mismatch, Started, assumed_of, callers_bear_out, in_block, search
 
 _NOT_PADDED = "that the buffer is not padded to whole blocks"
+_MAY_BE_MEANT = (
+    "the grid is rounded up and the kernel checks no index, but it only reads there, or its callers pass whole blocks"
+)
 
 
 def compare(started: Started) -> Iterator[Comparison]:
@@ -22,8 +25,8 @@ def compare(started: Started) -> Iterator[Comparison]:
             total, share = _without_rounding(division.args[0]), division.args[1]
             accesses = [each for each in started.kernel.effects if isinstance(each, Access)]
             unchecked = [each for each in accesses if total.symbols and _goes_by_thread(started, each, axis, share)]
-            if access := max(unchecked, key=lambda each: each.is_store, default=None):
-                yield _compare(started, access, grid, total, share)
+            if unchecked:
+                yield _compare(started, unchecked, grid, total, share)
 
 
 def _is_checked(started: Started, block: Symbol) -> bool:
@@ -54,12 +57,14 @@ def _goes_by_thread(started: Started, access: Access, axis: str, share: Term) ->
     return any(in_block(each, block, ONE) is share and in_block(each, block, ZERO) is ZERO for each in parts)
 
 
-def _compare(started: Started, access: Access, grid: Term, total: Term, share: Term) -> Comparison:
+def _compare(started: Started, accesses: list[Access], grid: Term, total: Term, share: Term) -> Comparison:
     site, covered = started.place(started.launch.grid), apply("*", grid, share)
     claim = terms.all_of([apply(">", total, ZERO), apply(">", covered, total)])
     found, doubt = search(claim, started.given)
     if found is None:
         return Comparison(site, reason=doubt)
-    assumed = " and ".join(filter(None, [_NOT_PADDED, assumed_of(found), of_callers(started, claim, started.given)]))
+    if not any(each.is_store for each in accesses) or callers_bear_out(started, claim, started.given) is False:
+        return Comparison(site, reason=_MAY_BE_MEANT)
+    assumed = " and ".join(filter(None, [_NOT_PADDED, assumed_of(found)]))
     numbers, host = (found.of(total) or 0, found.of(covered) or 0), started.definition(started.launch.grid)
-    return Comparison(site, Mismatch("surplus", *numbers, found, host, access.span, site, assumed))
+    return Comparison(site, Mismatch("surplus", *numbers, found, host, accesses[0].span, site, assumed))

@@ -32,6 +32,9 @@ class LateWidening(Rule):
     **Fix** (unsafe, as it changes an unsigned product that was meant to wrap): casts the first factor of the product,
     or of each group in it.
 
+    **Reads names**: `LongIndex` and `index_t`; amounts with `stride`, `offset` or `bytes`; shapes with `shape` or
+    `problem`; `smem` and `shared`; and the small counts above, such as `tile`, `scale`, `head` and `batch`.
+
     **Cannot see**: products that are never widened, or only by an assignment, an argument, a `return` or pointer
     arithmetic; one run-time factor times constants; most aliases of 64-bit types; limits that callers enforce.
     """

@@ -54,6 +54,9 @@ class MissingAsyncFence(Rule):
     barrier fills another stage; that a fence under a condition runs; and that the constructor of a type named
     `...Pipeline...` fences. A fence that only the issuing thread runs after the barrier is accepted as deliberate.
 
+    **Reads names**: where a definition is not known, a type with `Pipeline`, a function with `fence`, and a copy's
+    atom with `tma_store`.
+
     **Cannot see**: writes and stores in different roles' branches, or in functions that no kernel is seen to join (the
     store is undecided); writes from a loop's previous round; shared memory that `wgmma` or `tcgen05` reads; and a
     buffer that is overwritten while a store still reads it.

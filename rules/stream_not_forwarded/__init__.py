@@ -38,7 +38,7 @@ class StreamNotForwarded(Rule):
     event.
 
     **Reads names**: an argument whose name ends in `stream` counts as one. So does a local from `get_stream`,
-    `get_current_stream` or `getCurrentCUDAStream`.
+    `get_current_stream` or `getCurrentCUDAStream`. An operator's methods are `initialize` and `run`.
 
     **Fix** (unsafe): passes the stream, if every build has just that one in scope, and turns `cudaMemset` into
     `cudaMemsetAsync`.

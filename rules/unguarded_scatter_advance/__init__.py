@@ -30,6 +30,9 @@ class UnguardedScatterAdvance(Rule):
 
     **Fix** (unsafe): puts the step under the missing test, unless a test with the wrong sign is already there.
 
+    **Reads names**: a stride has `stride` or `pitch` in its name or starts with `ld`, and a step along a row has `col`
+    or `contig`.
+
     **Cannot see**: flags that are chosen at run time, index arrays that are not members, and guards in callers outside
     the class.
     """

@@ -28,6 +28,8 @@ class WorkspaceLayoutMismatch(Rule):
     **Assumes**: that a component may need any multiple of 4 bytes, that it gives the same size to all three functions,
     and that an alignment which the source leaves open is 16.
 
+    **Reads names**: CUTLASS's `get_workspace_size`, `initialize_workspace` and `to_underlying_arguments`.
+
     **Cannot see**: functions under other names, overloaded, inherited or defined outside the class; components that
     are visited in a loop or a lambda; offsets that depend on a condition; and an overlap on which all functions agree.
     """
