@@ -109,6 +109,11 @@ def integer_of(of: Term) -> Integer | None:
     return integer
 
 
+def holding(values: list[Range]) -> Term:
+    """The first of the types of arithmetic that holds some values."""
+    return next((of for of in (INT, UNSIGNED, LONG) if all(each.is_within(of.key.values) for each in values)), SIZE)
+
+
 def unpacked(of: Term) -> Term:
     """A bit-field's declared type. Any other type is itself."""
     return (builtin(of.key.name) or of) if of.op == "integer" else of

@@ -23,6 +23,7 @@ from cutlint.flow.scopes import (
 )
 from cutlint.flow.store import Named, Origin, Value, either_origin
 from cutlint.values import terms
+from cutlint.values.ranges import usual
 from cutlint.values.terms import ONE, UNSET, ZERO, Const, Symbol, Term, select
 
 MOST_NESTING = 48  # of constants and types that are defined through others
@@ -253,7 +254,13 @@ def named_constant(variable: tree.Variable, value: Value) -> Value:
 
 
 def _enum_type(run: Machine, enum: tree.Enum, around: Scope) -> Term:
-    base = run.type_of(enum.base, around)
+    """With no base, a plain enum is as wide as its enumerators need."""
+    is_open = enum.base is None and not enum.is_scoped and enum.entries
+    last = enumerators(run, enum, around).get(enum.entries[-1].name) if is_open else None
+    return last.type if last else _with_base(enum, run.type_of(enum.base, around), around)
+
+
+def _with_base(enum: tree.Enum, base: Term, around: Scope) -> Term:
     return Term("enum", (base if base.op == "integer" else types.INT,), Declared(enum, templates.outer_of(around)))
 
 
@@ -263,7 +270,11 @@ def enumerators(run: Machine, enum: tree.Enum, around: Scope) -> dict[str, Value
         inside = Scope(around)
         run.unit.memo[key] = inside.names
         with run.apart():
-            _number(run, enum, _enum_type(run, enum, around), inside)
+            _number(run, enum, _with_base(enum, run.type_of(enum.base, around), around), inside)
+        values = list(inside.names.values()) if enum.base is None else []
+        base = types.holding([usual(each.term) for each in values])
+        for value in values:
+            value.type = _with_base(enum, base, around)
     found: dict[str, Value] = run.unit.memo[key]
     return found
 

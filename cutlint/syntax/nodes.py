@@ -67,7 +67,7 @@ def arguments(call: Node | None) -> list[Node]:
 
 
 def operator(node: Node, raw: bytes | None = None) -> str:
-    """An operator in its symbolic spelling. Give the file's bytes to undo the respelling of `<` and `>=`."""
+    """An operator in its symbolic spelling. Give the file's bytes to undo what was respelled for the parser."""
     token = node.child_by_field_name("operator")
     if token is None:
         return ""
@@ -75,6 +75,8 @@ def operator(node: Node, raw: bytes | None = None) -> str:
         return "<"
     if raw is not None and token.type == "!=" and raw[token.start_byte] == ord(">"):
         return ">="
+    if raw is not None and token.type in ("/", "^", "||") and raw[token.start_byte] in b"*&":
+        return raw[token.start_byte : token.end_byte].decode()
     return _SPELLED_OUT.get(token.type, token.type)
 
 

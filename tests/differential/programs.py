@@ -57,7 +57,9 @@ class Declarations:
         name, base, is_scoped = self.name("Kind"), self.random.choice([None, *TYPES[9:14]]), self.small(1)
         first, second, third = (self.name("e") for _ in range(3))
         last = f"{base or 'int'}" if base or is_scoped else self.random.choice(["int", "unsigned", "long"])
-        entries = f"{first} = {self.small(20)}, {second}, {third} = ({last})({self.constant(1)})"
+        # Its values set a plain enum's type, and cutlint takes a size that it cannot compute to be small.
+        value = self.constant if base or is_scoped else Expressions(self.random, [])
+        entries = f"{first} = {self.small(20)}, {second}, {third} = ({last})({value(1)})"
         self.write(f"enum {'class ' * is_scoped}{name}{f' : {base}' if base else ''} {{ {entries} }};")
         self.offer(*(f"int({name}::{each})" if is_scoped else each for each in (second, third)))
         self.sized.append(name)
