@@ -7,7 +7,7 @@ FIXTURES = ROOT / "fixtures"
 MARKED = sorted(path for path in FIXTURES.glob("*/*") if path.is_file())
 FOUNDING_RULES = ["barrier-id-overflow", "host-device-bound-mismatch", "inverted-assert", "unguarded-scatter-advance"]
 
-BUGGY = 'void f(int idx) { assert(idx >= kMax && "Index exceeds the table"); }\n'
+BUGGY = 'void f(int idx) { assert(idx >= kMax && "idx must be below kMax"); }\n'
 FIXED = BUGGY.replace(">=", "<")
 UNDECIDED = '__device__ void f(int* p) { asm volatile("bar.sync %0, 32;" :: "r"(p[0] * 2) : "memory"); }\n'
 

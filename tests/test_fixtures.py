@@ -15,7 +15,7 @@ def test_the_tour_shows_each_founding_rule_once(run):
 
 
 @pytest.mark.parametrize(
-    ("text", "problem"), [(BUGGY, "unexpected warning"), (FIXED[:-1] + "// expect: error", "missing")]
+    ("text", "problem"), [(BUGGY, "unexpected error"), (FIXED[:-1] + "// expect: error", "missing")]
 )
 def test_the_harness_rejects_unmarked_and_missing_findings(project, text, problem):
     with pytest.raises(AssertionError, match=problem):

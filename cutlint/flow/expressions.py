@@ -182,6 +182,8 @@ def _binary(run: Machine, node: tree.Binary, scope: Scope) -> Value:
     right = run.evaluate(node.right, scope)
     if node.op == ",":
         return right
+    if types.TYPE in (left.type, right.type):  # a cast that was read as arithmetic
+        return Value(run.opaque(node, node.span.text[:60], left.term, right.term))
     if "class" in (left.type.op, right.type.op):
         return _overloaded(run, node.op, node.span, left, [right], scope)
     if node.op in _NOTED and (left.term.symbols or right.term.symbols) and not run.is_checking:

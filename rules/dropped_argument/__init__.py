@@ -97,7 +97,7 @@ class DroppedArgument(Rule):
             return self.undecided(assignment.span, "a lambda's capture may hide the name")
         return self.finding(
             assignment.span,
-            f"`{target.name}` is assigned to itself",
+            f"`{target.name}` is assigned to itself" + (", as the parameter hides the member" if hides_member else ""),
             label="the member keeps its old value",
             related=[
                 (target.span, "both sides name this parameter" if hides_member else "both sides name this member")

@@ -111,11 +111,11 @@ class HostDeviceBoundMismatch(Rule):
         inputs = ", ".join(f"{symbol.label} = {value}" for symbol, value in mismatch.witness.inputs.items())
         return self.finding(
             main[0],
-            message.format(**numbers) + (f", assuming {assumed}" if assumed else ""),
+            "for some inputs, " * bool(inputs) + message.format(**numbers) + f", assuming {assumed}" * bool(assumed),
             label=main[1],
             level="warning" if assumed else "error",
             related=places,
-            notes=[f"with {inputs}" if inputs else "with every input"],
+            notes=[f"for example with {inputs}" if inputs else "with every input"],
             help=advice,
             formerly=[comparison.site, mismatch.host, mismatch.link, mismatch.maker or mismatch.host],
         )

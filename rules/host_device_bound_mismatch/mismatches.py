@@ -176,7 +176,7 @@ def _sizes_as_inputs(*host: Term) -> dict[Term, Term]:
             each for each in terms.symbols_in(term) if each.origin == "unknown" and not witness.is_compile_time(each)
         ]
         if opaque and term.op in ("unknown", "select") and not any(map(_may_round, terms.subterms(term))):
-            label = term.label if isinstance(term, Symbol) else "the size from " + opaque[0].label
+            label = term.label if isinstance(term, Symbol) else f"a size that depends on {opaque[0].label}"
             found[term] = Symbol("parameter", ("size", term), label, low=0)
     return found
 

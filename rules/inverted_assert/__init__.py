@@ -94,7 +94,7 @@ class InvertedAssert(Rule):
             related = [(overrun.access, "this goes past the end of the array")]
             return self._report(assertion, test, f"which is past the end of an array{but}", overrun.is_certain, related)
         if said:
-            return self._report(assertion, test, "but its message says the opposite, assuming that it is about these")
+            return self._report(assertion, test, "but its message says the opposite, if it is about these values")
         larger, smaller = _operands(test)
         if is_open and larger.is_index and smaller.counts(larger) and not _is_rebased(assertion, test):
             return self._report(assertion, test, "which is out of range, assuming an index and its count")
@@ -108,10 +108,9 @@ class InvertedAssert(Rule):
         is_proved: bool = False,
         related: list[tuple[Span, str]] | None = None,
     ) -> Finding:
-        larger, smaller = _operands(test)
         return self.finding(
             test.span,
-            f"this check requires `{larger.text}` {'>' if test.is_strict else '>='} `{smaller.text}`, {reason}",
+            f"this check requires {_requirement(test)}, {reason}",
             label="fails for valid values, and passes for invalid ones",
             level="error" if is_proved else "warning",
             related=related or [],
@@ -123,6 +122,15 @@ class InvertedAssert(Rule):
 def _operands(test: Comparison) -> tuple[Operand, Operand]:
     source = test.span.source
     return Operand(source.span(test.larger).text), Operand(source.span(test.smaller).text)
+
+
+def _requirement(test: Comparison) -> str:
+    """The comparison, with its operands in the order of the source."""
+    larger, smaller = _operands(test)
+    equal = "" if test.is_strict else "="
+    if test.larger.start_byte < test.smaller.start_byte:
+        return f"`{larger.text}` >{equal} `{smaller.text}`"
+    return f"`{smaller.text}` <{equal} `{larger.text}`"
 
 
 def _readings(made: list[Claim], tests: list[Comparison]) -> list[Reading | None]:

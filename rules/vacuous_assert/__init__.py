@@ -71,10 +71,11 @@ class VacuousAssert(Rule):
     def _report_cover(self, check: Assertion, cover: Cover) -> Finding:
         outcome = "always true" if check.must_hold else "never true, so this guard stops nothing"
         assumed = f", assuming that `{cover.assumed}` is {'above 1' if cover.is_chain else 'positive'}"
+        kind = "chained comparison" if cover.is_chain else "range test"
         connective = "`&&`" if check.must_hold else "`||`"
         return self.finding(
             cover.span,
-            f"this range test is {outcome}{assumed if cover.assumed else ''}",
+            f"this {kind} is {outcome}{assumed if cover.assumed else ''}",
             label="compares the first test's 0 or 1 with the bound" if cover.is_chain else "",
             level="warning" if cover.assumed else "error",
             help=f"join two comparisons with {connective}",
