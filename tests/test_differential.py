@@ -21,6 +21,10 @@ def test_generated_programs_have_the_values_that_gcc_gives_them(first, tmp_path)
     check(differential.compare(range(first, first + 200), tmp_path))
 
 
+def test_a_member_before_a_comparison_and_a_shift_is_no_template(tmp_path):
+    assert differential.compare(range(12969, 12970), tmp_path).wrong == []
+
+
 @pytest.mark.corpus
 def test_the_size_of_a_shape_is_the_one_that_cute_computes(tmp_path):
     toolkit = arguments._toolkit("nvcc") or pytest.skip("no CUDA toolkit")
