@@ -108,13 +108,15 @@ def test_hostile_input_ends_quickly_and_costs_no_other_file(project, kind):
     ("fault", "said"),
     [
         (lambda: ctypes.string_at(0), "crashed the analysis"),
-        (lambda: ctypes.PyDLL(None).pause(), "took more than 1 sec"),
+        (lambda: ctypes.PyDLL(None).pause(), "took more than 3 seconds"),
+        (lambda: sum(range(10**12)), "took more than 1 seconds of CPU time"),
     ],
-    ids=["crash", "hang"],
+    ids=["crash", "hang", "spin"],
 )
 def test_a_fault_in_native_code_costs_one_file(project, run, monkeypatch, fault, said):
     project(dict.fromkeys(["a.cu", "b.cu", "c.cu"], BUGGY))
     monkeypatch.setattr(limits, "SECONDS", 1)
+    monkeypatch.setattr(limits, "WALL_PER_CPU", 3)
 
     def check(source):
         signal.signal(signal.SIGSEGV, signal.SIG_DFL)  # or pytest's handler prints a traceback

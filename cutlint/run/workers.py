@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from cutlint import limits
 from cutlint.findings import Result, Trouble
 
 if TYPE_CHECKING:
@@ -100,16 +101,23 @@ def _start(serve: Callable[[Connection], None], workers: list[_Worker], queue: d
 def _serve(check: Check, seconds: int, pipe: Connection) -> None:
     import resource
 
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)  # the kernel ends the process, even in the middle of a C call
+    for number in (signal.SIGPROF, signal.SIGALRM):
+        signal.signal(number, signal.SIG_DFL)  # the kernel ends the process, even in the middle of a C call
     gc.freeze()
     gc.set_threshold(100_000)  # nearly all objects live on, so frequent collections only cost time
     while True:
         path = pipe.recv()
-        signal.alarm(seconds)
+        _limit_time(seconds)
         result = check(path)
-        signal.alarm(0)
+        _limit_time(0)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         pipe.send((result, peak > _RETIRE_AT_BYTES))
+
+
+def _limit_time(seconds: int) -> None:
+    """CPU time counts, so that a busy machine refuses no good file. Wall time only ends a worker that is blocked."""
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    signal.alarm(seconds * limits.WALL_PER_CPU)
 
 
 def _stop(worker: _Worker, workers: list[_Worker]) -> int:
@@ -121,6 +129,8 @@ def _stop(worker: _Worker, workers: list[_Worker]) -> int:
 
 
 def _cause_of_death(code: int, seconds: int) -> str:
+    if code == -signal.SIGPROF:
+        return f"took more than {seconds} seconds of CPU time"
     if code == -signal.SIGALRM:
-        return f"took more than {seconds} seconds"
+        return f"took more than {seconds * limits.WALL_PER_CPU} seconds"
     return f"crashed the analysis ({signal.strsignal(-code) if code < 0 else f'exit status {code}'})"
