@@ -25,6 +25,7 @@ MOST_SHAPES = 6  # of one template: sets of arguments that differ in their class
 _MOST_ROWS = 48
 _MOST_CALLERS = 64
 _MOST_LEVELS = 5
+_UNITS = (".cu", ".cc", ".cpp", ".cxx")
 
 
 class Row(NamedTuple):
@@ -49,6 +50,7 @@ class Callers(NamedTuple):
 
     calls: list[tuple[Invocation, Trace]]
     is_complete: bool
+    is_exported: bool  # it is declared for other translation units, whose calls are not in the list
 
 
 def traced(
@@ -130,7 +132,7 @@ class Hosts:
             own = [(effect, run) for run in runs for effect in run.effects if _calls(effect, function)]
             calls += [(effect, run) for effect, run in own if isinstance(effect, Invocation)]
             has_other_uses |= not own  # its address is taken, or the call was not understood
-        return Callers(calls, not has_other_uses and _is_private(function))
+        return Callers(calls, not has_other_uses and _is_private(function), _is_exported(function))
 
     def _launches_of(self, place: Place, function: tree.Function, unit: Source) -> Iterator[Launched]:
         parameters = parameters_of(function, unit)
@@ -187,12 +189,22 @@ def _calls(effect: Effect, function: tree.Function) -> bool:
 def _is_private(function: tree.Function) -> bool:
     """Whether it is static or in an unnamed namespace of a source file, or in the file that has `main`."""
     source, item = function.span.source, function.item
-    if item is None or not source.path.endswith((".cu", ".cc", ".cpp", ".cxx")):
+    if item is None or not source.path.endswith(_UNITS):
         return False
     is_unnamed = item.block.parent is not None and not item.block.name
     is_extern = is_unnamed and item.block.item is not None and source.code.startswith(b"extern", item.block.item.start)
     is_hidden = not item.block.is_class and (function.is_static or (is_unnamed and not is_extern))
     return is_hidden or "main" in source.outline.by_name
+
+
+def _is_exported(function: tree.Function) -> bool:
+    """Whether a source file defines it, and a header declares it or it is `extern "C"`."""
+    source, item = function.span.source, function.item
+    if item is None or not source.path.endswith(_UNITS) or _is_private(function):
+        return False
+    headers = [each for each in source.surroundings.having(function.name.encode(), source) if each is not source]
+    is_c = any(each and source.code.startswith(b"extern", each.start) for each in (item, item.block.item))
+    return is_c or any(not each.is_cutlass for each in headers)
 
 
 def launches_in(trace: Trace, unit: Source, numbers: list[dict[Term, Term]], is_partial: bool) -> Iterator[Launched]:

@@ -205,16 +205,17 @@ def in_block(index: Term, block: Symbol, number: Term) -> Term:
 
 
 def of_callers(started: Started, claim: Term, given: Term) -> str:
-    """What a claim assumes, if the launching function has callers in sight and none of them is seen to bear it out."""
-    if callers_bear_out(started, claim, given):
-        return ""
+    """What a claim assumes, if the launching function has callers and none of them is seen to bear it out."""
+    is_borne_out = callers_bear_out(started, claim, given)
+    if is_borne_out is not False:
+        return "" if is_borne_out else f"that a caller of `{started.host.function.name}` can pass such sizes"
     return f"that `{started.host.function.name}` is given other sizes than its callers here are seen to pass"
 
 
 def callers_bear_out(started: Started, claim: Term, given: Term) -> bool | None:
     """Whether a claim has a witness in a function that leads to the launch and has no caller in sight.
 
-    None if what some caller passes cannot be followed.
+    None if some caller is out of sight, or what it passes cannot be followed.
     """
     return _is_borne_out(model_of(started.viewer), started.host, claim, given, _MOST_LEVELS)
 
@@ -227,8 +228,11 @@ def _is_borne_out(model: Model, host: Trace, claim: Term, given: Term, levels: i
             if doubt or not all(witness.is_input(each) or witness.is_fixed(each) for each in claim.symbols)
             else False
         )
-    answers = set()
-    for call, caller in model.callers(host.function).calls if host.function.name and levels and claim.symbols else []:
+    if not (host.function.name and levels and claim.symbols):
+        return True
+    callers = model.callers(host.function)
+    answers: set[bool | None] = {None} if callers.is_exported and not callers.calls else set()
+    for call, caller in callers.calls:
         bind = terms.Binding(dict(zip(host.parameters, (each.term for each in call.site.arguments), strict=False)))
         known = terms.all_of([bind(given), call.guard, call.checked])
         answers.add(_is_borne_out(model, caller, bind(claim), known, levels - 1))

@@ -17,7 +17,7 @@ def callers_block(model: Model, trace: Trace, stream: tree.Variable) -> bool | N
 
 
 def _by_callers(model: Model, function: tree.Function, position: int, levels: int) -> bool | None:
-    calls, is_complete = model.callers(function)
+    calls, is_complete, _ = model.callers(function)
     given = [(call.site.arguments[position].term, run) for call, run in calls if position < len(call.site.arguments)]
     answers = {_blocks(model, term, run, levels) for term, run in given if term is not ZERO}
     if not answers or False in answers:  # a function that is only ever given null is there for other callers

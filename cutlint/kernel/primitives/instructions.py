@@ -28,6 +28,7 @@ _SPECIAL_REGISTERS: dict[str, Term] = {"laneid": library.LANE} | {
     for axis in "xyz"
 }
 _REFERENCE = re.compile(r"%(?:(\d{1,6})|\[(\w+)\])")
+_FEW_MATRICES = re.compile(r"matrix\..*\bx([12])\b")
 
 
 class _Asm:
@@ -89,6 +90,9 @@ class _Asm:
         self.run.effects.append(BulkCopy(*self.here(), is_store, addresses[1:] if is_store else addresses))
 
     def access(self, instruction: ptx.Instruction) -> None:
+        if matrices := _FEW_MATRICES.search(instruction.opcode):  # the other lanes' addresses are not used
+            gives_a_row = terms.apply("<", library.LANE, Const(8 * int(matrices[1])))
+            self.run.path = Step(self.run.path, gives_a_row, "branch", self.node.span)
         for address in self.addresses(instruction)[:1]:
             self.run.effects.append(Access(*self.here(), instruction.opcode.startswith("st"), address, ZERO, ONE))
 
