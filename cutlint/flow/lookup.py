@@ -50,9 +50,9 @@ def resolve(run: Machine, node: tree.Name, scope: Scope, stops_early: bool = Fal
         else:
             found = _in_scopes(run, name, scope) if owner is None else None
             found = found or _outside(run, qualifier or (), name, given, scope, is_scope)
+        owner = found = with_arguments(run, found, given) if found else _in_library(name, given, is_scope)
         if found is None:
             return None
-        owner = found = with_arguments(run, found, given)
         if listed and found.term.op == "class" and not node.span.source.is_cutlass:
             run.unit.spellings.setdefault(found.term, {}).update(dict.fromkeys([node.span, *(e.span for e in listed)]))
     return found
@@ -69,8 +69,10 @@ def _outside(
     for used in scope.directives:
         if found := in_namespaces(run, used + qualifier, name, user):
             return found
-    if found := in_namespaces(run, qualifier, name, user):
-        return found
+    return in_namespaces(run, qualifier, name, user)
+
+
+def _in_library(name: str, given: list[Value] | None, is_scope: bool) -> Value | None:
     listed = [each.term for each in given or []]
     if known := library.named(name, listed):
         return known
