@@ -21,7 +21,7 @@ def findings(path, rule, **settings):
 def test_the_inverted_assert_and_its_fix():
     (finding,) = findings(wheels.cutlass("3.5.0") / "include", "inverted-assert")
     assert finding.location.path.endswith("cutlass/barrier.h")
-    assert (finding.location.line, finding.level) == (280, "error")
+    assert (finding.location.line, finding.level) == (280, "warning")  # its message names neither operand
     assert findings(wheels.cutlass("4.2.0") / "include", "inverted-assert") == []
 
 
