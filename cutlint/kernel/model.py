@@ -154,14 +154,20 @@ class Model:
         ]
         return [places.declaring([each]) for each in declared]
 
-    @cached_property
-    def launched(self) -> list[Launched]:
-        """The launches that the file's functions make."""
+    def launched(self, needs_callers: Callable[[Launched], bool]) -> list[Launched]:
+        """The launches that the file's functions make.
+
+        Running a template's callers is costly. It is left out if none of its launches `needs_callers`.
+        """
         source = self.source
         items = search.launching(source, launches.WORDS)
         found = [*deep.launches(source, items)] if items else []
         covered = {each.trace.function.item for each in found}
-        found += [each for item in items if item not in covered for each in self._hosts.launches(Place(source, item))]
+        for item in (each for each in items if each not in covered):
+            runs = [self.trace(each, "host") for each in self.functions([item])]
+            own = [each for run in runs for each in hosts.launches_in(run, users.home(source), [{}], False)]
+            is_open = not own or any(map(needs_callers, own))
+            found += self._hosts.launches(Place(source, item)) if is_open else own
         return found
 
     @cached_property

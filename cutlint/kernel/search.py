@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
+from cutlint.cxx import namespaces
 from cutlint.flow.lowering import annotations_of
 from cutlint.syntax import prepass
 from cutlint.syntax.directives import macros_in
@@ -29,6 +30,7 @@ _MAY_HAVE_BOUND = re.compile(
 )
 _DIVIDES = re.compile(rb"/|(?:\b|_)[dD]iv|[a-z]Div")
 _NAMED_GRID = re.compile(rb"<<<\s*(\w+)\s*,")
+_QUALIFIER = re.compile(rb"\b(?:\w++\s*+::\s*+)++\Z")
 _GETS_A_VALUE = re.compile(rb"\s*(?:\+?=(?!=)|[({])")
 
 
@@ -178,11 +180,37 @@ def launching(source: Source, topic: Words) -> list[Item]:
     if direct.issuperset(items):
         return items
     headers = _own_headers(source)
-    kernels = {b"device_kernel", *(name for header in headers for name in _kernel_names(header))}
-    others = set(items_naming(source, kernels | (names_reaching(source, topic) & source.macro_words)))
-    given_grids = items_naming(source, {name for header in headers for name in _given_a_grid(header)})
-    others.update(each for each in given_grids if _DIVIDES.search(source.code, each.brace, each.end))
+    kernels = [item for header in headers for item in _kernels(header)]
+    given_grids = {name for header in headers for name in _given_a_grid(header)}
+    named = {item.function_name for item in kernels if _can_name(source, item)}
+    macros = _macros_with(headers, topic, {b"device_kernel", *given_grids, *(each.function_name for each in kernels)})
+    others = set(items_naming(source, {b"device_kernel", *named, *macros}))
+    others.update(
+        each for each in items_naming(source, given_grids) if _DIVIDES.search(source.code, each.brace, each.end)
+    )
     return [each for each in items if each in direct or each in others]
+
+
+def _can_name(source: Source, kernel: Item) -> bool:
+    """Whether a file has a kernel's name where lookup reaches its namespace. Types often share the name."""
+    name = kernel.function_name
+    for at in _offsets(source, name) if name in source.words else []:
+        written = _QUALIFIER.search(source.code, max(0, at - 200), at)
+        qualifier = tuple(re.findall(r"\w+", written[0].decode() if written else ""))
+        item = source.outline.item_at(at)
+        ranks = namespaces.searched(qualifier, item.block.namespace if item else (), source, source)
+        if any(kernel.block.namespace in paths for paths in ranks):
+            return True
+    return False
+
+
+def _macros_with(headers: list[Source], topic: Words, names: set[bytes]) -> set[bytes]:
+    """The macros that expand to one of a topic's words or to one of some names."""
+    macros = [each for header in headers for each in _macro_words(header)]
+    found = {name for name, body, words in macros if words & names or _pattern(topic).search(body)}
+    while fresh := {name for name, _, words in macros if words & found} - found:
+        found |= fresh
+    return found
 
 
 @remembered
@@ -197,10 +225,10 @@ def _given_a_grid(source: Source) -> list[bytes]:
 
 
 @remembered
-def _kernel_names(source: Source) -> list[bytes]:
+def _kernels(source: Source) -> list[Item]:
     if b"__global__" not in source.raw and b"_GLOBAL" not in source.raw:
         return []
-    return [item.function_name for item in source.outline.everything() if is_kernel(source, item)]
+    return [item for item in source.outline.everything() if is_kernel(source, item)]
 
 
 @remembered

@@ -1,19 +1,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from cutlint.api import Finding, Outcome, Rule, Source, Span
+from cutlint.flow import library
+from cutlint.flow.effects import Operation, Unknown
+from cutlint.flow.evaluator import Trace
 from cutlint.kernel import launches
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.generalise import spread
 from cutlint.kernel.hosts import Launched
-from cutlint.kernel.model import model_of
+from cutlint.kernel.model import Model, model_of
 from cutlint.values import terms, witness
-from cutlint.values.terms import Symbol
+from cutlint.values.terms import Symbol, Term
 
 from ..verdicts import Verdict, by_site
 from . import grid_coverage, shared_memory, stored_bounds, surplus_threads
-from .mismatches import Comparison, Mismatch, Started
+from .mismatches import ORDERINGS, Comparison, Mismatch, Started
 
 _MOST_CASES = 6  # of one launch, with different numbers
 # For each kind: the message, the labels of the host's side, the device's side and their link, and the advice.
@@ -125,8 +129,9 @@ class HostDeviceBoundMismatch(Rule):
 def _comparisons(source: Source) -> Iterator[Comparison]:
     yield from stored_bounds.compare_members(source)
     model, wanted = model_of(source), []
-    bound = {each.launch.span for each in model.launched if each.launch.kernel}  # a wrapper's, by its callers
-    for launched in model.launched:
+    every = model.launched(partial(_needs_callers, model))
+    bound = {each.launch.span for each in every if each.launch.kernel}  # a wrapper's, by its callers
+    for launched in every:
         launch = launched.launch
         if launch.kernel is None and launch.span.source is source and launch.span not in bound:
             yield Comparison(_site(launch, source), reason=f"the definition of the kernel `{launch.name}` is not known")
@@ -164,9 +169,38 @@ def _has_a_bound(launch: Launch) -> bool:
     return (has_memory and not _unknown_size(launch)) or _is_rounded(launch)
 
 
+def _needs_callers(model: Model, launched: Launched) -> bool:
+    """Whether the template arguments of the function that launches can change a bound, on either side."""
+    launch = launched.launch
+    sizes = [each.term for each in (launch.grid, launch.block, launch.shared_memory) if each]
+    origins = {each.origin for each in terms.symbols_in(*sizes, *_counts(launch))}
+    has_open_call = any(isinstance(each, Unknown) and each.is_dependent for each in launched.trace.effects)
+    if (
+        launch.kernel is None
+        or _unknown_size(launch)
+        or "template" in origins
+        or (has_open_call and "unknown" in origins)
+    ):
+        return True
+    kernels = model.started_by([launched]) if _has_a_bound(launch) else []
+    return any(_hides_its_bound(each.traces[0]) for each in kernels)
+
+
+def _hides_its_bound(kernel: Trace) -> bool:
+    """Whether a kernel leaves the test of its index, or its use of dynamic shared memory, to its template arguments."""
+    tests = [each for each in kernel.effects if isinstance(each, Operation) and each.op in ORDERINGS]
+    sides = [terms.tuple_of(each.left, each.right) for each in tests]
+    by_block = [each for each in sides if not terms.dependencies(each).isdisjoint(library.BLOCK.values())]
+    is_dependent = any(each.origin == "template" for value in by_block for each in terms.dependencies(value))
+    return not by_block or is_dependent or b"extern" in kernel.function.span.source.raw
+
+
+def _counts(launch: Launch) -> list[Term]:
+    return [launch.grid.term, *(each.term for each in launch.arguments if each.value.type.op == "integer")]
+
+
 def _is_rounded(launch: Launch) -> bool:
-    counts = [launch.grid.term, *(each.term for each in launch.arguments if each.value.type.op == "integer")]
-    return any(part.op in ("/", ">>") and part.symbols for part in terms.subterms(*counts))
+    return any(part.op in ("/", ">>") and part.symbols for part in terms.subterms(*_counts(launch)))
 
 
 def _unknown_size(launch: Launch) -> Symbol | None:
