@@ -170,7 +170,7 @@ def _has_a_bound(launch: Launch) -> bool:
 
 
 def _needs_callers(model: Model, launched: Launched) -> bool:
-    """Whether the template arguments of the function that launches can change a bound, on either side."""
+    """Whether the template arguments of the function that launches can change a bound, or a verdict on one."""
     launch = launched.launch
     sizes = [each.term for each in (launch.grid, launch.block, launch.shared_memory) if each]
     origins = {each.origin for each in terms.symbols_in(*sizes, *_counts(launch))}
@@ -183,7 +183,16 @@ def _needs_callers(model: Model, launched: Launched) -> bool:
     ):
         return True
     kernels = model.started_by([launched]) if _has_a_bound(launch) else []
-    return any(_hides_its_bound(each.traces[0]) for each in kernels)
+    if any(_hides_its_bound(each.traces[0]) for each in kernels):
+        return True
+    return bool(kernels) and _is_in_doubt(launched, model.source)
+
+
+def _is_in_doubt(launched: Launched, source: Source) -> bool:
+    """Whether a launch is undecided as it stands. The cause may lie in a branch that an instance leaves out."""
+    return any(
+        each.reason for site, starts in _by_site([launched], source).items() for each in _of_launch(starts[0], site)
+    )
 
 
 def _hides_its_bound(kernel: Trace) -> bool:
