@@ -164,9 +164,10 @@ class Model:
         found = [*deep.launches(source, items)] if items else []
         covered = {each.trace.function.item for each in found}
         for item in (each for each in items if each not in covered):
-            runs = [self.trace(each, "host") for each in self.functions([item])]
-            own = [each for run in runs for each in hosts.launches_in(run, users.home(source), [{}], False)]
-            is_open = not own or any(map(needs_callers, own))
+            functions = self.functions([item])
+            own = self._launches_alone(functions)
+            is_template = any(hosts.parameters_of(each, users.home(source)) for each in functions)
+            is_open = is_template and (not own or any(map(needs_callers, own)))
             found += self._hosts.launches(Place(source, item)) if is_open else own
         return found
 
@@ -177,7 +178,11 @@ class Model:
         methods = self.functions(
             each for each in search.items_naming(self.source, [name]) if each.function_name == name
         )
-        traces = [self.trace(each, "host") for each in map(launches.implied_by, methods) if each]
+        return self._launches_alone(filter(None, map(launches.implied_by, methods)))
+
+    def _launches_alone(self, functions: Iterable[tree.Function]) -> list[Launched]:
+        """The launches of functions that are run without their callers."""
+        traces = [self.trace(each, "host") for each in functions]
         return [each for trace in traces for each in hosts.launches_in(trace, users.home(self.source), [{}], False)]
 
     def started_by(self, launched: list[Launched]) -> list[Instance]:
