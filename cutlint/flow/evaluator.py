@@ -19,6 +19,7 @@ from cutlint.flow.store import START, Ref, Value
 from cutlint.flow.templates import Bindings
 from cutlint.syntax.source import Span
 from cutlint.values import terms
+from cutlint.values.substitution import Binding
 from cutlint.values.terms import Const, Symbol, Term
 
 THIS = Symbol("member", "this", "this")
@@ -221,7 +222,7 @@ class Evaluator(Machine):
         found: Bindings = {}
         for parameter in self.root.template:
             if parameter.initializer and not parameter.is_type:
-                default = terms.Binding(found)(templates.arguments(self, [parameter.initializer], scope)[0].term)
+                default = Binding(found)(templates.arguments(self, [parameter.initializer], scope)[0].term)
                 found |= {parameter.symbol: default} if default.symbols else {}
         return found
 

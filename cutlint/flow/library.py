@@ -12,6 +12,7 @@ from functools import partial, reduce
 from cutlint.cxx import types
 from cutlint.flow.store import Value
 from cutlint.values import terms
+from cutlint.values.substitution import Binding, substitute
 from cutlint.values.terms import FALSE, ONE, TRUE, UNSET, Const, Symbol, Term, apply, member, record, select, tuple_of
 from cutlint.values.witness import is_fixed
 
@@ -81,7 +82,7 @@ def _bits(of: Term) -> Term:
     return Const(8 * size) if size else Symbol("template", "bits", "sizeof_bits()", 1, inputs=(of,))
 
 
-class TypeBinding(terms.Binding):
+class TypeBinding(Binding):
     """A binding that also answers `sizeof` and the traits of the types that it binds."""
 
     def of_symbol(self, symbol: Symbol) -> Term:
@@ -283,7 +284,7 @@ def in_one_lane(value: Term, lane: Term) -> Term | None:
         return value
     if isinstance(lane, Const) and all(each is THREAD["x"] or not each.varies for each in value.symbols):
         source = apply("+", apply("*", _WARP, Const(WARP)), Const(lane.value % WARP))
-        return terms.substitute(value, {THREAD["x"]: source})
+        return substitute(value, {THREAD["x"]: source})
     return None
 
 

@@ -10,6 +10,7 @@ from cutlint.flow.machine import Machine, Mark
 from cutlint.flow.scopes import Scope
 from cutlint.flow.store import Ref, Step, Value
 from cutlint.values import terms
+from cutlint.values.substitution import substitute
 from cutlint.values.terms import ONE, TRUE, ZERO, Const, Symbol, Term, apply
 from cutlint.values.witness import is_fixed
 
@@ -155,7 +156,7 @@ class _Trip:
             self._run(scope, counters)
 
     def _never(self, test: Term) -> bool:
-        return terms.substitute(test, {self.iteration: ZERO}) is ZERO
+        return substitute(test, {self.iteration: ZERO}) is ZERO
 
     def _counter(self, ref: Ref, update: tree.Assign, of: Term, scope: Scope) -> _Counter | None:
         run = self.run

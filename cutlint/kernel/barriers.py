@@ -22,6 +22,7 @@ from cutlint.kernel.threads import Block
 from cutlint.syntax.source import Source, Span, remembered
 from cutlint.values import ranges, terms
 from cutlint.values.ranges import Range
+from cutlint.values.substitution import assuming, substitute
 from cutlint.values.terms import FALSE, Const, Symbol, Term
 from cutlint.values.witness import is_compile_time, is_input
 
@@ -90,7 +91,7 @@ class Use:
         if self.written is None:
             return 0
         added = terms.apply("-", self.barrier, self.written)
-        added = terms.substitute(self.barrier, {self.written: terms.ZERO}) if self.written.symbols else added
+        added = substitute(self.barrier, {self.written: terms.ZERO}) if self.written.symbols else added
         return added.value if isinstance(added, Const) and added.value > 0 else 0
 
     @property
@@ -159,16 +160,15 @@ def alternatives(term: Term, guard: Term) -> Iterator[tuple[Term, Term]]:
     counter = next((each for each in terms.symbols_in(term) if each.last), None)
     if choice:
         options = [
-            (terms.assuming(term, test), terms.apply("&&", guard, test))
+            (assuming(term, test), terms.apply("&&", guard, test))
             for test in (choice.args[0], terms.negate(choice.args[0]))
         ]
         options = [
-            (terms.substitute(arm, {choice: own}), test)
-            for (arm, test), own in zip(options, choice.args[1:], strict=True)
+            (substitute(arm, {choice: own}), test) for (arm, test), own in zip(options, choice.args[1:], strict=True)
         ]
     elif counter:
         trips = ({counter: Const(trip)} for trip in range(HARDWARE_BARRIERS + 1))
-        options = [(terms.substitute(term, trip), terms.substitute(guard, trip)) for trip in trips]  # type: ignore[arg-type]
+        options = [(substitute(term, trip), substitute(guard, trip)) for trip in trips]  # type: ignore[arg-type]
         options = options if options[-1][1] is FALSE else []
     if not (choice or counter) or not options:
         yield term, guard
@@ -233,7 +233,7 @@ def ids_of(use: Use, case: Case) -> Ids:
         return Ids(tuple(sorted(found.by_id)))
     unbounded = Symbol("thread", "unbounded", "threadIdx.x", 0)
     guard = case.guard(use.effect)
-    free = [terms.substitute(each, {library.THREAD["x"]: unbounded}) for each in (barrier, relevant(guard, barrier))]
+    free = [substitute(each, {library.THREAD["x"]: unbounded}) for each in (barrier, relevant(guard, barrier))]
     low, high = ranges.range_of(free[0], free[1])
     is_narrowed = any(part.symbols - free[0].symbols for part in terms.conjuncts(free[1]))
     if 0 <= low <= high < HARDWARE_BARRIERS and not is_narrowed:

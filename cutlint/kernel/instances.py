@@ -17,7 +17,8 @@ from cutlint.kernel.effects import Launch
 from cutlint.kernel.threads import Block, Role
 from cutlint.syntax.source import Span, remembered
 from cutlint.values import ranges, terms
-from cutlint.values.terms import FALSE, Binding, Const, Symbol, Term
+from cutlint.values.substitution import Binding
+from cutlint.values.terms import FALSE, Const, Symbol, Term
 from cutlint.values.witness import is_compile_time, is_fixed
 
 MOST_CASES = 64

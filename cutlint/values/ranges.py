@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cutlint.values import terms
+from cutlint.values.substitution import assuming
 from cutlint.values.terms import BINARY, MIRRORED, Const, Symbol, Term
 
 Column = Sequence[int | None]
@@ -83,7 +84,7 @@ def _partly_known(op: str, a: int | None, b: int | None) -> int | None:
 
 def range_of(term: Term, guard: Term = terms.TRUE, known: Mapping[Term, Range] | None = None) -> Range:
     """A range that holds every value of a term wherever the guard is true. `known` narrows symbols."""
-    term = terms.assuming(term, guard)
+    term = assuming(term, guard)
     if guard == terms.FALSE:
         return NOTHING
     if isinstance(term, Const):

@@ -333,62 +333,6 @@ def rebuilt(term: Term, args: tuple[Term, ...]) -> Term:
     return select(*args) if term.op == "select" else Term(term.op, args, term.key)
 
 
-def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
-    """Replace subterms, and fold what that makes constant."""
-    done = dict(replacements)
-    touched = frozenset().union(*(replaced.symbols for replaced in replacements))
-
-    def visit(current: Term) -> Term:
-        if touched.isdisjoint(current.symbols):
-            return current
-        if current not in done:
-            done[current] = rebuilt(current, tuple(map(visit, current.args)))
-        return done[current]
-
-    return visit(term)
-
-
-class Binding:
-    """Values for symbols. Calling it gives a term with them in place, and with their members in place of parts."""
-
-    def __init__(self, values: Mapping[Term, Term]) -> None:
-        self.values = values
-        self._done = dict(values)
-
-    def __call__(self, term: Term) -> Term:
-        if not term.symbols or not self.values:
-            return term
-        if term not in self._done:
-            self._done[term] = self.of_symbol(term) if isinstance(term, Symbol) else self._operation(term)
-        return self._done[term]
-
-    def _operation(self, term: Term) -> Term:
-        if term.op == "select" and isinstance(test := self(term.args[0]), Const):
-            return self(term.args[1 if test.value else 2])
-        return rebuilt(term, tuple(map(self, term.args)))
-
-    def of_symbol(self, symbol: Symbol) -> Term:
-        if symbol.base is None:
-            return symbol
-        base = self(symbol.base)
-        if not symbol.inputs and symbol.step[-1] not in ")]":
-            return symbol if base is symbol.base or (found := member(base, symbol.step)) is UNSET else found
-        return base.part(symbol.step, tuple(map(self, symbol.inputs))) if isinstance(base, Symbol) else symbol
-
-
-def assuming(term: Term, condition: Term) -> Term:
-    """A term with the choices made that a condition settles."""
-    facts = conjuncts(condition)
-    return substitute(term, {**{negate(fact): FALSE for fact in facts}, **dict.fromkeys(facts, TRUE)})
-
-
-def first_trip(term: Term, is_wanted: Callable[[Symbol], bool] = bool) -> Term:
-    """A term with the first values of the variables that loops carry along."""
-    while carried := [each for each in term.symbols if each.is_a("carried") and is_wanted(each)]:
-        term = substitute(term, {each: each.inputs[0] for each in carried})
-    return term
-
-
 def subterms(*terms: Term) -> Iterator[Term]:
     """Each distinct subterm, parents first and left to right."""
     seen = set()

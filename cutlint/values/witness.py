@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from cutlint.values import terms
 from cutlint.values.ranges import Column, evaluate
+from cutlint.values.substitution import substitute
 from cutlint.values.terms import Const, Symbol, Term
 
 Inputs = dict[Symbol, int]
@@ -107,7 +108,7 @@ def find_for_any_constants(claim: Term, given: Term, prefer: Term = terms.TRUE) 
             for position, symbol in enumerate(constants)
         }
         fixed: dict[Term, Term] = {symbol: Const(value) for symbol, value in assumed.items()}
-        found = find(terms.substitute(condition, fixed), inputs, terms.substitute(prefer, fixed))
+        found = find(substitute(condition, fixed), inputs, substitute(prefer, fixed))
         if found is None:
             return None
         witnesses.append(Witness(found, assumed))
@@ -123,7 +124,7 @@ def _without_bystanders(given: Term, wanted: set[Symbol]) -> list[Term]:
     for part in terms.conjuncts(given):
         for mine, other in (part.args, part.args[::-1]) if part.op == "==" else ():
             if is_bystander(mine) and other.symbols and other.symbols <= wanted:
-                given = terms.substitute(given, {mine: other})
+                given = substitute(given, {mine: other})
     orderings = ("<", "<=", ">", ">=")
     return (
         [

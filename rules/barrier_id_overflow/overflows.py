@@ -10,6 +10,7 @@ from cutlint.flow import library
 from cutlint.kernel.barriers import HARDWARE_BARRIERS, id_range, relevant
 from cutlint.kernel.instances import Case
 from cutlint.values import ranges, terms
+from cutlint.values.substitution import assuming, substitute
 from cutlint.values.terms import Const, Symbol, Term
 
 _MOST_TRIALS = 2000
@@ -32,7 +33,7 @@ def is_in_range(barrier: Term, guard: Term, case: Case) -> bool:
 def overflow(barrier: Term, guard: Term, case: Case) -> Overflow | None:
     """The smallest overflow that the source proves reachable. An unknown index counts with its smallest value only."""
     guard = relevant(guard, barrier)
-    arms = itertools.islice(_arms(terms.assuming(barrier, guard)), 32)
+    arms = itertools.islice(_arms(assuming(barrier, guard)), 32)
     found = [each for arm, conditions in arms for each in _overflows(arm, guard, conditions, case)]
     return min(found, key=lambda each: (each.hardware, each.is_least), default=None)
 
@@ -44,8 +45,8 @@ def _overflows(arm: Term, guard: Term, conditions: tuple[Term, ...], case: Case)
     rows = itertools.islice(itertools.product(*free.values()), _MOST_TRIALS)
     for choices in [{}, *(dict(zip(free, row, strict=True)) for row in rows if row)]:
         fixed: dict[Term, Term] = {symbol: Const(value) for symbol, value in choices.items()}
-        if not choices or ranges.range_of(terms.truth(terms.substitute(decisive, fixed))).low >= 1:
-            ids = id_range(terms.substitute(arm, fixed), terms.substitute(reached, fixed), case.block)
+        if not choices or ranges.range_of(terms.truth(substitute(decisive, fixed))).low >= 1:
+            ids = id_range(substitute(arm, fixed), substitute(reached, fixed), case.block)
             if not ids.is_empty and HARDWARE_BARRIERS <= ids.low < 2**31:
                 yield Overflow(int(ids.low), ids.size > 1, choices, conditions)
 
@@ -56,7 +57,7 @@ def _arms(term: Term) -> Iterator[tuple[Term, tuple[Term, ...]]]:
         yield term, ()
         return
     for condition, arm in ((choice.args[0], choice.args[1]), (terms.negate(choice.args[0]), choice.args[2])):
-        for inner, conditions in _arms(terms.assuming(terms.substitute(term, {choice: arm}), condition)):
+        for inner, conditions in _arms(assuming(substitute(term, {choice: arm}), condition)):
             yield inner, (condition, *conditions)
 
 

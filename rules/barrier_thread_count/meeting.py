@@ -14,6 +14,7 @@ from cutlint.kernel.effects import MBarrier, Pipeline, is_block_wide
 from cutlint.kernel.instances import Case
 from cutlint.kernel.primitives import NAMED_BARRIERS
 from cutlint.values import terms, witness
+from cutlint.values.substitution import substitute
 from cutlint.values.terms import Const, Term, apply
 
 from ..verdicts import Verdict, worst
@@ -261,7 +262,5 @@ def _differ(first: Term, second: Term) -> bool:
     if first.symbols != second.symbols or not is_plain:
         return False
     difference = apply("-", first, second)
-    trials = [
-        terms.substitute(difference, dict.fromkeys(first.symbols, Const(size))) for size in (1, 2, 4, 32, 128, 256)
-    ]
+    trials = [substitute(difference, dict.fromkeys(first.symbols, Const(size))) for size in (1, 2, 4, 32, 128, 256)]
     return all(isinstance(trial, Const) and trial.value for trial in trials)

@@ -15,6 +15,7 @@ from cutlint.kernel import barriers, threads
 from cutlint.kernel.effects import is_block_wide
 from cutlint.kernel.instances import Case
 from cutlint.values import terms, witness
+from cutlint.values.substitution import first_trip, substitute
 from cutlint.values.terms import Const, Symbol, Term
 
 _SOME_BLOCK, _SOME_ROWS = threads.Block(4 * WARP, 1, 1, "launch"), threads.Block(WARP, 4, 2, "launch")
@@ -163,7 +164,7 @@ class Split:
 
     def _divides(self, case: Case) -> bool:
         case = self._with_a_block(case)
-        first = case.bind(terms.first_trip(self.step.condition))
+        first = case.bind(first_trip(self.step.condition))
         condition = terms.all_of([each for each in terms.conjuncts(first) if each.varies])
         checked = case.on_host(terms.all_of([case.launch.guard, case.launch.checked])) if case.launch else terms.TRUE
         known = terms.all_of(
@@ -174,9 +175,7 @@ class Split:
             ]
         )
         for values in _run_time_values(condition):
-            if terms.substitute(known, values) is not terms.FALSE and self._shows(
-                terms.substitute(condition, values), case
-            ):
+            if substitute(known, values) is not terms.FALSE and self._shows(substitute(condition, values), case):
                 return True
         return False
 

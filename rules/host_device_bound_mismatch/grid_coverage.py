@@ -9,7 +9,8 @@ from cutlint.flow import library
 from cutlint.flow.effects import Operation
 from cutlint.kernel.effects import Launch
 from cutlint.values import terms, witness
-from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply, substitute
+from cutlint.values.substitution import assuming, substitute
+from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
 
 from .mismatches import (
     ORDERINGS,
@@ -154,7 +155,7 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
     )
     if unrelated := _one_sided(claim, step.symbols | extent.symbols, grid):
         return Comparison(site, reason=f"the relation of `{unrelated.label}` to the launch is not known")
-    given = terms.assuming(terms.all_of([started.given, started.on_device(test.checked)]), terms.all_of([*mode]))
+    given = assuming(terms.all_of([started.given, started.on_device(test.checked)]), terms.all_of([*mode]))
     found, doubt = search(claim, given, apply(">", grid, ZERO))
     if found is None:
         return Comparison(site, reason=doubt)

@@ -13,6 +13,7 @@ from cutlint.kernel import search
 from cutlint.kernel.model import model_of
 from cutlint.syntax.source import remembered
 from cutlint.values import terms
+from cutlint.values.substitution import Binding
 from cutlint.values.terms import Symbol, Term
 
 
@@ -33,7 +34,7 @@ class HostObject(NamedTuple):
             for each in _wholes(symbol)
             if self._is_stored(each)
         }
-        return terms.Binding({symbol: value for symbol, value in stored.items() if value is not terms.UNSET})(term)
+        return Binding({symbol: value for symbol, value in stored.items() if value is not terms.UNSET})(term)
 
     def _is_stored(self, symbol: Symbol) -> bool:
         is_member = symbol.base is not None and not symbol.base.inputs and symbol.origin in ("member", "parameter")

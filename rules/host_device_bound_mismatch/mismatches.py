@@ -16,6 +16,7 @@ from cutlint.kernel.effects import Launch, Operand
 from cutlint.kernel.instances import Case
 from cutlint.kernel.model import Model, model_of
 from cutlint.values import terms, witness
+from cutlint.values.substitution import Binding, first_trip, substitute
 from cutlint.values.terms import ZERO, Const, Symbol, Term
 from cutlint.values.witness import Witness
 
@@ -69,10 +70,10 @@ class Started:
 
     def _with_inputs(self, term: Term) -> Term:
         """The kernel's integer arguments count as inputs where the host's source does not show their values."""
-        return terms.substitute(term, self._sizes) if any(each.origin == "unknown" for each in term.symbols) else term
+        return substitute(term, self._sizes) if any(each.origin == "unknown" for each in term.symbols) else term
 
     @cached_property
-    def _pinned(self) -> terms.Binding:
+    def _pinned(self) -> Binding:
         """What has one value at this launch: the subject of a switch, or the condition of an `#if`."""
         known: dict[Term, Term] = {}
         for test in terms.conjuncts(self._with_inputs(self.case.on_host(self.launch.guard))):
@@ -80,7 +81,7 @@ class Started:
                 known |= {test: terms.TRUE, terms.negate(test): terms.FALSE}
             elif test.op == "==" and isinstance(test.args[0], Symbol) and isinstance(test.args[1], Const):
                 known[test.args[0]] = test.args[1]
-        return terms.Binding(known)
+        return Binding(known)
 
     def on_host(self, term: Term) -> Term:
         return self._pinned(self._with_inputs(self.case.on_host(term)))
@@ -195,13 +196,13 @@ def assumed_of(found: Witness) -> str:
 
 def in_first_trip(term: Term) -> Term:
     """A term with the first values of the variables that a counted loop carries along."""
-    return terms.first_trip(term, lambda each: each.key[1].iteration.last is not None)
+    return first_trip(term, lambda each: each.key[1].iteration.last is not None)
 
 
 def in_block(index: Term, block: Symbol, number: Term) -> Term:
     """An index in the first thread and the first trip of one block."""
     first: dict[Term, Term] = {symbol: ZERO for symbol in index.symbols if symbol.origin in ("thread", "iteration")}
-    return terms.substitute(index, {**first, block: number})
+    return substitute(index, {**first, block: number})
 
 
 def of_callers(started: Started, claim: Term, given: Term) -> str:
@@ -233,7 +234,7 @@ def _is_borne_out(model: Model, host: Trace, claim: Term, given: Term, levels: i
     callers = model.callers(host.function)
     answers: set[bool | None] = {None} if callers.is_exported and not callers.calls else set()
     for call, caller in callers.calls:
-        bind = terms.Binding(dict(zip(host.parameters, (each.term for each in call.site.arguments), strict=False)))
+        bind = Binding(dict(zip(host.parameters, (each.term for each in call.site.arguments), strict=False)))
         known = terms.all_of([bind(given), call.guard, call.checked])
         answers.add(_is_borne_out(model, caller, bind(claim), known, levels - 1))
     return True if True in answers or not answers else None if None in answers else False

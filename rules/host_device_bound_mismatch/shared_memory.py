@@ -9,7 +9,8 @@ from cutlint.flow import library, memory
 from cutlint.flow.effects import Access
 from cutlint.kernel.generalise import spread
 from cutlint.values import terms, witness
-from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply, substitute
+from cutlint.values.substitution import substitute
+from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
 
 from .mismatches import Comparison, Mismatch, Started, assumed_of, search
 

@@ -12,6 +12,7 @@ from cutlint.flow.evaluator import THIS, Trace
 from cutlint.kernel import search
 from cutlint.kernel.model import model_of
 from cutlint.values import terms, witness
+from cutlint.values.substitution import assuming, substitute
 from cutlint.values.terms import Const, Symbol, Term, apply
 
 from .host_objects import HostObject, host_objects
@@ -149,7 +150,7 @@ def _compare(cut: _CutOff, counts: list[_Count], bound: Term, made: HostObject) 
     """None if the device has no count of its own that is made from what the bound is made from."""
     tests = terms.conjuncts(made.link(cut.test.guard))
     switches = [each for each in tests if len(each.symbols) == 1 and each.symbols <= bound.symbols]
-    bound = terms.assuming(bound, terms.all_of(switches))
+    bound = assuming(bound, terms.all_of(switches))
     results = filter(None, (_compare_count(cut, each, bound, made) for each in counts)) if bound.args else ()
     return min(results, key=_weight, default=None)
 
@@ -238,4 +239,4 @@ def _paired(needed: Term, bound: Term) -> tuple[Term, bool]:
         if mine and len(matches) == 1:
             pairs[symbol] = matches[0][0]
             is_assumed |= matches[0][1][0] != mine[0]
-    return terms.substitute(needed, pairs), is_assumed
+    return substitute(needed, pairs), is_assumed

@@ -11,6 +11,7 @@ from cutlint.kernel.model import model_of
 from cutlint.syntax.outline import Item
 from cutlint.syntax.source import remembered
 from cutlint.values import terms
+from cutlint.values.substitution import substitute
 from cutlint.values.terms import MIRRORED, Const, Term
 
 _SAMPLES = (24, 64)  # for a limit that is no number
@@ -31,7 +32,7 @@ def overruns(source: Source, item: Item) -> list[Overrun]:
 
 def _of_access(access: Subscript) -> Iterator[Overrun]:
     last: dict[Term, Term] = {each: each.last for each in access.position.symbols if each.last and each.reaches_last}
-    position, guard = (terms.substitute(each, last) for each in (access.position, access.guard))
+    position, guard = (substitute(each, last) for each in (access.position, access.guard))
     for check, holds in access.checks:
         for test in terms.conjuncts(holds):
             op, sides = (test.op, test.args) if test.op[0] == ">" else (MIRRORED.get(test.op, ""), test.args[::-1])
@@ -51,7 +52,7 @@ def _fits(position: Term, extent: Term, guard: Term, value: Term, limit: Term, s
             **({limit: bound} if limit.symbols else {}),
         }
         tests = [each for each in terms.conjuncts(guard) if each.symbols & value.symbols]
-        is_reached = terms.substitute(terms.all_of(tests), given) is terms.TRUE
-        inside = terms.substitute(terms.apply("<", position, extent), given)
+        is_reached = substitute(terms.all_of(tests), given) is terms.TRUE
+        inside = substitute(terms.apply("<", position, extent), given)
         answers.add(bool(inside.value) if is_reached and isinstance(inside, Const) else None)
     return answers.pop() if len(answers) == 1 else None

@@ -18,6 +18,7 @@ from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Block
 from cutlint.syntax.source import Source, Span
 from cutlint.values import guards, terms, witness
+from cutlint.values.substitution import assuming
 from cutlint.values.terms import Symbol, Term
 
 from . import branches
@@ -55,7 +56,7 @@ class Step(NamedTuple):
 
     def avoids(self, mode: Mode) -> bool:
         is_excluded = any(guards.implies(self.guard, terms.negate(each)) for each in (mode.condition, mode.guard))
-        return is_excluded or terms.assuming(self.amount, mode.condition) == terms.ZERO or self._is_constrained(mode)
+        return is_excluded or assuming(self.amount, mode.condition) == terms.ZERO or self._is_constrained(mode)
 
     def _is_constrained(self, mode: Mode) -> bool:
         """Whether the method's `requires` or `enable_if` is about the flag."""

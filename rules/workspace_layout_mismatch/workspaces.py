@@ -14,6 +14,7 @@ from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.source import Source, Span
 from cutlint.values import terms, witness
+from cutlint.values.substitution import substitute
 from cutlint.values.terms import ZERO, Const, Symbol, Term
 
 SIZE = "get_workspace_size"
@@ -110,7 +111,7 @@ def _placements(frame: Frame, run: Trace) -> Iterator[Placement]:
             seen = run.seen.get(nodes.unwrapped(argument).byte_range)
             address = seen.value.term if seen else ZERO
             if base in terms.dependencies(address):
-                offset = terms.substitute(address, {base: ZERO})
+                offset = substitute(address, {base: ZERO})
                 yield Placement(size, offset, _last_step(argument, argument, frame), function.name)
 
 
@@ -154,6 +155,6 @@ def sizes_where(condition: Term, used: Symbol) -> witness.Inputs | None:
     small = {symbol: _UNALIGNED if symbol in sizes else 16 for symbol in symbols}
     tried = [small, *(small | {size: other} for other in (_LARGE, 0) for size in sizes)]
     for inputs in tried:
-        if inputs[used] and terms.substitute(condition, {key: Const(n) for key, n in inputs.items()}) == terms.TRUE:
+        if inputs[used] and substitute(condition, {key: Const(n) for key, n in inputs.items()}) == terms.TRUE:
             return inputs
     return None
