@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+import pytest
 import wheels
 from samples import FIXTURES
 
@@ -17,6 +18,7 @@ from cutlint.run import engine, pipeline, registry
 from cutlint.run.settings import Settings
 
 RUN_SECONDS = 60
+SUPPORT = sorted(FIXTURES.glob("*.cuh"))
 
 
 @dataclass
@@ -46,9 +48,11 @@ class Case:
 
     @property
     def release(self):
-        if not self.cutlass and os.environ.get("CUTLASS_PATH"):
-            return Path(os.environ["CUTLASS_PATH"])
-        return wheels.cutlass(self.cutlass or "4.2.0")
+        return wheels.cutlass(self.cutlass) if self.cutlass else default_release()
+
+
+def default_release():
+    return Path(os.environ.get("CUTLASS_PATH") or wheels.cutlass("4.2.0"))
 
 
 def cases():
@@ -73,6 +77,19 @@ def gpu_architecture():
     query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
     found = re.match(r"(\d+)\.(\d)", subprocess.run(query, capture_output=True, text=True, timeout=RUN_SECONDS).stdout)
     return found and found[1] + found[2] + "a" * (int(found[1]) >= 9)
+
+
+def _skip_unless(present, what, config):
+    if not present:
+        (pytest.fail if config.getoption("--require-gpu") else pytest.skip)(f"no {what}")
+
+
+def need_nvcc(config):
+    _skip_unless(tool("nvcc"), "nvcc on PATH or under CUDA_HOME", config)
+
+
+def need_gpu(config):
+    _skip_unless(gpu_architecture(), "GPU: nvidia-smi lists none", config)
 
 
 def cutlass_for(case, scratch):
@@ -101,21 +118,24 @@ def lint(case, cutlass):
 
 def program_path(case, cutlass):
     """Where a case's program is cached. The name covers all that goes into it."""
-    inputs = [case.path, *sorted(case.path.parent.glob("*.cuh")), FIXTURES / "gpu_support.cuh"]
+    inputs = [case.path, *sorted(case.path.parent.glob("*.cuh"))]
     inputs += [cutlass / "include" / case.header] if case.header else []
-    digest = hashlib.sha256(
-        repr([_nvcc_version(), _flags(), _stamp(case.release), *map(Path.read_bytes, inputs)]).encode()
-    )
+    return cached_program(inputs, case.release)
+
+
+def cached_program(inputs, release):
+    contents = map(Path.read_bytes, [*inputs, *SUPPORT])
+    digest = hashlib.sha256(repr([_nvcc_version(), _flags(), _stamp(release), *contents]).encode())
     return wheels.CACHE / "kernels" / digest.hexdigest()[:24]
 
 
-def build(case, cutlass, program):
+def build(source, cutlass, program):
     """Compile unless the program is cached. Returns nvcc's complaint, if any."""
     if program.exists():
         return ""
     program.parent.mkdir(parents=True, exist_ok=True)
     draft = program.with_suffix(f".{os.getpid()}")
-    command = [tool("nvcc"), *_flags(), f"-I{cutlass}/include", case.path, "-o", draft]
+    command = [tool("nvcc"), *_flags(), f"-I{cutlass}/include", source, "-o", draft]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     if done.returncode:
         return done.stdout + done.stderr

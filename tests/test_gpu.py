@@ -29,15 +29,10 @@ def test_every_rule_has_a_buggy_and_a_fixed_kernel(rule, run):
     }
 
 
-def skip_unless(present, what, config):
-    if not present:
-        (pytest.fail if config.getoption("--require-gpu") else pytest.skip)(f"no {what}")
-
-
 @pytest.fixture(scope="session")
 def built(request, tmp_path_factory):
     """The selected cases, compiled in parallel and linted."""
-    skip_unless(kernels.tool("nvcc"), "nvcc on PATH or under CUDA_HOME", request.config)
+    kernels.need_nvcc(request.config)
     scratch = tmp_path_factory.mktemp("cutlass")
     chosen = [item.callspec.params["case"] for item in request.session.items if "built" in item.fixturenames]
     found, recipes = {}, {}
@@ -45,7 +40,7 @@ def built(request, tmp_path_factory):
         cutlass = kernels.cutlass_for(case, scratch)
         program = kernels.program_path(case, cutlass)
         found[case.id] = SimpleNamespace(program=program, findings=kernels.lint(case, cutlass))
-        recipes[program] = (case, cutlass, program)
+        recipes[program] = (case.path, cutlass, program)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         complaints = dict(zip(recipes, pool.map(lambda recipe: kernels.build(*recipe), recipes.values()), strict=True))
     for each in found.values():
@@ -66,13 +61,13 @@ def test_it_compiles_and_is_flagged_only_if_buggy(case, built):
 @pytest.mark.gpu
 @each_case
 def test_it_misbehaves_only_if_flagged(case, built, pytestconfig):
-    skip_unless(kernels.gpu_architecture(), "GPU: nvidia-smi lists none", pytestconfig)
+    kernels.need_gpu(pytestconfig)
     made = built[case.id]
     for arguments in kernels.argument_lists(case, made.findings):
         done = kernels.execute(made.program, *arguments)
         print(f"\nobserved {case.id} {' '.join(arguments)}: {' | '.join(done.stdout.splitlines()[-2:])}")
         evidence = done.stdout
-        if pytestconfig.getoption("--sanitize") or case.evidence == "sanitizer":
+        if case.sanitizer and (pytestconfig.getoption("--sanitize") or case.evidence == "sanitizer"):
             checked = kernels.execute(
                 kernels.tool("compute-sanitizer"), "--tool", case.sanitizer, made.program, *arguments
             )
