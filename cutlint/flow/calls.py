@@ -10,11 +10,11 @@ from functools import partial
 from cutlint.cxx import namespaces, types
 from cutlint.cxx.deep.oracle import Instantiation
 from cutlint.flow import bounds, branches, library, memory, overloads, tree
-from cutlint.flow.effects import CallSite, Frame, Invocation, Work
+from cutlint.flow.effects import CallSite, Frame, Invocation, Repetition, Trips, Work
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.overloads import Choice
 from cutlint.flow.scopes import LIST, PACK, Candidate, ClassScope, Closure, Scope
-from cutlint.flow.store import Passed, Ref, Step, Value
+from cutlint.flow.store import START, Passed, Ref, Step, Value
 from cutlint.syntax.source import Span
 from cutlint.values import terms
 from cutlint.values.terms import UNSET, Const, Symbol, Term
@@ -102,11 +102,11 @@ def _try(
     is_again = any(frame.function is function for frame in run.frame.outward())
     if run.frame.depth >= MOST_DEPTH or run.steps > MOST_STEPS or (is_again and function in run.endless):
         run.endless.add(function)
-        run.unknown(site.span, f"the call of `{site.name}` is past the limit on depth or length", "limit", site.name)
+        run.unknown_call(site, f"the call of `{site.name}` is past the limit on depth or length", "limit")
     elif is_again and not all(isinstance(term, Const) for term in _all_arguments(site, choice)):
-        run.unknown(site.span, f"`{site.name}` calls itself", name=site.name)
+        run.unknown_call(site, f"`{site.name}` calls itself")
     elif function.extent is None:
-        run.unknown(site.span, f"the definition of `{site.name}` was not found", name=site.name)
+        run.unknown_call(site, f"the definition of `{site.name}` was not found")
     elif run.follows(function, site):
         oracle = oracle_at(run, site.span) or site.oracle
         frame = Frame(function, site.span, run.frame, oracle, run.frame.depth + 1, site.spans)
@@ -250,7 +250,7 @@ def unresolved(run: Machine, site: CallSite) -> Value:
     is_harmless = _HARMLESS.fullmatch(site.name) or _is_of_a_library(run, site)
     is_on_dependent_type = site.owner is not None and is_fixed(site.owner) and bool(site.owner.symbols)
     if not is_harmless and (site.is_statement or site.candidates or is_on_dependent_type):
-        run.unknown(site.span, _why_not_found(site), "call", site.name, is_on_dependent_type)
+        run.unknown_call(site, _why_not_found(site), "call", is_on_dependent_type)
     inputs = [each.term for each in site.arguments]
     for value in site.arguments:
         if value.term.op == "closure":
@@ -332,18 +332,20 @@ def _trips(site: CallSite) -> Term | None:
     return sequence.args[0] if site.name == "for_each" and sequence.key in ("make_int_sequence", "make_seq") else None
 
 
-def call_back(run: Machine, closure: Closure, span: Span, trips: Term | None = None) -> None:
+def call_back(run: Machine, closure: Closure, span: Span, count: Term | None = None) -> None:
     """Code that is not known may call a lambda any number of times, with anything."""
     given = [Value(run.fresh(each.name)) for each in closure.function.parameters]
-    goes_on = terms.truth(run.fresh(f"whether {closure.name} is called"))
-    if trips and len(given) == 1:
-        index = Symbol("iteration", object(), closure.function.parameters[0].name, low=0)
-        index.last, index.reaches_last = terms.apply("-", trips, terms.ONE), True
-        given, goes_on = [Value(index, library.constant_type(index))], terms.apply("<", index, trips)
-    site = CallSite(span, closure.name, given, [span] * len(given), closure.scope)
     base, mark = run.path, run.mark()
-    run.path = Step(base, goes_on, "loop", span)
-    call_closure(run, closure, site)
-    run.path = base
+    trips = Trips(base or START, run.loop, terms.truth(run.fresh(f"whether {closure.name} is called")))
+    name = closure.function.parameters[0].name if given else closure.name
+    index = trips.iteration = Symbol("iteration", trips, name, low=0)
+    if count and len(given) == 1:
+        index.last, index.reaches_last = terms.apply("-", count, terms.ONE), True
+        given, trips.test = [Value(index, library.constant_type(index))], terms.apply("<", index, count)
+    run.path, run.loop = Step(base, trips.test, "loop", span), trips
+    call_closure(run, closure, CallSite(span, closure.name, given, [span] * len(given), closure.scope))
+    run.path, run.loop = base, trips.outer
     for ref in dict.fromkeys(ref for ref, _ in run.writes[mark.writes :] if ref.cell.serial <= mark.serial):
         run.forget(ref)
+        trips.goes_on = run.fresh(f"{ref.name}, which {closure.name} changes")  # later trips would see its first value
+    run.effects.append(Repetition(*run.here(span), mark.effects, trips))

@@ -9,10 +9,10 @@ from typing import ClassVar, Literal, NamedTuple
 from cutlint.cxx.deep.oracle import Instantiation
 from cutlint.flow import tree
 from cutlint.flow.scopes import Candidate, Scope
-from cutlint.flow.store import Step, Value
+from cutlint.flow.store import Ref, Step, Value
 from cutlint.syntax.source import Span
 from cutlint.values import terms
-from cutlint.values.terms import Term
+from cutlint.values.terms import FALSE, TRUE, Symbol, Term
 from cutlint.values.witness import is_fixed
 
 
@@ -120,6 +120,40 @@ class Unknown(Effect):
     cause: Cause = "call"
     name: str = ""  # of what is called
     is_dependent: bool = False  # the kernel's template arguments would say what is called
+    handed: Sequence[Value] = ()  # the arguments, and the object
+
+
+@dataclass(slots=True, eq=False)
+class Trap(Effect):
+    """The program ends here with an error."""
+
+
+@dataclass(slots=True, eq=False)
+class Trips:
+    """How a loop goes from one trip to the next. Its terms are in the symbols of any one trip.
+
+    A symbol with the key ("carried", trips, variable) is a variable at the start of a trip. One with ("after", trips,
+    variable) is that variable after the loop, and with no variable, whether the loop has ended without a `return`.
+    """
+
+    path: Step
+    outer: Trips | None
+    iteration: Symbol = field(init=False)
+    test: Term = TRUE  # before a trip
+    leaves: Term = FALSE  # by `break` or `return`
+    returns: Term = FALSE
+    goes_on: Term = TRUE  # the test of `do ... while`
+    tested: dict[Ref, Term] = field(default_factory=dict)  # each variable after the test
+    left: dict[Ref, Term] = field(default_factory=dict)  # after the body
+    following: dict[Ref, Term] = field(default_factory=dict)  # and at the start of the next trip
+
+
+@dataclass(slots=True, eq=False)
+class Repetition(Effect):
+    """The end of a loop, whose effects are those from the one at `start` to here."""
+
+    start: int
+    trips: Trips
 
 
 @dataclass(slots=True, eq=False)

@@ -59,13 +59,18 @@ class Trace:
     checked: Term  # what the other checks guarantee once it has returned
     dead: list[Span]
     defaults: Bindings  # of the template parameters that by default derive from others
-    bounds: Term | None  # the first argument of `__launch_bounds__`
+    attributes: dict[str, list[Term]]  # the arguments of `__launch_bounds__` and its kin
     seen: dict[tuple[int, int], Seen]
     final: dict[tree.Declaration, Value]  # the function's own variables, at its end
     fields: dict[Term, Term]
     entered: list[tree.Function]
     read_sizes: set[Term]
     is_compiled: bool  # libclang gave its constants and callees
+
+    @property
+    def bounds(self) -> Term | None:
+        """The most threads that a block may have."""
+        return next(iter(self.attributes.get("__launch_bounds__", [])), None)
 
     @property
     def constraints(self) -> list[Term]:
@@ -180,7 +185,7 @@ class Evaluator(Machine):
             Effect(*self.here(function.span)).checked,
             self.dead,
             self._defaults(scope),
-            self._bounds(scope),
+            self._attributes(scope),
             self.seen or {},
             {each: Value(cell.term, cell.type) for each, cell in self.cells.items() if self._is_own(each.span)},
             self.fields,
@@ -226,11 +231,12 @@ class Evaluator(Machine):
                 found |= {parameter.symbol: default} if default.symbols else {}
         return found
 
-    def _bounds(self, scope: Scope) -> Term | None:
-        oracle, written = self.frame.oracle, self.root.bounds() if self.root.bounds else None
-        if oracle and oracle.max_threads:
-            return Const(oracle.max_threads)
-        return templates.arguments(self, [written], scope)[0].term if written else None
+    def _attributes(self, scope: Scope) -> dict[str, list[Term]]:
+        written = self.root.attributes.items()
+        found = {name: [each.term for each in templates.arguments(self, nodes(), scope)] for name, nodes in written}
+        if self.frame.oracle and self.frame.oracle.max_threads:
+            found.setdefault("__launch_bounds__", [])[:1] = [Const(self.frame.oracle.max_threads)]
+        return found
 
     def _class_constraints(self, scope: ClassScope) -> list[Term]:
         if Trace not in scope.memo:

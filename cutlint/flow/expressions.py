@@ -210,8 +210,9 @@ def _logical(run: Machine, node: tree.Binary, left: Term, scope: Scope) -> Value
 
 def _overloaded(run: Machine, op: str, span: Span, left: Value, given: list[Value], scope: Scope) -> Value:
     name = f"operator{op}"
-    is_own = left.type.op == "class" and not left.type.key.definition.span.source.is_cutlass
-    if is_own and lookup.member(run, left.type, name):
+    definition = left.type.key.definition if left.type.op == "class" else None
+    is_followed = definition and (not definition.span.source.is_cutlass or definition.name == "PipelineState")
+    if is_followed and lookup.member(run, left.type, name):
         return call_sites.on_object(run, left, CallSite(span, name, given, [span] * len(given), scope))
     return Value(run.opaque(op, f"{name}()", left.term, *(each.term for each in given)))
 

@@ -21,6 +21,10 @@ THREAD = {axis: Symbol("thread", axis, f"threadIdx.{axis}", 0, MAX_THREADS - 1) 
 BLOCK = {axis: Symbol("launch", ("block", axis), f"blockIdx.{axis}", 0) for axis in "xyz"}
 BLOCK_SIZE = {axis: Symbol("launch", ("size", axis), f"blockDim.{axis}", 1, MAX_THREADS) for axis in "xyz"}
 GRID_SIZE = {axis: Symbol("launch", ("grid", axis), f"gridDim.{axis}", 1) for axis in "xyz"}
+CLUSTER_INDEX = {axis: Symbol("launch", ("in cluster", axis), f"%cluster_ctaid.{axis}", 0) for axis in "xyz"}
+CLUSTER_SIZE = {axis: Symbol("launch", ("cluster", axis), f"%cluster_nctaid.{axis}", 1) for axis in "xyz"}
+RANK = Symbol("launch", ("in cluster", "rank"), "%cluster_ctarank", 0)
+RANK_SHIFT = 24  # an address in shared memory has its block's rank above this bit
 LANE = apply("%", THREAD["x"], Const(WARP))
 IS_ELECTED = apply("==", LANE, terms.ZERO)  # which lane an election picks makes no difference to a barrier
 _WARP = apply("/", THREAD["x"], Const(WARP))
@@ -149,7 +153,7 @@ def static_value(of: Term) -> Term | None:
         return of.args[0]
     if of.key == "TiledMMA":
         threads, layout = _mma_threads(of.args[0]), static_value(of.args[1]) if len(of.args) > 1 else ONE
-        return record({"shape": apply("*", threads, _size(layout))}) if threads and layout else None
+        return record({"shape": apply("*", threads, size_of(layout))}) if threads and layout else None
     parts = [static_value(each) for each in (of.args if of.key == "tuple" else of.args[:1])]
     if of.key not in ("tuple", "Layout") or None in parts:
         return None
@@ -165,11 +169,12 @@ def _mma_threads(atom: Term) -> Term | None:
     return Const(4 * WARP) if _WARPGROUP_MMA.fullmatch(name) else Const(WARP) if _WARP_MMA.fullmatch(name) else None
 
 
-def _size(term: Term) -> Term:
+def size_of(term: Term) -> Term:
+    """CuTe's `size`."""
     if term.op == "select":
-        return select(term.args[0], _size(term.args[1]), _size(term.args[2]))
+        return select(term.args[0], size_of(term.args[1]), size_of(term.args[2]))
     if term.op == "with" and term.key == "shape":
-        return _size(term.args[1])
+        return size_of(term.args[1])
     if parts := terms.components(term):
         return reduce(partial(apply, "*"), map(_mode_size, parts))
     return terms.as_symbol(term).part("size()") if isinstance(term, Symbol) or term.op == "with" else term
@@ -177,7 +182,7 @@ def _size(term: Term) -> Term:
 
 def _mode_size(term: Term) -> Term:
     """A mode that is not known is taken to be a number, as `get` takes it."""
-    return term if isinstance(term, Symbol) and not getattr(term.key, "is_type", False) else _size(term)
+    return term if isinstance(term, Symbol) and not getattr(term.key, "is_type", False) else size_of(term)
 
 
 def _ceil_div(a: Term, b: Term) -> Term:
@@ -197,6 +202,8 @@ _ARITHMETIC: dict[tuple[str, int], Callable[..., Term]] = {
     ("gcd", 2): lambda a, b: apply("gcd", a, b),
     ("canonical_lane_idx", 0): lambda: LANE,
     ("canonical_warp_group_idx", 0): lambda: apply("/", THREAD["x"], Const(4 * WARP)),
+    ("block_rank_in_cluster", 0): lambda: RANK,
+    ("block_id_in_cluster", 0): lambda: record(CLUSTER_INDEX),
     ("elect_one_sync", 0): lambda: IS_ELECTED,
 }
 _MAKERS = ("make_shape", "make_tuple", "make_coord", "make_stride", "make_pair")
@@ -274,8 +281,13 @@ def _selected(name: str, positions: list[Term], whole: Value) -> Value | None:
         return None
     if name != "size":
         return Value(term, of)
-    term = _mode_size(term) if positions or types.integer_of(of) else _size(term)
+    term = _mode_size(term) if positions or types.integer_of(of) else size_of(term)
     return Value(term, constant_type(term) if is_fixed(term) else types.INT)
+
+
+def in_block(address: Term, rank: Term) -> Term:
+    """The same place in the shared memory of another block of the cluster."""
+    return apply("+", apply("&", address, Const(2**RANK_SHIFT - 1)), apply("<<", rank, Const(RANK_SHIFT)))
 
 
 def in_one_lane(value: Term, lane: Term) -> Term | None:

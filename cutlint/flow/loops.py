@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from cutlint.cxx import types
 from cutlint.flow import arithmetic, branches, tree
+from cutlint.flow.effects import Repetition, Trips
 from cutlint.flow.machine import Machine, Mark
 from cutlint.flow.scopes import Scope
-from cutlint.flow.store import Ref, Step, Value
+from cutlint.flow.store import START, Ref, Step, Value
 from cutlint.values import terms
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import ONE, TRUE, ZERO, Const, Symbol, Term, apply
@@ -132,28 +133,31 @@ class _Trip:
         counting: dict[Ref, tuple[tree.Assign, Term]],
     ) -> None:
         self.run, self.loop = run, loop
+        self.trips = trips = run.loop = Trips(run.path or START, run.loop)
         self.first = {ref: run.read(ref) for ref in changed}
         self.carried = {
-            ref: Symbol("unknown", ("carried", self), ref.name, inputs=(first,)) for ref, first in self.first.items()
+            ref: Symbol("unknown", ("carried", trips, ref), ref.name, inputs=(first,))
+            for ref, first in self.first.items()
         }
         for ref, symbol in self.carried.items():
             run.write(ref, symbol)
         name = next((ref.name for ref in counting), "a loop's trip")
-        self.iteration = Symbol("iteration", self, name, low=0)
+        self.iteration = trips.iteration = Symbol("iteration", trips, name, low=0)
         counters = {ref: found for ref, each in counting.items() if (found := self._counter(ref, *each, scope))}
         mark = run.mark()
         test = _condition(run, loop, scope) if loop.tests_first else TRUE
         self.stepped = _written(run, mark)  # by the condition, which runs once more than the body
         self._bound(test, list(counters.values()))
-        self.test = test
+        self.test = trips.test = test
+        trips.tested = {ref: run.read(ref) for ref in (*self.first, *self.stepped)}
         self.left: list[tuple[str, Step]] = []
         self.miscounted: list[Ref] = []
-        self.last: dict[Ref, Term] = dict(self.first)
         if test is ZERO or (self.iteration.last and isinstance(self.iteration.last, Const) and self._never(test)):
             run.dead.append(loop.body.span)
             self.test = ZERO
         else:
             self._run(scope, counters)
+        run.loop = trips.outer
 
     def _never(self, test: Term) -> bool:
         return substitute(test, {self.iteration: ZERO}) is ZERO
@@ -185,36 +189,46 @@ class _Trip:
                     self.iteration.last = apply("/", distance, apply("-", ZERO, step) if falls else step)
 
     def _run(self, scope: Scope, counters: dict[Ref, _Counter]) -> None:
-        run, loop = self.run, self.loop
+        run, loop, trips = self.run, self.loop, self.trips
         base = run.path
         inside = run.path = Step(base, self.test, "loop", loop.condition.span if loop.condition else loop.span)
         self.left = _body(run, loop, scope, "continue")
+        trips.leaves = terms.negate(run.path.guard(inside)) if run.path else TRUE
+        no_break = [terms.negate(path.guard(inside)) for kind, path in self.left if kind == "break"]
+        trips.returns = terms.all_of([trips.leaves, *no_break])
         run.path = inside
+        trips.left = {ref: run.read(ref) for ref in trips.tested}
         self.miscounted = [ref for ref, counter in counters.items() if run.read(ref) is not counter.value]
-        for update in (*loop.update, *([loop.condition] if loop.condition and not loop.tests_first else [])):
+        for update in loop.update:
             run.evaluate(update, scope)
-        self.last = {ref: run.read(ref) for ref in self.first}
+        if not loop.tests_first:
+            trips.goes_on = _condition(run, loop, scope)
+        trips.following = {ref: run.read(ref) for ref in trips.tested}
         run.path = base
 
     def finish(self, mark: Mark) -> None:
         run = self.run
+        run.effects.append(Repetition(*run.here(self.loop.span), mark.effects, self.trips))
         for ref, first in self.first.items():
             run.write(ref, first if self.test is ZERO else self._final(ref))
         for ref in self.stepped:
-            run.forget(ref)
+            run.write(ref, self._after(ref, ref.name, run.read(ref)))
         if returns := [path for kind, path in self.left if kind != "break"]:
-            stays = run.fresh("whether the loop returns", *(path.guard(mark.path) for path in returns))
+            stays = self._after(None, "whether the loop returns", *(path.guard(mark.path) for path in returns))
             run.path = Step(run.path, terms.truth(stays), "exit", self.loop.span)
 
     def _final(self, ref: Ref) -> Term:
-        first, carried, last = self.first[ref], self.carried[ref], self.last[ref]
+        first, carried, last = self.first[ref], self.carried[ref], self.trips.following[ref]
         if last is carried:
             return first
         added = _added(last, carried)
         is_alike = not self.test.varies and not self.left  # every thread makes the same trips
         if added and terms.dependencies(added).isdisjoint(self.carried.values()) and is_alike and _is_data(added):
             return apply("+", first, Term("sum", (added,)))
-        return self.run.fresh(ref.name, first, last, self.test)
+        return self._after(ref, ref.name, first, last, self.test)
+
+    def _after(self, ref: Ref | None, name: str, *inputs: Term) -> Symbol:
+        return Symbol("unknown", ("after", self.trips, ref), name, inputs=inputs)
 
 
 def _is_data(term: Term) -> bool:

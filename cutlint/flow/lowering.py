@@ -16,7 +16,7 @@ from cutlint.syntax.repairs import edited, false_casts, misleads, repaired
 from cutlint.syntax.source import Source, Span, remembered
 
 UNBALANCED = "the braces of this declaration do not balance"
-_BOUNDS = b"__launch_bounds__"
+_ATTRIBUTES = ("__launch_bounds__", "__cluster_dims__", "__maxnreg__")
 
 
 class _Lowering(Reader):
@@ -110,15 +110,18 @@ def _annotate(function: tree.Function, item: Item, reader: Reader) -> None:
     function.annotations = annotations_of(source, item)
     if reader.text and not spans:  # a macro wrote the whole function
         function.annotations = prepass.mask(reader.raw[: reader.code.find(b"{")]).decode(errors="replace")
-    for span in spans:
-        if source.raw.startswith(_BOUNDS, span.start):
-            function.bounds = cache(partial(_first_argument, reader.expander, span))
+    function.attributes = {
+        name: cache(partial(_arguments, reader.expander, span))
+        for span in spans
+        for name in _ATTRIBUTES
+        if source.raw.startswith(name.encode(), span.start)
+    }
 
 
-def _first_argument(expander: Expander, annotation: Span) -> tree.Node | None:
+def _arguments(expander: Expander, annotation: Span) -> list[tree.Node]:
     source, start, end = annotation
     reader, body = _as_statements(
         expander, expander.expanded(start, end, prepass.mask(source.raw[start:end])), annotation
     )
     listing = next(nodes.descendants(body, ["argument_list"]), None)
-    return reader.expression(listing.named_children[0]) if listing and listing.named_children else None
+    return [reader.expression(each) for each in listing.named_children] if listing else []

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 from cutlint.cxx import types
 from cutlint.flow import tree
-from cutlint.flow.effects import CallSite, Cause, Effect, Fact, Frame, Here, Unknown
+from cutlint.flow.effects import CallSite, Cause, Effect, Fact, Frame, Here, Trap, Trips, Unknown
 from cutlint.flow.scopes import ClassScope, Closure, Scope, Unit
 from cutlint.flow.store import NO_ORIGIN, START, Cell, Origin, Ref, Step, Value, either_origin, written
 from cutlint.syntax.source import Source, Span
@@ -29,8 +29,8 @@ class Primitives(Protocol):
     def is_inert(self, header: Source) -> bool:
         """Whether it is a header of CUTLASS's in which nothing synchronises."""
 
-    def constructs(self, run: Machine, of: Term, span: Span) -> bool:
-        """Whether the constructor of a library's type is a primitive, which is then not entered."""
+    def construct(self, run: Machine, of: Term, given: list[Value], span: Span) -> Term | None:
+        """The object that the constructor of a library's type makes, if that is a primitive."""
 
     def constructed(self, run: Machine, made: Value, span: Span) -> None:
         """An object of a library's type has been made."""
@@ -68,6 +68,7 @@ class Machine:
         self.result_type: Term | None = None
         self.returned: Value | None = None
         self.exits: list[tuple[str, Step]] = []  # of the current function
+        self.loop: Trips | None = None  # the innermost
         self.steps = self.serial = self.nesting = 0
         self.is_constant = self.is_checking = False
         self.is_scouting = False  # only to learn which variables a loop changes
@@ -106,11 +107,14 @@ class Machine:
     def here(self, span: Span) -> Here:
         return span, self.frame, self.path or START, self.facts, len(self.effects)
 
-    def unknown(
-        self, span: Span, reason: str, cause: Cause = "call", name: str = "", is_dependent: bool = False
-    ) -> None:
+    def unknown(self, span: Span, reason: str, cause: Cause) -> None:
         if not self.is_constant:  # a constant expression has no effects
-            self.effects.append(Unknown(*self.here(span), reason, cause, name, is_dependent))
+            self.effects.append(Unknown(*self.here(span), reason, cause))
+
+    def unknown_call(self, site: CallSite, reason: str, cause: Cause = "call", is_dependent: bool = False) -> None:
+        handed = [*site.arguments, *([site.receiver] if site.receiver else [])]
+        if not self.is_constant:
+            self.effects.append(Unknown(*self.here(site.span), reason, cause, site.name, is_dependent, handed))
 
     def opaque(self, key: object, name: str, *inputs: Term) -> Symbol:
         """A value that cannot be followed. Under `constexpr` it is at least known to be fixed at compile time."""
@@ -126,6 +130,7 @@ class Machine:
             self.facts = Fact(self.facts, terms.apply("||", terms.negate(self.path.guard()), condition), check)
 
     def never_returns(self) -> None:
+        self.effects.append(Trap(*self.here(self.frame.function.span)))
         self.assume(FALSE)
         self.leave("throw")
 

@@ -77,8 +77,8 @@ def construct(
         values = dict(zip(designators or AGGREGATES[name], given, strict=False))
         return Value(terms.record({each: _as_member(run, values.get(each), span) for each in AGGREGATES[name]}), target)
     is_library = _is_library(target)
-    if is_library and given and run.primitives.constructs(run, target, span):
-        return Value(run.opaque(target, f"{name}()", *(each.term for each in given)), target)
+    if is_library and given and (primitive := run.primitives.construct(run, target, given, span)):
+        return Value(primitive, target)
     made = _of_class(run, target, given, spans, span, designators) if target.op == "class" else None
     made = made or Value(_of_other_type(run, target, given, span, designators), target)
     if len(given) == 1 and types.integer_of(target):
@@ -210,9 +210,8 @@ def member_initialisers(run: Machine, this: Value, inside: Scope) -> None:
     for name, nodes in others:  # a base, or another constructor
         found = templates.spread(run, nodes, inside)
         base = run.type_of(name, inside)
-        if base.op == "class" and not (_is_library(base) and run.primitives.constructs(run, base, name.span)):
-            spans = [node.span for _, node in found]
-            initialise(run, Value(UNSET, base, this.place), [value for value, _ in found], spans, name.span)
+        if base.op == "class":
+            _base(run, Value(UNSET, base, this.place), found, name.span)
         if base is this.type:
             return
     for base in lookup.bases(run, scope) if not others else []:
@@ -225,6 +224,15 @@ def member_initialisers(run: Machine, this: Value, inside: Scope) -> None:
             _set(run, this, field, made, entry[0].span)
         else:
             _default_member(run, this, field, is_zeroed=False)
+
+
+def _base(run: Machine, this: Value, found: list[tuple[Value, tree.Node]], span: Span) -> None:
+    assert isinstance(this.place, Ref)
+    given = [value for value, _ in found]
+    if _is_library(this.type) and (primitive := run.primitives.construct(run, this.type, given, span)):
+        run.write(this.place, primitive)
+    else:
+        initialise(run, this, given, [node.span for _, node in found], span)
 
 
 def _member(run: Machine, field: layout.Field, given: list[Value], spans: list[Span], span: Span) -> Value:

@@ -307,7 +307,7 @@ class Function(Declaration):
     annotations: str = ""
     extent: Span | None = None  # of the body
     lower: Callable[[], tuple[list[tuple[Name, list[Node]]], Node]] | None = None
-    bounds: Callable[[], Node | None] | None = None  # the first argument of `__launch_bounds__`
+    attributes: dict[str, Callable[[], list[Node]]] = field(default_factory=dict)  # as `__launch_bounds__`: arguments
 
     @cached_property
     def code(self) -> tuple[list[tuple[Name, list[Node]]], Node]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from cutlint.cxx.deep.oracle import Instantiation
-from cutlint.flow.effects import Effect
+from cutlint.flow.effects import Effect, Trips
 from cutlint.flow.overloads import Choice
 from cutlint.flow.scopes import Scope
 from cutlint.flow.store import Value
 from cutlint.syntax.source import Span
-from cutlint.values.terms import Term
+from cutlint.values.terms import ZERO, Symbol, Term
 
 
 class Operand(NamedTuple):
@@ -55,22 +55,39 @@ class WarpOperation(Effect):
 
 
 @dataclass(slots=True, eq=False)
+class ClusterArrival(Effect):
+    """The first half of a cluster's barrier. The second is a `Sync`."""
+
+
+@dataclass(slots=True, eq=False)
 class MBarrier(Effect):
-    """`count` is what it is initialised with, the bytes that it expects, or the phase that is waited for."""
+    """`count` is what it is initialised with, the bytes that it expects or completes, or the parity that is waited for.
+
+    A wait with no parity is for the phase of the thread's last arrival. "use" is by code that is not understood.
+    """
 
     kind = "mbarrier"
-    operation: Literal["init", "arrive", "expect", "wait"]
+    operation: Literal["init", "arrive", "expect", "complete", "wait", "use"]
     address: Term
     count: Term | None
+    arrivals: Term = ZERO  # of each thread
+    blocks: Term | None = None  # a bit for each rank that it goes to; None is the one that the address is in
+    answer: Symbol | None = None  # of a wait that gives up, and says whether the phase has ended
 
 
 @dataclass(slots=True, eq=False)
 class Pipeline(Effect):
-    """A method of one of CUTLASS's pipelines, or of an `OrderedSequenceBarrier`, on whatever type."""
+    """The constructor or a method of one of CUTLASS's pipelines, or of an `OrderedSequenceBarrier`, on whatever type.
+
+    `steps` is what it does to its mbarriers, if its class is known.
+    """
 
     kind = "pipeline"
     operation: str
     pipeline: Term
+    state: Operand | None = None
+    steps: list[MBarrier] | None = None
+    trips: Trips | None = None  # of a loop around the steps
 
 
 @dataclass(slots=True, eq=False)
@@ -86,6 +103,8 @@ class BulkCopy(Effect):
     kind = "copy"
     is_store: bool
     operands: list[Term]
+    size: Term | None = None  # in bytes
+    is_multicast: bool = False  # it may signal the other blocks of the cluster
 
 
 @dataclass(slots=True, eq=False)

@@ -11,7 +11,7 @@ from cutlint.values.terms import Symbol, Term
 
 _WORDS = frozenset(
     b"__syncthreads Barrier barrier bar. Pipeline producer_ consumer_ cluster_sync cluster_wait this_thread_block "
-    b"thread_block warpgroup_reg setmaxnreg".split()
+    b"thread_block warpgroup_reg setmaxnreg cluster_arrive mbar umma_arrive TMA_LOAD G2S with(".split()
 )
 
 

@@ -38,7 +38,69 @@ struct NamedBarrier {
   static void signal(unsigned n, unsigned hardware) { asm("bar.arrive %0, %1;" ::"r"(hardware), "r"(n) : "memory"); }
 };
 
+// The methods of these, and those of the pipelines, are in the table of primitives.
+struct ClusterBarrier {
+  using ValueType = unsigned long;
+  ValueType barrier_;
+};
+struct ClusterTransactionBarrier : ClusterBarrier {};
+
 }  // namespace arch
+
+template <unsigned Ring>
+struct PipelineState {
+  static constexpr unsigned Stages = Ring;
+  int index_;
+  unsigned phase_, count_;
+
+  PipelineState(int stage = 0, unsigned parity = 0, unsigned steps = 0) : index_(stage), phase_(parity), count_(steps) {}
+  int index() const { return index_; }
+  unsigned phase() const { return phase_; }
+  unsigned count() const { return count_; }
+  void operator++() { advance(1); }
+  PipelineState& operator+=(unsigned steps) { return advance(steps); }
+  PipelineState& advance(unsigned steps) {
+    phase_ ^= (index_ + steps) / Ring % 2;
+    index_ = (index_ + steps) % Ring;
+    count_ += steps;
+    return *this;
+  }
+};
+
+template <class Pipeline>
+PipelineState<Pipeline::Stages> make_producer_start_state() { return {0, 1, 0}; }
+
+template <int Ring>
+struct PipelineAsync {
+  static constexpr unsigned Stages = Ring;
+  using PipelineState = cutlass::PipelineState<Ring>;
+  enum class ThreadCategory { NonParticipant, Producer, Consumer, ProducerConsumer };
+  struct SharedStorage {
+    arch::ClusterTransactionBarrier full_barrier_[Ring];
+    arch::ClusterBarrier empty_barrier_[Ring];
+  };
+  struct Params {
+    ThreadCategory role = ThreadCategory::NonParticipant;
+    unsigned transaction_bytes = 0, is_leader = 0, num_consumers = 0, num_producers = 1;
+    unsigned producer_arv_count = 1, consumer_arv_count = 1, dst_blockid = cute::block_rank_in_cluster();
+  };
+};
+template <int Ring>
+struct PipelineTmaAsync : PipelineAsync<Ring> {};
+template <int Ring>
+struct PipelineTransactionAsync : PipelineAsync<Ring> {};
+template <int Ring, class Atom = cute::Int<1>>
+struct PipelineUmmaAsync : PipelineAsync<Ring> {};
+template <int Ring, class Cluster = cute::Int<1>, class Atom = cute::Int<1>>
+struct PipelineTmaUmmaAsync : PipelineAsync<Ring> {};
+
+template <int Depth, int Length>
+struct OrderedSequenceBarrier {
+  struct SharedStorage {};
+  struct Params {
+    unsigned group_id, group_size;
+  };
+};
 
 namespace detail {
 template <int Threads, int Hardware>
@@ -51,7 +113,8 @@ template <unsigned Threads, unsigned First = 0, unsigned Count = 16>
 struct NamedBarrierManager {};
 
 template <class Operator>
-__global__ void __launch_bounds__(Operator::MaxThreadsPerBlock) device_kernel(typename Operator::Params const params) {
+__global__ void __launch_bounds__(Operator::MaxThreadsPerBlock, Operator::MinBlocksPerMultiprocessor)
+    device_kernel(typename Operator::Params const params) {
   extern __shared__ char bytes[];
   Operator()(params, bytes);
 }

@@ -7,7 +7,7 @@ their parameters on the host.
 from __future__ import annotations
 
 from cutlint.cxx import types
-from cutlint.kernel.primitives.functions import name_of
+from cutlint.kernel.primitives.names import name_of
 from cutlint.values.terms import Symbol, Term
 
 _PLAIN_SCHEDULERS = ("PersistentScheduler", "StaticPersistentScheduler", "DynamicPersistentScheduler", "GroupScheduler")

@@ -5,17 +5,15 @@ A project's own wrappers are not listed. They are followed down to these.
 
 from __future__ import annotations
 
-import re
-
 from cutlint.flow import call_sites, tree
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import Scope
 from cutlint.flow.store import Value
 from cutlint.kernel import launches, relevance
-from cutlint.kernel.effects import Barrier, Fence
-from cutlint.kernel.primitives import functions, instructions
-from cutlint.kernel.primitives.functions import name_of
+from cutlint.kernel.effects import Barrier
+from cutlint.kernel.primitives import functions, instructions, mbarriers, pipelines
+from cutlint.kernel.primitives.names import name_of
 from cutlint.syntax.source import Source, Span
 from cutlint.values.terms import Term
 
@@ -33,12 +31,17 @@ MBARRIERS = frozenset(
     b"ClusterBarrier ClusterTransactionBarrier initialize_barrier arrive_and_expect_tx expect_transaction "
     b"mbarrier.init set_barrier_transaction_bytes mbarrier_init barrier_arrive_tx expect_tx".split()
 )
-SYNCHRONISATION = NAMED_BARRIERS | BLOCK_BARRIERS | MBARRIERS
+# Whatever else waits on an mbarrier or signals one.
+SIGNALS = frozenset(
+    b"mbarrier producer_acquire producer_commit producer_get_barrier producer_tail consumer_wait consumer_release "
+    b"OrderedSequenceBarrier cuda::barrier thread_scope_block wait_barrier arrive_barrier umma_arrive "
+    b"cpasync_barrier_arrive".split()
+)
+REGISTERS = frozenset(b"setmaxnreg warpgroup_reg_alloc warpgroup_reg_dealloc".split())
+SYNCHRONISATION = NAMED_BARRIERS | BLOCK_BARRIERS | MBARRIERS | SIGNALS | REGISTERS
 BULK_STORES = frozenset(
     b"bulk_group cp_async_bulk TMA_STORE TMA_REDUCE BULK_COPY_S2G tma_store _shared_to_global".split()
 )
-
-_PIPELINE_CLASS = re.compile(r"\w*Pipeline(?!\w*(?:State|Params|Storage))\w*|OrderedSequenceBarrier")
 
 
 class Cuda:
@@ -49,10 +52,13 @@ class Cuda:
             return Value(run.fresh(f"{site.name}()"))
         if site.owner and name_of(site.owner) == MANAGER:
             functions.managed(run, site.owner, site.span, "declare")
-            run.unknown(site.span, f"which of its barriers a `{MANAGER}` uses is not followed", name=site.name)
+            run.unknown_call(site, f"which of its barriers a `{MANAGER}` uses is not followed")
             return NOTHING
         handler = functions.handler_of(site.name)
-        return handler(run, site) if handler else None
+        found = handler(run, site) if handler else None
+        if not handler and not site.candidates and run.is_device:
+            mbarriers.note_other_use(run, site)
+        return found
 
     def may_synchronise(self, run: Machine, function: tree.Function, site: CallSite) -> bool:
         return relevance.may_synchronise(run.unit.source, function, site)
@@ -60,11 +66,8 @@ class Cuda:
     def is_inert(self, header: Source) -> bool:
         return relevance.is_inert(header)
 
-    def constructs(self, run: Machine, of: Term, span: Span) -> bool:
-        is_pipeline = bool(_PIPELINE_CLASS.fullmatch(name_of(of)))
-        if is_pipeline:  # their constructors initialise their barriers, and end with this fence
-            run.effects.append(Fence(*run.here(span), "mbarrier init"))
-        return is_pipeline
+    def construct(self, run: Machine, of: Term, given: list[Value], span: Span) -> Term | None:
+        return pipelines.construct(run, of, given, span)
 
     def constructed(self, run: Machine, made: Value, span: Span) -> None:
         if made.type.op == "class" and name_of(made.type) == "NamedBarrier":

@@ -12,22 +12,24 @@ from cutlint.flow import calls, library, memory
 from cutlint.flow.effects import Access, CallSite
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.store import Origin, Value
-from cutlint.kernel.effects import Barrier, BulkCopy, Fence, MBarrier, Operand, Pipeline, Registers, Sync, WarpOperation
-from cutlint.syntax.source import Span
-from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
-
-_PIPELINE_METHOD = re.compile(
-    r"(?:producer|consumer)_(?:try_|test_)?(?:acquire|commit|wait|release|tail|expect_transaction)"
+from cutlint.kernel.effects import (
+    Barrier,
+    BulkCopy,
+    ClusterArrival,
+    Fence,
+    MBarrier,
+    Operand,
+    Registers,
+    Sync,
+    WarpOperation,
 )
+from cutlint.kernel.primitives import mbarriers, pipelines
+from cutlint.kernel.primitives.names import address_of, name_of
+from cutlint.syntax.source import Span
+from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
+
 _STORE_ATOM = re.compile(r"TMA_STORE|TMA_REDUCE|BULK_COPY_S2G")
 _LOAD_ATOM = re.compile(r"TMA_LOAD|TMA_2SM_LOAD|G2S")
-
-
-def name_of(of: Term | None) -> str:
-    """A type's name without its scope and arguments, whether or not its definition is known."""
-    if isinstance(of, Symbol):
-        return of.name.removesuffix("()").rpartition("::")[2]
-    return "" if of is None else of.key.name if of.op == "class" else of.key if of.op == "library" else ""
 
 
 def _operands(site: CallSite) -> list[Operand]:
@@ -85,47 +87,38 @@ def _fence(orders: Any) -> Callable[[Machine, CallSite], Value | None]:
     return handle
 
 
-def _address(value: Value) -> Term:
-    """Where an mbarrier is, whether the object or a pointer to it is given."""
-    is_pointer = value.type.op in ("pointer", "array")
-    return value.place if isinstance(value.place, Term) and not is_pointer else value.term
+def _method(run: Machine, site: CallSite) -> Value | None:
+    """`wait`, `arrive` and `advance`, which an `OrderedSequenceBarrier`, an mbarrier and a pipeline's state share."""
+    is_ordered = name_of(pipelines.known_class(run, site.owner)) == pipelines.ORDERED
+    if is_ordered or (site.name == "wait" and not site.arguments and not site.candidates):
+        return pipelines.method(run, site)
+    if site.name == "advance" and site.receiver and site.arguments and isinstance(site.owner, Symbol):
+        memory.store(run, site.receiver, Value(apply("+", site.receiver.term, site.arguments[0].term)))
+        return site.receiver
+    return mbarriers.call(run, site)
 
 
-def _mbarrier(operation: Any, *counts: int) -> Callable[[Machine, CallSite], Value | None]:
-    """A function that takes the barrier first, or a method. `counts` are the numbers of further arguments."""
-
-    def handle(run: Machine, site: CallSite) -> Value | None:
-        given = [site.receiver, *site.arguments] if site.receiver else site.arguments
-        if site.owner and not site.receiver and not (given and given[0].type.op == "pointer"):
-            return None  # the static forms take the barrier's address
-        owner = name_of(site.owner)
-        is_cutlass = owner.startswith("Cluster") and owner.endswith("Barrier")
-        if (site.candidates and not is_cutlass) or len(given) - 1 not in counts:
-            return None
-        run.effects.append(
-            MBarrier(*run.here(site.span), operation, _address(given[0]), given[1].term if given[1:] else None)
-        )
-        is_a_guess = site.name in ("arrive", "wait") and not is_cutlass and site.owner is not types.UNKNOWN
-        return None if is_a_guess else Value(run.fresh(f"{site.name}()"))
-
-    return handle
+def _cluster_arrival(run: Machine, site: CallSite) -> Value:
+    run.effects.append(ClusterArrival(*run.here(site.span)))
+    return NOTHING
 
 
-def _wait(run: Machine, site: CallSite) -> Value | None:
-    is_ordered = name_of(site.owner) == "OrderedSequenceBarrier" or not site.candidates
-    return _pipeline(run, site) if not site.arguments and is_ordered else _mbarrier("wait", 1)(run, site)
+def _of_cluster(run: Machine, site: CallSite) -> Value | None:
+    """A block's rank, and a peer's address, by cooperative groups or by CuTe."""
+    given = [each.term for each in site.arguments]
+    if site.name != "block_rank":
+        return Value(library.in_block(*given), site.arguments[0].type) if len(given) == 2 else None
+    is_cluster = site.receiver and "cluster" in name_of(site.receiver.type) + name_of(site.receiver.term)
+    return Value(library.RANK, types.UNSIGNED) if is_cluster else None
 
 
-def _arrive(run: Machine, site: CallSite) -> Value | None:
-    is_ordered = name_of(site.owner) == "OrderedSequenceBarrier"
-    return _pipeline(run, site) if is_ordered else _mbarrier("arrive", 0, 1, 2)(run, site)
-
-
-def _pipeline(run: Machine, site: CallSite) -> Value | None:
-    if site.receiver is None:
+def _remote_store(run: Machine, site: CallSite) -> Value | None:
+    """CuTe's `store_shared_remote(value, address, barrier, rank)`."""
+    if len(site.arguments) != 4:
         return None
-    run.effects.append(Pipeline(*run.here(site.span), site.name, site.receiver.term))
-    return Value(run.fresh(f"{site.name}()"))
+    barrier = library.in_block(site.arguments[2].term, site.arguments[3].term)
+    run.effects.append(MBarrier(*run.here(site.span), "complete", barrier, Const(4)))
+    return NOTHING
 
 
 def _registers(run: Machine, site: CallSite) -> Value:
@@ -135,16 +128,22 @@ def _registers(run: Machine, site: CallSite) -> Value:
 
 
 def _bulk_copy(run: Machine, site: CallSite) -> Value:
-    destination = name_of(site.arguments[0].term) if site.arguments else ""
+    given = site.arguments
+    destination = name_of(given[0].term) if given else ""
     is_store = site.name.endswith("shared_to_global") or destination == "space_global"
-    run.effects.append(BulkCopy(*run.here(site.span), is_store, [_address(each) for each in site.arguments]))
+    is_multicast = site.name == "cp_async_bulk" and len(given) > 6
+    size = given[-2].term if "tensor" not in site.name and len(given) > 3 and not (is_store or is_multicast) else None
+    is_multicast |= site.name == "cp_async_bulk_tensor"
+    run.effects.append(BulkCopy(*run.here(site.span), is_store, [*map(address_of, given)], size, is_multicast))
     return NOTHING
 
 
 def _with(run: Machine, site: CallSite) -> Value | None:
-    """`tma.with(barrier)` hands an mbarrier to TMA."""
+    """`tma.with(barrier, mask)` hands an mbarrier to TMA."""
     if site.receiver and not site.candidates:
-        run.effects.append(BulkCopy(*run.here(site.span), False, [_address(each) for each in site.arguments]))
+        operands = [*map(address_of, site.arguments)]
+        is_multicast = operands[1:2] not in ([], [ZERO])
+        run.effects.append(BulkCopy(*run.here(site.span), False, operands, is_multicast=is_multicast))
     return None
 
 
@@ -160,7 +159,9 @@ def _copy(run: Machine, site: CallSite) -> Value | None:
         return None
     atom = name_of(site.owner) if site.owner else "".join(site.qualifier[-1:]).replace("cute", "")
     if _STORE_ATOM.search(atom) or _LOAD_ATOM.search(atom):
-        run.effects.append(BulkCopy(*run.here(site.span), not _LOAD_ATOM.search(atom), [*map(_address, given)]))
+        size = given[3].term if "G2S" in atom and len(given) == 4 else None
+        is_store, is_multicast = not _LOAD_ATOM.search(atom), "MULTICAST" in atom or "2SM" in atom
+        run.effects.append(BulkCopy(*run.here(site.span), is_store, [*map(address_of, given)], size, is_multicast))
         return NOTHING
     if atom:
         return _write(run, site, given[-1]) if "STSM" in atom else NOTHING
@@ -203,31 +204,29 @@ def _ignored(run: Machine, site: CallSite) -> Value:
 
 _FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"__syncthreads(?:_and|_or|_count)?": _sync("block"),
-    r"cluster_sync|cluster_wait|__cluster_barrier_wait": _sync("cluster"),
+    r"cluster_sync|cluster_wait|__cluster_barrier_wait|barrier_cluster_wait": _sync("cluster"),
     r"sync": _group_sync,
     r"__barrier_sync(?:_count)?": _barrier_intrinsic,
     r"__(?:shfl(?:_up|_down|_xor)?|ballot|any|all|match_any|match_all|reduce_\w+)_sync|__syncwarp": _warp,
     r"fence_view_async_shared|tma_store_fence|fence_proxy_async(?!_global)\w*": _fence("async proxy"),
     r"fence_barrier_init|fence_mbarrier_init": _fence("mbarrier init"),
-    r"init|mbarrier_init|initialize_barrier": _mbarrier("init", 1),
-    r"\w*expect_t(?:x|ransaction)|set_barrier_transaction_bytes|barrier_arrive_tx": _mbarrier("expect", 1, 2, 3, 4),
-    r"wait_barrier|wait_parity|try_wait|test_wait": _mbarrier("wait", 1, 2),
-    r"arrive_barrier|arrive_and_wait": _mbarrier("arrive", 0),
-    r"wait": _wait,
-    r"arrive": _arrive,
+    pipelines.METHOD.pattern: pipelines.method,
+    r"wait|arrive|advance": _method,
     r"warpgroup_reg_(?:de)?alloc": _registers,
-    r"cp_(?:reduce_)?async_bulk(?:\w*_(?:shared_to_global|global_to_shared))?": _bulk_copy,
+    r"cp_(?:reduce_)?async_bulk(?:\w*_(?:shared_to_global|global_to_shared)|_tensor)?|memcpy_async_tx": _bulk_copy,
     r"cudaStreamCreate(?:WithFlags|WithPriority)?|cuStreamCreate(?:WithPriority)?": _stream_creation,
     r"with": _with,
     r"copy|copy_if|copy_aligned": _copy,
     r"fill|clear": _fill,
-    r"synclog_\w+|cluster_arrive\w*": _ignored,
+    r"cluster_arrive\w*|__cluster_barrier_arrive\w*|barrier_cluster_arrive": _cluster_arrival,
+    r"block_rank|map_shared_rank|set_block_rank|__cluster_map_shared_rank": _of_cluster,
+    r"store_shared_remote": _remote_store,
+    r"synclog_\w+": _ignored,
     r"tma_store_(?:arrive|wait)|cp_async_(?:fence|wait)|prefetch_tma_descriptor": _ignored,
 }
 
 
 @cache
 def handler_of(name: str) -> Callable[[Machine, CallSite], Value | None] | None:
-    if _PIPELINE_METHOD.fullmatch(name):
-        return _pipeline
-    return next((handler for pattern, handler in _FUNCTIONS.items() if re.fullmatch(pattern, name)), None)
+    found = next((handler for pattern, handler in _FUNCTIONS.items() if re.fullmatch(pattern, name)), None)
+    return found or (mbarriers.call if name in mbarriers.NAMES else None)

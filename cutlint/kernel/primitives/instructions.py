@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial, reduce
 from typing import Any
 
 from cutlint.cxx import types
@@ -12,22 +12,30 @@ from cutlint.flow import library, tree
 from cutlint.flow.effects import Access, Here
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Step, Value
-from cutlint.kernel.effects import Barrier, BulkCopy, Fence, MBarrier, Operand, Registers, Sync
+from cutlint.kernel.effects import Barrier, BulkCopy, ClusterArrival, Fence, MBarrier, Operand, Registers, Sync
+from cutlint.kernel.primitives import mbarriers
 from cutlint.syntax import ptx
 from cutlint.values import terms
 from cutlint.values.terms import ONE, ZERO, Const, Term
 
-_SPECIAL_REGISTERS: dict[str, Term] = {"laneid": library.LANE} | {
+_SPECIAL_REGISTERS: dict[str, Term] = {"laneid": library.LANE, "cluster_ctarank": library.RANK} | {
     f"{register}.{axis}": symbols[axis]
     for register, symbols in (
         ("tid", library.THREAD),
         ("ntid", library.BLOCK_SIZE),
         ("ctaid", library.BLOCK),
         ("nctaid", library.GRID_SIZE),
+        ("cluster_ctaid", library.CLUSTER_INDEX),
+        ("cluster_nctaid", library.CLUSTER_SIZE),
     )
     for axis in "xyz"
 }
 _REFERENCE = re.compile(r"%(?:(\d{1,6})|\[(\w+)\])")
+_OPERATORS = {
+    "add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^",
+    "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
+}  # fmt: skip
+_ON_MBARRIERS = {"init": "init", "arrive": "expect", "expect_tx": "expect", "complete_tx": "complete"}
 _FEW_MATRICES = re.compile(r"matrix\..*\bx([12])\b")
 
 
@@ -37,6 +45,7 @@ class _Asm:
     def __init__(self, run: Machine, node: tree.Asm, values: list[Value]) -> None:
         self.run, self.node, self.values = run, node, values
         self.outputs: dict[int, Term] = {}
+        self.locals: dict[str, Term] = {}  # the registers that it declares itself
 
     def position(self, written: str) -> int | None:
         match = _REFERENCE.fullmatch(written)
@@ -49,16 +58,42 @@ class _Asm:
         if (position := self.position(written)) is not None:
             return Operand(self.values[position], self.node.operands[position][1].span)
         number = types.literal(written)
-        term = Const(number[0]) if number else self.run.fresh(written, *(each.term for each in self.values))
+        term = Const(number[0]) if number else self.locals.get(written)
+        term = term or self.run.fresh(written, *(each.term for each in self.values))
         return Operand(Value(term, types.UNSIGNED), self.node.span)
 
+    def term(self, written: str) -> Term:
+        if written.startswith("!"):
+            return terms.negate(self.term(written[1:].strip()))
+        position = self.position(written)
+        return self.outputs[position] if position in self.outputs else self.operand(written).term
+
     def addresses(self, instruction: ptx.Instruction) -> list[Term]:
-        inside = [_REFERENCE.search(each) for each in instruction.operands if each.startswith("[")]
-        return [self.operand(each[0] if each else "").term for each in inside]
+        inside = [each[1:].rstrip("]").split(",")[0] for each in instruction.operands if each.startswith("[")]
+        return [reduce(partial(terms.apply, "+"), (self.term(part.strip()) for part in e.split("+"))) for e in inside]
 
     def gives(self, written: str, term: Term | None) -> None:
-        if term and (position := self.position(written)) is not None:
-            self.outputs[position] = term
+        position = self.position(written)
+        known: dict[Any, Term] = self.locals if position is None else self.outputs
+        key = written if position is None else position
+        if term:
+            known[key] = term
+        else:
+            known.pop(key, None)
+
+    def compute(self, instruction: ptx.Instruction) -> None:
+        """The few instructions with which wrappers prepare a predicate or a peer's address."""
+        name, *words = instruction.opcode.split(".")
+        target, *given = [*instruction.operands, "", "", ""][:4]
+        first, second = map(self.term, given[:2])
+        if name == "mapa":
+            result = library.in_block(first, second)
+        elif name == "selp":
+            result = terms.select(self.term(given[2]), first, second)
+        else:
+            result = terms.apply(_OPERATORS[words[0] if name == "setp" else name], first, second)
+        is_plain = not instruction.predicate and (name == "selp" or not given[2])
+        self.gives(target, result if is_plain else None)
 
     def barrier(self, instruction: ptx.Instruction) -> None:
         operation: Any = next(word for word in ("sync", "arrive", "red") if word in instruction.opcode.split("."))
@@ -71,23 +106,42 @@ class _Asm:
         return self.run.here(self.node.span)
 
     def mbarrier(self, instruction: ptx.Instruction) -> None:
-        words = instruction.opcode.split(".")
-        kinds: dict[str, Any] = {
-            "init": "init",
-            "expect_tx": "expect",
-            "arrive": "arrive",
-            "try_wait": "wait",
-            "test_wait": "wait",
-        }
-        operation: Any = next((kind for word, kind in kinds.items() if word in words), None)
-        last = instruction.operands[-1] if instruction.operands else "["
-        for address in self.addresses(instruction)[:1] if operation else []:
-            count = None if last.startswith("[") else self.operand(last).term
-            self.run.effects.append(MBarrier(*self.here(), operation, address, count))
+        words, addresses = instruction.opcode.split("."), self.addresses(instruction)
+        if not addresses or "inval" in words:
+            return
+        position = next(at for at, each in enumerate(instruction.operands) if each.startswith("["))
+        given = next(map(self.term, instruction.operands[position + 1 :]), None)
+        use = mbarriers.Use(self.run, self.node.span, addresses[0], self.run.effects)
+        if words[1] in ("try_wait", "test_wait"):
+            self._wait(use, instruction, given if "parity" in words else None)
+        elif words[1] == "arrive" and "expect_tx" not in words:
+            use.arrive(given or ONE)
+        elif words[0] == "tcgen05":
+            use.commit(given, terms.TRUE)
+        elif words[0] == "cp":
+            use.arrive()
+        else:
+            use.emit(_ON_MBARRIERS.get(words[1], "use"), given, arrivals=Const(words[1] == "arrive"))
+
+    def _wait(self, use: mbarriers.Use, instruction: ptx.Instruction, parity: Term | None) -> None:
+        if any(each.opcode.startswith("bra") for each in ptx.instructions(self.node.template)):
+            use.wait(parity)
+        else:
+            self.gives(instruction.operands[0], use.poll(parity))
 
     def bulk_copy(self, instruction: ptx.Instruction) -> None:
-        is_store, addresses = "bulk_group" in instruction.opcode, self.addresses(instruction)
-        self.run.effects.append(BulkCopy(*self.here(), is_store, addresses[1:] if is_store else addresses))
+        opcode, addresses = instruction.opcode, self.addresses(instruction)
+        is_store, is_multicast = "bulk_group" in opcode, "multicast" in opcode or "cta_group::2" in opcode
+        has_size = not (is_store or is_multicast or "tensor" in opcode) and len(instruction.operands) > 2
+        size = self.term(instruction.operands[2]) if has_size else None
+        operands = addresses[1:] if is_store else addresses
+        self.run.effects.append(BulkCopy(*self.here(), is_store, operands, size, is_multicast))
+
+    def completion(self, instruction: ptx.Instruction) -> None:
+        """`st.async` and the others that report their bytes to an mbarrier."""
+        for address in self.addresses(instruction)[-1:]:
+            blocks = Const(-1) if "multicast" in instruction.opcode else None
+            self.run.effects.append(MBarrier(*self.here(), "complete", address, None, blocks=blocks))
 
     def access(self, instruction: ptx.Instruction) -> None:
         if matrices := _FEW_MATRICES.search(instruction.opcode):  # the other lanes' addresses are not used
@@ -98,11 +152,17 @@ class _Asm:
 
     def move(self, instruction: ptx.Instruction) -> None:
         if len(instruction.operands) == 2:
-            self.gives(instruction.operands[0], _SPECIAL_REGISTERS.get(instruction.operands[1].lstrip("%")))
+            target, source = instruction.operands
+            if special := _SPECIAL_REGISTERS.get(source.lstrip("%")):
+                self.gives(target, special)
+            elif self.position(target) is None:
+                self.gives(target, None if instruction.predicate else self.term(source))
 
     def address_cast(self, instruction: ptx.Instruction) -> None:
-        if self.node.outputs == 1 and len(self.values) == 2:
+        if self.node.outputs == 1 and len(self.values) == 2 and "mapa" not in self.node.template:
             self.outputs[0] = self.values[1].term
+        elif len(instruction.operands) == 2:
+            self.gives(instruction.operands[0], self.term(instruction.operands[1]))
 
     def shuffle(self, instruction: ptx.Instruction) -> None:
         if len(instruction.operands) > 2:
@@ -110,11 +170,10 @@ class _Asm:
             self.gives(target, library.in_one_lane(self.operand(value).term, self.operand(lane).term))
 
     def election(self, instruction: ptx.Instruction) -> None:
+        for written in instruction.operands[:1]:
+            self.gives(written.rpartition("|")[2].strip(), library.IS_ELECTED)
         for other in ptx.instructions(self.node.template):
-            if other.opcode.startswith(("mov", "selp")) and other.operands[1:] in (
-                ("1",),
-                ("1", "0", *other.operands[3:]),
-            ):
+            if other.opcode.startswith("mov") and other.operands[1:] == ("1",):
                 self.gives(other.operands[0], library.IS_ELECTED)
 
     def registers(self, instruction: ptx.Instruction) -> None:
@@ -130,13 +189,16 @@ _OPCODES: dict[str, Callable[[_Asm, ptx.Instruction], None]] = {
     r"bar(?:rier)?(?:\.cta)?\.(?:sync|arrive|red)\b.*": _Asm.barrier,
     r"barrier\.cluster\.wait.*": _plain(Sync, "cluster", "barrier.cluster.wait"),
     r"bar\.warp\.sync": _plain(Sync, "warp", "bar.warp.sync"),
-    r"mbarrier\..*": _Asm.mbarrier,
+    r"barrier\.cluster\.arrive.*": _plain(ClusterArrival),
+    r"mbarrier\..*|tcgen05\.commit.*|cp\.async\.mbarrier\.arrive\.noinc.*": _Asm.mbarrier,
+    r"(?:st\.async|red\.async|clusterlaunchcontrol).*complete_tx.*": _Asm.completion,
+    r"setp\.(?:eq|ne|[lg][te])\.[usb]\d+|(?:add|sub|and|or|xor|selp)\.(?:[usb]\d+|pred)|mapa\..*": _Asm.compute,
     r"fence\.proxy\.async(?!\.global).*": _plain(Fence, "async proxy"),
     r"fence\.mbarrier_init.*": _plain(Fence, "mbarrier init"),
     r"cp\.(?:reduce\.)?async\.bulk\..*(?:bulk_group|complete_tx).*": _Asm.bulk_copy,
     r"(?:st|ld)(?:matrix)?\.(?!async).*shared.*|cp\.async\.c[ag]\.shared.*": _Asm.access,
     r"mov\.[usb]32": _Asm.move,
-    r"cvta\.to\.shared.*": _Asm.address_cast,
+    r"cvta\.to\.shared.*|cvt\.u32\.u64": _Asm.address_cast,
     r"shfl\.sync\.idx.*": _Asm.shuffle,
     r"elect\.sync": _Asm.election,
     r"setmaxnreg\..*": _Asm.registers,
@@ -158,8 +220,7 @@ def run_asm(run: Machine, asm: tree.Asm, operands: list[Value]) -> dict[int, Ter
     statement, base = _Asm(run, asm, operands), run.path
     for handler, instruction in _steps(asm.template):
         if instruction.predicate:
-            holds = run.fresh(f"the predicate {instruction.predicate}", *(each.term for each in operands))
-            run.path = Step(base, terms.truth(holds), "branch", asm.span)
+            run.path = Step(base, terms.truth(statement.term(instruction.predicate)), "branch", asm.span)
         handler(statement, instruction)
         run.path = base
     return statement.outputs
