@@ -49,6 +49,7 @@ class Rule:
     id: ClassVar[str]
     level: ClassVar[Level] = "error"  # the highest that it reports
     on_by_default: ClassVar[bool] = True
+    yields_to: ClassVar[tuple[str, ...]] = ()  # rules whose finding, on a line of one of its own, stands for that too
     triggers: ClassVar[tuple[bytes, ...]] = ()  # a file with none of these is not checked; empty means every file
 
     def check(self, source: Source) -> Iterable[Outcome]:
@@ -76,14 +77,17 @@ class Rule:
         fix: Fix | None = None,
         formerly: Iterable[Span] = (),
         cause: Span | None = None,
+        story: Iterable[tuple[Span, str]] = (),
     ) -> Finding:
         """A finding at `span`. Each related span comes with its label.
 
         `formerly` are the places at which an earlier release may have reported it. Baselines and suppression comments
         for those still cover it. A file's findings with one `cause` and one message are reported as one.
+        A `story` has labelled spans in the order in which things happen. They are related spans too.
         """
+        steps = [each for each in story if each[0].source.is_on_disk]
         others: dict[tuple[str, int, int], Location] = {}
-        for other, text in related:
+        for other, text in (*related, *steps):
             if other != span and other.source.is_on_disk:
                 others.setdefault((other.source.path, other.start, other.end), other.location(text))
         return Finding(
@@ -98,6 +102,7 @@ class Rule:
             span.fingerprint,
             tuple((each.location(), each.fingerprint) for each in dict.fromkeys(formerly) if each.source.is_on_disk),
             cause and cause.location(),
+            tuple(place.location(text) for place, text in steps),
         )
 
     def undecided(self, span: Span, reason: str) -> Undecided:

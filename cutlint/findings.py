@@ -70,6 +70,7 @@ class Finding:
     fingerprint: str = ""  # the same after the code has moved or been reformatted
     formerly: tuple[tuple[Location, str], ...] = field(default=(), repr=False)  # other places, with their fingerprints
     cause: Location | None = field(default=None, repr=False)
+    story: tuple[Location, ...] = field(default=(), repr=False)  # its places, in the order in which things happen
     repeats: tuple[Finding, ...] = field(default=(), repr=False)  # those with the same cause, which this one stands for
 
 

@@ -208,7 +208,7 @@ _ARITHMETIC: dict[tuple[str, int], Callable[..., Term]] = {
 }
 _MAKERS = ("make_shape", "make_tuple", "make_coord", "make_stride", "make_pair")
 _SELECTORS = ("get", "shape", "size")
-_IDENTITIES = ("move", "forward", "to_gemm_coord", "__builtin_expect", "__cvta_generic_to_shared")
+_IDENTITIES = ("move", "forward", "to_gemm_coord", "aligned_size_t", "__builtin_expect", "__cvta_generic_to_shared")
 _OTHERS = (
     "ceil",
     "ceilf",

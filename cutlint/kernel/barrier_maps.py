@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cutlint.findings import Location
-from cutlint.flow.effects import Effect
 from cutlint.kernel import barriers, claims, threads
 from cutlint.kernel.barriers import HARDWARE_BARRIERS
 from cutlint.kernel.claims import Claim
 from cutlint.kernel.effects import MBarrier
 from cutlint.kernel.instances import Case, Instance
+from cutlint.kernel.sites import name_of, site_of
 from cutlint.syntax.source import Source, Span
 from cutlint.values import terms
-from cutlint.values.terms import Const, Symbol, Term
+from cutlint.values.terms import Const, Term
 
 _MOST_CASES = 8  # in which an mbarrier's threads are looked up
 
@@ -80,8 +80,8 @@ class BarrierMap:
         for case, claim in found:
             self._add_claim(kernel, case, claim, _count_of(claim, counts[claim.use.count]))
         for effect in kernel.effects:
-            if isinstance(effect, MBarrier):
-                self._add_mbarrier(kernel, effect, viewer)
+            if isinstance(effect, MBarrier) and effect.operation != "use":
+                self._add_mbarrier(kernel, effect)
 
     def _add_claim(self, kernel: Instance, case: Case, claim: Claim, count: int | str | None) -> None:
         comers = barriers.comers(claim.use, case)
@@ -91,8 +91,8 @@ class BarrierMap:
             user = self._named.setdefault((claim.label, count, hardware), fresh)
             user.add(claim.operation, claim.use.site, comers.by_id.get(hardware or 0) if comers and is_known else None)
 
-    def _add_mbarrier(self, kernel: Instance, effect: MBarrier, viewer: Source) -> None:
-        name = _name_of(effect.address)
+    def _add_mbarrier(self, kernel: Instance, effect: MBarrier) -> None:
+        name = name_of(effect.address)
         user = self._mbarriers.setdefault(name, User(name, None, is_named=False))
         cases = kernel.cases_for(effect, [effect.count or terms.ZERO])[:_MOST_CASES]
         if effect.operation == "init" and effect.count:
@@ -102,7 +102,7 @@ class BarrierMap:
         for case in cases:
             mask = case.role(effect).threads
             is_known = kernel.is_kernel and barriers.is_bounded_role([mask], case.block)
-            user.add(effect.operation, _site(effect, viewer), mask if is_known else None)
+            user.add(effect.operation, site_of(effect), mask if is_known else None)
 
 
 def _one_of(counts: list[Term]) -> int | str:
@@ -117,30 +117,6 @@ def _count_of(claim: Claim, values: set[Term | None]) -> int | str | None:
         return claim.count.key if claim.count else None
     passed = count.value.origin.passed
     return (passed.argument if passed else count.span).text
-
-
-def _site(effect: Effect, viewer: Source) -> Span:
-    """The call that a reader looks for: the outermost in a chain of functions that do nothing else."""
-    site = effect.span
-    for frame in effect.frame.outward():
-        is_library = site.source.is_cutlass and not viewer.is_cutlass
-        if frame.call is None or not (is_library or frame.function.size < 400):
-            break
-        site = frame.call
-    return site
-
-
-def _name_of(address: Term) -> str:
-    """The member or the variable that an mbarrier is, or is an element of; else its offset in shared memory."""
-    base, *offsets = terms.addends(address)
-    while isinstance(base, Symbol) and base.base and not base.step.isidentifier():
-        base = base.base
-    if isinstance(base, Symbol) and base.key == "dynamic":
-        fixed = [each for each in offsets if all(symbol.origin in ("template", "build") for symbol in each.symbols)]
-        total = sum(each.value for each in fixed if isinstance(each, Const))
-        parts = [*(repr(each) for each in fixed if each.symbols), *([str(total)] if total else [])]
-        return " + ".join([base.name, *(["…"] if len(parts) > 2 else []), *parts[-2:]])
-    return base.name if isinstance(base, Symbol) else repr(base)
 
 
 def empty_map(kernel: Instance, viewer: Source) -> BarrierMap:

@@ -11,7 +11,9 @@ from cutlint.flow.overloads import Choice
 from cutlint.flow.scopes import Scope
 from cutlint.flow.store import Value
 from cutlint.syntax.source import Span
-from cutlint.values.terms import ZERO, Symbol, Term
+from cutlint.values.terms import ZERO, Const, Symbol, Term
+
+ANY_BLOCK = Const(-1)  # as the `blocks` of a multicast whose mask is not known
 
 
 class Operand(NamedTuple):
@@ -104,7 +106,7 @@ class BulkCopy(Effect):
     is_store: bool
     operands: list[Term]
     size: Term | None = None  # in bytes
-    is_multicast: bool = False  # it may signal the other blocks of the cluster
+    blocks: Term | None = None  # as an `MBarrier`'s
 
 
 @dataclass(slots=True, eq=False)

@@ -114,6 +114,7 @@ class Instance:
     is_kernel: bool
     cases: list[Case]
     omission: str = ""
+    memo: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
     def is_compiled(self) -> bool:

@@ -30,8 +30,13 @@ def may_synchronise(unit: Source, function: tree.Function, site: CallSite) -> bo
 
 def may_hide(unknown: Unknown, topic: Words) -> bool:
     """False for a call that is not resolved, if the project has functions of its name and none reaches the topic."""
+    return unknown.is_dependent or may_hide_by_name(unknown, topic)
+
+
+def may_hide_by_name(unknown: Unknown, topic: Words) -> bool:
+    """The same, if a member of a template argument is taken to be one of the project's functions of that name."""
     source, name = unknown.span.source, unknown.name.encode()
-    if unknown.cause != "call" or unknown.is_dependent or not search.is_defined(source, name):
+    if unknown.cause != "call" or not search.is_defined(source, name):
         return True
     return name in search.names_reaching(source, topic)
 

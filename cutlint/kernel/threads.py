@@ -53,6 +53,12 @@ def _indices(block: Block) -> dict[Symbol, Column]:
     return found
 
 
+@lru_cache(maxsize=64)
+def index_column(axis: str, block: Block) -> tuple[int | None, ...] | int:
+    """An index in each thread, or 0 if it is that in all."""
+    return tuple(_indices(block)[THREAD[axis]]) if getattr(block, axis) > 1 else 0
+
+
 @lru_cache(maxsize=4096)
 def per_thread(term: Term, block: Block) -> Column | None:
     """A term's value in each thread, if the thread's index is all that it depends on."""

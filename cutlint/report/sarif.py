@@ -142,6 +142,7 @@ def _result(finding: Finding, rule_index: int, root: str) -> Any:
         fixes=[_fix(finding.fix, finding.location.path, root)] if finding.fix else None,
         message=om.Message(text=" ".join([*sentences, *([_sentence(finding.help)] if finding.help else [])])),
         locations=[om.Location(physical_location=_physical(finding.location, root))],
+        code_flows=_code_flows([place for place in finding.story if is_within(place.path, root)], root),
         related_locations=[
             om.Location(
                 id=number, physical_location=_physical(place, root), message=_message(place.label or "see here")
@@ -150,6 +151,13 @@ def _result(finding: Finding, rule_index: int, root: str) -> Any:
         ]
         or None,
     )
+
+
+def _code_flows(story: list[Location], root: str) -> Any:
+    """One thread flow has all roles, since GitHub shows the steps of each flow as one list."""
+    steps = [om.Location(physical_location=_physical(place, root), message=_message(place.label)) for place in story]
+    flow = om.ThreadFlow(locations=[om.ThreadFlowLocation(location=each) for each in steps])
+    return [om.CodeFlow(thread_flows=[flow])] if steps else None
 
 
 def _fix(fix: Fix, path: str, root: str) -> Any:

@@ -2,24 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from cutlint.api import Rule
 from cutlint.findings import Finding
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
-    """The first of a file's findings with one cause stands for all, and has the others' places as related ones."""
+    """The first of a file's findings with one cause stands for all, and has the others' places as related ones.
+
+    Each file that takes part in a story can report it. The one that has the cause stands for the others.
+    """
     groups: dict[object, list[Finding]] = {}
     for number, each in enumerate(findings):
-        key = (each.rule, each.location.path, each.cause.place, each.message) if each.cause else number
+        file = None if each.story else each.location.path
+        key = (each.rule, file, each.cause.place, each.message) if each.cause else number
         groups.setdefault(key, []).append(each)
-    return [_standing_for(first, others) if others else first for first, *others in groups.values()]
+    return [_told_once(group) if group[0].story else _standing_for(*group) for group in groups.values()]
 
 
-def _standing_for(first: Finding, others: list[Finding]) -> Finding:
+def without_echoes(findings: Sequence[Finding], rules: Sequence[Rule]) -> list[Finding]:
+    """One hang is one finding, though the checks of a single barrier may have seen it too."""
+    ahead = {rule.id: rule.yields_to for rule in rules}
+
+    def is_echo(finding: Finding) -> bool:
+        lines = {(each.path, each.line) for each in (finding.location, *finding.related)}
+        others = (each for each in findings if each.rule in ahead.get(finding.rule, ()))
+        return any((each.location.path, each.location.line) in lines for each in others)
+
+    return [each for each in findings if not is_echo(each)]
+
+
+def _told_once(group: list[Finding]) -> Finding:
+    first, *others = sorted(group, key=lambda each: each.cause is None or each.cause.place != each.location.place)
+    return replace(first, repeats=tuple(others))
+
+
+def _standing_for(first: Finding, *others: Finding) -> Finding:
     places = [replace(each.location, label="and here, for the same reason") for each in others]
-    return replace(first, related=(*first.related, *places), repeats=tuple(others))
+    return replace(first, related=(*first.related, *places), repeats=others)
 
 
 def apart(findings: Iterable[Finding]) -> list[Finding]:

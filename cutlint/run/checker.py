@@ -12,7 +12,7 @@ from cutlint.api import Clean, Rule
 from cutlint.errors import RefusedError
 from cutlint.findings import Finding, Result, Trouble, Undecided
 from cutlint.project.includes import Workspace
-from cutlint.run import suppressions
+from cutlint.run import causes, suppressions
 from cutlint.syntax.source import Source
 
 _MOST_VARIANTS = 8
@@ -41,6 +41,7 @@ def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result
                 _run(rule, source, result)
             if len(result.trouble) == troubles:
                 finished.add(rule.id)
+        result.findings = causes.without_echoes(result.findings, rules)
         suppressions.apply(source, result, finished)
     except RefusedError as refusal:
         is_own = refusal.path in ("", path)

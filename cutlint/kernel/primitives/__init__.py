@@ -38,7 +38,8 @@ SIGNALS = frozenset(
     b"cpasync_barrier_arrive".split()
 )
 REGISTERS = frozenset(b"setmaxnreg warpgroup_reg_alloc warpgroup_reg_dealloc".split())
-SYNCHRONISATION = NAMED_BARRIERS | BLOCK_BARRIERS | MBARRIERS | SIGNALS | REGISTERS
+HANDSHAKES = NAMED_BARRIERS | MBARRIERS | SIGNALS
+SYNCHRONISATION = HANDSHAKES | BLOCK_BARRIERS | REGISTERS
 BULK_STORES = frozenset(
     b"bulk_group cp_async_bulk TMA_STORE TMA_REDUCE BULK_COPY_S2G tma_store _shared_to_global".split()
 )
@@ -56,7 +57,7 @@ class Cuda:
             return NOTHING
         handler = functions.handler_of(site.name)
         found = handler(run, site) if handler else None
-        if not handler and not site.candidates and run.is_device:
+        if found is None and handler in (None, mbarriers.call) and not site.candidates and run.is_device:
             mbarriers.note_other_use(run, site)
         return found
 

@@ -13,6 +13,7 @@ from cutlint.flow.effects import Access, CallSite
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.store import Origin, Value
 from cutlint.kernel.effects import (
+    ANY_BLOCK,
     Barrier,
     BulkCopy,
     ClusterArrival,
@@ -131,10 +132,10 @@ def _bulk_copy(run: Machine, site: CallSite) -> Value:
     given = site.arguments
     destination = name_of(given[0].term) if given else ""
     is_store = site.name.endswith("shared_to_global") or destination == "space_global"
-    is_multicast = site.name == "cp_async_bulk" and len(given) > 6
-    size = given[-2].term if "tensor" not in site.name and len(given) > 3 and not (is_store or is_multicast) else None
-    is_multicast |= site.name == "cp_async_bulk_tensor"
-    run.effects.append(BulkCopy(*run.here(site.span), is_store, [*map(address_of, given)], size, is_multicast))
+    listed = [each for each in given if not mbarriers.is_tag(each)]  # to, from, bytes, barrier and perhaps a mask
+    is_plain = "tensor" not in site.name and len(listed) > 3 and not is_store
+    size, _, blocks = [*(each.term for each in listed[2:]), None][:3] if is_plain else (None, None, ANY_BLOCK)
+    run.effects.append(BulkCopy(*run.here(site.span), is_store, [*map(address_of, given)], size, blocks))
     return NOTHING
 
 
@@ -142,8 +143,8 @@ def _with(run: Machine, site: CallSite) -> Value | None:
     """`tma.with(barrier, mask)` hands an mbarrier to TMA."""
     if site.receiver and not site.candidates:
         operands = [*map(address_of, site.arguments)]
-        is_multicast = operands[1:2] not in ([], [ZERO])
-        run.effects.append(BulkCopy(*run.here(site.span), False, operands, is_multicast=is_multicast))
+        blocks = None if operands[1:2] in ([], [ZERO]) else ANY_BLOCK
+        run.effects.append(BulkCopy(*run.here(site.span), False, operands, blocks=blocks))
     return None
 
 
@@ -160,8 +161,8 @@ def _copy(run: Machine, site: CallSite) -> Value | None:
     atom = name_of(site.owner) if site.owner else "".join(site.qualifier[-1:]).replace("cute", "")
     if _STORE_ATOM.search(atom) or _LOAD_ATOM.search(atom):
         size = given[3].term if "G2S" in atom and len(given) == 4 else None
-        is_store, is_multicast = not _LOAD_ATOM.search(atom), "MULTICAST" in atom or "2SM" in atom
-        run.effects.append(BulkCopy(*run.here(site.span), is_store, [*map(address_of, given)], size, is_multicast))
+        is_store, blocks = not _LOAD_ATOM.search(atom), ANY_BLOCK if "MULTICAST" in atom or "2SM" in atom else None
+        run.effects.append(BulkCopy(*run.here(site.span), is_store, [*map(address_of, given)], size, blocks))
         return NOTHING
     if atom:
         return _write(run, site, given[-1]) if "STSM" in atom else NOTHING

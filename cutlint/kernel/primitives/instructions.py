@@ -12,7 +12,17 @@ from cutlint.flow import library, tree
 from cutlint.flow.effects import Access, Here
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Step, Value
-from cutlint.kernel.effects import Barrier, BulkCopy, ClusterArrival, Fence, MBarrier, Operand, Registers, Sync
+from cutlint.kernel.effects import (
+    ANY_BLOCK,
+    Barrier,
+    BulkCopy,
+    ClusterArrival,
+    Fence,
+    MBarrier,
+    Operand,
+    Registers,
+    Sync,
+)
 from cutlint.kernel.primitives import mbarriers
 from cutlint.syntax import ptx
 from cutlint.values import terms
@@ -131,16 +141,19 @@ class _Asm:
 
     def bulk_copy(self, instruction: ptx.Instruction) -> None:
         opcode, addresses = instruction.opcode, self.addresses(instruction)
-        is_store, is_multicast = "bulk_group" in opcode, "multicast" in opcode or "cta_group::2" in opcode
-        has_size = not (is_store or is_multicast or "tensor" in opcode) and len(instruction.operands) > 2
-        size = self.term(instruction.operands[2]) if has_size else None
-        operands = addresses[1:] if is_store else addresses
-        self.run.effects.append(BulkCopy(*self.here(), is_store, operands, size, is_multicast))
+        is_store = "bulk_group" in opcode
+        blocks = ANY_BLOCK if "multicast" in opcode or "cta_group::2" in opcode else None
+        size = None
+        if not is_store and "tensor" not in opcode and len(instruction.operands) > 3 + bool(blocks):
+            size, blocks = self.term(instruction.operands[2]), blocks and self.term(instruction.operands[4])
+        self.run.effects.append(
+            BulkCopy(*self.here(), is_store, addresses[1:] if is_store else addresses, size, blocks)
+        )
 
     def completion(self, instruction: ptx.Instruction) -> None:
         """`st.async` and the others that report their bytes to an mbarrier."""
         for address in self.addresses(instruction)[-1:]:
-            blocks = Const(-1) if "multicast" in instruction.opcode else None
+            blocks = ANY_BLOCK if "multicast" in instruction.opcode else None
             self.run.effects.append(MBarrier(*self.here(), "complete", address, None, blocks=blocks))
 
     def access(self, instruction: ptx.Instruction) -> None:

@@ -27,6 +27,10 @@ def leader(address: Term) -> Term:
     return terms.apply("&", address, Const(0xFFFFFFFF ^ 1 << library.RANK_SHIFT))
 
 
+def is_tag(argument: Value) -> bool:
+    return bool(_TAG.fullmatch(name_of(argument.term)))
+
+
 def answer() -> Symbol:
     return Symbol("unknown", ("answer", object()), "whether the phase has ended", 0, 1)
 
@@ -136,15 +140,19 @@ NAMES = frozenset([*_CUTLASS, *_LIBCUDA, *_FUNCTIONS])
 
 def call(run: Machine, site: CallSite) -> Value | None:
     """A function that takes the barrier first, or a method. On a type that is not known it is taken for CUTLASS's."""
-    given = [each for each in site.arguments if not _TAG.fullmatch(name_of(each.term))]
+    given = [each for each in site.arguments if not is_tag(each)]
     given = [site.receiver, *given] if site.receiver else given
     owner = name_of(site.owner)
-    forms = _FUNCTIONS if site.owner is None else _LIBCUDA if owner == "barrier" else _LIBCUDA | _CUTLASS
+    is_function = site.receiver is None and site.name in _FUNCTIONS and (site.name != "init" or not site.owner)
+    forms = _FUNCTIONS if is_function else _LIBCUDA if owner == "barrier" else _LIBCUDA | _CUTLASS
     act, counts = forms.get(site.name, (Use.init, ()))
-    if site.owner and not site.receiver and not (given and given[0].type.op in ("pointer", "array")):
-        return None  # the static forms take the barrier's address
-    is_own = owner in _CLASSES or (site.owner is None and site.name != "init")
-    if (site.candidates and not is_own) or len(given) - 1 not in counts:
+    is_static = site.owner and given and given[0].type.op in ("pointer", "array")  # it takes the barrier's address
+    is_own = owner in _CLASSES or (is_function and site.name != "init")
+    if (
+        not (is_function or site.receiver or is_static)
+        or (site.candidates and not is_own)
+        or len(given) - 1 not in counts
+    ):
         return None
     result = act(Use(run, site.span, address_of(given[0]), run.effects), *(each.term for each in given[1:]))
     is_a_guess = site.name in ("arrive", "wait") and owner not in (*_CLASSES, "barrier")

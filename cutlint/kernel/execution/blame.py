@@ -1,0 +1,144 @@
+"""What a fault could be blamed on instead of the code: a sampled value, or a call that was not followed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from cutlint.flow.effects import Unknown
+from cutlint.flow.store import Value
+from cutlint.kernel import relevance
+from cutlint.kernel.effects import MBarrier
+from cutlint.kernel.execution.faults import Fault
+from cutlint.kernel.execution.program import Action, Program
+from cutlint.kernel.execution.runs import Run
+from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
+from cutlint.kernel.execution.valuation import Moment
+from cutlint.kernel.primitives import SYNCHRONISATION
+from cutlint.values import terms
+from cutlint.values.terms import Symbol, Term
+
+_UNSTATED = ("build", "constant", "guess")
+_RUN_TIME = ("input", "guess")
+_MOST_GUESSES = 1  # two may have to change together, which trying each in turn does not find
+
+
+@dataclass(eq=False)
+class Blame:
+    sampler: Sampler
+    run: Run
+    fault: Fault
+
+    @property
+    def _program(self) -> Program:
+        return self.sampler.program
+
+    @cached_property
+    def _skipped(self) -> list[Action]:
+        """The actions on the same barrier, as far as the terms show, that this run has no event of."""
+        done = {event.action for role in self.run.roles for event in role.events}
+        families = {self._family(each) for each in self.fault.actions if each.operands}
+        return [e for e in self._program.actions if e not in done and e.operands and self._family(e) in families]
+
+    def _family(self, action: Action) -> object:
+        """A barrier's id, or its address without what changes from trip to trip."""
+        variables = self._program.variables
+        parts = terms.addends(variables(action.operands[0]))
+        return frozenset(each for each in parts if each.symbols.isdisjoint(variables.moving))
+
+    def _deciding(self, actions: Iterable[Action]) -> frozenset[Symbol]:
+        program = self._program
+        phases = (each for action in actions if isinstance(action.effect, MBarrier) for each in action.operands[1:])
+        tests = (each for action in actions for each in program.conditions(action))
+        return program.sources([*map(program.variables, phases), *tests])
+
+    @cached_property
+    def _anytime(self) -> Moment:
+        """With no run-time value known, so that it says which threads could ever come to a place."""
+        kinds, sample = self.sampler.kinds, self.run.sample
+        world = self.sampler.world(sample)
+        values = world.sample.values.items()
+        world.sample = sample._replace(values={e: n for e, n in values if kinds[e] not in ("input", "guess")})
+        return Moment.start(world, 0)
+
+    @cached_property
+    def _unshared(self) -> frozenset[Symbol]:
+        """The variables that decide when some users of the barrier come, and that another user never looks at."""
+        comers = {each: self._anytime.reach(each.effect.path).possible for each in self._program.actions}
+        own = [each for each in (*self.fault.actions, *self._skipped) if each.is_essential and not each.initialises]
+        users = {role.threads for role in self.run.roles if any(role.threads & comers[each] for each in own)}
+        known = [self._deciding([each for each, threads in comers.items() if threads & user]) for user in users]
+        return frozenset(each for each in self._deciding(own) if any(each not in theirs for theirs in known))
+
+    @cached_property
+    def suspects(self) -> list[Symbol]:
+        """The sampled values that say who comes and how many are expected, and those that the roles do not share."""
+        program, usage, kinds = self._program, self.sampler.usage, self.sampler.kinds
+        actions = [*self.fault.actions, *self._skipped]
+        tests = terms.subterms(*(each for action in actions for each in program.conditions(action)))
+        roles = [each for each in tests if each.op in terms.NEGATED and each.varies]
+        counts = [
+            program.variables(each) for action in actions for each in action.counts if self._matters(action, each)
+        ]
+        found = {*program.sources([*roles, *counts]), *self.sampler.shape}
+        found |= {each for each in self._unshared if kinds[each] != "input" and self._may_mend(each)}
+        found |= {each for each in self._deciding(self._skipped) if each in usage.flags and kinds[each] in _UNSTATED}
+        return [each for each in self.sampler.variables if each in found and each not in usage.enumerators]
+
+    def _matters(self, action: Action, count: Term) -> bool:
+        """Bytes do only where they are compared."""
+        effect = action.effect
+        is_arrivals = not isinstance(effect, MBarrier) or action.initialises or count is effect.arrivals
+        return (is_arrivals and action.is_essential) or self.fault.kind == "bytes"
+
+    def _may_mend(self, variable: Symbol) -> bool:
+        return self.fault.kind != "count" or variable in self.sampler.usage.flags
+
+    @cached_property
+    def doubt(self) -> str:
+        """Why the fault cannot be trusted, whatever other values do."""
+        kinds = self.sampler.kinds
+        guesses = [each for each in self.suspects if kinds[each] in ("guess", "constant")]
+        guesses = [each for each in guesses if each not in (CLUSTER, THREADS) and not each.is_a("sizeof")]
+        if len(guesses) > _MOST_GUESSES:
+            return f"`{guesses[0].label}` and `{guesses[1].label}` are only guessed"
+        private = [each for each in self.sampler.variables if each in self._unshared and kinds[each] in _RUN_TIME]
+        is_at_any_size = self.fault.kind in ("count", "first wait", "same parity", "unsignalled") and not self._skipped
+        if private and not is_at_any_size:
+            return f"only some roles depend on `{private[0].label}`, which may be tied to other values"
+        if any(each.event.operation == "use" for each in self.fault.users):
+            return "its barrier is handed to a function that is not known"
+        return next((each.reason for each in self.unknowns if self._may_signal(each)), "")
+
+    @cached_property
+    def unknowns(self) -> list[Unknown]:
+        """The code that this run may reach, and that was not followed."""
+        moment = Moment.start(self.sampler.world(self.run.sample), 0)
+        found = [each for each in self._program.trace.effects if isinstance(each, Unknown)]
+        found = [each for each in found if moment.reach(each.path).possible]
+        return [each for each in found if relevance.may_hide_by_name(each, SYNCHRONISATION)]
+
+    def _may_signal(self, unknown: Unknown) -> bool:
+        needs_address = self.fault.place.kind == "mbarrier" and unknown.cause == "call"
+        return not needs_address or any(map(self._may_hold_a_barrier, unknown.handed))
+
+    def _may_hold_a_barrier(self, value: Value) -> bool:
+        if value.term.op in ("with", "closure", "address") or value.type.op == "class":
+            return True
+        is_data = value.type.op in ("pointer", "array") and value.type.args[0].op == "builtin"
+        return not is_data and any(each.op == "place" for each in terms.subterms(self._program.variables(value.term)))
+
+    @property
+    def is_proved(self) -> bool:
+        """Whether it is a real instance's, with no unknown in the way, whichever role runs ahead."""
+        is_real = self.sampler.case.launch is not None and self.sampler.program.variables.with_arguments
+        return is_real and self.run.in_any_order and not self.assumed and not self.unknowns
+
+    @cached_property
+    def assumed(self) -> list[Symbol]:
+        """The sampled values that it rests on, other than the kernel's own inputs."""
+        kinds, controls = self.sampler.kinds, self._deciding(self.fault.actions)
+        found = [each for each in self.sampler.variables if each in controls or each in self.suspects]
+        is_alone = self.run.sample.values.get(CLUSTER) == 1
+        return [each for each in found if kinds[each] not in ("input", "build") and not (each is CLUSTER and is_alone)]

@@ -1,0 +1,85 @@
+"""Finds values that pass a kernel's asserts and its host's checks, close to the ones that are asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+from cutlint.values import ranges, terms
+from cutlint.values.terms import Symbol, Term
+
+_MOST_CHANGES = 60
+_HARD = 100  # what a demand weighs against a wish
+Values = Mapping[Symbol, int]
+
+
+def clauses(condition: Term) -> list[Term]:
+    """Conditions that together say the same, so that mending one of them counts for something."""
+    if condition.op == "||" and len(parts := clauses(condition.args[1])) > 1:
+        return [terms.apply("||", condition.args[0], each) for each in parts]
+    return [part for each in condition.args for part in clauses(each)] if condition.op == "&&" else [condition]
+
+
+class Constraints:
+    """A condition on a symbol that has no value is taken to hold."""
+
+    def __init__(self, demands: Sequence[Term], wishes: Sequence[Term] = ()) -> None:
+        self._weights = dict.fromkeys(wishes, 1) | dict.fromkeys(demands, _HARD)
+        self._own: dict[Symbol, list[Term]] = {}
+        for condition in self._weights:
+            for symbol in condition.symbols:
+                self._own.setdefault(symbol, []).append(condition)
+
+    def _costs(self, values: Values, symbol: Symbol, tried: Sequence[int], weights: Mapping[Term, int]) -> list[int]:
+        own = self._own.get(symbol, [])
+        named = {other for each in own for other in each.symbols if other in values}
+        points: dict[Symbol, ranges.Column] = {other: [values[other]] * len(tried) for other in named}
+        points[symbol] = list(tried)
+        done: dict[Term, ranges.Column] = {}
+        costs = [0] * len(tried)
+        for each in own:
+            holds = ranges.evaluate(each, points, len(tried), done)
+            costs = [cost + weights[each] * (is_true == 0) for cost, is_true in zip(costs, holds, strict=True)]
+        return costs
+
+    def allowed(self, values: Values, symbol: Symbol, tried: Sequence[int]) -> list[int]:
+        costs = self._costs(values, symbol, tried, self._weights)
+        return [each for each, cost in zip(tried, costs, strict=True) if cost < _HARD]
+
+    def _failing(self, values: Values) -> list[Term]:
+        points: dict[Symbol, ranges.Column] = {symbol: [value] for symbol, value in values.items()}
+        done: dict[Term, ranges.Column] = {}
+        return [each for each in self._weights if ranges.evaluate(each, points, 1, done)[0] == 0]
+
+    def solved(
+        self, start: Values, choices: Callable[[Symbol], Sequence[int]], kept: Collection[Symbol] = ()
+    ) -> dict[Symbol, int] | None:
+        """Each step changes the one value that mends the most. If none mends anything, what fails gets more weight."""
+        values, weights = dict(start), dict(self._weights)
+        for _ in range(_MOST_CHANGES):
+            failing = self._failing(values)
+            demands = [each for each in failing if weights[each] >= _HARD]
+            free = [each for each in terms.symbols_in(*failing) if each in values and each not in kept]
+            if any(each.symbols.isdisjoint(free) for each in demands):
+                return None
+            gain, _, symbol, value = min(self._moves(values, free, choices, weights), key=lambda each: each[:2])
+            if symbol and gain < 0:
+                values[symbol] = value
+            elif demands:
+                weights |= {each: 2 * weights[each] + 1 for each in demands}
+            else:
+                return values
+        return None
+
+    def _moves(
+        self,
+        values: Values,
+        free: list[Symbol],
+        choices: Callable[[Symbol], Sequence[int]],
+        weights: Mapping[Term, int],
+    ) -> Iterator[tuple[int, int, Symbol | None, int]]:
+        """Each change, with what it adds to the cost and how far down the list of choices it is."""
+        yield 0, 0, None, 0
+        for symbol in free:
+            tried = choices(symbol)
+            now, *costs = self._costs(values, symbol, [values[symbol], *tried], weights)
+            yield from ((cost - now, at, symbol, tried[at]) for at, cost in enumerate(costs))

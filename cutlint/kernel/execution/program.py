@@ -1,0 +1,171 @@
+"""The part of a trace that synchronises, with its loops nested again."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from cutlint.flow.effects import Effect, Repetition, Trap, Trips
+from cutlint.flow.evaluator import Trace
+from cutlint.flow.store import Step
+from cutlint.kernel.effects import Barrier, BulkCopy, ClusterArrival, MBarrier, Pipeline, Sync
+from cutlint.kernel.execution.variables import Variables
+from cutlint.kernel.sites import site_of
+from cutlint.syntax.source import Span, remembered
+from cutlint.values import terms
+from cutlint.values.terms import FALSE, Symbol, Term
+
+
+@dataclass(eq=False)
+class Action:
+    """An effect to run. `call` is the pipeline's method that it is a step of."""
+
+    effect: Effect
+    call: Pipeline | None = None
+    loops: tuple[Trips, ...] = ()
+
+    @property
+    def site(self) -> Span:
+        return site_of(self.effect)
+
+    @property
+    def is_essential(self) -> bool:
+        """Whether a run needs to know exactly who does it, and how often."""
+        is_completion = isinstance(self.effect, MBarrier) and self.effect.operation in ("complete", "use")
+        return not is_completion and not isinstance(self.effect, BulkCopy | Trap)
+
+    @property
+    def initialises(self) -> bool:
+        return isinstance(self.effect, MBarrier) and self.effect.operation == "init"
+
+    @property
+    def counts(self) -> list[Term]:
+        """The numbers of threads, arrivals or bytes that it states."""
+        effect = self.effect
+        if isinstance(effect, Barrier):
+            return [effect.count.term] if effect.count else []
+        if isinstance(effect, MBarrier):
+            return [effect.arrivals, *([effect.count] if effect.count and effect.operation != "wait" else [])]
+        return [effect.size] if isinstance(effect, BulkCopy) and effect.size else []
+
+    @property
+    def operands(self) -> list[Term]:
+        """What says which barrier, and which phase of it."""
+        effect = self.effect
+        if isinstance(effect, MBarrier):
+            parity = effect.count if effect.operation == "wait" else None
+            return [each for each in (effect.address, effect.blocks, parity) if each]
+        return [effect.barrier.term] if isinstance(effect, Barrier) else []
+
+
+@dataclass(eq=False)
+class Loop:
+    trips: Trips
+    span: Span
+    body: list[Action | Loop]
+
+    @cached_property
+    def is_essential(self) -> bool:
+        return any(each.is_essential for each in self.body)
+
+    @property
+    def initialises(self) -> bool:
+        return all(each.initialises for each in self.body)
+
+
+def synchronises(effect: Effect) -> bool:
+    if isinstance(effect, Barrier):
+        return effect.operation != "declare"
+    if isinstance(effect, Sync):
+        return effect.scope != "warp"
+    if isinstance(effect, Pipeline):
+        return (effect.steps != [] and effect.operation not in ("construct", "wait")) or bool(effect.steps)
+    return isinstance(effect, MBarrier | ClusterArrival)
+
+
+class Program:
+    def __init__(self, trace: Trace, variables: Variables) -> None:
+        self.trace, self.variables = trace, variables
+        self.memo: dict[Hashable, Any] = {}
+        self.body = self._nested(trace.effects)
+        self.actions = list(_actions(self.body, ()))
+        self.loops = list(_loops(self.body))
+
+    @remembered
+    def is_dead(self, step: Step) -> bool:
+        return step.parent is not None and (self.is_dead(step.parent) or self.variables(step.condition) is FALSE)
+
+    def _nested(self, effects: Sequence[Effect]) -> list[Action | Loop]:
+        found: list[tuple[int, Action | Loop]] = []
+        for position, effect in enumerate(effects):
+            if isinstance(effect, Repetition):
+                inside = [node for at, node in found if at >= effect.start]
+                del found[len(found) - len(inside) :]
+                if any(not isinstance(each, Action) or not isinstance(each.effect, Trap) for each in inside):
+                    found.append((effect.start, Loop(effect.trips, effect.span, inside)))
+            elif _is_run(effect) and not self.is_dead(effect.path):
+                found += [(position, node) for node in self._nodes(effect)]
+        return [node for _, node in found]
+
+    def _nodes(self, effect: Effect) -> list[Action | Loop]:
+        if not isinstance(effect, Pipeline) or effect.steps is None:
+            return [Action(effect)]
+        steps: list[Action | Loop] = [Action(each, effect) for each in effect.steps if not self.is_dead(each.path)]
+        return [Loop(effect.trips, effect.span, steps)] if effect.trips and steps else steps
+
+    def tests(self, loop: Trips) -> list[Term]:
+        return [self.variables(each) for each in (loop.test, loop.leaves, loop.goes_on)]
+
+    @remembered
+    def conditions(self, action: Action) -> list[Term]:
+        """All that decides who runs an action, and how often."""
+        guards = [self.variables(step.condition) for step in action.effect.path.steps()]
+        found = (*guards, *(test for loop in action.loops for test in self.tests(loop)))
+        return [part for each in found for part in terms.conjuncts(each)]
+
+    def sources(self, listed: Sequence[Term]) -> frozenset[Symbol]:
+        """The variables behind some restated terms."""
+        found: frozenset[Symbol] = frozenset().union(*map(self.variables.sources, listed))
+        return frozenset(each for each in found if each in self.variables.kinds)
+
+    @cached_property
+    def assumed(self) -> dict[Term, int]:
+        """The program does not trap. A wait that can give up does, unless a loop does nothing but try it again."""
+        found: dict[Term, int] = {}
+        for effect in self.trace.effects:
+            if isinstance(effect, Trap) and not self.is_dead(effect.path):
+                fatal = self.variables(effect.path.condition)
+                found |= {fatal: 0, terms.negate(fatal): 1}
+        spinning = {each for loop in self.loops for each in self._awaited(loop)}
+        return found | {answer: int(answer in spinning) for answer in filter(None, map(_answer, self.actions))}
+
+    def _awaited(self, loop: Loop) -> list[Symbol]:
+        answers = [_answer(each) for each in loop.body if each.is_essential]
+        tested = frozenset().union(*map(self.variables.sources, self.tests(loop.trips))) if all(answers) else ()
+        return [each for each in answers if each and each in tested]
+
+
+def _answer(node: Action | Loop) -> Symbol | None:
+    return node.effect.answer if isinstance(node, Action) and isinstance(node.effect, MBarrier) else None
+
+
+def _is_run(effect: Effect) -> bool:
+    return synchronises(effect) or isinstance(effect, Trap) or (isinstance(effect, BulkCopy) and not effect.is_store)
+
+
+def _actions(body: list[Action | Loop], around: tuple[Trips, ...]) -> Iterator[Action]:
+    for node in body:
+        if isinstance(node, Loop):
+            yield from _actions(node.body, (*around, node.trips))
+        else:
+            node.loops = around
+            yield node
+
+
+def _loops(body: list[Action | Loop]) -> Iterator[Loop]:
+    for node in body:
+        if isinstance(node, Loop):
+            yield node
+            yield from _loops(node.body)

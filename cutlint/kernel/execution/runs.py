@@ -1,0 +1,101 @@
+"""One run: a program under one sample, in each of the orders that are tried."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from cutlint.kernel.execution import events, faults, hardware
+from cutlint.kernel.execution.events import Event, Obstacle, Place
+from cutlint.kernel.execution.faults import Fault
+from cutlint.kernel.execution.hardware import Hardware, Role, State, Visit
+from cutlint.kernel.execution.program import Action, Program
+from cutlint.kernel.execution.samples import CLUSTER, Sampler
+from cutlint.kernel.execution.valuation import Sample
+
+
+@dataclass(eq=False)
+class Run:
+    """With neither an obstacle nor a fault, it has ended."""
+
+    sample: Sample
+    obstacle: Obstacle | None = None
+    fault: Fault | None = None
+    in_any_order: bool = False  # of the fault
+    depths: dict[Action, int] = field(default_factory=dict)  # see `Hardware`
+    roles: list[Role] = field(default_factory=list)
+
+    @property
+    def has_ended(self) -> bool:
+        return not (self.obstacle or self.fault)
+
+
+def run(sampler: Sampler, sample: Sample) -> Run:
+    try:
+        world = sampler.world(sample)
+        roles = hardware.roles_of(events.unrolled(sampler.program, world), world.block.size)
+        mbarriers = _initialised(sampler.program, roles)
+    except Obstacle as obstacle:
+        return Run(sample, obstacle)
+    found = [
+        Hardware(order, {place: replace(each, visits=[]) for place, each in mbarriers.items()})
+        for order in _orders(roles)
+    ]
+    ends = [(each, faults.fault_of(each, roles)) for each in found]
+    last, fault = next((each for each in ends if each[1]), ends[0])
+    return Run(sample, None, fault, all(each for _, each in ends), last.depths, roles)
+
+
+def in_a_cluster(sampler: Sampler, sample: Sample) -> Sample:
+    """A kernel whose launch is not seen gets a cluster of two if it signals a second block."""
+    obstacle = run(sampler, sample).obstacle if sample.values.get(CLUSTER) == 1 else None
+    return sample.changed(CLUSTER, 2) if obstacle and obstacle.cause == "cluster" else sample
+
+
+def _orders(roles: list[Role]) -> Iterator[list[Role]]:
+    """A right program ends in any order. A wrong one fails most readily when some role is far ahead, or far behind."""
+    yield roles
+    if len(roles) > 1:
+        yield roles[::-1]
+    if len(roles) > 2:
+        yield roles[len(roles) // 2 :] + roles[: len(roles) // 2]
+
+
+def _initialised(program: Program, roles: list[Role]) -> dict[Place, State]:
+    """Each mbarrier as its first `init` leaves it. Whether all threads see that in time is a question of races."""
+    visits = [Visit(role, event) for role in roles for event in role.events if event.place.kind == "mbarrier"]
+    states: dict[Place, State] = {}
+    users: dict[Place, list[Event]] = {}
+    for visit in visits:
+        event = visit.event
+        users.setdefault(event.place, []).append(event)
+        if event.operation == "init":
+            state = states.setdefault(event.place, State(event.count, init=visit))
+            if state.count != event.count:
+                raise Obstacle("two barriers seem to lie in one place", event.action.site, "sample")
+    for place, own in users.items():
+        if place in states:
+            states[place].counts_bytes = _are_bytes_known(program, own)
+        elif stray := next((each for each in own if each.operation in ("wait", "signal")), None):
+            raise Obstacle("this barrier is not seen to be initialised", stray.action.site, "sample")
+    return states
+
+
+def _are_bytes_known(program: Program, own: list[Event]) -> bool:
+    """Sizes are compared only if both sides are numbers, or come from the same variables."""
+    if any(each.size is None for each in own) or not any(each.operation == "complete" for each in own):
+        return False
+    expected, copied = (
+        program.sources(
+            [
+                program.variables(size)
+                for action in {each.action for each in own if each.operation == operation}
+                for size in action.counts
+            ]
+        )
+        for operation in ("signal", "complete")
+    )
+    copies = {each.action for each in own if each.operation == "complete"}
+    return (
+        copied <= expected <= copied | program.sources([test for each in copies for test in program.conditions(each)])
+    )

@@ -1,0 +1,226 @@
+"""Gives numbers to terms: in one block of a cluster, under one sample, on one trip of the loops around them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from cutlint.flow import library
+from cutlint.flow.effects import Trips
+from cutlint.flow.store import Step
+from cutlint.kernel import threads
+from cutlint.kernel.execution import lanes
+from cutlint.kernel.execution.lanes import LOADED, REGION, Lanes, Number, Reach
+from cutlint.kernel.execution.variables import Variables, loop_of
+from cutlint.kernel.threads import Block
+from cutlint.values import terms
+from cutlint.values.terms import BINARY, Const, Symbol, Term
+
+
+class Sample(NamedTuple):
+    """A number for each variable. All elements of an array have its number, with two exceptions."""
+
+    values: Mapping[Symbol, int]
+    ascending: frozenset[Symbol] = frozenset()  # arrays of offsets, whose differences have it
+    gap: Symbol | None = None  # an array in which every second element that is read is 0
+
+    def changed(self, variable: Symbol, value: int) -> Sample:
+        return self._replace(values={**self.values, variable: value})
+
+
+@dataclass
+class World:
+    """What all blocks of one run share. `assumed` has the conditions that hold unless they are known not to."""
+
+    variables: Variables
+    sample: Sample
+    block: Block
+    cluster: tuple[int, ...]
+    assumed: Mapping[Term, int]
+    most_trips: int
+    _regions: dict[Hashable, int] = field(default_factory=dict)
+    _elements: dict[int, int] = field(default_factory=dict)
+
+    def region(self, key: Hashable) -> int:
+        return self._regions.setdefault(key, (len(self._regions) + 1) * REGION)
+
+    def field_of(self, name: str, address: Number) -> Number:
+        if address is None or not lanes.is_address(address):
+            return None
+        place = lanes.offset_of(address)
+        return self.region((place, name)) + address - place
+
+    def element(self, array: Symbol, offset: Number) -> Number:
+        value = self.sample.values.get(array)
+        if array is not self.sample.gap and array not in self.sample.ascending:
+            return value
+        if offset is None or value is None:
+            return None
+        if array is self.sample.gap:
+            return 0 if self._elements.setdefault(offset, len(self._elements)) % 2 else value
+        return value * (offset // 4)
+
+    def indices(self, rank: int) -> dict[Term, Lanes]:
+        x, y, _ = self.cluster
+        position = rank % x, rank // x % y, rank // (x * y)
+        found: dict[Term, Lanes] = {library.RANK: rank}
+        for axis, index, size in zip("xyz", position, self.cluster, strict=True):
+            found |= {library.BLOCK[axis]: index, library.CLUSTER_INDEX[axis]: index, library.CLUSTER_SIZE[axis]: size}
+            found[library.BLOCK_SIZE[axis]] = getattr(self.block, axis)
+            found[library.THREAD[axis]] = threads.index_column(axis, self.block)
+        return found
+
+
+class Moment:
+    """One trip of a loop, from its test on. The outermost is the kernel's body."""
+
+    def __init__(self, world: World, rank: int) -> None:
+        self.world, self.rank = world, rank
+        self.root, self.outer, self.previous = self, self, self
+        self.loop: Trips | None = None
+        self.number = 0
+        self.entered = Reach(world.block.everyone)
+        self._values: dict[Term, Lanes] = {}
+        self._reached: dict[Step, Reach] = {}
+        self._loops: dict[Trips, Passage] = {}
+
+    @classmethod
+    def start(cls, world: World, rank: int) -> Moment:
+        moment = cls(world, rank)
+        moment._values = {**world.sample.values, **world.indices(rank)}  # type: ignore[dict-item]
+        return moment
+
+    def of(self, term: Term) -> Lanes:
+        """The value of one of the trace's own terms."""
+        return self.value(self.world.variables(term))
+
+    def value(self, term: Term) -> Lanes:
+        if type(term) is Const:
+            return term.value
+        if term not in self._values:
+            is_fixed = self.loop and term.symbols.isdisjoint(self.world.variables.moving)
+            found = self.root.value(term) if is_fixed else self._computed(term)
+            self._values[term] = self.world.assumed.get(term) if found is None else found
+        return self._values[term]
+
+    def _computed(self, term: Term) -> Lanes:
+        op = term.op
+        if isinstance(term, Symbol):
+            return self._of_loop(term) if term in self.world.variables.moving else None
+        if op == "place":
+            return self.world.region(term.key) + (self.rank << library.RANK_SHIFT)
+        if op == "load":
+            array = term.args[0]
+            assert isinstance(array, Symbol)
+            return lanes.each(partial(self.world.element, array), self.value(term.args[1]))
+        first = self.value(term.args[0]) if op in BINARY or op in ("select", "stored", "field") else None
+        if op == "select":
+            if isinstance(first, int):
+                return self.value(term.args[1 if first else 2])
+            return lanes.chosen(first, self.value(term.args[1]), self.value(term.args[2]))
+        if op in BINARY:
+            is_settled = op in ("&&", "||") and isinstance(first, int) and bool(first) == (op == "||")
+            return int(op == "||") if is_settled else lanes.binary(op, first, self.value(term.args[1]))
+        if op == "stored":
+            return lanes.each(lambda address: address and address | LOADED, first)
+        return lanes.each(partial(self.world.field_of, term.key), first) if op == "field" else None
+
+    def _of_loop(self, symbol: Symbol) -> Lanes:
+        loop, root, variables = loop_of(symbol), symbol.root, self.world.variables
+        assert loop
+        owner = self._within(loop.outer if root.is_a("after") else loop)
+        if owner is not self:
+            return owner.value(symbol) if owner else None
+        if root.is_a("after"):
+            return self.passage(loop).final(symbol)
+        if root.origin == "iteration":
+            return self.number
+        if not self.number:
+            return self.outer.value(variables.first(symbol))
+        following = loop.following.get(root.key[2])
+        return self.previous.value(variables.part(symbol, following)) if following else None
+
+    def _within(self, loop: Trips | None) -> Moment | None:
+        moment = self
+        while moment.loop and moment.loop is not loop:
+            moment = moment.outer
+        return moment if moment.loop is loop else None
+
+    def passing(self, among: Reach, *conditions: Term) -> Reach:
+        for condition in conditions:
+            if among.possible:
+                among = among.narrowed(lanes.passing(self.of(condition), self.world.block.everyone))
+        return among
+
+    def reach(self, step: Step) -> Reach:
+        if step.parent is None or (self.loop and step is self.loop.path):
+            return self.entered
+        if step not in self._reached:
+            self._reached[step] = self.passing(self.reach(step.parent), step.condition)
+        return self._reached[step]
+
+    def passage(self, loop: Trips) -> Passage:
+        if loop not in self._loops:
+            self._loops[loop] = Passage(self, loop)
+        return self._loops[loop]
+
+    def trip(self, loop: Trips, previous: Moment | None, entered: Reach) -> Moment:
+        moment = Moment(self.world, self.rank)
+        moment.root, moment.outer, moment.loop, moment.entered = self.root, self, loop, entered
+        if previous:
+            moment.previous, moment.number = previous, previous.number + 1
+        return moment
+
+    def culprit(self, conditions: Collection[Term]) -> Term | None:
+        """The innermost part of some conditions whose value is not known."""
+        term = next((each for each in conditions if _has_unknown(self.value(each))), None)
+        if term and any(each.op in ("stored", "field") for each in term.args):
+            return next(each for each in term.args if each.op in ("stored", "field"))
+        return term and (self.culprit(term.args) or term)
+
+
+def _has_unknown(value: Lanes) -> bool:
+    return value is None or (isinstance(value, tuple) and None in value)
+
+
+class Passage:
+    """All trips of a loop. The last is only its test, if that is what ends it. `rest` has not left when they end."""
+
+    def __init__(self, around: Moment, loop: Trips) -> None:
+        self.loop, self._around = loop, around
+        self.moments: list[Moment] = []
+        self.rest = around.reach(loop.path)
+        while (self.rest.threads or (self.rest.doubtful and not self.moments)) and self._has_room:
+            moment = around.trip(loop, self.moments[-1] if self.moments else None, self.rest)
+            self.moments.append(moment)
+            self.rest = moment.passing(self.rest, loop.test, terms.negate(loop.leaves), loop.goes_on)
+
+    @property
+    def _has_room(self) -> bool:
+        return len(self.moments) <= self._around.world.most_trips
+
+    @cached_property
+    def trips(self) -> int:
+        return sum(bool(each.passing(each.entered, self.loop.test).threads) for each in self.moments)
+
+    def final(self, symbol: Symbol) -> Lanes:
+        """A variable as each thread has it when it leaves."""
+        loop, variable, size = self.loop, symbol.root.key[2], self._around.world.block.size
+        ways = (
+            ((terms.negate(loop.test),), loop.tested.get(variable, terms.TRUE)),
+            ((loop.test, loop.leaves), loop.left.get(variable, terms.negate(loop.returns))),
+            (
+                (loop.test, terms.negate(loop.leaves), terms.negate(loop.goes_on)),
+                loop.following.get(variable, terms.TRUE),
+            ),
+        )
+        found: Lanes = None
+        everyone = self._around.reach(loop.path).possible
+        for moment in self.moments:
+            for conditions, whole in ways:
+                if leaving := moment.passing(Reach(moment.entered.possible), *conditions).threads:
+                    value = moment.value(moment.world.variables.part(symbol, whole))
+                    found = value if leaving == everyone else lanes.chosen(lanes.flags(leaving, size), value, found)
+        return found

@@ -1,0 +1,193 @@
+"""Restates a trace's terms, under one case, in what a run can give numbers to.
+
+That is the thread's and the block's indices, the symbols of loops, places in shared memory, and variables: values that
+the source does not fix, for which a sample has a number. Any other symbol stays as it is, and is not known.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from functools import reduce
+from typing import Any, Literal
+
+from cutlint.flow import library, memory, tree
+from cutlint.flow.effects import Trips
+from cutlint.kernel.instances import Case
+from cutlint.syntax.source import remembered
+from cutlint.values import terms
+from cutlint.values.terms import Const, Symbol, Term
+from cutlint.values.witness import is_compile_time, is_input
+
+# A "constant" or a "guess" is computed by code that was not followed, so it may be tied to any other variable.
+Kind = Literal["build", "parameter", "constant", "input", "guess"]
+_LOADS = ("__ldg()", "__ldca()", "__ldcg()", "__ldcs()")
+_KEEP_AN_ADDRESS = ("+", "-", "&", "|", "^", *terms.WRAPS)
+
+
+def members(symbol: Symbol) -> list[str] | None:
+    """The names that lead from a symbol's root to it, unless an element or a call is on the way."""
+    if symbol.base is None:
+        return []
+    above = members(symbol.base)
+    return None if above is None or symbol.step[-1] in ")]" else [*above, symbol.step]
+
+
+def loop_of(symbol: Symbol) -> Trips | None:
+    key = symbol.root.key
+    found = key[1] if isinstance(key, tuple) and key[0] in ("carried", "after") else key
+    return found if isinstance(found, Trips) else None
+
+
+class Variables:
+    """Calling it restates a term. Without `with_arguments`, the kernel's arguments are variables whatever is passed."""
+
+    def __init__(self, case: Case, with_arguments: bool = True) -> None:
+        self._case, self.with_arguments = case, with_arguments
+        self._done: dict[Term, Term] = {}
+        self.memo: dict[Hashable, Any] = {}
+        self.kinds: dict[Symbol, Kind] = {}
+        self.given: dict[Symbol, Term] = {}  # what the launch or the case puts in place of a symbol
+        self.moving: set[Symbol] = set()  # those of loops
+
+    def __call__(self, term: Term) -> Term:
+        if not term.symbols:
+            return term
+        if term not in self._done:
+            self._done[term] = self._symbol(term) if isinstance(term, Symbol) else self._operation(term)
+        return self._done[term]
+
+    def _operation(self, term: Term) -> Term:
+        first = self(term.args[0])
+        if term.op == "select" and isinstance(first, Const):
+            return self(term.args[1 if first.value else 2])
+        if term.op in ("&&", "||") and isinstance(first, Const) and bool(first.value) == (term.op == "||"):
+            return terms.truth(first)
+        return terms.rebuilt(term, (first, *map(self, term.args[1:])))
+
+    @remembered
+    def on_host(self, term: Term) -> Term:
+        """All that the host computes is the same for every thread, and so can be sampled."""
+        if isinstance(term, Symbol):
+            return self._variable(term)
+        return terms.rebuilt(term, tuple(map(self.on_host, term.args))) if term.symbols else term
+
+    def _variable(self, symbol: Symbol, kind: Kind | None = None) -> Symbol:
+        self.kinds.setdefault(symbol, kind or _kind(symbol))
+        return symbol
+
+    def _symbol(self, symbol: Symbol) -> Term:
+        root, is_plain = symbol.root, members(symbol) is not None
+        if root.origin == "thread" or (root.origin == "launch" and not root.is_a("grid")) or root.is_a("answer"):
+            return symbol
+        if is_plain and loop_of(symbol):
+            self.moving.add(symbol)
+            return symbol
+        if place := self._in_shared_memory(symbol):
+            return place
+        if is_plain and (self.with_arguments or not is_input(root)) and self._case.bind(symbol) is not symbol:
+            self.given[symbol] = self.on_host(self._case.bind(symbol))
+            return self.given[symbol]
+        return self._loaded(symbol) or self._not_followed(symbol)
+
+    def _in_shared_memory(self, symbol: Symbol) -> Term | None:
+        if symbol.base is None:
+            inner = self(symbol.inputs[0]) if symbol.is_a("whole") else None
+            return Term("place", key=symbol.key) if symbol.origin == "shared" else inner and self._if_address(inner)
+        whole = self._if_address(self(symbol.base)) if symbol.root.origin != "template" else None
+        if whole and symbol.step == "[]":
+            return Term("stored", (terms.apply("+", whole, self(symbol.inputs[0])),))
+        return Term("field", (whole,), symbol.step) if whole and symbol.step != "barrier_" else whole
+
+    def _if_address(self, term: Term) -> Term | None:
+        if isinstance(term, Symbol):
+            return term if term in self.moving and term.root.inputs and self._if_address(self.first(term)) else None
+        inner = term.args[1:] if term.op == "select" else term.args if term.op in _KEEP_AN_ADDRESS else ()
+        return term if term.op in ("place", "stored", "field") or any(map(self._if_address, inner)) else None
+
+    def _loaded(self, symbol: Symbol) -> Term | None:
+        """An element of global memory. Its array is the variable."""
+        if symbol.name in _LOADS and symbol.inputs:
+            pointer, offset = memory.split(symbol.inputs[0])
+            return self(terms.as_symbol(pointer).part("[]", (offset,)))
+        array = _array_of(symbol)
+        if array is None:
+            return None
+        element = symbol
+        while element.base and element.step != "[]":
+            element = element.base
+        return Term("load", (self._variable(array, "input"), self(element.inputs[0]))) if element.base else None
+
+    def _not_followed(self, symbol: Symbol) -> Symbol:
+        root = symbol.root
+        if root.is_a("changed") or root.is_a("overload") or root is terms.UNSET or loop_of(root):
+            return symbol
+        if not symbol.varies:
+            return self._variable(symbol)
+        is_extent = symbol.step == "size()" or (symbol.step.isdigit() and symbol.base and symbol.base.step != "()")
+        return self._variable(Symbol("unknown", ("extent", symbol), symbol.label)) if is_extent else symbol
+
+    def part(self, symbol: Symbol, whole: Term) -> Term:
+        """What a loop's symbol stands for, given the whole of its variable."""
+        return self(reduce(terms.member, members(symbol) or [], whole))
+
+    def first(self, symbol: Symbol) -> Term:
+        return self.part(symbol, symbol.root.inputs[0])
+
+    def _definitions(self, symbol: Symbol) -> Iterator[Term]:
+        loop, root = loop_of(symbol), symbol.root
+        if loop is None or root.origin == "iteration":
+            return
+        if root.is_a("carried"):
+            yield self.first(symbol)
+        else:
+            yield from map(self, (loop.test, loop.leaves, loop.returns, loop.goes_on))
+        for values in (loop.following,) if root.is_a("carried") else (loop.tested, loop.left, loop.following):
+            if root.key[2] in values:
+                yield self.part(symbol, values[root.key[2]])
+
+    @remembered
+    def behind(self, symbol: Symbol) -> list[Term]:
+        """The terms that a loop's symbol is computed from, and theirs in turn."""
+        found: dict[Term, None] = {}
+        pending, seen = [symbol], {symbol}
+        while pending:
+            for term in self._definitions(pending.pop()):
+                found[term] = None
+                fresh = [each for each in terms.symbols_in(term) if each in self.moving and each not in seen]
+                seen.update(fresh)
+                pending += fresh
+        return list(found)
+
+    @remembered
+    def sources(self, term: Term) -> frozenset[Symbol]:
+        """The symbols that a restated term depends on, through loops too."""
+        inner = (each.symbols for symbol in term.symbols & self.moving for each in self.behind(symbol))
+        return term.symbols.union(*inner)
+
+
+def _array_of(term: Term) -> Symbol | None:
+    """An input without its subscripts. A pointer that a loop moves is taken where it starts."""
+    if not isinstance(term, Symbol):
+        pointers = term.args[1:] if term.op == "select" else term.args[:1] if term.op in ("+", "-") else ()
+        return next(filter(None, map(_array_of, pointers)), None)
+    if term.base is None:
+        return (
+            _array_of(term.inputs[0])
+            if term.is_a("whole") or term.is_a("carried")
+            else term
+            if is_input(term)
+            else None
+        )
+    whole = _array_of(term.base)
+    return whole.part(term.step) if whole and term.step[-1] != ")" else None
+
+
+def _kind(symbol: Symbol) -> Kind:
+    if symbol.origin == "build":
+        return "build"
+    if is_compile_time(symbol):
+        return "parameter" if isinstance(symbol.key, tree.Parameter) and not symbol.key.is_type else "constant"
+    return "input" if (is_input(symbol) and members(symbol) is not None) or symbol in _GRID else "guess"
+
+
+_GRID = frozenset(library.GRID_SIZE.values())

@@ -1,0 +1,64 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
+from cutlint.kernel.effects import MBarrier, Pipeline
+from cutlint.kernel.execution.faults import Fault
+from cutlint.kernel.execution.outcome import has_partners
+from cutlint.kernel.primitives import HANDSHAKES
+
+from .. import hangs
+from ..hangs import Account
+from ..verdicts import Verdict, by_kernel
+
+
+class MbarrierCountMismatch(Rule):
+    """An mbarrier that expects other arrivals or bytes than it gets."""
+
+    id = "mbarrier-count-mismatch"
+    yields_to = hangs.STATIC_RULES
+
+    def check(self, source: Source) -> Iterator[Outcome]:
+        return by_kernel(self, source, HANDSHAKES, self._verdicts, has_partners)
+
+    def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        return hangs.verdicts(self, kernel, source, _is_site, _account)
+
+
+def _is_site(effect: Effect) -> bool:
+    if isinstance(effect, Pipeline):
+        return effect.operation == "construct" and effect.steps != []
+    return isinstance(effect, MBarrier) and effect.operation == "init"
+
+
+def _account(fault: Fault) -> Account | None:
+    wait, init = fault.at.event.action, fault.state.init
+    if fault.place.kind != "mbarrier" or init is None:
+        return None
+    name = hangs.name_of(wait)
+    if fault.kind == "count":
+        expected = f"{fault.state.count} arrival{'s' * (fault.state.count != 1)}"
+        where = "the pipeline's `Params`" if init.event.action.call else "the count"
+        return Account(
+            f"{name} expects {expected} in a phase, and gets {fault.gets}",
+            init.event.action,
+            f"each thread that arrives counts once: change {where}, or who arrives",
+        )
+    if fault.kind == "bytes":
+        return _of_bytes(fault, name)
+    if fault.kind == "unsignalled" and not wait.call:
+        return Account(f"nothing ever arrives on {name}", wait, "add the arrival that this wait is for")
+    return None
+
+
+def _of_bytes(fault: Fault, name: str) -> Account:
+    expects = next(each.event.action for each in fault.signals if each.event.size != 0)
+    expected, copied = fault.bytes_in_a_phase
+    if not copied:
+        return Account(f"{name} expects bytes, and no copy signals it", expects, "hand the copy this barrier")
+    return Account(
+        f"{name} expects {expected:,} bytes in a phase, and its copies bring {copied:,}",
+        expects,
+        "expect the sum of all the copies that signal it, in bytes",
+    )

@@ -1,0 +1,86 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
+from cutlint.kernel import sites
+from cutlint.kernel.effects import MBarrier, Pipeline
+from cutlint.kernel.execution.faults import Fault
+from cutlint.kernel.execution.outcome import has_partners, outcome_of
+from cutlint.kernel.primitives import HANDSHAKES
+
+from .. import hangs
+from ..hangs import Account
+from ..verdicts import Verdict, by_kernel
+from . import one_side
+
+_WAITS = ("producer_acquire", "producer_tail", "consumer_wait", "wait")
+_ACCOUNTS = {
+    "same parity": (
+        "{} is always waited for with the same parity",
+        "flip the phase each time round the stages, and keep it from one tile to the next",
+    ),
+    "first wait": (
+        "the first wait on {} is for a phase that nothing can end yet",
+        "a producer starts with parity 1, as `make_producer_start_state` gives it",
+    ),
+    "missed phase": (
+        "{} can move past the phase that is waited for",
+        "check that each trip has its acquire or wait, and advances its state once",
+    ),
+    "starved": (
+        "{} is waited for more often than it is signalled",
+        "check that the roles make the same trips, that each trip signals, and the phase that it starts with",
+    ),
+    "cycle": (
+        "the roles wait for each other at {}",
+        "check the starting phases, and that each trip signals before it waits again",
+    ),
+}
+
+
+class PipelineProtocol(Rule):
+    """Producers and consumers that do not keep to a pipeline's protocol."""
+
+    id = "pipeline-protocol"
+    yields_to = hangs.STATIC_RULES
+
+    def check(self, source: Source) -> Iterator[Outcome]:
+        return by_kernel(self, source, HANDSHAKES, self._verdicts, has_partners)
+
+    def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        yield from hangs.verdicts(self, kernel, source, _is_site, _account)
+        if outcome_of(kernel).hang:
+            return
+        for slip in one_side.slips(kernel):
+            site = sites.site_of(slip.effect)
+            if site.source is source:
+                yield (
+                    site,
+                    self.finding(
+                        site,
+                        slip.message,
+                        label=slip.label,
+                        level="warning",
+                        story=slip.story,
+                        help=slip.help,
+                        cause=site,
+                    ),
+                )
+
+
+def _is_site(effect: Effect) -> bool:
+    return isinstance(effect, MBarrier | Pipeline) and effect.operation in _WAITS and has_partners(effect)
+
+
+def _account(fault: Fault) -> Account | None:
+    wait = fault.at.event.action
+    if fault.place.kind != "mbarrier":
+        return None
+    if fault.kind == "unsignalled" and wait.call:
+        missing = {"consumer_wait": "commit, or no leader acquires", "wait": "arrive"}.get(
+            wait.call.operation, "release"
+        )
+        return Account(f"nothing ever signals {hangs.name_of(wait)}", wait, f"the other role does not {missing}")
+    message, help = _ACCOUNTS.get(fault.kind, ("", ""))
+    return Account(message.format(hangs.name_of(wait)), wait, help) if message else None

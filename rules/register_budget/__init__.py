@@ -1,0 +1,112 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, Source, Span
+from cutlint.kernel import sites, threads
+from cutlint.kernel.effects import Registers
+from cutlint.kernel.instances import Case
+from cutlint.kernel.primitives import REGISTERS
+from cutlint.values.terms import ZERO
+
+from ..verdicts import Verdict, by_kernel, worst
+from . import pool
+from .pool import Pool
+
+
+class RegisterBudget(Rule):
+    """`setmaxnreg` requests that the block's registers cannot meet."""
+
+    id = "register-budget"
+
+    def check(self, source: Source) -> Iterator[Outcome]:
+        return by_kernel(self, source, REGISTERS, self._verdicts, _is_request)
+
+    def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        requests = [each for each in kernel.effects if isinstance(each, Registers)]
+        requests = [each for each in requests if any(case.reaches(each) for case in kernel.cases)]
+        own = [site for each in requests if (site := _site_in(each, source))]
+        verdict = self._verdict(kernel, requests, source, own[0]) if own else None
+        for site in own:
+            if isinstance(verdict, Finding):
+                yield site, verdict if site.location().place == verdict.location.place else None
+            else:
+                yield site, verdict and self.undecided(site, verdict.reason)
+
+    def _verdict(self, kernel: Kernel, requests: list[Registers], source: Source, site: Span) -> Verdict:
+        if not kernel.is_kernel:
+            return self.undecided(site, "no kernel is seen to reach it")
+        attributes = kernel.traces[0].attributes
+        if "__maxnreg__" not in attributes and attributes.get("__launch_bounds__", [])[1:2] in ([], [ZERO]):
+            return self._dropped(kernel, site)
+        relevant = pool.relevant(kernel, requests)
+        cases = {(case.block, *case.extents, *map(case.bind, relevant)): case for case in kernel.cases}
+        return worst(self._of_case(kernel, case, requests, source, site) for case in cases.values())
+
+    def _of_case(self, kernel: Kernel, case: Case, requests: list[Registers], source: Source, site: Span) -> Verdict:
+        """Each choice of counts that the code's branches make has to fit with some block that is allowed."""
+        found = pool.samples(kernel, case, pool.relevant(kernel, requests))
+        pools = [Pool(kernel, each, requests) for each in found or ()]
+        if pools and all(each.asked == {} for each in pools):
+            return None
+        known = [each for each in pools if each.is_plausible and each.entry]
+        if not known or any(case.bind(each.count).op == "template" for each in requests):
+            return self.undecided(site, "its counts, its roles or its launch bounds are not known")
+        by_counts: dict[object, list[Pool]] = {}
+        for each in known:
+            by_counts.setdefault(tuple((r, count) for r, (count, _) in (each.asked or {}).items()), []).append(each)
+        for group in by_counts.values():
+            if all(each.excess > 0 for each in group):
+                return self._exceeded(min(group, key=lambda each: each.excess), source)
+        over = next((each for each in known if each.excess > 0), None)
+        return over and self.undecided(
+            site, f"they fit for some template arguments, but not for {over.case.assumptions}"
+        )
+
+    def _dropped(self, kernel: Kernel, site: Span) -> Verdict:
+        if "BOUNDS" in kernel.traces[0].function.annotations.upper().replace("__LAUNCH_BOUNDS__", ""):
+            return self.undecided(site, "a macro gives the kernel its launch bounds")
+        return self.finding(
+            site,
+            f"ptxas drops this `setmaxnreg`, because `{kernel.name}` does not say how many blocks share an SM",
+            label="does nothing",
+            level="warning",
+            related=[(kernel.traces[0].function.span, "the kernel")],
+            notes=["unless the build passes `-maxrregcount` to a kernel with no launch bounds, or `--minnctapersm`"],
+            help="give `__launch_bounds__` its second argument",
+        )
+
+    def _exceeded(self, over: Pool, source: Source) -> Verdict:
+        asked, case = over.asked or {}, over.case
+        own = [each for each in asked if _site_in(each, source)]
+        largest = max(own or asked, key=lambda each: (each.is_increase, asked[each][0]))
+        groups = [sum(over.by_warp[at : at + 4]) / 4 for at in range(0, len(over.by_warp), 4)]
+        story = [
+            (
+                _site_in(each, source) or sites.site_of(each),
+                f"{threads.described(threads.warps(mask), 'warp')} ask for {count}",
+            )
+            for each, (count, mask) in asked.items()
+        ]
+        site = _site_in(largest, source)
+        assumed = ([] if case.block.source == "launch" else [f"a block of {case.block.size}"]) + [case.assumptions]
+        return site and self.finding(
+            site,
+            f"the warpgroups ask for {' + '.join(f'{each:g}' for each in groups)} = {sum(groups):g} registers, "
+            f"and the block has {(over.entry or 0) * len(over.by_warp) / 4:g}",
+            label=f"{dict(story)[site]}, and may wait for ever",
+            level="warning" if any(assumed) or any(each.origin != "build" for each in case.sampled) else "error",
+            notes=[f"each starts with {over.entry}", *(f"with {each}" for each in assumed if each)],
+            help="lower a count: a request for more waits until others have given as much back",
+            cause=sites.site_of(largest),
+            story=story,
+        )
+
+
+def _is_request(effect: Effect) -> bool:
+    return isinstance(effect, Registers)
+
+
+def _site_in(request: Registers, source: Source) -> Span | None:
+    site = sites.site_of(request)
+    return site if site.source is source else None

@@ -1,0 +1,51 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
+from cutlint.kernel.effects import Barrier
+from cutlint.kernel.execution.faults import Fault
+from cutlint.kernel.execution.outcome import has_partners
+from cutlint.kernel.primitives import HANDSHAKES
+
+from .. import hangs
+from ..hangs import Account
+from ..verdicts import Verdict, by_kernel
+
+
+class UnmatchedBarrier(Rule):
+    """A named barrier whose waits and arrivals do not pair up."""
+
+    id = "unmatched-barrier"
+    yields_to = hangs.STATIC_RULES
+
+    def check(self, source: Source) -> Iterator[Outcome]:
+        return by_kernel(self, source, HANDSHAKES, self._verdicts, has_partners)
+
+    def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        yield from hangs.verdicts(self, kernel, source, _is_site, _account)
+
+
+def _is_site(effect: Effect) -> bool:
+    return isinstance(effect, Barrier) and has_partners(effect)
+
+
+def _account(fault: Fault) -> Account | None:
+    event = fault.at.event
+    if fault.place.kind != "named" or event.count is None or fault.kind == "count":
+        return None
+    name, come = hangs.name_of(event.action), f"{fault.gets} of its {event.count} threads"
+    if fault.kind == "twice":
+        return Account(
+            f"the same warps can arrive at {name} twice in one phase",
+            event.action,
+            "between two arrivals, wait for something that the other side does after its own wait",
+        )
+    if fault.kind == "unsignalled":
+        return Account(
+            f"{name} gets {come}, and nobody else ever arrives", event.action, "add the other side, or lower the count"
+        )
+    why = "the others have finished or skipped it" if fault.kind == "starved" else "the others are waiting elsewhere"
+    return Account(
+        f"{name} gets {come}: {why}", event.action, "both sides have to come on every path, and in the same order"
+    )
