@@ -257,7 +257,7 @@ def unresolved(run: Machine, site: CallSite) -> Value:
             call_back(run, value.term.key, site.span, _trips(site))
         elif value.term.op == "address":
             memory.forget_pointees(run, value.term, *inputs)
-        elif not is_harmless and site.name != "operator()" and _may_be_an_output(value, site):
+        elif not is_harmless and site.name != "operator()" and _may_be_an_output(run, value, site):
             _forget(run, value, inputs)
     if site.receiver and site.is_statement:
         _forget(run, site.receiver, inputs)
@@ -295,7 +295,9 @@ def _is_library_type(run: Machine, of: Term) -> bool:
     return root.is_a("undeclared") and (root.name.startswith(("cute::", "std::")) or run.unit.is_in_cute(root.name))
 
 
-def _may_be_an_output(value: Value, site: CallSite) -> bool:
+def _may_be_an_output(run: Machine, value: Value, site: CallSite) -> bool:
+    if not (site.is_statement or site.owner or site.candidates) and run.unit.is_in_cute(site.name):
+        return False  # CuTe's algebra computes, and changes nothing
     if not site.is_statement and any(each.origin == "iteration" for each in value.term.symbols):
         return False  # a loop's counter, as the index for an accessor
     declaration = value.variable or (value.place.cell.declaration if isinstance(value.place, Ref) else None)

@@ -34,6 +34,7 @@ _VARIABLES = {
     "blockDim": Value(record(BLOCK_SIZE), types.DIM3),
     "gridDim": Value(record(GRID_SIZE), types.DIM3),
     "warpSize": Value(Const(WARP), types.INT),
+    "Sm100MmaPeerBitMask": Value(Const(0xFFFFFFFF ^ 1 << RANK_SHIFT), types.UNSIGNED),
     "NULL": Value(FALSE, types.pointer(types.VOID)),
     **dict.fromkeys(["cudaStreamDefault", "CU_STREAM_DEFAULT"], Value(FALSE, types.INT)),
 }

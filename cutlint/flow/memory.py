@@ -10,8 +10,10 @@ from cutlint.flow.scopes import FIELD
 from cutlint.flow.store import START, Ref, Value
 from cutlint.syntax.source import Span
 from cutlint.values import terms
-from cutlint.values.terms import ZERO, Const, Symbol, Term, apply
+from cutlint.values.terms import UNSET, ZERO, Const, Symbol, Term, apply
 from cutlint.values.witness import is_input
+
+MOST_FOLLOWED = 8  # elements of a local array
 
 
 def split(address: Term) -> tuple[Term, Term]:
@@ -91,11 +93,29 @@ def is_local_array(value: Value) -> bool:
 def _local_element(run: Machine, array: Value, index: Term, of: Term) -> Value:
     if isinstance(index, Const):
         return part_of(run, array, str(index.value), of)
+    if positions := _positions(run, array):
+        chosen: Term = run.fresh("an element past the first few", index) if _is_open(array) else UNSET
+        for position in reversed(positions):
+            chosen = terms.select(apply("==", index, position), part_of(run, array, repr(position), of).term, chosen)
+        return Value(chosen, of, Term("within", (index, *positions), array.place))
     parts = terms.components(array.term)
     chosen = run.opaque("element", "(…)", array.term, index) if not parts or len(parts) > 16 else parts[-1]
     for position, part in reversed(list(enumerate(parts[:-1]))) if parts and len(parts) <= 16 else []:
         chosen = terms.select(apply("==", index, Const(position)), part, chosen)
     return Value(chosen, of, Term("within", key=array.place) if array.place else None)
+
+
+def _is_open(array: Value) -> bool:
+    return not isinstance(array.type.args[1], Const)
+
+
+def _positions(run: Machine, array: Value) -> list[Term]:
+    """Those of a small array of integers, as kernels keep a phase for each stage in. Each is followed by itself."""
+    of, *extent = array.type.args
+    if not (run.is_device and extent and isinstance(array.place, Ref) and types.integer_of(of)):
+        return []
+    count = extent[0].value if isinstance(extent[0], Const) else MOST_FOLLOWED
+    return [Const(each) for each in range(count)] if count <= MOST_FOLLOWED else []
 
 
 def address_of(value: Value) -> Value:
@@ -118,6 +138,11 @@ def note_access(run: Machine, span: Span, pointer: Value, accessed: Value, is_st
 def store(run: Machine, target: Value, value: Value) -> None:
     if isinstance(target.place, Ref):
         run.write(target.place, value.term, value.origin)
+    elif target.place and target.place.op == "within" and target.place.args:
+        index, *positions = target.place.args
+        for position in positions:
+            part = target.place.key.part(repr(position))
+            run.write(part, terms.select(apply("==", index, position), value.term, run.read(part)))
     elif target.place:
         forget_pointees(run, target.place, value.term)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from cutlint.cxx import types
-from cutlint.flow import branches, calls, layout, library, lookup, templates, tree
+from cutlint.flow import branches, calls, layout, library, lookup, memory, templates, tree
 from cutlint.flow.effects import Assignment, CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, Candidate, ClassScope, Scope
@@ -121,6 +121,9 @@ def _of_other_type(run: Machine, target: Term, given: list[Value], span: Span, d
             return listed[0]
         kinds = [target.args[0]] * len(given) if target.op == "array" else [*target.args, *[types.UNKNOWN] * len(given)]
         parts = [convert(run, value, of, span).term for value, of in zip(given, kinds, strict=False)]
+        if target.op == "array" and set(parts) <= {ZERO} and types.integer_of(target.args[0]):
+            parts = [ZERO] * max(len(given), memory.MOST_FOLLOWED)  # `{0}` clears all elements
+            return _partly_known(run, target, parts, map(str, range(len(parts))))
         if given and target.op == "array" and target.args[1:] not in ((), (terms.Const(len(given)),)):
             return _partly_known(run, target, parts, map(str, range(len(parts))))
         return terms.tuple_of(*parts) if given else library.static_value(target) or run.fresh(_name(target) or "(…)")

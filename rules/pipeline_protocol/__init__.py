@@ -16,6 +16,10 @@ from . import one_side
 
 _WAITS = ("producer_acquire", "producer_tail", "consumer_wait", "wait")
 _ACCOUNTS = {
+    "twice": (
+        "the same threads can arrive on {} twice in one phase",
+        "check that each trip waits before it signals, with the right phase, and that the roles make the same trips",
+    ),
     "same parity": (
         "{} is always waited for with the same parity",
         "flip the phase each time round the stages, and keep it from one tile to the next",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,10 +10,12 @@ from cutlint.flow.effects import Unknown
 from cutlint.flow.store import Value
 from cutlint.kernel import relevance
 from cutlint.kernel.effects import MBarrier
+from cutlint.kernel.execution.events import NOWHERE
 from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.execution.program import Action, Program
 from cutlint.kernel.execution.runs import Run
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
+from cutlint.kernel.execution.usage import outside_subscripts
 from cutlint.kernel.execution.valuation import Moment
 from cutlint.kernel.primitives import SYNCHRONISATION
 from cutlint.values import terms
@@ -81,10 +83,18 @@ class Blame:
         counts = [
             program.variables(each) for action in actions for each in action.counts if self._matters(action, each)
         ]
-        found = {*program.sources([*roles, *counts]), *self.sampler.shape}
+        found = {*program.sources(counts), *self.sampler.shape}
+        found.update(each for role in roles for each in self._near(role))
         found |= {each for each in self._unshared if kinds[each] != "input" and self._may_mend(each)}
         found |= {each for each in self._deciding(self._skipped) if each in usage.flags and kinds[each] in _UNSTATED}
         return [each for each in self.sampler.variables if each in found and each not in usage.enumerators]
+
+    def _near(self, test: Term) -> Iterator[Symbol]:
+        """The symbols that a thread's index is compared with. Those that only lead to a tile's place are not."""
+        variables = self._program.variables
+        for symbol in outside_subscripts(test):
+            is_moving = symbol in variables.moving and symbol.varies and symbol.root.inputs
+            yield from self._near(variables.first(symbol)) if is_moving else [symbol]
 
     def _matters(self, action: Action, count: Term) -> bool:
         """Bytes do only where they are compared."""
@@ -107,6 +117,8 @@ class Blame:
         is_at_any_size = self.fault.kind in ("count", "first wait", "same parity", "unsignalled") and not self._skipped
         if private and not is_at_any_size:
             return f"only some roles depend on `{private[0].label}`, which may be tied to other values"
+        if any(event.place == NOWHERE for role in self.run.roles for event in role.events):
+            return "it is not known which barrier a copy signals"
         if any(each.event.operation == "use" for each in self.fault.users):
             return "its barrier is handed to a function that is not known"
         return next((each.reason for each in self.unknowns if self._may_signal(each)), "")

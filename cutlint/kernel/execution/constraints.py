@@ -50,6 +50,10 @@ class Constraints:
         done: dict[Term, ranges.Column] = {}
         return [each for each in self._weights if ranges.evaluate(each, points, 1, done)[0] == 0]
 
+    def waive(self, values: Values, kept: set[Symbol]) -> None:
+        """Drop the conditions that fail, unless they have one of some symbols."""
+        self._weights |= {each: 0 for each in self._failing(values) if kept.isdisjoint(each.symbols)}
+
     def solved(
         self, start: Values, choices: Callable[[Symbol], Sequence[int]], kept: Collection[Symbol] = ()
     ) -> dict[Symbol, int] | None:

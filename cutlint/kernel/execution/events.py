@@ -17,7 +17,7 @@ from cutlint.kernel.execution.valuation import Moment, World
 from cutlint.syntax.source import Source, Span
 from cutlint.values.terms import Symbol, Term
 
-MOST_STEPS = 40_000  # actions in one run
+MOST_STEPS = 20_000  # actions in one run
 Operation = Literal["sync", "arrive", "init", "signal", "complete", "wait", "use"]
 
 
@@ -27,6 +27,9 @@ class Place(NamedTuple):
     kind: Literal["named", "mbarrier", "cluster"]
     rank: int = 0
     number: int = 0
+
+
+NOWHERE = Place("mbarrier", -1)  # an address that could not be computed
 
 
 @dataclass(slots=True, eq=False)
@@ -149,6 +152,8 @@ class _Unroller:
                 if address is not None and lanes.is_address(address):
                     for place in self._places(address, blocks, action):
                         yield Event("complete", place, action, threads, _trip(moment), size=_total(size, threads))
+                elif self.world.variables.is_address(self.world.variables(operand)):
+                    yield Event("complete", NOWHERE, action, threads, _trip(moment))
 
     def _mbarrier(self, action: Action, effect: MBarrier, moment: Moment, reach: lanes.Reach) -> Iterator[Event]:
         if effect.answer and not self.world.assumed[effect.answer]:

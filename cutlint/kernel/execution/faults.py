@@ -17,7 +17,7 @@ Kind = Literal[
     "count",  # a phase gets another number of arrivals than the barrier expects
     "bytes",  # or of bytes
     "unsignalled",  # nothing ever arrives
-    "twice",  # a warp arrives at a named barrier twice in one phase
+    "twice",  # a warp arrives twice in one phase
     "same parity",  # a role waits for one parity again and again
     "first wait",  # it waits for a phase that only its own later work can end
     "missed phase",  # the barrier has moved past the phase that it waits for

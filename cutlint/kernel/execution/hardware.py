@@ -201,7 +201,8 @@ class Hardware:
             state.visits.append(visit)
             state.arrived += own.role.arrivals(event)
             if state.arrived > (state.count or 0):
-                raise Misuse("surplus", visit)
+                is_again = any(role is own.role and role.share(e) & event.threads for role, e in state.visits[:-1])
+                raise Misuse("twice" if is_again else "surplus", visit)
         if state.arrived == state.count and (not state.outstanding or state.has_copy):
             state.flip()
         return True

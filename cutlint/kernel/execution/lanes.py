@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from itertools import repeat
 from typing import NamedTuple
 
-from cutlint.flow.library import RANK_SHIFT
+from cutlint.flow.library import RANK_SHIFT, WARP
 from cutlint.kernel.threads import mask_of
 from cutlint.values.terms import BINARY, NEGATED, WRAPS
 
@@ -112,6 +112,17 @@ def passing(test: Lanes, everyone: int) -> Reach:
 @lru_cache(maxsize=1024)
 def flags(threads: int, size: int) -> Lanes:
     return tuple(threads >> thread & 1 for thread in range(size))
+
+
+def shuffled(value: Lanes, lane: Lanes) -> Lanes:
+    if not isinstance(value, tuple):
+        return value
+    column = value
+
+    def fetched(thread: int, source: Number) -> Number:
+        return None if source is None else column[min(thread - thread % WARP + source % WARP, len(column) - 1)]
+
+    return each(fetched, tuple(range(len(column))), lane)
 
 
 def groups(value: Lanes, among: int) -> list[tuple[Number, int]]:

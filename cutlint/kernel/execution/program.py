@@ -116,7 +116,7 @@ class Program:
         return [Loop(effect.trips, effect.span, steps)] if effect.trips and steps else steps
 
     def tests(self, loop: Trips) -> list[Term]:
-        return [self.variables(each) for each in (loop.test, loop.leaves, loop.goes_on)]
+        return [self.variables(each) for each in (loop.test, terms.negate(loop.leaves), loop.goes_on)]
 
     @remembered
     def conditions(self, action: Action) -> list[Term]:

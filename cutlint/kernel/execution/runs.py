@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -33,6 +34,8 @@ class Run:
 def run(sampler: Sampler, sample: Sample) -> Run:
     try:
         world = sampler.world(sample)
+        if math.prod(world.cluster) > 1 and not sampler.is_even(sample):
+            raise Obstacle("no sizes were found that keep a cluster's blocks in step", sampler.span, "sample")
         roles = hardware.roles_of(events.unrolled(sampler.program, world), world.block.size)
         mbarriers = _initialised(sampler.program, roles)
     except Obstacle as obstacle:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from functools import cached_property, partial, reduce
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache, cached_property, partial, reduce
 
 from cutlint.flow import library
-from cutlint.flow.effects import Trips
+from cutlint.flow.effects import Trap, Trips
 from cutlint.kernel.effects import MBarrier, Registers
 from cutlint.kernel.execution.constraints import Constraints, clauses
 from cutlint.kernel.execution.events import Obstacle
@@ -27,6 +27,7 @@ _SURVEYED_TRIPS = 20
 _OUTER_TRIPS = 3
 _NUMBERS = (2, 1, 3, 4, 8, 16, 32, 64, 128, 256, 384, 512)
 _THREAD_COUNTS = (128, 256, 32, 64, 384, 512, 96, 160, 192, 288, 640, 1024, 4, 8, 2, 1, 12, 16, 3)
+_STAGES = (2, 1, 3, 4, 5, 6, 8, 12, 16)
 _LEVELS = (1, 2, 4, 16, 64, 256, 1024)
 _LADDER = (1, 2, 3, *(step << power for power in range(18) for step in (4, 5, 6, 7)))
 Survey = dict[Trips, tuple[int, ...]]
@@ -34,7 +35,7 @@ Survey = dict[Trips, tuple[int, ...]]
 
 class Sampler:
     def __init__(self, program: Program, case: Case) -> None:
-        self.program, self.case = program, case
+        self.program, self.case, self.span = program, case, program.trace.function.span
         self.usage, self._restate = Usage(program), program.variables
         self.kinds = self._restate.kinds
         self._block, self._cluster = self._block_extents(), self._cluster_extents()
@@ -79,11 +80,10 @@ class Sampler:
             [witness.value_at(each, dict(sample.values)) or 0 for each in extents]
             for extents in (self._block, self._cluster)
         )
-        span = self.program.trace.function.span
         if min(block) < 1 or math.prod(block) > library.MAX_THREADS:
-            raise Obstacle("the size of its block is not known", span, "sample")
+            raise Obstacle("the size of its block is not known", self.span, "sample")
         if math.prod(cluster) not in (1, 2):
-            raise Obstacle("its cluster has more than two blocks", span, "unknown")
+            raise Obstacle("its cluster has more than two blocks", self.span, "unknown")
         grid = {
             size: max(sample.values[size], least)
             for size, least in zip(library.GRID_SIZE.values(), cluster, strict=True)
@@ -102,7 +102,8 @@ class Sampler:
         known = set(self.variables)
         demands = [part for each in (*stated, *self._plausible()) for part in clauses(each)]
         quotients = [each for each in self.usage.parts if each.op == "/" and witness.is_fixed(each) and each.symbols]
-        wishes = [apply(">", each, ZERO) for each in quotients]
+        others = {*self.usage.extents, *self.usage.stages}
+        wishes = [apply(">", each, ZERO) for each in quotients if each.symbols.isdisjoint(others)]
         return Constraints([each for each in demands if each.symbols & known and not each.varies], wishes)
 
     def _plausible(self) -> Iterator[Term]:
@@ -133,7 +134,9 @@ class Sampler:
             return named if variable.high == 1 else [*named, max(named, default=0) + 1, *_NUMBERS]
         if variable in self.shape or variable in self.usage.threads:
             return _THREAD_COUNTS
-        return (1, *_LADDER) if self.kinds[variable] == "input" and variable not in self.usage.stages else _NUMBERS
+        if variable in self.usage.stages:
+            return _STAGES
+        return _LADDER if self.kinds[variable] == "input" or variable in self.usage.extents else _NUMBERS
 
     def _usual(self, variable: Symbol) -> int:
         """A flag starts with the value under which the most is run."""
@@ -141,17 +144,16 @@ class Sampler:
             return 0
         if variable not in self.usage.flags or variable in self.shape or variable in self.usage.enumerators:
             return self.choices(variable)[0]
-        tests = [
-            [each for each in self.program.conditions(action) if variable in each.symbols]
-            for action in self.program.actions
-        ]
-        tried = self.usage.provided_for(variable) or [1]
-        known = self.usage.enumerators
-        lost = {
-            each: {test for own in tests for test in own if witness.value_at(test, {**known, variable: each}) == 0}
-            for each in tried
-        }
-        return min(tried, key=lambda value: sum(not lost[value].isdisjoint(own) for own in tests))
+        return min(self.usage.provided_for(variable) or [1], key=partial(self._left_out, variable))
+
+    def _left_out(self, variable: Symbol, value: int) -> int:
+        """How many actions a value rules out. A trap counts against it if it is not ruled out."""
+        known, count = {**self.usage.enumerators, variable: value}, 0
+        holds = cache(lambda test: witness.value_at(test, known) != 0)
+        for action in self.program.actions:
+            is_run = all(holds(each) for each in self.program.conditions(action) if variable in each.symbols)
+            count += is_run if isinstance(action.effect, Trap) else not is_run
+        return count
 
     @cached_property
     def _builds(self) -> list[Symbol]:
@@ -159,9 +161,11 @@ class Sampler:
         return [each for each in self.variables if self.kinds[each] == "build"]
 
     def first(self) -> Sample | None:
-        values = self.constraints.solved(
-            {each: self._usual(each) for each in self.variables}, self.choices, self._builds
-        )
+        start = {each: self._usual(each) for each in self.variables}
+        values = self.constraints.solved(start, self.choices, self._builds)
+        if values is None:  # what only guessed values fail says nothing about the kernel
+            self.constraints.waive(start, {each for each in start if self.kinds[each] in ("parameter", "input")})
+            values = self.constraints.solved(start, self.choices, self._builds)
         return None if values is None else Sample(values, self.usage.offsets)
 
     def mended(self, sample: Sample, variable: Symbol, value: int) -> Sample | None:
@@ -186,14 +190,12 @@ class Sampler:
         return all(len(set(trips)) == 1 for trips in self.survey(sample).values())
 
     def short(self, sample: Sample) -> Sample:
-        """The smallest sizes at which every loop makes a trip."""
+        """The smallest sizes at which the most loops make a trip."""
+        sizes = [*self.usage.sizes, *self.usage.extents]
+        others = set(self.variables) - set(sizes)
         best, most = sample, -1
-        for level in _LEVELS if self.usage.sizes else ():
-            values = self.constraints.solved(
-                {**sample.values, **dict.fromkeys(self.usage.sizes, level)},
-                self.choices,
-                set(self.variables) - set(self.usage.sizes),
-            )
+        for level in _LEVELS if sizes else ():
+            values = self.constraints.solved({**sample.values, **dict.fromkeys(sizes, level)}, self.choices, others)
             if values is not None and self.is_even(tried := sample._replace(values=values)):
                 trips = [each[0] for each in self.survey(tried).values()]
                 if (busy := sum(0 < each < _SURVEYED_TRIPS for each in trips)) > most:
@@ -204,36 +206,43 @@ class Sampler:
 
     def long(self, short: Sample) -> Sample:
         """The smallest sizes at which the inner loops go twice round the stages, and the outer ones repeat."""
+        lengths, sample = self.usage.lengths, short
         rings = [self.survey(short).get(each.trips, (1,))[0] for each in self.program.loops if each.initialises]
         stages = min(max([2, *rings]), _SURVEYED_TRIPS - 3)
-        outer = {
-            loop
-            for action in self.program.actions
-            for loop in [each for each in action.loops if each in self.usage.lengths][:-1]
-        }
+        outer = {loop for action in self.program.actions for loop in [e for e in action.loops if e in lengths][:-1]}
         inner = 2 * stages + 1 if stages < 7 else stages + 2
-        targets = {loop: _OUTER_TRIPS if loop in outer else inner for loop in self.usage.lengths}
-        sample = short
-        for variable in self.usage.variables:
-            own = {loop: trips for loop, trips in targets.items() if variable in self.usage.lengths[loop]}
-            sample = self._grown(sample, variable, own) if own else sample
+        targets = {loop: _OUTER_TRIPS if loop in outer else inner for loop in lengths}
+        for _ in range(2):  # one size may have to grow before another makes a difference
+            reached = set(self.survey(sample))
+            for variable in self.usage.variables:
+                own = {loop: trips for loop, trips in targets.items() if variable in lengths[loop]}
+                sample = self._tuned(sample, variable, own) if own else sample
+            if set(self.survey(sample)) == reached:
+                break
         return sample
 
-    def _grown(self, sample: Sample, variable: Symbol, targets: dict[Trips, int]) -> Sample:
+    def _tuned(self, sample: Sample, variable: Symbol, targets: dict[Trips, int]) -> Sample:
+        """The smallest value of one variable that brings its loops as close to their targets as any."""
+
         def score(value: int) -> int:
             found = self.survey(sample.changed(variable, value))
-            return sum(min(*found.get(loop, (0,)), trips) for loop, trips in targets.items())
+            return sum(1 + min(*found[loop], trips) for loop, trips in targets.items() if loop in found)
 
-        start = sample.values[variable]
-        if score(start) == sum(targets.values()):
+        start, survey = sample.values[variable], self.survey(sample)
+        is_long_enough = score(start) == len(targets) + sum(targets.values())
+        is_too_long = any(survey.get(loop, (0,))[0] > trips + 1 for loop, trips in targets.items())
+        rungs = [each for each in _LADDER if (each < start if is_long_enough else each > start)]
+        rungs = self.constraints.allowed(sample.values, variable, rungs) if is_too_long or not is_long_enough else []
+        if not rungs or (best := score(rungs[-1])) < score(start) + (not is_long_enough):
             return sample
-        rungs = self.constraints.allowed(sample.values, variable, [each for each in _LADDER if each > start])
-        if not rungs or (best := score(rungs[-1])) <= score(start):
-            return sample
-        lowest = bisect_left(rungs, best, key=score)
-        return next(
-            filter(self.is_even, (sample.changed(variable, each) for each in rungs[lowest : lowest + 8])), sample
-        )
+        tuned = (sample.changed(variable, each) for each in rungs[bisect_left(rungs, best, key=score) :][:8])
+        found = next(filter(self.is_even, tuned), sample)
+        return sample if is_long_enough and _length(self.survey(found)) >= _length(survey) else found
+
+    def resized(self, sample: Sample, changed: Collection[Symbol]) -> Sample:
+        """A long sample again, if other values have made a difference to the loops."""
+        tests = [test for each in self.program.loops if each.is_essential for test in self.program.tests(each.trips)]
+        return sample if (self.program.sources(tests) | {CLUSTER}).isdisjoint(changed) else self.long(sample)
 
     def ragged(self, long: Sample, short: Sample) -> Sample:
         """One more of each size that was grown, where no check forbids it."""
@@ -250,6 +259,10 @@ class Sampler:
                 yield variable, long.changed(variable, 0)
                 if variable in arrays and variable not in long.ascending:
                     yield variable, long._replace(gap=variable)
+
+
+def _length(survey: Survey) -> int:
+    return sum(trips[0] for trips in survey.values())
 
 
 def _trips(body: list[Action | Loop], moment: Moment) -> Iterator[tuple[Trips, int]]:

@@ -39,7 +39,7 @@ class Trial:
     def conduct(self) -> None:
         first = self.sampler.first()
         if first is None:
-            raise Obstacle("no values were found that pass its asserts", self.program.trace.function.span, "sample")
+            raise Obstacle("no values were found that pass its asserts", self.sampler.span, "sample")
         usual = self._try(first, None)
         for variable, value in list(self._variations(usual))[:MOST_VARIATIONS] if usual else ():
             if usual and not self.hang and (sample := self.sampler.mended(usual, variable, value)):
@@ -119,11 +119,13 @@ class Trial:
         if other is None or (given and other.values[given] != sample.values[given]):
             return None
         self._repairs += 1
+        changed = [each for each, number in other.values.items() if number != sample.values[each]]
         try:
-            is_worth_it = self._repairs <= MOST_REPAIRS and self.sampler.is_even(other := self.sampler.long(other))
+            return (
+                runs.run(self.sampler, self.sampler.resized(other, changed)) if self._repairs <= MOST_REPAIRS else None
+            )
         except Obstacle:
             return None
-        return runs.run(self.sampler, other) if is_worth_it else None
 
 
 def _in_turn(options: Mapping[Symbol, Sequence[int]]) -> Iterator[tuple[Symbol, int]]:

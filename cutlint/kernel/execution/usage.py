@@ -11,6 +11,7 @@ from cutlint.kernel.effects import Barrier
 from cutlint.kernel.execution.program import Program
 from cutlint.values import terms
 from cutlint.values.terms import NEGATED, ONE, WRAPS, ZERO, Const, Symbol, Term
+from cutlint.values.witness import is_fixed
 
 
 def _bare(term: Term) -> Term:
@@ -81,7 +82,7 @@ class Usage:
         tests = terms.subterms(*(self.program.variables(step.condition) for step in steps))
         amounts = [each.args[0] for each in tests if each.op in NEGATED and each.args[1] is ZERO]
         plain = [each for each in amounts if not any(part.op in ("%", "&") for part in terms.subterms(each))]
-        found = {symbol for each in plain for symbol in _outside_subscripts(each)}
+        found = {symbol for each in plain for symbol in outside_subscripts(each)}
         return [each for each in self.sizes if each in found and self._kinds[each] == "input"]
 
     @cached_property
@@ -97,15 +98,28 @@ class Usage:
         return [each for each in self.variables if each in found and self._kinds[each] in ("input", "guess")]
 
     @cached_property
+    def extents(self) -> list[Symbol]:
+        """The template arguments that are sizes of the problem, as a kernel that is compiled for one shape has them."""
+        program = self.program
+        divisors = program.sources([e.args[1] for e in self.parts if e.op in ("/", "%") and is_fixed(e.args[1])])
+        counts = program.sources([program.variables(count) for each in program.actions for count in each.counts])
+        tested = program.sources([test for each in self._loops for test in program.tests(each)])
+        found = tested - divisors - counts - self.flags - self.stages
+        return [each for each in self.variables if each in found and self._kinds[each] == "parameter"]
+
+    @cached_property
+    def _loops(self) -> list[Trips]:
+        return [each.trips for each in self.program.loops if each.is_essential and not each.initialises]
+
+    @cached_property
     def lengths(self) -> dict[Trips, frozenset[Symbol]]:
-        """The loops that can be made longer, with the variables that may do it."""
-        divisors = self.program.sources([each.args[1] for each in self.parts if each.op in ("/", "%")])
-        counts = self.program.sources([self.program.variables(e) for each in self.program.actions for e in each.counts])
-        fixed = divisors | counts | self.flags | self.stages
-        extents = {each for each in self.variables if self._kinds[each] == "parameter" and each not in fixed}
-        loops = [each.trips for each in self.program.loops if each.is_essential and not each.initialises]
-        found = {each: self.program.sources(self.program.tests(each)) & {*self.sizes, *extents} for each in loops}
-        return {loop: own for loop, own in found.items() if own}
+        """The loops that can be made longer, with the variables that may do it or that lead to the loop."""
+        program, free = self.program, {*self.sizes, *self.extents}
+        return {
+            loop: program.sources([*program.tests(loop), program.variables(loop.path.guard())]) & free
+            for loop in self._loops
+            if program.sources(program.tests(loop)) & free
+        }
 
     @cached_property
     def thread_counts(self) -> list[Term]:
@@ -118,13 +132,24 @@ class Usage:
 
     @cached_property
     def offsets(self) -> frozenset[Symbol]:
-        """The arrays of which one element is subtracted from another."""
-        pairs = ([*map(_outside_subscripts, each.args)] for each in self.parts if each.op == "-")
-        arrays = {each.args[0] for each in self.parts if each.op == "load"}
-        return frozenset(each for left, right in pairs for each in set(left) & set(right) if each in arrays)
+        """The arrays of which one element is subtracted from another, or compared with it."""
+        pairs = ([*map(self._loads, each.args)] for each in self.parts if each.op in ("-", "<", "<=", ">", ">="))
+        found = {
+            a.args[0] for left, right in pairs for a in left for b in right if a is not b and a.args[0] is b.args[0]
+        }
+        return frozenset(each for each in self.variables if each in found)
+
+    def _loads(self, term: Term) -> list[Term]:
+        """The elements that a sum has, where its loops start."""
+        variables = self.program.variables
+        if isinstance(term, Symbol):
+            return self._loads(variables.first(term)) if term in variables.moving and term.root.inputs else []
+        if term.op in ("+", *WRAPS):
+            return [each for arg in term.args for each in self._loads(arg)]
+        return [term] if term.op == "load" else []
 
 
-def _outside_subscripts(term: Term) -> Iterator[Symbol]:
+def outside_subscripts(term: Term) -> Iterator[Symbol]:
     seen, pending = set(), [term]
     while pending:
         if (each := pending.pop()) not in seen:

@@ -115,6 +115,8 @@ class Moment:
             array = term.args[0]
             assert isinstance(array, Symbol)
             return lanes.each(partial(self.world.element, array), self.value(term.args[1]))
+        if op == "shuffle":
+            return lanes.shuffled(*map(self.value, term.args))
         first = self.value(term.args[0]) if op in BINARY or op in ("select", "stored", "field") else None
         if op == "select":
             if isinstance(first, int):

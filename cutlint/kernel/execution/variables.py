@@ -82,6 +82,8 @@ class Variables:
         if is_plain and loop_of(symbol):
             self.moving.add(symbol)
             return symbol
+        if symbol.name == "__shfl_sync()" and len(symbol.inputs) == 3:
+            return Term("shuffle", (self(symbol.inputs[1]), self(symbol.inputs[2])))
         if place := self._in_shared_memory(symbol):
             return place
         if is_plain and (self.with_arguments or not is_input(root)) and self._case.bind(symbol) is not symbol:
@@ -90,19 +92,22 @@ class Variables:
         return self._loaded(symbol) or self._not_followed(symbol)
 
     def _in_shared_memory(self, symbol: Symbol) -> Term | None:
-        if symbol.base is None:
-            inner = self(symbol.inputs[0]) if symbol.is_a("whole") else None
-            return Term("place", key=symbol.key) if symbol.origin == "shared" else inner and self._if_address(inner)
-        whole = self._if_address(self(symbol.base)) if symbol.root.origin != "template" else None
-        if whole and symbol.step == "[]":
+        if symbol.base is None and symbol.origin == "shared":
+            return Term("place", key=symbol.key)
+        outer = symbol.inputs[0] if symbol.is_a("whole") else symbol.base
+        if outer is None or symbol.origin == "template" or not self.is_address(whole := self(outer)):
+            return None
+        if symbol.step == "[]":
             return Term("stored", (terms.apply("+", whole, self(symbol.inputs[0])),))
-        return Term("field", (whole,), symbol.step) if whole and symbol.step != "barrier_" else whole
+        return Term("field", (whole,), symbol.step) if symbol.step not in ("", "barrier_") else whole
 
-    def _if_address(self, term: Term) -> Term | None:
+    @remembered
+    def is_address(self, term: Term) -> bool:
+        """Whether a restated term is a place in shared memory, or what is stored there."""
         if isinstance(term, Symbol):
-            return term if term in self.moving and term.root.inputs and self._if_address(self.first(term)) else None
+            return term in self.moving and bool(term.root.inputs) and self.is_address(self.first(term))
         inner = term.args[1:] if term.op == "select" else term.args if term.op in _KEEP_AN_ADDRESS else ()
-        return term if term.op in ("place", "stored", "field") or any(map(self._if_address, inner)) else None
+        return term.op in ("place", "stored", "field") or any(map(self.is_address, inner))
 
     def _loaded(self, symbol: Symbol) -> Term | None:
         """An element of global memory. Its array is the variable."""
@@ -119,7 +124,13 @@ class Variables:
 
     def _not_followed(self, symbol: Symbol) -> Symbol:
         root = symbol.root
-        if root.is_a("changed") or root.is_a("overload") or root is terms.UNSET or loop_of(root):
+        if (
+            root.is_a("changed")
+            or root.is_a("overload")
+            or root is terms.UNSET
+            or loop_of(root)
+            or root.key == ("opaque", "element")
+        ):
             return symbol
         if not symbol.varies:
             return self._variable(symbol)
