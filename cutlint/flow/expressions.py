@@ -208,9 +208,15 @@ def _logical(run: Machine, node: tree.Binary, left: Term, scope: Scope) -> Value
     return Value(terms.apply(node.op, left, terms.truth(right.term)), types.BOOL)
 
 
+def _class_of(of: Term) -> Term | None:
+    """A class, or the first of those that a condition chooses between."""
+    return _class_of(of.args[1]) if of.op == "select" else of if of.op == "class" else None
+
+
 def _overloaded(run: Machine, op: str, span: Span, left: Value, given: list[Value], scope: Scope) -> Value:
     name = f"operator{op}"
-    definition = left.type.key.definition if left.type.op == "class" else None
+    of = _class_of(left.type)
+    definition = of.key.definition if of else None
     is_followed = definition and (not definition.span.source.is_cutlass or definition.name == "PipelineState")
     if is_followed and lookup.member(run, left.type, name):
         return call_sites.on_object(run, left, CallSite(span, name, given, [span] * len(given), scope))
@@ -220,7 +226,7 @@ def _overloaded(run: Machine, op: str, span: Span, left: Value, given: list[Valu
 def _assign(run: Machine, node: tree.Assign, scope: Scope) -> Value:
     value = run.evaluate(node.value, scope)
     target, pointer = _place(run, node.target, scope)
-    if node.op and target.type.op == "class":
+    if node.op and _class_of(target.type):
         is_step = node.value.span == node.span
         before = run.mark()
         value = _overloaded(run, node.op * 2 if is_step else f"{node.op}=", node.span, target, [value][is_step:], scope)

@@ -42,12 +42,26 @@ def _accepts(candidate: Candidate, template: list[Term], given: list[Value]) -> 
     is_open = any(each.type is PACK for each in given)
     if (required > len(given) and not is_open) or (len(given) - is_open > len(parameters) and not has_pack):
         return False
+    if not is_open and _lacks_a_type(candidate, len(template), len(given)):
+        return False
     if len(template) > len(function.template) and not any(each.is_pack for each in function.template):
         return False
     pairs = zip(function.template, template, strict=False)
     return not any(
         library.is_type(term) != each.is_type and not term.symbols and term.op in (*types.OPS, "const")
         for each, term in pairs
+    )
+
+
+def _lacks_a_type(candidate: Candidate, named: int, given: int) -> bool:
+    """Whether a template parameter is only the type of an argument that is left out. A default deduces nothing."""
+    function = candidate.function
+    omitted = {each.type.span.text for each in function.parameters[given:] if each.type and not each.is_pack}
+    spelled = " ".join(each.type.span.text for each in function.parameters[:given] if each.type) if omitted else ""
+    pairs = list(zip(function.template, candidate.prototype.template, strict=False))[named:]
+    return any(
+        own.name in omitted and own.name not in spelled and not (own.initializer or written.initializer)
+        for own, written in pairs
     )
 
 
@@ -155,6 +169,8 @@ def _rank(run: Machine, actual: Term, wanted: Term, value: Value) -> int | bool 
         return False
     if types.element_of(wanted):
         is_same = types.element_of(actual) is wanted.args[0]
+        if (types.element_of(actual) or actual).op == "class" and wanted.args[0].op == "integer":
+            return False
         return _EXACT if is_same else _CONVERTED if types.element_of(actual) or value.term is FALSE else False
     if types.element_of(actual):
         return _CONVERTED if wanted is types.BOOL else False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -105,6 +106,7 @@ class BulkCopy(Effect):
     kind = "copy"
     is_store: bool
     operands: list[Term]
+    barriers: Sequence[Term] = ()  # the operands of a load that may be its mbarrier
     size: Term | None = None  # in bytes
     blocks: Term | None = None  # as an `MBarrier`'s
 

@@ -141,13 +141,13 @@ class _Unroller:
         return [Place("mbarrier", rank, lanes.offset_of(address)) for rank in ranks if rank < self.blocks]
 
     def _copy(self, action: Action, effect: BulkCopy, moment: Moment, reach: lanes.Reach) -> Iterator[Event]:
-        """Any operand in shared memory may be the barrier. The others are never initialised, and so do nothing."""
+        """An operand that is not the barrier is never initialised, and so does nothing."""
         size = moment.of(effect.size) if effect.size and not reach.doubtful else None
         blocks = moment.of(effect.blocks) if effect.blocks else None
         if effect.blocks and (not isinstance(blocks, int) or blocks < 0):
             size, blocks = None, -1
         assert not isinstance(blocks, tuple)
-        for operand in effect.operands:
+        for operand in effect.barriers:
             for address, threads in lanes.groups(moment.of(operand), reach.possible):
                 if address is not None and lanes.is_address(address):
                     for place in self._places(address, blocks, action):

@@ -11,7 +11,7 @@ from cutlint.flow.effects import Effect, Repetition, Trap, Trips
 from cutlint.flow.evaluator import Trace
 from cutlint.flow.store import Step
 from cutlint.kernel.effects import Barrier, BulkCopy, ClusterArrival, MBarrier, Pipeline, Sync
-from cutlint.kernel.execution.variables import Variables
+from cutlint.kernel.execution.variables import Variables, loop_of
 from cutlint.kernel.sites import site_of
 from cutlint.syntax.source import Span, remembered
 from cutlint.values import terms
@@ -81,7 +81,7 @@ def synchronises(effect: Effect) -> bool:
     if isinstance(effect, Sync):
         return effect.scope != "warp"
     if isinstance(effect, Pipeline):
-        return (effect.steps != [] and effect.operation not in ("construct", "wait")) or bool(effect.steps)
+        return bool(effect.steps) or (effect.steps is None and effect.operation not in ("construct", "wait"))
     return isinstance(effect, MBarrier | ClusterArrival)
 
 
@@ -103,11 +103,20 @@ class Program:
             if isinstance(effect, Repetition):
                 inside = [node for at, node in found if at >= effect.start]
                 del found[len(found) - len(inside) :]
-                if any(not isinstance(each, Action) or not isinstance(each.effect, Trap) for each in inside):
+                if all(self._is_idempotent(each, effect.trips) for each in inside):
+                    found += [(effect.start, each) for each in inside]
+                else:
                     found.append((effect.start, Loop(effect.trips, effect.span, inside)))
             elif _is_run(effect) and not self.is_dead(effect.path):
                 found += [(position, node) for node in self._nodes(effect)]
         return [node for _, node in found]
+
+    def _is_idempotent(self, node: Action | Loop, loop: Trips) -> bool:
+        """Whether it may as well be done once, outside a loop: a trap, or a copy of unknown size to one barrier."""
+        effect = node.effect if isinstance(node, Action) else None
+        if isinstance(effect, BulkCopy) and effect.size is None:
+            return all(loop_of(e) is not loop for each in effect.barriers for e in self.variables(each).symbols)
+        return isinstance(effect, Trap)
 
     def _nodes(self, effect: Effect) -> list[Action | Loop]:
         if not isinstance(effect, Pipeline) or effect.steps is None:
@@ -152,7 +161,7 @@ def _answer(node: Action | Loop) -> Symbol | None:
 
 
 def _is_run(effect: Effect) -> bool:
-    return synchronises(effect) or isinstance(effect, Trap) or (isinstance(effect, BulkCopy) and not effect.is_store)
+    return synchronises(effect) or isinstance(effect, Trap) or (isinstance(effect, BulkCopy) and bool(effect.barriers))
 
 
 def _actions(body: list[Action | Loop], around: tuple[Trips, ...]) -> Iterator[Action]:

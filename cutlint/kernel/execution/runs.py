@@ -11,7 +11,7 @@ from cutlint.kernel.execution.events import Event, Obstacle, Place
 from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.execution.hardware import Hardware, Role, State, Visit
 from cutlint.kernel.execution.program import Action, Program
-from cutlint.kernel.execution.samples import CLUSTER, Sampler
+from cutlint.kernel.execution.samples import Sampler
 from cutlint.kernel.execution.valuation import Sample
 
 
@@ -47,12 +47,6 @@ def run(sampler: Sampler, sample: Sample) -> Run:
     ends = [(each, faults.fault_of(each, roles)) for each in found]
     last, fault = next((each for each in ends if each[1]), ends[0])
     return Run(sample, None, fault, all(each for _, each in ends), last.depths, roles)
-
-
-def in_a_cluster(sampler: Sampler, sample: Sample) -> Sample:
-    """A kernel whose launch is not seen gets a cluster of two if it signals a second block."""
-    obstacle = run(sampler, sample).obstacle if sample.values.get(CLUSTER) == 1 else None
-    return sample.changed(CLUSTER, 2) if obstacle and obstacle.cause == "cluster" else sample
 
 
 def _orders(roles: list[Role]) -> Iterator[list[Role]]:

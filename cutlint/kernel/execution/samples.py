@@ -239,10 +239,12 @@ class Sampler:
         found = next(filter(self.is_even, tuned), sample)
         return sample if is_long_enough and _length(self.survey(found)) >= _length(survey) else found
 
-    def resized(self, sample: Sample, changed: Collection[Symbol]) -> Sample:
-        """A long sample again, if other values have made a difference to the loops."""
+    def resized(self, sample: Sample, changed: Collection[Symbol], is_long: bool) -> Sample:
+        """A sample with its sizes chosen again, if other values have made a difference to the loops."""
         tests = [test for each in self.program.loops if each.is_essential for test in self.program.tests(each.trips)]
-        return sample if (self.program.sources(tests) | {CLUSTER}).isdisjoint(changed) else self.long(sample)
+        if (self.program.sources(tests) | {CLUSTER}).isdisjoint(changed):
+            return sample
+        return self.long(sample) if is_long else self.short(sample)
 
     def ragged(self, long: Sample, short: Sample) -> Sample:
         """One more of each size that was grown, where no check forbids it."""

@@ -57,39 +57,37 @@ class Trial:
         }
         return _in_turn(options)
 
-    def _sized(self, sample: Sample) -> tuple[Sample, Sample]:
-        short = self.sampler.short(sample)
-        if (clustered := runs.in_a_cluster(self.sampler, short)) is not short:
-            short = self.sampler.short(clustered)
-        return short, self.sampler.long(short)
-
     def _try(self, sample: Sample, given: Symbol | None) -> Sample | None:
         """Run a sample at several sizes. Returns it, with any values that had to be changed, if the longest ends."""
-        short, long = self._sized(sample)
-        found = self._settled(runs.run(self.sampler, long), given)
-        if found.obstacle and found.obstacle.cause == "length" and long != short:
-            found = self._settled(runs.run(self.sampler, short), given)
-        if not found.has_ended:
+        short = self.sampler.short(sample)
+        long = runs.run(self.sampler, self.sampler.long(short))
+        if long.obstacle and long.obstacle.cause == "cluster" and sample.values.get(CLUSTER) == 1:
+            return self._try(sample.changed(CLUSTER, 2), given)
+        simpler = None if long.has_ended or long.sample == short else runs.run(self.sampler, short)
+        if simpler and simpler.fault and long.fault and _is_same(simpler.fault, long.fault):
+            mended = self._settled(simpler, given, is_long=False)  # a short run is quicker to mend, and to read
+            return self._try(mended.sample, given) if mended.has_ended and self._repairs <= MOST_REPAIRS else None
+        is_too_long = long.obstacle is not None and long.obstacle.cause == "length"
+        long = self._settled(long, given)
+        if is_too_long and simpler:
+            self._settled(simpler, given, is_long=False)
+        if not long.has_ended:
             return None
-        changed = {
-            each: value
-            for each, value in found.sample.values.items()
-            if value != long.values[each]
-            and each not in self.sampler.usage.sizes
-            and long.values[each] == short.values[each]
-        }
-        short, long = short._replace(values={**short.values, **changed}), found.sample
-        others = [(None, self.sampler.ragged(long, short)), (None, short), *self.sampler.empty(long)]
-        for variable, other in others if given is None else others[2:]:
-            if not self.hang and other != long and self.sampler.is_even(other):
-                self._settled(runs.run(self.sampler, other), variable or given)
+        short = self.sampler.short(long.sample)
+        self._other_sizes(short, long.sample, given)
         return short
 
-    def _settled(self, run: Run, given: Symbol | None) -> Run:
+    def _other_sizes(self, short: Sample, long: Sample, given: Symbol | None) -> None:
+        usual = [(None, self.sampler.ragged(long, short)), (None, short)] if given is None else []
+        for variable, other in (*usual, *self.sampler.empty(long)):
+            if not self.hang and other != long and self.sampler.is_even(other):
+                self._settled(runs.run(self.sampler, other), variable or given)
+
+    def _settled(self, run: Run, given: Symbol | None, is_long: bool = True) -> Run:
         """Note how a run has come out, after an attempt to mend its sample."""
         while run.fault:
             blame = Blame(self.sampler, run, run.fault)
-            if (better := self._repaired(run, blame, given)) is None:
+            if (better := self._repaired(run, blame, given, is_long)) is None:
                 is_cut_short = self._repairs > MOST_REPAIRS and blame.suspects
                 doubt = blame.doubt or ("other values than those tried may be meant" if is_cut_short else "")
                 if doubt:
@@ -102,19 +100,19 @@ class Trial:
         self.obstacle = self.obstacle or run.obstacle
         return run
 
-    def _repaired(self, run: Run, blame: Blame, given: Symbol | None) -> Run | None:
+    def _repaired(self, run: Run, blame: Blame, given: Symbol | None, is_long: bool) -> Run | None:
         """A run that gets past a fault, because a sampled value was not one that the kernel is meant for."""
         best = None
         for variable, value in _in_turn({each: self.sampler.choices(each)[:12] for each in blame.suspects}):
             if variable is not given and value != run.sample.values[variable]:
-                other = self._with(run.sample, variable, value, given)
+                other = self._with(run.sample, variable, value, given, is_long)
                 if other and _gets_past(other, blame.fault):
                     if other.has_ended:
                         return other
                     best = other if _progress(other) > _progress(best or run) else best
         return best
 
-    def _with(self, sample: Sample, variable: Symbol, value: int, given: Symbol | None) -> Run | None:
+    def _with(self, sample: Sample, variable: Symbol, value: int, given: Symbol | None, is_long: bool) -> Run | None:
         other = self.sampler.mended(sample, variable, value)
         if other is None or (given and other.values[given] != sample.values[given]):
             return None
@@ -122,7 +120,9 @@ class Trial:
         changed = [each for each, number in other.values.items() if number != sample.values[each]]
         try:
             return (
-                runs.run(self.sampler, self.sampler.resized(other, changed)) if self._repairs <= MOST_REPAIRS else None
+                runs.run(self.sampler, self.sampler.resized(other, changed, is_long))
+                if self._repairs <= MOST_REPAIRS
+                else None
             )
         except Obstacle:
             return None
@@ -137,8 +137,11 @@ def _in_turn(options: Mapping[Symbol, Sequence[int]]) -> Iterator[tuple[Symbol, 
 def _gets_past(run: Run, fault: Fault) -> bool:
     """A run that ends because it never comes so far mends nothing."""
     needed = fault.state.phase + bool(fault.stuck)
-    is_same = run.fault and not set(run.fault.actions).isdisjoint(fault.actions)
-    return not is_same and run.depths.get(fault.at.event.action, -1) >= needed
+    return not (run.fault and _is_same(run.fault, fault)) and run.depths.get(fault.at.event.action, -1) >= needed
+
+
+def _is_same(one: Fault, other: Fault) -> bool:
+    return not set(one.actions).isdisjoint(other.actions)
 
 
 def _progress(run: Run) -> float:

@@ -123,17 +123,12 @@ class Variables:
         return Term("load", (self._variable(array, "input"), self(element.inputs[0]))) if element.base else None
 
     def _not_followed(self, symbol: Symbol) -> Symbol:
+        """It can be sampled if it is the same for all threads and on all trips, as a tensor's extent always is."""
         root = symbol.root
-        if (
-            root.is_a("changed")
-            or root.is_a("overload")
-            or root is terms.UNSET
-            or loop_of(root)
-            or root.key == ("opaque", "element")
-        ):
+        if root.is_a("changed") or root is terms.UNSET or loop_of(root):
             return symbol
-        if not symbol.varies:
-            return self._variable(symbol)
+        if is_compile_time(symbol) or not (symbol.varies or any(map(loop_of, terms.dependencies(symbol)))):
+            return symbol if root.key == ("opaque", "element") else self._variable(symbol)
         is_extent = symbol.step == "size()" or (symbol.step.isdigit() and symbol.base and symbol.base.step != "()")
         return self._variable(Symbol("unknown", ("extent", symbol), symbol.label)) if is_extent else symbol
 

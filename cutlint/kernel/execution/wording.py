@@ -52,7 +52,11 @@ def inputs(sampler: Sampler, sample: Sample, first: Iterable[Symbol] = ()) -> st
     chosen = [
         each for each in dict.fromkeys([*first, *lengths, *usage.stages, *others]) if each not in (CLUSTER, THREADS)
     ]
-    values = _of_the_launch(sampler) | {_label(each): sample.values[each] for each in chosen if each in sample.values}
+    given = sampler.program.variables.given.items()
+    names = {term: each for each, term in given if isinstance(term, Symbol) and kinds[term] == "guess"}
+    values = _of_the_launch(sampler) | {
+        _label(names.get(each, each)): sample.values[each] for each in chosen if each in sample.values
+    }
     parts = [f"{name} = {value}" for name, value in values.items()]
     if sample.gap:
         parts.insert(0, f"every second {_label(sample.gap)} = 0")

@@ -133,9 +133,16 @@ def _bulk_copy(run: Machine, site: CallSite) -> Value:
     destination = name_of(given[0].term) if given else ""
     is_store = site.name.endswith("shared_to_global") or destination == "space_global"
     listed = [each for each in given if not mbarriers.is_tag(each)]  # to, from, bytes, barrier and perhaps a mask
-    is_plain = "tensor" not in site.name and len(listed) > 3 and not is_store
+    is_plain = (
+        site.name in ("cp_async_bulk", "memcpy_async_tx", "cp_async_bulk_global_to_shared")
+        and len(listed) > 3
+        and not is_store
+    )
     size, _, blocks = [*(each.term for each in listed[2:]), None][:3] if is_plain else (None, None, ANY_BLOCK)
-    run.effects.append(BulkCopy(*run.here(site.span), is_store, [*map(address_of, given)], size, blocks))
+    barriers = (
+        [] if is_store else [*map(address_of, listed[3:4] if site.name.endswith(("bulk", "tensor")) else listed[-1:])]
+    )
+    run.effects.append(BulkCopy(*run.here(site.span), is_store, [*map(address_of, given)], barriers, size, blocks))
     return NOTHING
 
 
@@ -144,7 +151,7 @@ def _with(run: Machine, site: CallSite) -> Value | None:
     if site.receiver and not site.candidates:
         operands = [*map(address_of, site.arguments)]
         blocks = None if operands[1:2] in ([], [ZERO]) else ANY_BLOCK
-        run.effects.append(BulkCopy(*run.here(site.span), False, operands, blocks=blocks))
+        run.effects.append(BulkCopy(*run.here(site.span), False, operands, operands[:2], blocks=blocks))
     return None
 
 
@@ -162,7 +169,9 @@ def _copy(run: Machine, site: CallSite) -> Value | None:
     if _STORE_ATOM.search(atom) or _LOAD_ATOM.search(atom):
         size = given[3].term if "G2S" in atom and len(given) == 4 else None
         is_store, blocks = not _LOAD_ATOM.search(atom), ANY_BLOCK if "MULTICAST" in atom or "2SM" in atom else None
-        run.effects.append(BulkCopy(*run.here(site.span), is_store, [*map(address_of, given)], size, blocks))
+        operands = [*map(address_of, given)]
+        barriers = [] if is_store else operands[1:2]
+        run.effects.append(BulkCopy(*run.here(site.span), is_store, operands, barriers, size, blocks))
         return NOTHING
     if atom:
         return _write(run, site, given[-1]) if "STSM" in atom else NOTHING

@@ -142,13 +142,12 @@ class _Asm:
     def bulk_copy(self, instruction: ptx.Instruction) -> None:
         opcode, addresses = instruction.opcode, self.addresses(instruction)
         is_store = "bulk_group" in opcode
-        blocks = ANY_BLOCK if "multicast" in opcode or "cta_group::2" in opcode else None
+        blocks: Term | None = ANY_BLOCK if "multicast" in opcode or "cta_group::2" in opcode else None
         size = None
         if not is_store and "tensor" not in opcode and len(instruction.operands) > 3 + bool(blocks):
             size, blocks = self.term(instruction.operands[2]), blocks and self.term(instruction.operands[4])
-        self.run.effects.append(
-            BulkCopy(*self.here(), is_store, addresses[1:] if is_store else addresses, size, blocks)
-        )
+        operands, barriers = (addresses[1:], []) if is_store else (addresses, addresses[-1:])
+        self.run.effects.append(BulkCopy(*self.here(), is_store, operands, barriers, size, blocks))
 
     def completion(self, instruction: ptx.Instruction) -> None:
         """`st.async` and the others that report their bytes to an mbarrier."""
