@@ -241,7 +241,8 @@ def _not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
 
 def _forget(run: Machine, value: Value, causes: list[Term]) -> None:
     """An object that was unknown stays the same unknown, which keeps the views of a buffer related to it."""
-    if isinstance(value.place, Ref) and (types.integer_of(value.type) or not isinstance(value.term, Symbol)):
+    is_lasting = isinstance(value.term, Symbol) or run.primitives.is_handle(value.type)
+    if isinstance(value.place, Ref) and (types.integer_of(value.type) or not is_lasting):
         run.forget(value.place, *causes)
 
 

@@ -51,7 +51,7 @@ def _name(reader: Reader, node: Node) -> tree.Node:
     parts = parts_of(reader, node)
     if len(parts) == 1 and parts[0].name.startswith(SHARED):
         return tree.Repeated(reader.span(node), reader.repeated(int(parts[0].name.removeprefix(SHARED))))
-    scope = field(node, "scope")
+    scope = field(node.named_children[0] if node.type == "dependent_type" and node.named_children else node, "scope")
     is_decltype = scope is not None and scope.type == "decltype"
     return tree.Name(reader.span(node), parts, lower(reader, scope) if is_decltype else None)
 

@@ -32,6 +32,9 @@ class Primitives(Protocol):
     def construct(self, run: Machine, of: Term, given: list[Value], span: Span) -> Term | None:
         """The object that the constructor of a library's type makes, if that is a primitive."""
 
+    def is_handle(self, of: Term) -> bool:
+        """Whether an object of a type stands for the same thing, whatever is called on it."""
+
     def constructed(self, run: Machine, made: Value, span: Span) -> None:
         """An object of a library's type has been made."""
 

@@ -144,7 +144,9 @@ class Model:
 
     def _class_of(self, function: tree.Function) -> tree.Declaration | None:
         block = function.item.block if function.item else None
-        found = lowered(self.source, block.item, self.source) if block and block.is_class and block.item else []
+        found = (
+            lowered(self.source, block.item, users.home(self.source)) if block and block.is_class and block.item else []
+        )
         return found[0] if found else None
 
     def _aliases(self, item: Item) -> list[tree.Function]:
@@ -178,11 +180,22 @@ class Model:
         methods = self.functions(
             each for each in search.items_naming(self.source, [name]) if each.function_name == name
         )
-        return self._launches_alone(filter(None, map(launches.implied_by, methods)))
+        implied = [each for each in map(launches.implied_by, methods) if each]
+        traces = [self.trace(each, "host", self._default_classes(each)) for each in implied]
+        return self._launches_of(traces)
+
+    def _default_classes(self, method: tree.Function) -> dict[Term, Term]:
+        """The classes that its class's template parameters are by default. Without them, their members are not known."""
+        run, owner = self.evaluator(method), self._class_of(method)
+        written = [each for each in (owner.template if owner else []) if each.is_type and each.initializer]
+        found = {each.symbol: run.type_of(each.initializer, run.unit.around(method)) for each in written}
+        return {symbol: of for symbol, of in found.items() if of.op == "class" and not of.symbols}
 
     def _launches_alone(self, functions: Iterable[tree.Function]) -> list[Launched]:
         """The launches of functions that are run without their callers."""
-        traces = [self.trace(each, "host") for each in functions]
+        return self._launches_of([self.trace(each, "host") for each in functions])
+
+    def _launches_of(self, traces: list[Trace]) -> list[Launched]:
         return [each for trace in traces for each in hosts.launches_in(trace, users.home(self.source), [{}], False)]
 
     def started_by(self, launched: list[Launched]) -> list[Instance]:

@@ -126,7 +126,16 @@ class Expander:
         if len(bodies) > 1:
             listed = [part for body in bodies for part in (_made(b",", use), body)][1:]
             bodies = [_made(f"{EITHER}{name}(".encode(), use), *listed, _made(b")", use)]
+        elif (closing := self._called_after(bodies[0], text, end, at)) and bodies[0].code.strip() != name.encode():
+            bodies, end = [self._expand(_joined([bodies[0], text.cut(end, closing + 1)]), hidden)], closing + 1
         return _joined([_made(b" ", use), *bodies, _made(b" ", use)]), end
+
+    def _called_after(self, body: Text, text: Text, end: int, at: int) -> int | None:
+        """Where the arguments end, if an expansion is the name of a macro that the text goes on to call."""
+        opened, name = _OPENS.match(text.code, end), body.code.strip().decode(errors="replace")
+        options = self._definitions(name, at) if opened and name.isidentifier() else []
+        is_called = opened and options and options[0].parameters is not None
+        return prepass.closing_paren(text.code, opened.end() - 1) if opened and is_called else None
 
     def _definitions(self, name: str, at: int) -> list[Macro]:
         """The definitions that can be in force at an offset: several only if each is a value."""

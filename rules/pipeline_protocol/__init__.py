@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
 from cutlint.kernel import sites
@@ -12,7 +13,7 @@ from cutlint.kernel.primitives import HANDSHAKES
 from .. import hangs
 from ..hangs import Account
 from ..verdicts import Verdict, by_kernel
-from . import one_side
+from . import calls, starts, trips
 
 _WAITS = ("producer_acquire", "producer_tail", "consumer_wait", "wait")
 _ACCOUNTS = {
@@ -56,7 +57,7 @@ class PipelineProtocol(Rule):
         yield from hangs.verdicts(self, kernel, source, _is_site, _account)
         if outcome_of(kernel).hang:
             return
-        for slip in one_side.slips(kernel):
+        for slip in _slips(kernel):
             site = sites.site_of(slip.effect)
             if site.source is source:
                 yield (
@@ -71,6 +72,14 @@ class PipelineProtocol(Rule):
                         cause=site,
                     ),
                 )
+
+
+def _slips(kernel: Kernel) -> Iterator[calls.Slip]:
+    """What shows without a run: at most one slip for each pipeline."""
+    for trace in kernel.traces:
+        for own in calls.by_pipeline(kernel, trace.effects):
+            yield from islice(chain(starts.of_acquire(own), trips.slips(own, trace.effects)), 1)
+        yield from starts.handed_on(kernel, trace.effects)
 
 
 def _is_site(effect: Effect) -> bool:

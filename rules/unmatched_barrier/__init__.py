@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
 from cutlint.kernel.effects import Barrier
 from cutlint.kernel.execution.faults import Fault
-from cutlint.kernel.execution.outcome import has_partners
+from cutlint.kernel.execution.outcome import has_partners, outcome_of
 from cutlint.kernel.primitives import HANDSHAKES
 
 from .. import hangs
 from ..hangs import Account
 from ..verdicts import Verdict, by_kernel
+from . import owners
 
 
 class UnmatchedBarrier(Rule):
@@ -24,6 +25,19 @@ class UnmatchedBarrier(Rule):
 
     def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
         yield from hangs.verdicts(self, kernel, source, _is_site, _account)
+        for lone in () if outcome_of(kernel).hang else owners.never_signalled(kernel, source):
+            yield (
+                lone.wait,
+                self.finding(
+                    lone.wait,
+                    f"`{lone.name}` is waited for by fewer threads than it expects, and nothing arrives on it",
+                    label="waits for ever",
+                    level="warning",
+                    related=[(lone.made, "this function owns it, and hands it to no other")],
+                    notes=["assuming that no code which was not followed uses its id"],
+                    help="add the other side, or lower the count",
+                ),
+            )
 
 
 def _is_site(effect: Effect) -> bool:

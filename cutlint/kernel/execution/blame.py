@@ -47,6 +47,8 @@ class Blame:
         """A barrier's id, or its address without what changes from trip to trip."""
         variables = self._program.variables
         parts = terms.addends(variables(action.operands[0]))
+        while parts[0].op == "&":  # another block's
+            parts = terms.addends(parts[0].args[0])
         return frozenset(each for each in parts if each.symbols.isdisjoint(variables.moving))
 
     def _deciding(self, actions: Iterable[Action]) -> frozenset[Symbol]:
@@ -113,6 +115,8 @@ class Blame:
         guesses = [each for each in guesses if each not in (CLUSTER, THREADS) and not each.is_a("sizeof")]
         if len(guesses) > _MOST_GUESSES:
             return f"`{guesses[0].label}` and `{guesses[1].label}` are only guessed"
+        if stray := self._guessed_operand():
+            return f"which barrier or phase it waits for depends on `{stray.label}`, which is only guessed"
         private = [each for each in self.sampler.variables if each in self._unshared and kinds[each] in _RUN_TIME]
         is_at_any_size = self.fault.kind in ("count", "first wait", "same parity", "unsignalled") and not self._skipped
         if private and not is_at_any_size:
@@ -122,6 +126,28 @@ class Blame:
         if any(each.event.operation == "use" for each in self.fault.users):
             return "its barrier is handed to a function that is not known"
         return next((each.reason for each in self.unknowns if self._may_signal(each)), "")
+
+    def _guessed_operand(self) -> Symbol | None:
+        """A value that was not followed, and that leads some action to a barrier but plays no part in its `init`."""
+        program, init = self._program, self.fault.state.init
+        set_up = [init.event.action] if init else []
+        shared = self._deciding(set_up) | program.sources(
+            [program.variables(e) for each in set_up for e in each.operands]
+        )
+        used = program.sources(
+            [program.variables(e) for each in (*self.fault.actions, *self._skipped) for e in each.operands]
+        )
+        found = [each for each in self.sampler.variables if each in used - shared and not each.is_a("sizeof")]
+        return next(
+            (each for each in found if self.sampler.kinds[each] == "constant" and each.root.is_a("undeclared")), None
+        ) or next(
+            (
+                each
+                for each in found
+                if self.sampler.kinds[each] in ("guess", "constant") and each not in self.sampler.usage.controls
+            ),
+            None,
+        )
 
     @cached_property
     def unknowns(self) -> list[Unknown]:

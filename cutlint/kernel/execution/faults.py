@@ -125,7 +125,8 @@ class _Inquest:
         place = event.place
         users, state = self._users[place], self.run.states[place]
         own = [each.event for each in users if each.role is role and each.event.operation == "wait"]
-        if not any(each.role.arrivals(each.event) for each in users if each.event.operation == "signal"):
+        ring = {each.place for each in role.events if each.action is event.action}
+        if not any(e.event.operation == "signal" and e.event.count for stage in ring for e in self._users[stage]):
             return self._fault("unsignalled", visit)
         seen = self.run.seen.get((role, place))
         if len(own) > 1 and event.count is not None and len({each.count for each in own}) == 1:
@@ -134,7 +135,7 @@ class _Inquest:
             return self._fault("missed phase", visit)
         if not any(each.event.place == place for each in self._ahead):
             return self._fault("starved", visit, state.arrived)
-        return self._fault("first wait" if seen is None and self._leads(visit) else "cycle", visit)
+        return self._fault("first wait" if seen is None and not event.trip and self._leads(visit) else "cycle", visit)
 
     def _leads(self, visit: Visit) -> bool:
         """Whether a role is one that starts a pipeline: the next thing it does is to fetch, or to hand over."""

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 from cutlint.flow.effects import Effect
 from cutlint.kernel.effects import Barrier, Sync
@@ -17,7 +16,9 @@ from cutlint.kernel.instances import Case, Instance
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 
-MOST_CASES = 6
+MOST_TRIED = 32  # cases of one kernel
+MOST_ENDED = 8
+_ALWAYS_RUN = 3  # after so many have ended, a case has to reach a barrier that none of them has
 
 
 def has_partners(effect: Effect) -> bool:
@@ -30,16 +31,16 @@ def has_partners(effect: Effect) -> bool:
 class Outcome:
     trials: list[Trial]
     refusal: Obstacle | None = None
+    passed: set[Effect] = field(default_factory=set)  # as part of a run that ended
 
     @property
     def hang(self) -> Blame | None:
         return next((each.hang for each in self.trials if each.hang), None)
 
-    @cached_property
-    def passed(self) -> set[Effect]:
-        """The effects that were part of a run which ended."""
-        actions = {action for each in self.trials for run in each.ended for action in run.depths}
-        return {effect for each in actions for effect in (each.effect, each.call) if effect}
+    def add(self, tried: Trial) -> None:
+        self.trials.append(tried)
+        actions = {action for run in tried.ended for action in run.depths}
+        self.passed.update(effect for each in actions for effect in (each.effect, each.call) if effect)
 
     @property
     def obstacle(self) -> Obstacle | None:
@@ -50,22 +51,22 @@ class Outcome:
 def outcome_of(kernel: Instance) -> Outcome:
     if not kernel.is_kernel:
         return Outcome([], Obstacle("no kernel is seen to reach it", kernel.span, "unknown"))
-    found = Outcome([])
-    for case in _distinct(kernel) if any(map(has_partners, kernel.effects)) else ():
-        found.trials.append(trial.tried(kernel.traces[0], case))
-        if found.hang:
+    found, paired = Outcome([]), [*filter(has_partners, kernel.effects)]
+    for case in _distinct(kernel, paired):
+        ended = sum(bool(each.ended) for each in found.trials)
+        if found.hang or ended == MOST_ENDED:
             break
+        if ended < _ALWAYS_RUN or any(case.reaches(each) for each in paired if each not in found.passed):
+            found.add(trial.tried(kernel.traces[0], case))
     return found
 
 
-def _distinct(kernel: Instance) -> list[Case]:
+def _distinct(kernel: Instance, paired: list[Effect]) -> list[Case]:
     """Some cases that together take the most different branches to a barrier."""
-    effects = [each for each in kernel.effects if synchronises(each)]
-    steps = dict.fromkeys(step for each in effects for step in each.path.steps())
-    tests = [
-        *dict.fromkeys(part for each in steps for part in terms.conjuncts(each.condition) if witness.is_fixed(part))
-    ]
-    rows = {
-        (case.block, case.launch and case.launch.span, *map(case.bind, tests)): case for case in reversed(kernel.cases)
-    }
-    return [case for _, case in covering(list(rows.items())[::-1], lambda row: enumerate(row[0]), MOST_CASES)]
+    steps = dict.fromkeys(step for each in kernel.effects if synchronises(each) for step in each.path.steps())
+    tests = dict.fromkeys(part for each in steps for part in terms.conjuncts(each.condition) if witness.is_fixed(part))
+    rows: dict[tuple[object, ...], Case] = {}
+    for case in kernel.cases:
+        if any(map(case.reaches, paired)):
+            rows.setdefault((case.block, case.launch and case.launch.span, *map(case.bind, tests)), case)
+    return [case for _, case in covering(list(rows.items()), lambda row: enumerate(row[0]), MOST_TRIED)]

@@ -84,12 +84,6 @@ class Sampler:
             raise Obstacle("the size of its block is not known", self.span, "sample")
         if math.prod(cluster) not in (1, 2):
             raise Obstacle("its cluster has more than two blocks", self.span, "unknown")
-        grid = {
-            size: max(sample.values[size], least)
-            for size, least in zip(library.GRID_SIZE.values(), cluster, strict=True)
-            if size in sample.values
-        }
-        sample = sample._replace(values={**sample.values, **grid})
         shape = Block(block[0], block[1], block[2], "launch")
         return World(self._restate, sample, shape, tuple(cluster), self.program.assumed, most_trips)
 
@@ -233,6 +227,8 @@ class Sampler:
         is_too_long = any(survey.get(loop, (0,))[0] > trips + 1 for loop, trips in targets.items())
         rungs = [each for each in _LADDER if (each < start if is_long_enough else each > start)]
         rungs = self.constraints.allowed(sample.values, variable, rungs) if is_too_long or not is_long_enough else []
+        if rungs and not all(loop in survey for loop in targets):  # too much of one size can rule a loop out again
+            del rungs[rungs.index(max(rungs[4::4] or rungs, key=score)) + 1 :]
         if not rungs or (best := score(rungs[-1])) < score(start) + (not is_long_enough):
             return sample
         tuned = (sample.changed(variable, each) for each in rungs[bisect_left(rungs, best, key=score) :][:8])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from cutlint.flow.evaluator import Trace
 from cutlint.kernel.execution import runs
@@ -79,7 +80,7 @@ class Trial:
 
     def _other_sizes(self, short: Sample, long: Sample, given: Symbol | None) -> None:
         usual = [(None, self.sampler.ragged(long, short)), (None, short)] if given is None else []
-        for variable, other in (*usual, *self.sampler.empty(long)):
+        for variable, other in (*usual, *islice(self.sampler.empty(long), 1 if given else MOST_VARIATIONS)):
             if not self.hang and other != long and self.sampler.is_even(other):
                 self._settled(runs.run(self.sampler, other), variable or given)
 

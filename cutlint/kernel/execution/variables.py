@@ -79,6 +79,9 @@ class Variables:
         root, is_plain = symbol.root, members(symbol) is not None
         if root.origin == "thread" or (root.origin == "launch" and not root.is_a("grid")) or root.is_a("answer"):
             return symbol
+        if symbol in _GRID:
+            size = self._case.bind(symbol)
+            return terms.apply("max", self.on_host(size), library.CLUSTER_SIZE[symbol.key[1]])
         if is_plain and loop_of(symbol):
             self.moving.add(symbol)
             return symbol
@@ -125,7 +128,7 @@ class Variables:
     def _not_followed(self, symbol: Symbol) -> Symbol:
         """It can be sampled if it is the same for all threads and on all trips, as a tensor's extent always is."""
         root = symbol.root
-        if root.is_a("changed") or root is terms.UNSET or loop_of(root):
+        if root.is_a("changed") or root.name.startswith("atomic") or root is terms.UNSET or loop_of(root):
             return symbol
         if is_compile_time(symbol) or not (symbol.varies or any(map(loop_of, terms.dependencies(symbol)))):
             return symbol if root.key == ("opaque", "element") else self._variable(symbol)

@@ -70,6 +70,9 @@ class Cuda:
     def construct(self, run: Machine, of: Term, given: list[Value], span: Span) -> Term | None:
         return pipelines.construct(run, of, given, span)
 
+    def is_handle(self, of: Term) -> bool:
+        return pipelines.is_one(of)
+
     def constructed(self, run: Machine, made: Value, span: Span) -> None:
         if made.type.op == "class" and name_of(made.type) == "NamedBarrier":
             mark = run.mark()

@@ -46,8 +46,13 @@ def known_class(run: Machine, of: Term | None) -> Term | None:
     return next(filter(None, (known_class(run, each) for each in bases)), None)
 
 
+def is_one(of: Term) -> bool:
+    """By its name, since most are members of a template argument."""
+    return bool(_CLASS.fullmatch(name_of(of)))
+
+
 def construct(run: Machine, of: Term, given: list[Value], span: Span) -> Term | None:
-    if not _CLASS.fullmatch(name_of(of)):
+    if not is_one(of):
         return None
     made: Term = run.opaque(of, f"{name_of(of)}()", *(each.term for each in given))
     if len(given) == 1 and name_of(of) not in _WITHOUT_BARRIERS:
