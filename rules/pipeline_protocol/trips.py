@@ -1,0 +1,135 @@
+"""On each trip: acquire, fill and advance, or wait, release and advance. This needs only one side of a pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+from cutlint.api import Effect
+from cutlint.flow.effects import Repetition, Unknown
+from cutlint.kernel import sites
+from cutlint.kernel.effects import Pipeline
+from cutlint.kernel.execution.variables import loop_of, members
+from cutlint.values import terms, witness
+from cutlint.values.substitution import first_trip
+from cutlint.values.terms import TRUE, Const, Symbol, Term
+
+from .calls import STEPS, Slip, name_of
+
+_PARTNERS = {"acquire": "fill", "fill": "acquire", "wait": "release", "release": "wait"}
+_WITHOUT = {
+    "acquire": ("acquires stages of `{}` and commits none", "commit each stage, or hand its barrier to the copy"),
+    "fill": ("fills stages of `{}` without acquiring them", "call `producer_acquire` before a stage is written"),
+    "wait": ("waits for stages of `{}` and releases none", "call `consumer_release` once a stage has been read"),
+    "release": ("releases stages of `{}` without waiting for them", "call `consumer_wait` before a stage is read"),
+}
+
+
+def slips(calls: list[Pipeline], effects: Sequence[Effect]) -> Iterator[Slip]:
+    """What is wrong with the loops around one pipeline's calls."""
+    for loop in effects:
+        if isinstance(loop, Repetition):
+            yield from _Loop(loop, effects, calls).slips()
+
+
+@dataclass
+class _Loop:
+    """One pipeline's calls in one loop."""
+
+    end: Repetition
+    effects: Sequence[Effect]
+    calls: list[Pipeline]
+
+    @cached_property
+    def _inside(self) -> list[Pipeline]:
+        return [each for each in self.calls if self.end.start <= each.order < self.end.order]
+
+    def slips(self) -> Iterator[Slip]:
+        if not self._inside or self.end.trips.leaves is TRUE or self._is_handed_on():
+            return
+        done = {STEPS[each.operation] for each in self._inside}
+        for call in filter(self._is_on_each_trip, self._inside):
+            step = STEPS[call.operation]
+            if _PARTNERS[step] in done and not self._moves(call) and self._repeats:
+                yield self._stale(call)
+            elif _PARTNERS[step] not in done and self._moves(call) and self._outlasts_the_ring and self._is_owed(call):
+                message, help = _WITHOUT[step]
+                yield self._slip(call, f"this loop {message.format(name_of(call))}", "on each trip", help)
+
+    def _slip(self, call: Pipeline, message: str, label: str, help: str) -> Slip:
+        head = next((each.span for each in call.loops if each.condition is self.end.trips.test), None)
+        return Slip(call, message, label, help, [*([(head, "the loop")] if head else []), (sites.site_of(call), label)])
+
+    def _stale(self, call: Pipeline) -> Slip:
+        state = call.state.span.text if call.state else ""
+        if any(
+            self.end.start <= each.start <= call.order < each.order < self.end.order
+            for each in self.effects
+            if isinstance(each, Repetition)
+        ):
+            message = f"the state of `{name_of(call)}` starts again on each trip, while its barriers go on"
+            return self._slip(call, message, f"`{state}` has been reset", "keep the state from one trip to the next")
+        message = f"the state of `{name_of(call)}` does not advance in this loop"
+        return self._slip(call, message, "the same stage on each trip", f"advance `{state}` once for each stage")
+
+    def _is_handed_on(self) -> bool:
+        """Whether code that was not followed could make the call, or advance the state."""
+        own = {each for call in self._inside for each in (call.pipeline, call.state and call.state.term)}
+        unknowns = [each for each in self.effects[self.end.start : self.end.order] if isinstance(each, Unknown)]
+        return any(each.cause != "call" or any(value.term in own for value in each.handed) for each in unknowns)
+
+    def _depends_on_the_trip(self, term: Term) -> bool:
+        return any(
+            loop_of(each) is self.end.trips or (each.root.is_a("changed") and self._is_changed(each))
+            for each in terms.dependencies(term)
+        )
+
+    def _is_changed(self, symbol: Term) -> bool:
+        return not any(
+            symbol in terms.dependencies(each.state.term)
+            for each in self.calls
+            if each.order < self.end.start and each.state
+        )
+
+    def _moves(self, call: Pipeline) -> bool:
+        return call.state is None or self._depends_on_the_trip(call.state.term)
+
+    def _is_on_each_trip(self, call: Pipeline) -> bool:
+        steps = [each for each in call.path.steps(self.end.path) if each.kind == "branch"]
+        return not any(self._depends_on_the_trip(each.condition) for each in steps)
+
+    @property
+    def _repeats(self) -> bool:
+        last = self.end.trips.iteration.last
+        return self._depends_on_the_trip(self.end.trips.test) and not (
+            last and witness.is_fixed(last) and not (isinstance(last, Const) and last.value)
+        )
+
+    @property
+    def _outlasts_the_ring(self) -> bool:
+        """A prologue or a tail makes only one half of the calls, but for no more trips than a constant allows."""
+        trips = self.end.trips
+        if trips.iteration.last:
+            return _is_open(trips.iteration.last)
+        return len(terms.conjuncts(trips.test)) == 1 and _is_open(first_trip(trips.test))
+
+    def _is_owed(self, call: Pipeline) -> bool:
+        """Another role may make the other half. One that makes it elsewhere does not count on that."""
+        partner = _PARTNERS[STEPS[call.operation]]
+        others = [each for each in self.calls if STEPS[each.operation] == partner]
+        is_own = any(not each.excludes(call, by_thread=True) for each in others)
+        return is_own or (not others and partner in ("acquire", "release"))
+
+
+def _is_open(term: Term) -> bool:
+    """Whether a run-time input can make a term as large as it likes."""
+    if term.op in ("min", "select"):
+        return all(map(_is_open, term.args[-2:]))
+    if term.op in ("-", "/", ">>", *terms.WRAPS):
+        return _is_open(term.args[0])
+    if isinstance(term, Symbol):
+        path = members(term)
+        is_moving = loop_of(term) and term.root.inputs and path is not None
+        return _is_open(reduce(terms.member, path or [], term.root.inputs[0])) if is_moving else witness.is_input(term)
+    return term.op not in ("%", "&") and any(map(_is_open, term.args))
