@@ -5,23 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from cutlint.api import Effect, Finding, Kernel, Rule
+from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, kernels
 from cutlint.kernel import sites
 from cutlint.kernel.effects import Barrier, MBarrier
 from cutlint.kernel.execution import wording
 from cutlint.kernel.execution.blame import Blame
 from cutlint.kernel.execution.faults import Fault
-from cutlint.kernel.execution.hardware import Visit
 from cutlint.kernel.execution.outcome import outcome_of
-from cutlint.kernel.execution.program import Action
+from cutlint.kernel.execution.program import Action, has_partners
+from cutlint.kernel.execution.story import story_of
+from cutlint.kernel.primitives import HANDSHAKES
 from cutlint.syntax.source import Source, Span
+from cutlint.values.terms import Term
 
 from .verdicts import Verdict
 
 # These judge one barrier at a time, and say more exactly what is wrong with it.
 STATIC_RULES = ("barrier-id-collision", "barrier-id-overflow", "barrier-thread-count", "divergent-syncthreads")
-_MOST_STEPS = 4  # of each part of a story
-Step = tuple[Span, str]
 
 
 class Account(NamedTuple):
@@ -61,7 +61,7 @@ def reported(
     hang = outcome_of(kernel).hang
     if hang is None or (account := tell(hang.fault)) is None:
         return
-    story, cause = list(_story(hang.fault)), account.action.site
+    story, cause = list(story_of(hang.fault)), account.action.site
     effects = [account.action.effect, *(each.event.action.effect for each in (*hang.fault.stuck, *hang.fault.users))]
     places = [cause, *(span for span, _ in story), *(call for each in effects for call in reversed(each.calls))]
     if site := next((each for each in places if each.source is source), None):
@@ -70,7 +70,7 @@ def reported(
             site,
             account.message,
             label=label,
-            level="error" if hang.is_proved else "warning",
+            level=rule.level if hang.is_proved else "warning",
             notes=_notes(hang),
             help=account.help,
             cause=cause,
@@ -79,24 +79,41 @@ def reported(
         yield site, finding
 
 
+def added_to(
+    outcomes: Iterable[Outcome], rule: Rule, source: Source, tell: Callable[[Fault], Account | None]
+) -> list[Outcome]:
+    """The outcomes of a rule that judges one barrier at a time, and then the hangs of its kind that it has not seen."""
+    found = list(outcomes)
+    seen = {(each.location.path, each.location.line) for each in found if isinstance(each, Finding)}
+    for kernel in kernels_of(source):
+        for _, finding in reported(rule, kernel, source, tell):
+            if seen.isdisjoint((each.path, each.line) for each in (finding.location, *finding.related)):
+                found.append(finding)
+    return found
+
+
+def kernels_of(source: Source) -> list[Kernel]:
+    return kernels(source, HANDSHAKES, has_partners)
+
+
 def _notes(hang: Blame) -> Iterator[str]:
     if values := wording.inputs(hang.sampler, hang.run.sample, hang.assumed):
         yield f"with {values}"
     if not hang.run.in_any_order:
         yield "it takes one role getting ahead of another, so it may show only now and then"
     if hang.unknowns:
-        yield f"assuming that `{hang.unknowns[0].name or 'code that does not parse'}`, which was not followed, does not synchronise"
+        code = f"`{hang.unknowns[0].name}`" if hang.unknowns[0].name else "some text"
+        yield f"assuming that {code}, which was not followed, does not synchronise"
 
 
 def name_of(action: Action) -> str:
     """A barrier as a message calls it."""
     effect = action.effect
     if isinstance(effect, Barrier):
-        names = effect.barrier.value.origin.names
+        names, _, passed = effect.barrier.value.origin
+        written = passed.argument if passed else effect.barrier.span
         return (
-            f"`{names[0].declaration.name}`"
-            if len(names) == 1
-            else f"barrier `{(effect.barrier.value.origin.passed or (None, effect.barrier.span))[1].text}`"
+            f"`{names[0].declaration.name}`" if len(names) == 1 else f"barrier `{_short(written, effect.barrier.term)}`"
         )
     if not isinstance(effect, MBarrier):
         return "this barrier"
@@ -106,50 +123,6 @@ def name_of(action: Action) -> str:
     return f"the {ring} barrier of `{name}`" if is_ring else f"`{name}`"
 
 
-def _by_site(visits: Iterable[Visit]) -> list[tuple[Span, list[Visit]]]:
-    found: dict[Span, list[Visit]] = {}
-    for each in visits:
-        found.setdefault(each.event.action.site, []).append(each)
-    return list(found.items())
-
-
-def _doing(visits: list[Visit], verb: str, rest: str = "") -> str:
-    subject, is_plural = wording.who(visits)
-    return f"{subject} {verb if is_plural else verb.replace('y', 'ie') + 's'} {rest}".strip()
-
-
-def _trip(visits: list[Visit]) -> str:
-    event = visits[0].event
-    their = "their" if wording.who(visits)[1] else "its"
-    return f", on {their} {wording.ordinal(event.trip)} trip" if event.action.loops else ""
-
-
-def _story(fault: Fault) -> Iterator[Step]:
-    """The barrier's count, those who signal it, and then those who wait."""
-    if init := fault.state.init:
-        yield init.event.action.site, f"expects {fault.state.count}"
-    waits = _by_site(sorted(fault.stuck, key=lambda each: each.event.action is not fault.at.event.action))[:_MOST_STEPS]
-    last = {site for site, _ in waits} | {fault.at.event.action.site}
-    kinds = ("signal", "arrive", "sync", *(["complete"] if fault.kind == "bytes" else []))
-    others = _by_site(each for each in fault.users if each.event.operation in kinds)
-    for site, visits in [each for each in others if each[0] not in last][:_MOST_STEPS]:
-        yield site, _signal(visits, fault)
-    if not any(site == fault.at.event.action.site for site, _ in waits):
-        same = [each for each in fault.users if each.event is fault.at.event]
-        verb = "wait" if fault.at.event.operation == "wait" else "arrive"
-        yield (
-            fault.at.event.action.site,
-            _doing(same, verb, f"{'again' if fault.kind == 'twice' else 'here'}{_trip(same)}"),
-        )
-    for site, visits in waits:
-        yield site, _doing(visits, "wait", f"here for ever{_trip(visits)}")
-
-
-def _signal(visits: list[Visit], fault: Fault) -> str:
-    event = visits[0].event
-    size = f"{event.size:,} bytes" if event.size else "bytes"
-    if event.operation == "complete":
-        return _doing(visits, "copy", size)
-    if fault.kind == "bytes" and event.size != 0:
-        return _doing(visits, "expect", size)
-    return _doing(visits, "wait" if event.operation == "sync" else "arrive", "here" * (event.operation == "sync"))
+def _short(written: Span, term: Term) -> str:
+    """An operand in PTX has the whole statement for its span."""
+    return repr(term) if '"' in written.text else written.text

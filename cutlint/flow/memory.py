@@ -100,8 +100,8 @@ def _local_element(run: Machine, array: Value, index: Term, of: Term) -> Value:
         return Value(chosen, of, Term("within", (index, *positions), array.place))
     parts = terms.components(array.term)
     chosen = run.opaque("element", "(…)", array.term, index) if not parts or len(parts) > 16 else parts[-1]
-    for position, part in reversed(list(enumerate(parts[:-1]))) if parts and len(parts) <= 16 else []:
-        chosen = terms.select(apply("==", index, Const(position)), part, chosen)
+    for at, part in reversed(list(enumerate(parts[:-1]))) if parts and len(parts) <= 16 else []:
+        chosen = terms.select(apply("==", index, Const(at)), part, chosen)
     return Value(chosen, of, Term("within", key=array.place) if array.place else None)
 
 

@@ -10,6 +10,7 @@ from cutlint.kernel import barriers, claims, threads
 from cutlint.kernel.barriers import HARDWARE_BARRIERS
 from cutlint.kernel.claims import Claim
 from cutlint.kernel.effects import MBarrier
+from cutlint.kernel.execution.summary import Summary
 from cutlint.kernel.instances import Case, Instance
 from cutlint.kernel.sites import name_of, site_of
 from cutlint.syntax.source import Source, Span
@@ -48,6 +49,7 @@ class BarrierMap:
     location: Location
     release: str
     reserved: dict[int, str]
+    run: Summary = field(default_factory=Summary)
     _named: dict[tuple[str, object, int | None], User] = field(default_factory=dict)
     _mbarriers: dict[str, User] = field(default_factory=dict)
     _counts: dict[str, dict[Term, None]] = field(default_factory=dict)  # that each mbarrier is initialised with
@@ -73,6 +75,7 @@ class BarrierMap:
         return [each for each in range(HARDWARE_BARRIERS) if each not in self.reserved and not self.users_of(each)]
 
     def add(self, kernel: Instance, viewer: Source) -> None:
+        self.run.add(kernel)
         found = [(case, claim) for case, listed in claims.by_case(kernel, viewer) for claim in listed]
         counts: dict[Term | None, set[Term | None]] = {}
         for _, claim in found:

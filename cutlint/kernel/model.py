@@ -185,7 +185,7 @@ class Model:
         return self._launches_of(traces)
 
     def _default_classes(self, method: tree.Function) -> dict[Term, Term]:
-        """The classes that its class's template parameters are by default. Without them, their members are not known."""
+        """The classes that its class's template parameters are by default, so that their members are known."""
         run, owner = self.evaluator(method), self._class_of(method)
         written = [each for each in (owner.template if owner else []) if each.is_type and each.initializer]
         found = {each.symbol: run.type_of(each.initializer, run.unit.around(method)) for each in written}

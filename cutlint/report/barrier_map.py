@@ -10,6 +10,7 @@ from typing import Any
 from cutlint.findings import Location
 from cutlint.kernel.barrier_maps import BarrierMap, User
 from cutlint.kernel.barriers import HARDWARE_BARRIERS
+from cutlint.kernel.execution.summary import Summary
 from cutlint.kernel.threads import described
 from cutlint.report.content import Report, dumped
 from cutlint.report.text import counted, position, printable, shown
@@ -35,6 +36,21 @@ def _lines(drawn: BarrierMap) -> Iterator[str]:
     yield f"  {'' if is_exact else 'at most '}{len(drawn.free)} free"
     yield from ["  mbarriers"] if drawn.mbarriers else []
     yield from (f"      {_described(user, drawn.location)}" for user in drawn.mbarriers)
+    yield from (f"  {line}" for line in _run_lines(drawn.run, drawn.location))
+
+
+def _run_lines(run: Summary, kernel: Location) -> Iterator[str]:
+    if run.stuck:
+        yield f"stuck{_with(run.stuck_with)}"
+        yield from (f"    {_file(each.path, kernel)}{each.line}: {each.label}" for each in run.stuck)
+    yield from (f"ran to its end{_with(each)}" for each in run.ended)
+    if run.obstacle and not run.stuck:
+        lead = "other instances or inputs could not be run" if run.ended else "could not be run"
+        yield f"{lead}: {run.obstacle.label} (at {_file(run.obstacle.path, kernel)}{run.obstacle.line})"
+
+
+def _with(values: str) -> str:
+    return f" with {values}" if values else ""
 
 
 def _described(user: User, kernel: Location) -> str:
@@ -91,6 +107,20 @@ def _map_entry(drawn: BarrierMap, report: Report) -> dict[str, Any]:
         "unplaced": [_user_entry(user, drawn, report) for user in drawn.unplaced],
         "free": drawn.free,
         "mbarriers": [_user_entry(user, drawn, report) for user in drawn.mbarriers],
+        "run": _run_entry(drawn.run, report),
+    }
+
+
+def _run_entry(run: Summary, report: Report) -> dict[str, Any]:
+    def entry(place: Location) -> dict[str, Any]:
+        return {"path": report.relative(place.path), "line": place.line, "text": place.label}
+
+    return {
+        "state": "stuck" if run.stuck else "ended" if run.ended else "not run",
+        "is_kernel": run.is_of_kernel,
+        "inputs": [run.stuck_with] if run.stuck else run.ended,
+        "stuck": [*map(entry, run.stuck)],
+        "obstacle": run.obstacle and entry(run.obstacle),
     }
 
 

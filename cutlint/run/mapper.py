@@ -7,7 +7,7 @@ from cutlint.findings import Location, Trouble
 from cutlint.kernel import deep
 from cutlint.kernel.barrier_maps import BarrierMap, empty_map
 from cutlint.kernel.model import model_of
-from cutlint.kernel.primitives import MBARRIERS, NAMED_BARRIERS
+from cutlint.kernel.primitives import HANDSHAKES
 
 
 class Mapper(Rule):
@@ -19,12 +19,14 @@ class Mapper(Rule):
 
     @property
     def maps(self) -> list[BarrierMap]:
-        return [drawn for _, drawn in sorted(self._maps.items()) if drawn.users or drawn.mbarriers]
+        return [
+            drawn for _, drawn in sorted(self._maps.items()) if drawn.users or drawn.mbarriers or drawn.run.is_of_kernel
+        ]
 
     def check(self, source: Source) -> list[Outcome]:
         if refusal := deep.refusal(source):
             self.refused.append(Trouble(source.path, f"with --deep, {refusal}"))
-        found = [*model_of(source).compiled_kernels(), *kernels(source, NAMED_BARRIERS | MBARRIERS)]
+        found = [*model_of(source).compiled_kernels(), *kernels(source, HANDSHAKES)]
         compiled = {each.span for each in found if each.is_compiled}
         for kernel in (each for each in found if each.is_compiled or each.span not in compiled):
             drawn = empty_map(kernel, source)

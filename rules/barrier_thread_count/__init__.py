@@ -13,7 +13,9 @@ from cutlint.kernel.primitives import NAMED_BARRIERS
 from cutlint.values import terms, witness
 from cutlint.values.terms import Const, Term
 
+from .. import hangs
 from ..verdicts import Verdict, by_kernel, worst
+from . import runs
 from .meeting import Meeting
 
 _VARIED = 3  # samples whose neighbours are tried
@@ -43,14 +45,19 @@ class BarrierThreadCount(Rule):
     is changed (but for making two parameters equal). With no launch in sight, the block
     is taken to fill its launch bounds.
 
-    **Cannot see**: counts that are known only at run time; roles that an unknown caller or an opaque value selects;
-    groups that take turns on one id; partners in a call that cannot be followed. These sites are undecided.
+    Where the kernel can be run (`docs/hangs.md`), the run adds what it knows: more warps than the count in one phase,
+    or two counts in one phase, are reported, and an undecided count that just the right warps meet is clean.
+
+    **Cannot see**, with no such run: counts that are known only at run time; roles that an unknown caller or an opaque
+    value selects; groups that take turns on one id; partners in a call that cannot be followed. These are undecided.
     """
 
     id = "barrier-thread-count"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return by_kernel(self, source, NAMED_BARRIERS, self._verdicts)
+        outcomes = list(by_kernel(self, source, NAMED_BARRIERS, self._verdicts))
+        if outcomes:
+            yield from hangs.added_to(runs.settled(outcomes, source), self, source, runs.account)
 
     def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
         every = [each for each in barriers.uses(kernel, source) if each.count]

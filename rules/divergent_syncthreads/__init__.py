@@ -6,9 +6,11 @@ from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, Source, Span
 from cutlint.flow.store import Step
 from cutlint.kernel import barriers
 from cutlint.kernel.effects import Barrier, Sync, is_block_wide
+from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.primitives import BLOCK_BARRIERS
 from cutlint.values import terms, witness
 
+from .. import hangs
 from ..verdicts import Verdict, by_kernel, worst
 from .split import Split
 
@@ -42,14 +44,16 @@ class DivergentSyncthreads(Rule):
 
     **Cannot see**: tests of data that each thread loads for itself, tests of a helper's arguments when no caller is
     seen, and loops whose length differs between threads (these sites are undecided); roles that each have barriers,
-    but not equally many.
+    but not equally many, unless a run of the kernel (`docs/hangs.md`) is stuck at one. A run that ends clears nothing,
+    since it may end only because the other warps exit.
     """
 
     id = "divergent-syncthreads"
     level = "warning"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return by_kernel(self, source, BLOCK_BARRIERS, self._verdicts, _is_under_a_split)
+        outcomes = list(by_kernel(self, source, BLOCK_BARRIERS, self._verdicts, _is_under_a_split))
+        yield from hangs.added_to(outcomes, self, source, _account) if outcomes else ()
 
     def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
         for barrier in filter(_waits_for_the_block, kernel.effects):
@@ -101,6 +105,18 @@ class DivergentSyncthreads(Rule):
             formerly=barrier.calls,
             cause=split.step.span,
         )
+
+
+def _account(fault: Fault) -> hangs.Account | None:
+    """A run is stuck at a barrier for all."""
+    if fault.place.kind == "mbarrier" or fault.at.event.count is not None:
+        return None
+    whole = "block" if fault.place.kind == "named" else "cluster"
+    return hangs.Account(
+        f"this barrier waits for the whole {whole}, while other warps wait for those that are here",
+        fault.at.event.action,
+        "let every role come to it equally often, or use a named barrier with the threads that do",
+    )
 
 
 def _waits_for_the_block(effect: Effect) -> bool:

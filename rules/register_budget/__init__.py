@@ -58,10 +58,9 @@ class RegisterBudget(Rule):
         for group in by_counts.values():
             if all(each.excess > 0 for each in group):
                 return self._exceeded(min(group, key=lambda each: each.excess), source)
-        over = next((each for each in known if each.excess > 0), None)
-        return over and self.undecided(
-            site, f"they fit for some template arguments, but not for {over.case.assumptions}"
-        )
+        if over := next((each for each in known if each.excess > 0), None):
+            return self.undecided(site, f"they fit for some template arguments, but not for {over.case.assumptions}")
+        return None
 
     def _dropped(self, kernel: Kernel, site: Span) -> Verdict:
         if "BOUNDS" in kernel.traces[0].function.annotations.upper().replace("__LAUNCH_BOUNDS__", ""):

@@ -118,7 +118,7 @@ def _demands(kernel: Kernel, case: Case) -> Iterator[Term]:
     yield from (
         each for each in map(case.bind, kernel.traces[0].constraints) if each is not FALSE and witness.is_fixed(each)
     )
-    size = ONE
+    size: Term = ONE
     for extent in case.extents:
         size = terms.apply("*", size, extent)
     yield terms.apply("<=", size, Const(1024))

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
 from cutlint.kernel.effects import Barrier
 from cutlint.kernel.execution.faults import Fault
-from cutlint.kernel.execution.outcome import has_partners, outcome_of
+from cutlint.kernel.execution.outcome import outcome_of
+from cutlint.kernel.execution.program import has_partners
 from cutlint.kernel.primitives import HANDSHAKES
 
 from .. import hangs

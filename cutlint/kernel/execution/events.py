@@ -121,7 +121,7 @@ class _Unroller:
 
     def _numbers(self, term: Term | None, among: int, action: Action, moment: Moment) -> list[tuple[Number, int]]:
         """An operand's values. It has to be known."""
-        found = lanes.groups(moment.of(term), among) if term else [(None, among)]
+        found = lanes.groups(moment.of(term) if term else None, among)
         if term and any(number is None or lanes.is_address(number) for number, _ in found):
             raise self._unknown("an operand", action.site, moment, [self.world.variables(term)])
         return found

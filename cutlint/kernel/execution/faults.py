@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ Kind = Literal[
     "bytes",  # or of bytes
     "unsignalled",  # nothing ever arrives
     "twice",  # a warp arrives twice in one phase
+    "split",  # a barrier for the whole block is one that another role never comes to
     "same parity",  # a role waits for one parity again and again
     "first wait",  # it waits for a phase that only its own later work can end
     "missed phase",  # the barrier has moved past the phase that it waits for
@@ -63,13 +65,12 @@ def fault_of(run: Hardware, roles: list[Role]) -> Fault | None:
     is_uneven = any(each.counts_bytes and each.outstanding for each in run.states.values())
     if not (run.misuse or run.stuck or is_uneven):
         return None
-    return min(
-        _Inquest(run, roles).faults(), key=lambda each: (_RANKS.index(each.kind), _is_for_all(each)), default=None
-    )
+    return min(_Inquest(run, roles).faults(), key=_rank, default=None)
 
 
-def _is_for_all(fault: Fault) -> bool:
-    return fault.place.kind != "mbarrier" and fault.at.event.count is None
+def _rank(fault: Fault) -> tuple[int, bool, bool]:
+    is_for_all = fault.place.kind != "mbarrier" and fault.at.event.count is None
+    return _RANKS.index(fault.kind), is_for_all, fault.place.kind == "cluster"
 
 
 @dataclass
@@ -149,7 +150,11 @@ class _Inquest:
         place, state = visit.event.place, self.run.states[visit.event.place]
         come = {each.role for each in state.visits}
         others = [each for each in self._users[place] if each.role not in come]
-        is_coming = any(each.event.place == place and each.role not in come for each in self._ahead)
+        is_coming = any(each.event.place == place and each.role not in come for each in (*self._ahead, *self.run.stuck))
+        turns = Counter(each.role for each in self._users[place] if each.event.count is None)
+        waiting = [each.role for each in self.run.stuck if each.role.rank == place.rank and each.role not in come]
+        if place.kind == "named" and visit.event.count is None and any(turns[e] < turns[visit.role] for e in waiting):
+            return self._fault("split", visit)
         if visit.event.count is None or is_coming:
             return self._fault("cycle", visit, state.arrived)
         return self._fault("starved" if others else "unsignalled", visit, state.arrived)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from cutlint.flow.effects import Effect
-from cutlint.kernel.effects import Barrier, Sync
 from cutlint.kernel.execution import trial
 from cutlint.kernel.execution.blame import Blame
 from cutlint.kernel.execution.events import Obstacle
-from cutlint.kernel.execution.program import synchronises
+from cutlint.kernel.execution.program import has_partners, synchronises
 from cutlint.kernel.execution.trial import Trial
 from cutlint.kernel.generalise import covering
 from cutlint.kernel.instances import Case, Instance
@@ -21,12 +20,6 @@ MOST_ENDED = 8
 _ALWAYS_RUN = 3  # after so many have ended, a case has to reach a barrier that none of them has
 
 
-def has_partners(effect: Effect) -> bool:
-    """Whether it is more than a barrier for the whole block, at which no role can wait for the wrong thing."""
-    is_for_all = isinstance(effect, Sync) or (isinstance(effect, Barrier) and effect.count is None)
-    return synchronises(effect) and not is_for_all
-
-
 @dataclass
 class Outcome:
     trials: list[Trial]
@@ -36,6 +29,13 @@ class Outcome:
     @property
     def hang(self) -> Blame | None:
         return next((each.hang for each in self.trials if each.hang), None)
+
+    @property
+    def exactly_counted(self) -> set[Effect]:
+        """Named barriers that real launches have run with just the threads that they count, with nothing left open."""
+        is_sure = not (self.hang or self.obstacle) and all(each.is_real for each in self.trials)
+        ended = [run for each in self.trials for run in each.ended] if is_sure else []
+        return {action.effect for run in ended for action in run.exactly_counted()}
 
     def add(self, tried: Trial) -> None:
         self.trials.append(tried)

@@ -85,6 +85,12 @@ def synchronises(effect: Effect) -> bool:
     return isinstance(effect, MBarrier | ClusterArrival)
 
 
+def has_partners(effect: Effect) -> bool:
+    """Whether it is more than a barrier for the whole block, at which no role can wait for the wrong thing."""
+    is_for_all = isinstance(effect, Sync) or (isinstance(effect, Barrier) and effect.count is None)
+    return synchronises(effect) and not is_for_all
+
+
 class Program:
     def __init__(self, trace: Trace, variables: Variables) -> None:
         self.trace, self.variables = trace, variables

@@ -10,7 +10,7 @@ from cutlint.kernel.execution import events, faults, hardware
 from cutlint.kernel.execution.events import Event, Obstacle, Place
 from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.execution.hardware import Hardware, Role, State, Visit
-from cutlint.kernel.execution.program import Action, Program
+from cutlint.kernel.execution.program import Action, Program, has_partners
 from cutlint.kernel.execution.samples import Sampler
 from cutlint.kernel.execution.valuation import Sample
 
@@ -29,6 +29,20 @@ class Run:
     @property
     def has_ended(self) -> bool:
         return not (self.obstacle or self.fault)
+
+    @property
+    def has_partners(self) -> bool:
+        return any(has_partners(each.effect) and not each.initialises for each in self.depths)
+
+    def exactly_counted(self) -> Iterator[Action]:
+        """The uses of named barriers whose count is that of all the warps which use their id with that count."""
+        users: dict[tuple[Place, int | None], dict[Role, set[Action]]] = {}
+        for role in self.roles:
+            for event in (each for each in role.events if each.place.kind == "named"):
+                users.setdefault((event.place, event.count), {}).setdefault(role, set()).add(event.action)
+        for (_, count), own in users.items():
+            if sum(role.size for role in own) == count:
+                yield from set().union(*own.values())
 
 
 def run(sampler: Sampler, sample: Sample) -> Run:

@@ -37,6 +37,11 @@ class Trial:
     def program(self) -> Program:
         return self.sampler.program
 
+    @property
+    def is_real(self) -> bool:
+        """Whether a launch gives the instance, and the first values that were chosen for the rest have served."""
+        return self.sampler.case.launch is not None and not self._repairs
+
     def conduct(self) -> None:
         first = self.sampler.first()
         if first is None:
@@ -96,7 +101,7 @@ class Trial:
                 self.hang = None if doubt else blame
                 break
             run = better
-        if run.has_ended and run.depths:
+        if run.has_ended and run.has_partners:
             self.ended.append(run)
         self.obstacle = self.obstacle or run.obstacle
         return run

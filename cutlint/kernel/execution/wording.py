@@ -20,7 +20,7 @@ _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", 
 
 def who(visits: Iterable[Visit]) -> tuple[str, bool]:
     """Such as "one lane of each of warps 0-3", and whether that is a plural."""
-    mask, ranks = 0, set()
+    mask, ranks = 0, set[int]()
     for role, event in visits:
         mask, ranks = mask | role.share(event), ranks | {role.rank}
     warps = threads.warps(mask)

@@ -1,0 +1,42 @@
+"""What `--barriers` says of a kernel's runs, over all its instances."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from cutlint.findings import Location
+from cutlint.kernel.execution import wording
+from cutlint.kernel.execution.outcome import outcome_of
+from cutlint.kernel.execution.program import has_partners
+from cutlint.kernel.execution.story import story_of
+from cutlint.kernel.instances import Instance
+
+_MOST_SHOWN = 4  # runs that ended
+
+
+@dataclass
+class Summary:
+    """A location's label says what happens there."""
+
+    is_of_kernel: bool = False  # one that has roles which wait for each other
+    ended: list[str] = field(default_factory=list)  # the values of each run
+    stuck: list[Location] = field(default_factory=list)
+    stuck_with: str = ""
+    obstacle: Location | None = None
+
+    def add(self, kernel: Instance) -> None:
+        if not any(case.reaches(each) for each in filter(has_partners, kernel.effects) for case in kernel.cases):
+            return
+        outcome = outcome_of(kernel)
+        self.is_of_kernel |= kernel.is_kernel
+        if (hang := outcome.hang) and not self.stuck:
+            self.stuck = [span.location(text) for span, text in story_of(hang.fault)]
+            self.stuck_with = wording.inputs(hang.sampler, hang.run.sample, hang.assumed)
+        runs = [(each, run) for each in outcome.trials for run in each.ended]
+        runs.sort(key=lambda each: -len(each[1].depths))  # those that did the most come first
+        values = [wording.inputs(each.sampler, run.sample) for each, run in runs[: 2 * _MOST_SHOWN]]
+        self.ended = [*dict.fromkeys([*self.ended, *values])][:_MOST_SHOWN]
+        if outcome.obstacle and not self.obstacle:
+            self.obstacle = outcome.obstacle.span.location(outcome.obstacle.reason)
+        elif not (self.ended or self.stuck or self.obstacle):
+            self.obstacle = kernel.span.location("no small input that was tried reaches its barriers")
