@@ -149,7 +149,9 @@ def bases(run: Machine, scope: ClassScope) -> list[Term]:
         scope.bases = []
         if run.nesting < MOST_NESTING:
             with run.apart():
-                named = [run.type_of(node, scope) for node in scope.definition.bases]
+                head = Scope(scope.parent)  # the members come later, and `using Base::Base` would hide the base
+                head.names = scope.names
+                named = [run.type_of(node, head) for node in scope.definition.bases]
                 scope.bases = [base for base in named if not derives_from(run, base, scope.type)]
     return scope.bases
 

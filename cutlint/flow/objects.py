@@ -181,6 +181,11 @@ def initialise(
     constructors = tuple(each for each in _constructors(run, scope) if each.function is not run.frame.function)
     if run.nesting > _MOST_NESTING + lookup.MOST_NESTING:
         return
+    if not constructors and (base := _with_inherited_constructors(run, scope, given)):
+        initialise(run, Value(UNSET, base, this.place), given, spans, span)
+        for field in layout.own_fields(run, scope):
+            _default_member(run, this, field, is_zeroed=False)
+        return
     if not constructors or (not given and all(_needs_arguments(each) for each in constructors)):
         _aggregate(run, this, [*map(_written_at, given, spans)], span, designators)
         return
@@ -194,6 +199,13 @@ def initialise(
     calls.call(run, site, prologue)
     if not has_run:
         run.write(this.place, run.opaque(this.type, f"{scope.definition.name}()", *(each.term for each in given)))
+
+
+def _with_inherited_constructors(run: Machine, scope: ClassScope, given: list[Value]) -> Term | None:
+    """The base that takes the arguments of a class which has no constructor, and so is no aggregate of it."""
+    bases = lookup.bases(run, scope) if given and given[0].type is not LIST else []
+    is_own = len(bases) == 1 and bases[0].op == "class" and not lookup.derives_from(run, given[0].type, bases[0])
+    return bases[0] if is_own and _constructors(run, templates.class_scope(run, bases[0])) else None
 
 
 def _written_at(value: Value, span: Span) -> Value:

@@ -5,16 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 
 from cutlint.cxx import types
-from cutlint.cxx.deep.oracle import Instantiation
+from cutlint.cxx.deep.oracle import ClassType, Instantiation
 from cutlint.flow import calls, library, lookup, templates, tree
 from cutlint.flow.effects import CallSite
 from cutlint.flow.lowering import lowered
 from cutlint.flow.machine import Machine
-from cutlint.flow.scopes import Candidate, Scope
+from cutlint.flow.scopes import Candidate, Declared, Scope
 from cutlint.flow.store import Value
 from cutlint.flow.templates import Bindings
 from cutlint.syntax.outline import Block, Item
 from cutlint.syntax.source import Source
+from cutlint.values.terms import Const, Symbol, Term
 
 
 def functions_of(source: Source, item: Item, unit: Source) -> list[tree.Function]:
@@ -28,9 +29,45 @@ def declaring(declared: list[tree.Declaration]) -> tree.Function:
     return tree.Function(first.span, first.name, item=first.item, template=first.template, lower=lambda: ([], body))
 
 
+def _file(path: str, unit: Source) -> Source | None:
+    return next((each for each in unit.surroundings.visible(unit) if each.path == path), None)
+
+
+def class_from_oracle(run: Machine, variable: tree.Variable) -> Term | None:
+    """Under `--deep`: a local variable's class."""
+    oracle = run.frame.oracle
+    found = oracle.classes.get(variable.span.start) if oracle and oracle.path == variable.span.source.path else None
+    of = _described(run, found) if found else None
+    return of if of and of.op == "class" else None
+
+
+def _described(run: Machine, described: ClassType) -> Term:
+    if described not in run.unit.memo:
+        run.unit.memo[described] = _class(run, described) or Symbol("template", ("type", described), described.name)
+    found: Term = run.unit.memo[described]
+    return found
+
+
+def _class(run: Machine, described: ClassType) -> Term | None:
+    given = [
+        _described(run, each) if isinstance(each, ClassType) else Const(each) if each is not None else types.UNKNOWN
+        for each in described.arguments
+    ]
+    if not described.path:
+        return named.term if (named := library.named(described.name, given)) else None
+    source = _file(described.path, run.unit.source)
+    item = source.outline.item_at(described.offset) if source else None
+    declared = lowered(source, item, run.unit.source) if source and item else []
+    definition = next((each for each in declared if isinstance(each, tree.Class) and each.name == described.name), None)
+    outer = _described(run, described.outer) if described.outer else None
+    if definition is None or (item and item.block.is_class) != bool(outer and outer.op == "class"):
+        return None
+    return Term("class", tuple(given), Declared(definition, outer))
+
+
 def instantiated(oracle: Instantiation, unit: Source) -> tree.Function | None:
     """The function that libclang means. None for a lambda, and for a file that the unit does not include."""
-    source = next((each for each in unit.surroundings.visible(unit) if each.path == oracle.path), None)
+    source = _file(oracle.path, unit)
     item = source.outline.item_at(oracle.body) if source else None
     found = functions_of(source, item, unit) if source and item else []
     return next((each for each in found if each.extent and each.extent.start == oracle.body), None)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cutlint.cxx import types
-from cutlint.flow import branches, calls, lookup, loops, memory, objects, templates, tree
+from cutlint.flow import branches, calls, lookup, loops, memory, objects, places, templates, tree
 from cutlint.flow.effects import Assignment
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, TEMPLATE, Scope
@@ -119,6 +119,9 @@ def _binding(run: Machine, whole: Value, position: int) -> Value:
 
 def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
     named = run.evaluate(node.type, scope) if node.type else None
+    is_open = named and (named.term.op != "class" or named.term.symbols)
+    compiled = places.class_from_oracle(run, node) if run.frame.oracle and is_open else None
+    named = Value(compiled, types.TYPE) if compiled else named
     of = named.term if named and named.type in (types.TYPE, types.UNKNOWN) else types.UNKNOWN
     if node.is_shared:
         return lookup.in_shared_memory(node, of)
@@ -134,6 +137,7 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
             return calls.bound(run, node, value, scope)
         if named or value.type is LIST:
             value = run.convert(value, of, node.span)
+            value = Value(value.term, compiled, value.place) if compiled else value
         elif value.type.op == "integer":
             value = Value(value.term, types.unpacked(value.type), origin=value.origin)
         elif value.type.op == "array":

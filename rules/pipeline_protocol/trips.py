@@ -125,7 +125,7 @@ class _Loop:
 def _is_open(term: Term) -> bool:
     """Whether a run-time input can make a term as large as it likes."""
     if term.op in ("min", "select"):
-        return all(map(_is_open, term.args[-2:]))
+        return (all if term.op == "min" else any)(map(_is_open, term.args[-2:]))
     if term.op in ("-", "/", ">>", *terms.WRAPS):
         return _is_open(term.args[0])
     if isinstance(term, Symbol):

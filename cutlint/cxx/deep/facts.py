@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from cutlint.cxx.deep import libclang as c
+from cutlint.cxx.deep.classes import Classes
 from cutlint.cxx.deep.libclang import Cursor, api
-from cutlint.cxx.deep.oracle import Extent, Instantiation
+from cutlint.cxx.deep.oracle import ClassType, Extent, Instantiation
 from cutlint.cxx.deep.tree import Node, is_name_of
 
 _LITERAL = re.compile(rb"\d[\w']*|true|false|'.{1,4}'")
@@ -22,8 +23,11 @@ class Facts:
     None, and an extent keeps its fact only if all agree.
     """
 
-    def __init__(self, text: bytes, instantiation_of: Callable[[Cursor], Instantiation | None]) -> None:
-        self._text, self._instantiation_of = text, instantiation_of
+    def __init__(
+        self, text: bytes, instantiation_of: Callable[[Cursor], Instantiation | None], classes: Classes
+    ) -> None:
+        self._text, self._instantiation_of, self._class_of = text, instantiation_of, classes.of
+        self.classes: dict[int, ClassType] = {}
         self._values: list[tuple[Extent, int | None]] = []
         self._callees: list[tuple[Extent, Instantiation | None]] = []
         self.broken: list[Extent] = []
@@ -39,6 +43,8 @@ class Facts:
         callee = self._add_callee(node, parent)
         if node.is_broken and node.extent:
             self.broken.append(node.extent)
+        if node.kind == c.VARIABLE and (found := self._class_of(node.cursor)):
+            self.classes[c.place(api.getCursorLocation(node.cursor))[1]] = found
         if node.kind in c.EXPRESSIONS and node.extent:
             # A function that returns `Int<N>` can do anything besides, so its call is no constant.
             is_value = node.value is not None and not (callee and _has_class_type(node)) and _is_inside(node, parent)

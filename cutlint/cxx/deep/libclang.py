@@ -28,6 +28,7 @@ GLOBAL_ATTRIBUTE = 414
 INTEGER_TYPES = frozenset((*range(3, 12), *range(13, 19), 106))  # up to 64 bits, with bool and enums
 UNRESOLVED_TYPES = frozenset((26, 118))  # dependent, and an `auto` that was not deduced
 VOID_TYPE, RECORD_TYPE = 2, 105
+INTEGRAL_ARGUMENT = 4  # CXTemplateArgumentKind
 # CXChildVisitResult
 BREAK, CONTINUE, RECURSE = range(3)
 
@@ -105,6 +106,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the parameters
     "Cursor_getTemplateArgumentKind": (c_int, Cursor, c_uint),
     "Cursor_getTemplateArgumentValue": (c_longlong, Cursor, c_uint),
     "Cursor_getTemplateArgumentUnsignedValue": (c_ulonglong, Cursor, c_uint),
+    "Type_getNumTemplateArguments": (c_int, Type),
+    "Type_getTemplateArgumentAsType": (Type, Type, c_uint),
     "getCursorType": (Type, Cursor),
     "getCanonicalType": (Type, Type),
     "getTypeDeclaration": (Cursor, Type),

@@ -4,9 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 Extent = tuple[int, int]  # byte offsets [start, end) in `Instantiation.path`
+
+
+class ClassType(NamedTuple):
+    """A class, by where its definition has its name. One of CuTe's has no path. None is an argument that is left out."""
+
+    name: str
+    path: str
+    offset: int
+    arguments: tuple[ClassType | int | None, ...]
+    outer: ClassType | None
 
 
 @dataclass(eq=False)
@@ -24,6 +34,8 @@ class Instantiation:
     values: dict[Extent, int] = field(default_factory=dict, repr=False)
     # By the extent of a call, of the name in `T x(a)`, of a function's name that is not called, or of a lambda.
     callees: dict[Extent, Instantiation] = field(default_factory=dict, repr=False)
+    # Of its variables, by where their names start.
+    classes: dict[int, ClassType] = field(default_factory=dict, repr=False)
     # Where an error may have made code vanish.
     broken: list[Extent] = field(default_factory=list)
     max_threads: int | None = None  # the first argument of `__launch_bounds__`

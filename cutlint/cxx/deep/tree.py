@@ -16,7 +16,6 @@ from cutlint.cxx.deep.sources import File
 
 _MOST_DEPTH = 200  # within Python's limit, at three frames for each
 _COMMA = 33
-_INTEGRAL_ARGUMENT = 4
 _RUN_TIME = frozenset((c.THIS, c.LAMBDA, 121, 133, 134, 135))  # also `({ })`, `throw`, `new` and `delete`
 _CODE = frozenset((*c.EXPRESSIONS, *c.STATEMENTS, c.VARIABLE, c.UNEXPOSED_DECLARATION))
 _IF_CONSTEXPR = re.compile(rb"if\s+constexpr\b")
@@ -178,7 +177,7 @@ def _value_in(record: Type) -> int | None:
     last = api.Cursor_getNumTemplateArguments(declaration) - 1
     if not _INTEGRAL_CONSTANT.match(spelled) or last < 0:
         return None
-    if api.Cursor_getTemplateArgumentKind(declaration, last) != _INTEGRAL_ARGUMENT:
+    if api.Cursor_getTemplateArgumentKind(declaration, last) != c.INTEGRAL_ARGUMENT:
         return None
     # The signed reading of `true` is -1.
     read = api.Cursor_getTemplateArgumentValue if "-" in spelled else api.Cursor_getTemplateArgumentUnsignedValue

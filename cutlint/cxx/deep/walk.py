@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from cutlint.cxx.deep import libclang as c
+from cutlint.cxx.deep.classes import Classes
 from cutlint.cxx.deep.facts import Facts
 from cutlint.cxx.deep.libclang import Cursor, api
 from cutlint.cxx.deep.oracle import Extent, Instantiation, Oracle
@@ -20,6 +21,7 @@ _LAUNCH_BOUNDS = re.compile(r"launch_bounds\(sizeof\(char ?\[(\d+)\]")  # as pre
 class Walk:
     def __init__(self, files: Files, problems: Sequence[Problem]) -> None:
         self._files, self._reader = files, Reader()
+        self._classes = Classes(files)
         self._errors: defaultdict[int, set[int]] = defaultdict(set)
         for problem in problems:
             self._errors[problem.file.handle].add(problem.offset)
@@ -95,10 +97,10 @@ class Walk:
         return found if is_kernel or _is_written_out(found, file) else None
 
     def _fill(self, function: Cursor, file: File, body: Extent, found: Instantiation) -> None:
-        facts = Facts(file.text, self._instantiation_of)
+        facts = Facts(file.text, self._instantiation_of, self._classes)
         for node in self._reader.read(function, file):
             facts.add(node)
-        found.values, found.callees = facts.values(), facts.callees()
+        found.values, found.callees, found.classes = facts.values(), facts.callees(), facts.classes
         # An error does not say in which instantiation it arose, so it counts for all.
         start = c.place(api.getCursorLocation(function))[1] if function.kind == c.CONSTRUCTOR else body[0]
         errors = [(offset, offset + 1) for offset in self._errors[file.handle] if start <= offset < body[1]]

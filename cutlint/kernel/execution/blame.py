@@ -21,6 +21,7 @@ from cutlint.kernel.primitives import SYNCHRONISATION
 from cutlint.values import terms
 from cutlint.values.terms import Symbol, Term
 
+_AT_ANY_SIZE = ("count", "first wait", "same parity", "unsignalled")  # no number of trips explains these
 _UNSTATED = ("build", "constant", "guess")
 _RUN_TIME = ("input", "guess")
 _MOST_GUESSES = 1  # two may have to change together, which trying each in turn does not find
@@ -105,7 +106,7 @@ class Blame:
         return (is_arrivals and action.is_essential) or self.fault.kind == "bytes"
 
     def _may_mend(self, variable: Symbol) -> bool:
-        return self.fault.kind != "count" or variable in self.sampler.usage.flags
+        return self.fault.kind not in _AT_ANY_SIZE or variable in self.sampler.usage.flags
 
     @cached_property
     def doubt(self) -> str:
@@ -118,7 +119,7 @@ class Blame:
         if stray := self._guessed_operand():
             return f"which barrier or phase it waits for depends on `{stray.label}`, which is only guessed"
         private = [each for each in self.sampler.variables if each in self._unshared and kinds[each] in _RUN_TIME]
-        is_at_any_size = self.fault.kind in ("count", "first wait", "same parity", "unsignalled") and not self._skipped
+        is_at_any_size = self.fault.kind in _AT_ANY_SIZE and not self._skipped
         if private and not is_at_any_size:
             return f"only some roles depend on `{private[0].label}`, which may be tied to other values"
         if any(event.place == NOWHERE for role in self.run.roles for event in role.events):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from cutlint.flow.effects import Effect, Repetition, Trap, Trips
+from cutlint.flow.effects import Effect, Repetition, Trap, Trips, Unknown
 from cutlint.flow.evaluator import Trace
 from cutlint.flow.store import Step
 from cutlint.kernel.effects import Barrier, BulkCopy, ClusterArrival, MBarrier, Pipeline, Sync
@@ -95,6 +95,8 @@ class Program:
     def __init__(self, trace: Trace, variables: Variables) -> None:
         self.trace, self.variables = trace, variables
         self.memo: dict[Hashable, Any] = {}
+        for test in _callbacks(trace.effects):
+            variables.rule_out(test)
         self.body = self._nested(trace.effects)
         self.actions = list(_actions(self.body, ()))
         self.loops = list(_loops(self.body))
@@ -160,6 +162,12 @@ class Program:
         answers = [_answer(each) for each in loop.body if each.is_essential]
         tested = frozenset().union(*map(self.variables.sources, self.tests(loop.trips))) if all(answers) else ()
         return [each for each in answers if each and each in tested]
+
+
+def _callbacks(effects: Sequence[Effect]) -> Iterator[Term]:
+    """Whether lambdas are called by code that is not known. A run assumes of all such code that it does nothing."""
+    unknown = {each.span for each in effects if isinstance(each, Unknown)}
+    return (each.trips.test for each in effects if isinstance(each, Repetition) and each.span in unknown)
 
 
 def _answer(node: Action | Loop) -> Symbol | None:

@@ -56,6 +56,9 @@ class Variables:
             self._done[term] = self._symbol(term) if isinstance(term, Symbol) else self._operation(term)
         return self._done[term]
 
+    def rule_out(self, condition: Term) -> None:
+        self._done[condition] = terms.FALSE
+
     def _operation(self, term: Term) -> Term:
         first = self(term.args[0])
         if term.op == "select" and isinstance(first, Const):

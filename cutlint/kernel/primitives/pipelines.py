@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 from cutlint.cxx import types
-from cutlint.flow import call_sites, library, lookup, templates
+from cutlint.flow import call_sites, library, lookup, templates, tree
 from cutlint.flow.effects import CallSite, Trips
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import START, Ref, Step, Value
@@ -74,12 +74,19 @@ def _with_members(made: Term, of: Term, given: list[Value]) -> Term:
         "full_barrier_ptr_": member(storage, "full_barrier_"),
         "empty_barrier_ptr_": member(storage, "empty_barrier_"),
         "params_": given[1].term,
-        "cluster": library.size_of(given[2].term) if has_cluster else ONE,
+        "cluster": _blocks_in(given[2].term) if has_cluster else ONE,
         "stage_": ZERO,
     }
     for name, value in members.items():
         made = terms.with_member(made, name, value)
     return made
+
+
+def _blocks_in(shape: Term) -> Term:
+    """A cluster's shape that only a compiler can compute is that of the launch."""
+    size = library.size_of(shape)
+    is_known = all(isinstance(each.key, tree.Parameter) or each.origin == "build" for each in size.symbols)
+    return size if is_known else reduce(partial(apply, "*"), library.CLUSTER_SIZE.values())
 
 
 def method(run: Machine, site: CallSite) -> Value | None:
