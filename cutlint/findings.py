@@ -73,6 +73,11 @@ class Finding:
     story: tuple[Location, ...] = field(default=(), repr=False)  # its places, in the order in which things happen
     repeats: tuple[Finding, ...] = field(default=(), repr=False)  # those with the same cause, which this one stands for
 
+    def is_seen_by(self, other: Finding) -> bool:
+        """Whether another finding stands, or could stand, on one of this one's lines."""
+        theirs = {(each.path, each.line) for each in (other.location, *(place for place, _ in other.formerly))}
+        return any((each.path, each.line) in theirs for each in (self.location, *self.related))
+
 
 @dataclass(frozen=True)
 class Undecided:

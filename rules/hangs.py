@@ -84,11 +84,9 @@ def added_to(
 ) -> list[Outcome]:
     """The outcomes of a rule that judges one barrier at a time, and then the hangs of its kind that it has not seen."""
     found = list(outcomes)
-    seen = {(each.location.path, each.location.line) for each in found if isinstance(each, Finding)}
+    seen = [each for each in found if isinstance(each, Finding)]
     for kernel in kernels_of(source):
-        for _, finding in reported(rule, kernel, source, tell):
-            if seen.isdisjoint((each.path, each.line) for each in (finding.location, *finding.related)):
-                found.append(finding)
+        found += [each for _, each in reported(rule, kernel, source, tell) if not any(map(each.is_seen_by, seen))]
     return found
 
 

@@ -25,13 +25,11 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
 def without_echoes(findings: Sequence[Finding], rules: Sequence[Rule]) -> list[Finding]:
     """One hang is one finding, though the checks of a single barrier may have seen it too."""
     ahead = {rule.id: rule.yields_to for rule in rules}
-
-    def is_echo(finding: Finding) -> bool:
-        lines = {(each.path, each.line) for each in (finding.location, *finding.related)}
-        others = (each for each in findings if each.rule in ahead.get(finding.rule, ()))
-        return any((each.location.path, each.location.line) in lines for each in others)
-
-    return [each for each in findings if not is_echo(each)]
+    return [
+        each
+        for each in findings
+        if not (ahead.get(each.rule) and any(each.is_seen_by(e) for e in findings if e.rule in ahead[each.rule]))
+    ]
 
 
 def _told_once(group: list[Finding]) -> Finding:

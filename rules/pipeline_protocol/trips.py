@@ -9,7 +9,7 @@ from functools import cached_property, reduce
 from cutlint.api import Effect
 from cutlint.flow.effects import Repetition, Unknown
 from cutlint.kernel import sites
-from cutlint.kernel.effects import Pipeline
+from cutlint.kernel.effects import MBarrier, Pipeline
 from cutlint.kernel.execution.variables import loop_of, members
 from cutlint.values import terms, witness
 from cutlint.values.substitution import first_trip
@@ -48,7 +48,7 @@ class _Loop:
     def slips(self) -> Iterator[Slip]:
         if not self._inside or self.end.trips.leaves is TRUE or self._is_handed_on():
             return
-        done = {STEPS[each.operation] for each in self._inside}
+        done = {STEPS[each.operation] for each in self._inside} | self._overridden()
         for call in filter(self._is_on_each_trip, self._inside):
             step = STEPS[call.operation]
             if _PARTNERS[step] in done and not self._moves(call) and self._repeats:
@@ -56,6 +56,11 @@ class _Loop:
             elif _PARTNERS[step] not in done and self._moves(call) and self._outlasts_the_ring and self._is_owed(call):
                 message, help = _WITHOUT[step]
                 yield self._slip(call, f"this loop {message.format(name_of(call))}", "on each trip", help)
+
+    def _overridden(self) -> set[str]:
+        """The steps that a project's subclass makes with code of its own."""
+        own = [each for each in self.effects[self.end.start : self.end.order] if isinstance(each, MBarrier)]
+        return {STEPS[name] for each in own for frame in each.frame.outward() if (name := frame.function.name) in STEPS}
 
     def _slip(self, call: Pipeline, message: str, label: str, help: str) -> Slip:
         head = next((each.span for each in call.loops if each.condition is self.end.trips.test), None)

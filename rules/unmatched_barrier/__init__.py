@@ -16,7 +16,27 @@ from . import owners
 
 
 class UnmatchedBarrier(Rule):
-    """A named barrier whose waits and arrivals do not pair up."""
+    """A named barrier whose waits and arrivals do not pair up.
+
+    A named barrier opens when its count of threads has come. If one side is missing, or skips it on some path, the other
+    waits for ever. If a warp arrives twice before the other side comes, it can fill the phase alone, and the other side
+    then waits for one that never ends (PTX ISA, the instruction `barrier`).
+
+    ```cpp
+    if (rows == 0) continue;             // wrong: the consumers still wait for this tile
+    NamedBarrier::arrive(256, kStaged);
+    ```
+
+    **Proves** (`error`): a run of a real instance, on small inputs and in every order that is tried, is stuck at a named
+    barrier, or has one warp arrive twice in a phase. `docs/hangs.md` says how kernels are run.
+
+    **Assumes** (`warning`): what the finding's notes name: sampled template arguments, a block that fills its launch
+    bounds, one role getting ahead, or a call that was not followed. With no run, it reports a `NamedBarrier` object
+    that its function only waits for, in fewer threads than the count, and hands to no other code.
+
+    **Cannot see**: kernels that cannot be run, such as those that hand their next tile round in shared memory (their
+    barriers are undecided); hangs that need larger inputs, or an order that is not tried.
+    """
 
     id = "unmatched-barrier"
     yields_to = hangs.STATIC_RULES
@@ -58,7 +78,9 @@ def _account(fault: Fault) -> Account | None:
         )
     if fault.kind == "unsignalled":
         return Account(
-            f"{name} gets {come}, and nobody else ever arrives", event.action, "add the other side, or lower the count"
+            f"{name} gets {come}, and nobody else arrives",
+            event.action,
+            "add the other side, on every path, or lower the count",
         )
     why = "the others have finished or skipped it" if fault.kind == "starved" else "the others are waiting elsewhere"
     return Account(

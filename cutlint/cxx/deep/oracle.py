@@ -10,7 +10,7 @@ Extent = tuple[int, int]  # byte offsets [start, end) in `Instantiation.path`
 
 
 class ClassType(NamedTuple):
-    """A class, by where its definition has its name. One of CuTe's has no path. None is an argument that is left out."""
+    """A class, by where its definition has its name. CuTe's have no path. None is an argument that is left out."""
 
     name: str
     path: str

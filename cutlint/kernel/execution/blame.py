@@ -38,11 +38,17 @@ class Blame:
         return self.sampler.program
 
     @cached_property
-    def _skipped(self) -> list[Action]:
-        """The actions on the same barrier, as far as the terms show, that this run has no event of."""
-        done = {event.action for role in self.run.roles for event in role.events}
+    def _kin(self) -> list[Action]:
+        """The actions on the barrier, or on any stage of its ring, as far as the terms show."""
         families = {self._family(each) for each in self.fault.actions if each.operands}
-        return [e for e in self._program.actions if e not in done and e.operands and self._family(e) in families]
+        others = [each for each in self._program.actions if each.operands and self._family(each) in families]
+        return [*dict.fromkeys([*self.fault.actions, *others])]
+
+    @cached_property
+    def _skipped(self) -> list[Action]:
+        """Those of them that this run has no event of."""
+        done = {event.action for role in self.run.roles for event in role.events}
+        return [each for each in self._kin if each not in done]
 
     def _family(self, action: Action) -> object:
         """A barrier's id, or its address without what changes from trip to trip."""
@@ -71,7 +77,7 @@ class Blame:
     def _unshared(self) -> frozenset[Symbol]:
         """The variables that decide when some users of the barrier come, and that another user never looks at."""
         comers = {each: self._anytime.reach(each.effect.path).possible for each in self._program.actions}
-        own = [each for each in (*self.fault.actions, *self._skipped) if each.is_essential and not each.initialises]
+        own = [each for each in self._kin if each.is_essential and not each.initialises]
         users = {role.threads for role in self.run.roles if any(role.threads & comers[each] for each in own)}
         known = [self._deciding([each for each, threads in comers.items() if threads & user]) for user in users]
         return frozenset(each for each in self._deciding(own) if any(each not in theirs for theirs in known))
@@ -80,9 +86,9 @@ class Blame:
     def suspects(self) -> list[Symbol]:
         """The sampled values that say who comes and how many are expected, and those that the roles do not share."""
         program, usage, kinds = self._program, self.sampler.usage, self.sampler.kinds
-        actions = [*self.fault.actions, *self._skipped]
+        actions = self._kin
         tests = terms.subterms(*(each for action in actions for each in program.conditions(action)))
-        roles = [each for each in tests if each.op in terms.NEGATED and each.varies]
+        roles = [each for each in tests if each.op in terms.NEGATED and _has_the_index(each)]
         counts = [
             program.variables(each) for action in actions for each in action.counts if self._matters(action, each)
         ]
@@ -135,9 +141,7 @@ class Blame:
         shared = self._deciding(set_up) | program.sources(
             [program.variables(e) for each in set_up for e in each.operands]
         )
-        used = program.sources(
-            [program.variables(e) for each in (*self.fault.actions, *self._skipped) for e in each.operands]
-        )
+        used = program.sources([program.variables(e) for each in self._kin for e in each.operands])
         found = [each for each in self.sampler.variables if each in used - shared and not each.is_a("sizeof")]
         return next(
             (each for each in found if self.sampler.kinds[each] == "constant" and each.root.is_a("undeclared")), None
@@ -181,3 +185,8 @@ class Blame:
         found = [each for each in self.sampler.variables if each in controls or each in self.suspects]
         is_alone = self.run.sample.values.get(CLUSTER) == 1
         return [each for each in found if kinds[each] not in ("input", "build") and not (each is CLUSTER and is_alone)]
+
+
+def _has_the_index(term: Term) -> bool:
+    """Whether the thread's index is computed with, and does not just choose between uniform values."""
+    return term.varies and (not term.args or any(map(_has_the_index, term.args[term.op == "select" :])))

@@ -52,13 +52,16 @@ class Fault:
     @property
     def bytes_in_a_phase(self) -> tuple[int, int]:
         """Those that are expected, and those that are copied."""
-        arrivals = sum(each.role.arrivals(each.event) for each in self.signals)
-        phases = max(1, arrivals // (self.state.count or 1))
+        phases = max(1, _arrivals(self.users) // (self.state.count or 1))
         return _bytes(self.users, "signal") // phases, _bytes(self.users, "complete") // phases
 
     @property
     def actions(self) -> list[Action]:
         return list(dict.fromkeys(each.event.action for each in self.users))
+
+    def is_like(self, other: Fault) -> bool:
+        """Whether another run's fault is at the same barrier in the source."""
+        return not set(self.actions).isdisjoint(other.actions)
 
 
 def fault_of(run: Hardware, roles: list[Role]) -> Fault | None:
@@ -116,6 +119,8 @@ class _Inquest:
         arrivals = _in_a_round(users, _phases_awaited(waits))
         if arrivals and arrivals != state.count:
             yield self._fault("count", at, arrivals)
+        elif unflipped := _with_one_parity(waits, _arrivals(users) // (state.count or 1)):
+            yield self._fault("same parity", unflipped)
         expected, copied = (_bytes(users, operation) for operation in ("signal", "complete"))
         is_awaited = any(each.event.size != 0 for each in users if each.event.operation == "signal")
         if is_awaited and (expected != copied if state.counts_bytes else not any(map(_is_copy, users))):
@@ -124,14 +129,11 @@ class _Inquest:
     def _of_mbarrier(self, visit: Visit) -> Fault:
         role, event = visit
         place = event.place
-        users, state = self._users[place], self.run.states[place]
-        own = [each.event for each in users if each.role is role and each.event.operation == "wait"]
+        state = self.run.states[place]
         ring = {each.place for each in role.events if each.action is event.action}
-        if not any(e.event.operation == "signal" and e.event.count for stage in ring for e in self._users[stage]):
+        if not any(_arrivals(self._users[stage]) for stage in ring):
             return self._fault("unsignalled", visit)
         seen = self.run.seen.get((role, place))
-        if len(own) > 1 and event.count is not None and len({each.count for each in own}) == 1:
-            return self._fault("same parity", visit)
         if state.phase >= (seen or 0) + 2:
             return self._fault("missed phase", visit)
         if not any(each.event.place == place for each in self._ahead):
@@ -168,6 +170,19 @@ def _bytes(users: list[Visit], operation: str) -> int:
     return sum(
         (event.size or 0) * role.share(event).bit_count() for role, event in users if event.operation == operation
     )
+
+
+def _arrivals(users: list[Visit]) -> int:
+    return sum(role.arrivals(event) for role, event in users if event.operation == "signal")
+
+
+def _with_one_parity(waits: list[Visit], phases: int) -> Visit | None:
+    """The second wait of a role that waits for every phase, and always in the same way."""
+    for role in dict.fromkeys(each.role for each in waits):
+        own = [each for each in waits if each.role is role and each.event.count is not None]
+        if len({each.event.trip for each in own}) >= max(2, phases) > 1 == len({each.event.count for each in own}):
+            return own[1] if phases > 1 else None
+    return None
 
 
 def _phases_awaited(waits: list[Visit]) -> int:

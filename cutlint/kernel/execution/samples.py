@@ -1,9 +1,8 @@
-"""Chooses the numbers that a kernel is run with: ones that are allowed, and that make its loops just long enough."""
+"""Chooses the numbers that a kernel is run with: ones that its asserts, its host and common sense allow."""
 
 from __future__ import annotations
 
 import math
-from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache, cached_property, partial, reduce
 
@@ -23,13 +22,11 @@ from cutlint.values.terms import ONE, TRUE, ZERO, Const, Symbol, Term, apply
 CLUSTER = Symbol("launch", "sampled cluster", "the cluster's size", 1, 2)
 THREADS = Symbol("launch", "sampled block", "the block's size", 1)
 MOST_TRIPS = 300
-_SURVEYED_TRIPS = 20
-_OUTER_TRIPS = 3
+SURVEYED_TRIPS = 20
 _NUMBERS = (2, 1, 3, 4, 8, 16, 32, 64, 128, 256, 384, 512)
 _THREAD_COUNTS = (128, 256, 32, 64, 384, 512, 96, 160, 192, 288, 640, 1024, 4, 8, 2, 1, 12, 16, 3)
 _STAGES = (2, 1, 3, 4, 5, 6, 8, 12, 16)
-_LEVELS = (1, 2, 4, 16, 64, 256, 1024)
-_LADDER = (1, 2, 3, *(step << power for power in range(18) for step in (4, 5, 6, 7)))
+LADDER = (1, 2, 3, *(step << power for power in range(18) for step in (4, 5, 6, 7)))
 Survey = dict[Trips, tuple[int, ...]]
 
 
@@ -130,7 +127,7 @@ class Sampler:
             return _THREAD_COUNTS
         if variable in self.usage.stages:
             return _STAGES
-        return _LADDER if self.kinds[variable] == "input" or variable in self.usage.extents else _NUMBERS
+        return LADDER if self.kinds[variable] == "input" or variable in self.usage.extents else _NUMBERS
 
     def _usual(self, variable: Symbol) -> int:
         """A flag starts with the value under which the most is run."""
@@ -171,7 +168,7 @@ class Sampler:
         """The trips of each loop in each block, on the first trip of the loops around it."""
         key = tuple(sample.values.values())
         if key not in self._surveys:
-            world = self.world(sample, _SURVEYED_TRIPS)
+            world = self.world(sample, SURVEYED_TRIPS)
             blocks = [
                 dict(_trips(self.program.body, Moment.start(world, rank))) for rank in range(math.prod(world.cluster))
             ]
@@ -183,84 +180,9 @@ class Sampler:
         """Whether the blocks of a cluster have as much to do as each other. Hosts round up so that they have."""
         return all(len(set(trips)) == 1 for trips in self.survey(sample).values())
 
-    def short(self, sample: Sample) -> Sample:
-        """The smallest sizes at which the most loops make a trip."""
-        sizes = [*self.usage.sizes, *self.usage.extents]
-        others = set(self.variables) - set(sizes)
-        best, most = sample, -1
-        for level in _LEVELS if sizes else ():
-            values = self.constraints.solved({**sample.values, **dict.fromkeys(sizes, level)}, self.choices, others)
-            if values is not None and self.is_even(tried := sample._replace(values=values)):
-                trips = [each[0] for each in self.survey(tried).values()]
-                if (busy := sum(0 < each < _SURVEYED_TRIPS for each in trips)) > most:
-                    best, most = tried, busy
-                if trips and all(trips):
-                    break
-        return best
-
-    def long(self, short: Sample) -> Sample:
-        """The smallest sizes at which the inner loops go twice round the stages, and the outer ones repeat."""
-        lengths, sample = self.usage.lengths, short
-        rings = [self.survey(short).get(each.trips, (1,))[0] for each in self.program.loops if each.initialises]
-        stages = min(max([2, *rings]), _SURVEYED_TRIPS - 3)
-        outer = {loop for action in self.program.actions for loop in [e for e in action.loops if e in lengths][:-1]}
-        inner = 2 * stages + 1 if stages < 7 else stages + 2
-        targets = {loop: _OUTER_TRIPS if loop in outer else inner for loop in lengths}
-        for _ in range(2):  # one size may have to grow before another makes a difference
-            reached = set(self.survey(sample))
-            for variable in self.usage.variables:
-                own = {loop: trips for loop, trips in targets.items() if variable in lengths[loop]}
-                sample = self._tuned(sample, variable, own) if own else sample
-            if set(self.survey(sample)) == reached:
-                break
-        return sample
-
-    def _tuned(self, sample: Sample, variable: Symbol, targets: dict[Trips, int]) -> Sample:
-        """The smallest value of one variable that brings its loops as close to their targets as any."""
-
-        def score(value: int) -> int:
-            found = self.survey(sample.changed(variable, value))
-            return sum(1 + min(*found[loop], trips) for loop, trips in targets.items() if loop in found)
-
-        start, survey = sample.values[variable], self.survey(sample)
-        is_long_enough = score(start) == len(targets) + sum(targets.values())
-        is_too_long = any(survey.get(loop, (0,))[0] > trips + 1 for loop, trips in targets.items())
-        rungs = [each for each in _LADDER if (each < start if is_long_enough else each > start)]
-        rungs = self.constraints.allowed(sample.values, variable, rungs) if is_too_long or not is_long_enough else []
-        if rungs and not all(loop in survey for loop in targets):  # too much of one size can rule a loop out again
-            del rungs[rungs.index(max(rungs[4::4] or rungs, key=score)) + 1 :]
-        if not rungs or (best := score(rungs[-1])) < score(start) + (not is_long_enough):
-            return sample
-        tuned = (sample.changed(variable, each) for each in rungs[bisect_left(rungs, best, key=score) :][:8])
-        found = next(filter(self.is_even, tuned), sample)
-        return sample if is_long_enough and _length(self.survey(found)) >= _length(survey) else found
-
-    def resized(self, sample: Sample, changed: Collection[Symbol], is_long: bool) -> Sample:
-        """A sample with its sizes chosen again, if other values have made a difference to the loops."""
+    def moves_loops(self, changed: Collection[Symbol]) -> bool:
         tests = [test for each in self.program.loops if each.is_essential for test in self.program.tests(each.trips)]
-        if (self.program.sources(tests) | {CLUSTER}).isdisjoint(changed):
-            return sample
-        return self.long(sample) if is_long else self.short(sample)
-
-    def ragged(self, long: Sample, short: Sample) -> Sample:
-        """One more of each size that was grown, where no check forbids it."""
-        sample = long
-        for variable, value in long.values.items():
-            if value != short.values[variable] and self.constraints.allowed(sample.values, variable, [value + 1]):
-                sample = sample.changed(variable, value + 1)
-        return sample
-
-    def empty(self, long: Sample) -> Iterator[tuple[Symbol, Sample]]:
-        arrays = {each.args[0] for each in self.usage.parts if each.op == "load"}
-        for variable in self.usage.tested_for_zero:
-            if self.constraints.allowed(long.values, variable, [0]):
-                yield variable, long.changed(variable, 0)
-                if variable in arrays and variable not in long.ascending:
-                    yield variable, long._replace(gap=variable)
-
-
-def _length(survey: Survey) -> int:
-    return sum(trips[0] for trips in survey.values())
+        return not (self.program.sources(tests) | {CLUSTER}).isdisjoint(changed)
 
 
 def _trips(body: list[Action | Loop], moment: Moment) -> Iterator[tuple[Trips, int]]:

@@ -86,7 +86,7 @@ def _blocks_in(shape: Term) -> Term:
     """A cluster's shape that only a compiler can compute is that of the launch."""
     size = library.size_of(shape)
     is_known = all(isinstance(each.key, tree.Parameter) or each.origin == "build" for each in size.symbols)
-    return size if is_known else reduce(partial(apply, "*"), library.CLUSTER_SIZE.values())
+    return size if is_known else reduce(partial(apply, "*"), list[Term](library.CLUSTER_SIZE.values()))
 
 
 def method(run: Machine, site: CallSite) -> Value | None:
