@@ -97,6 +97,8 @@ def kernels_of(source: Source) -> list[Kernel]:
 def _notes(hang: Blame) -> Iterator[str]:
     if values := wording.inputs(hang.sampler, hang.run.sample, hang.assumed):
         yield f"with {values}"
+    if hang.needs_odd_sizes:
+        yield "a longer run with round sizes ends, so it may be that no caller passes these"
     if not hang.run.in_any_order:
         yield "it takes one role getting ahead of another, so it may show only now and then"
     if hang.unknowns:

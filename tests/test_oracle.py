@@ -166,6 +166,15 @@ def test_a_lambda_in_a_switch_macro_is_a_launcher_for_each_case(ask):
     assert {callees(launcher)["k<Wide>"] for launcher in oracle.launchers} == set(oracle.kernels)
 
 
+def test_a_variable_has_its_class_and_its_numbers(ask):
+    text = """template <int N, bool Flag> struct Ring { struct Params { int count; }; };
+    template <class R> __global__ void k() { R ring; typename R::Params params; int plain; }
+    template __global__ void k<Ring<3, true>>();"""
+    ring, params = ask(text).kernels[0].classes.values()
+    assert (ring.name, ring.arguments, ring.offset) == ("Ring", (3, 1), text.index("Ring"))
+    assert (params.name, params.outer) == ("Params", ring)
+
+
 def test_constructors_and_operators(ask):
     (kernel,) = ask("""
     template <int N> struct State {
@@ -383,3 +392,11 @@ def test_a_pingpong_gemm(project):
         ("sm90_pipeline.hpp", "producer_acquire"),
     } <= {(Path(function.path).name, function.name) for function in functions}
     assert not any(function.broken for function in functions)
+
+
+@pytest.mark.corpus
+def test_a_pingpong_gemm_runs_to_its_end(project, run):
+    if arguments._toolkit("nvcc") is None:
+        pytest.skip("CUTLASS needs the CUDA toolkit's headers")
+    project({"gemm.cu": GEMM})
+    assert "ran to its end" in run("--deep", "--barriers", "--cutlass", wheels.cutlass("4.2.0"), "gemm.cu").out

@@ -43,6 +43,7 @@ def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result
                 finished.add(rule.id)
         result.findings = causes.without_echoes(result.findings, rules)
         suppressions.apply(source, result, finished)
+        suppressions.apply_at_causes(result, workspace.source)
     except RefusedError as refusal:
         is_own = refusal.path in ("", path)
         return Result(trouble=[Trouble(path, str(refusal) if is_own else f"includes {refusal.path}, which {refusal}")])

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from cutlint.api import Outcome, Rule, Source, Span
@@ -55,6 +56,18 @@ def apply(source: Source, result: Result, finished: Collection[str]) -> None:
     result.suppressed += len(result.findings) - len(kept)
     result.findings = kept
     result.undecided = [site for site in result.undecided if not any(each.covers(site) for each in found)]
+
+
+def apply_at_causes(result: Result, read: Callable[[str], Source]) -> None:
+    """A story whose cause is in another file is suppressed by a comment there. That file counts it."""
+
+    def is_covered(finding: Finding) -> bool:
+        cause = finding.cause if finding.story else None
+        if cause is None or cause.path == finding.location.path:
+            return False
+        return any(each.covers(replace(finding, location=cause)) for each in _suppressions(read(cause.path)))
+
+    result.findings = [each for each in result.findings if not is_covered(each)]
 
 
 def _suppressions(source: Source) -> Iterator[_Suppression]:

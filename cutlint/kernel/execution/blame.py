@@ -32,6 +32,7 @@ class Blame:
     sampler: Sampler
     run: Run
     fault: Fault
+    needs_odd_sizes: bool = False  # a long run ends, and callers that are not seen may pass no other
 
     @property
     def _program(self) -> Program:
@@ -86,11 +87,10 @@ class Blame:
     def suspects(self) -> list[Symbol]:
         """The sampled values that say who comes and how many are expected, and those that the roles do not share."""
         program, usage, kinds = self._program, self.sampler.usage, self.sampler.kinds
-        actions = self._kin
-        tests = terms.subterms(*(each for action in actions for each in program.conditions(action)))
+        tests = terms.subterms(*(each for action in self._kin for each in program.conditions(action)))
         roles = [each for each in tests if each.op in terms.NEGATED and _has_the_index(each)]
         counts = [
-            program.variables(each) for action in actions for each in action.counts if self._matters(action, each)
+            program.variables(each) for action in self._kin for each in action.counts if self._matters(action, each)
         ]
         found = {*program.sources(counts), *self.sampler.shape}
         found.update(each for role in roles for each in self._near(role))
@@ -118,8 +118,7 @@ class Blame:
     def doubt(self) -> str:
         """Why the fault cannot be trusted, whatever other values do."""
         kinds = self.sampler.kinds
-        guesses = [each for each in self.suspects if kinds[each] in ("guess", "constant")]
-        guesses = [each for each in guesses if each not in (CLUSTER, THREADS) and not each.is_a("sizeof")]
+        guesses = self._guesses(self.suspects)
         if len(guesses) > _MOST_GUESSES:
             return f"`{guesses[0].label}` and `{guesses[1].label}` are only guessed"
         if stray := self._guessed_operand():
@@ -136,23 +135,18 @@ class Blame:
 
     def _guessed_operand(self) -> Symbol | None:
         """A value that was not followed, and that leads some action to a barrier but plays no part in its `init`."""
-        program, init = self._program, self.fault.state.init
+        init, controls = self.fault.state.init, self.sampler.usage.controls
         set_up = [init.event.action] if init else []
-        shared = self._deciding(set_up) | program.sources(
-            [program.variables(e) for each in set_up for e in each.operands]
-        )
-        used = program.sources([program.variables(e) for each in self._kin for e in each.operands])
-        found = [each for each in self.sampler.variables if each in used - shared and not each.is_a("sizeof")]
-        return next(
-            (each for each in found if self.sampler.kinds[each] == "constant" and each.root.is_a("undeclared")), None
-        ) or next(
-            (
-                each
-                for each in found
-                if self.sampler.kinds[each] in ("guess", "constant") and each not in self.sampler.usage.controls
-            ),
-            None,
-        )
+        own = self._placing(self._kin) - self._placing(set_up) - self._deciding(set_up)
+        guessed = [each for each in self._guesses(self.sampler.variables) if each in own]
+        return next((each for each in guessed if each not in controls or each.root.is_a("undeclared")), None)
+
+    def _placing(self, actions: list[Action]) -> frozenset[Symbol]:
+        return self._program.sources([self._program.variables(each) for action in actions for each in action.operands])
+
+    def _guesses(self, variables: list[Symbol]) -> list[Symbol]:
+        found = [each for each in variables if self.sampler.kinds[each] in ("guess", "constant")]
+        return [each for each in found if each not in (CLUSTER, THREADS) and not each.is_a("sizeof")]
 
     @cached_property
     def unknowns(self) -> list[Unknown]:
@@ -176,7 +170,7 @@ class Blame:
     def is_proved(self) -> bool:
         """Whether it is a real instance's, with no unknown in the way, whichever role runs ahead."""
         is_real = self.sampler.case.launch is not None and self.sampler.program.variables.with_arguments
-        return is_real and self.run.in_any_order and not self.assumed and not self.unknowns
+        return is_real and self.run.in_any_order and not (self.assumed or self.unknowns or self.needs_odd_sizes)
 
     @cached_property
     def assumed(self) -> list[Symbol]:

@@ -122,7 +122,9 @@ class _Unroller:
     def _numbers(self, term: Term | None, among: int, action: Action, moment: Moment) -> list[tuple[Number, int]]:
         """An operand's values. It has to be known."""
         found = lanes.groups(moment.of(term) if term else None, among)
-        if term and any(number is None or lanes.is_address(number) for number, _ in found):
+        if any(lanes.is_address(number) for number, _ in found):
+            raise Obstacle("an operand depends on a value in shared memory", action.site, "unknown")
+        if term and any(number is None for number, _ in found):
             raise self._unknown("an operand", action.site, moment, [self.world.variables(term)])
         return found
 

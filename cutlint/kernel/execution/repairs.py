@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from cutlint.flow.library import MAX_THREADS
 from cutlint.kernel.execution import runs
 from cutlint.kernel.execution.blame import Blame
 from cutlint.kernel.execution.events import Obstacle
@@ -12,6 +13,7 @@ from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.execution.runs import Run
 from cutlint.kernel.execution.samples import Sampler
 from cutlint.kernel.execution.valuation import Sample
+from cutlint.values import ranges
 from cutlint.values.terms import Symbol
 
 MOST_REPAIRS = 120  # runs, for one case
@@ -31,7 +33,10 @@ class Repairs:
     def better(self, blame: Blame, given: Symbol | None, resize: Resize | None) -> Run | None:
         """A run that gets past a fault. The variable that is `given` keeps its value, which the code provides for."""
         run, best = blame.run, None
-        for variable, value in in_turn({each: self.sampler.choices(each)[:_MOST_VALUES] for each in blame.suspects}):
+        options = {
+            each: [*self._fitting(blame, each), *self.sampler.choices(each)[:_MOST_VALUES]] for each in blame.suspects
+        }
+        for variable, value in in_turn(options):
             is_new = variable is not given and value != run.sample.values[variable]
             other = self._with(run.sample, variable, value, given, resize) if is_new else None
             if other and _gets_past(other, blame.fault):
@@ -39,6 +44,19 @@ class Repairs:
                     return other
                 best = other if _progress(other) > _progress(best or run) else best
         return best
+
+    def _fitting(self, blame: Blame, variable: Symbol) -> list[int]:
+        """A value at which the barrier's count is what it gets."""
+        fault, tried = blame.fault, range(1, MAX_THREADS + 1)
+        counts = (fault.state.init or fault.at).event.action.counts
+        count = self.sampler.program.variables(counts[-1]) if counts else None
+        if count is None or variable not in count.symbols:
+            return []
+        points: dict[Symbol, ranges.Column] = {
+            e: [n] * len(tried) for e, n in blame.run.sample.values.items() if e in count.symbols
+        }
+        found = ranges.evaluate(count, {**points, variable: tried}, len(tried))
+        return [value for value, number in zip(tried, found, strict=True) if number == fault.gets][:1]
 
     def _with(
         self, sample: Sample, variable: Symbol, value: int, given: Symbol | None, resize: Resize | None

@@ -86,7 +86,7 @@ class Trial:
     def _settled(self, run: Run, given: Symbol | None, resize: Resize | None) -> Run:
         """Note how a run has come out, after an attempt to mend its sample."""
         while run.fault:
-            blame = Blame(self.sampler, run, run.fault)
+            blame = Blame(self.sampler, run, run.fault, resize is None and given is None)
             if (better := self._repairs.better(blame, given, resize)) is None:
                 self._accuse(blame)
                 break
