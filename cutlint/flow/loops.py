@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 from cutlint.cxx import types
@@ -236,12 +237,17 @@ def _is_data(term: Term) -> bool:
     return any(each.origin in ("parameter", "member", "unknown") and not is_fixed(each) for each in term.symbols)
 
 
-def _added(total: Term, carried: Symbol) -> Term | None:
+def _added(last: Term, carried: Symbol) -> Term | None:
     """What one trip adds to a variable, if adding is all that it does."""
-    if total is carried:
-        return ZERO
-    if total.op == "select":
-        yes, no = _added(total.args[1], carried), _added(total.args[2], carried)
-        return terms.select(total.args[0], yes, no) if yes and no else None
-    earlier = _added(total.args[0], carried) if total.op == "+" else None
-    return apply("+", earlier, total.args[1]) if earlier else None
+
+    @cache  # both arms of each branch lead to the same earlier value
+    def part_of(total: Term) -> Term | None:
+        if total is carried:
+            return ZERO
+        if total.op == "select":
+            yes, no = part_of(total.args[1]), part_of(total.args[2])
+            return terms.select(total.args[0], yes, no) if yes and no else None
+        earlier = part_of(total.args[0]) if total.op == "+" else None
+        return apply("+", earlier, total.args[1]) if earlier else None
+
+    return part_of(last)

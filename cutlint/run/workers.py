@@ -91,7 +91,7 @@ def _start(serve: Callable[[Connection], None], workers: list[_Worker], queue: d
                 serve(theirs)
             finally:
                 os._exit(1)
-        theirs.close()
+        del theirs  # this closes it; Python would swallow a Ctrl-C that came during its `__del__`
         workers.append(_Worker(pid, ours, queue))
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, blocked)

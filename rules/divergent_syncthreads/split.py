@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cutlint.api import Effect, Kernel
-from cutlint.flow.effects import Access, Assignment, Operation, Unknown
+from cutlint.flow.effects import Access, Assignment, Operation, Repetition, Unknown
 from cutlint.flow.library import BLOCK_SIZE, WARP
 from cutlint.flow.store import Step
 from cutlint.kernel import barriers, threads
@@ -79,9 +79,8 @@ class Split:
         """What the other threads do in place of the barrier: in their own branches first, then after the test."""
         outer_loops = self.step.parent.steps() if self.step.parent else []
         loop = next((each for each in outer_loops if each.kind == "loop"), None)
-        found = [
-            each for each in self._trace if not isinstance(each, Operation | Assignment) and self._is_for_others(each)
-        ]
+        work = (each for each in self._trace if not isinstance(each, Operation | Assignment | Repetition))
+        found = [*filter(self._is_for_others, work)]
         own = [each for each in found if self._is_theirs_alone(each) and self._is_near(each)]
         if self.step.kind == "exit" and self._leaves_the_kernel:  # a store or two on the way out hold nobody up
             return [

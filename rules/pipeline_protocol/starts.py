@@ -37,14 +37,18 @@ def of_acquire(calls: list[Pipeline]) -> Iterator[Slip]:
 def handed_on(kernel: Kernel, effects: Sequence[Effect]) -> Iterator[Slip]:
     """A kernel hands a collective that is not known a pipeline and its state. `Params::role` says who produces."""
     made = {each.pipeline: each for each in effects if isinstance(each, Pipeline) and each.operation == "construct"}
+    uses: dict[Term, list[tuple[Effect, Value]]] = {}
     for call in effects if made else ():
         for pipeline, state in pairwise(call.handed) if isinstance(call, Unknown) else ():
-            is_state = type_name(state.type).endswith("PipelineState") and pipeline.term in made
-            if is_state and _is_in_producer(kernel, call, pipeline.term):
-                construction, label = made.pop(pipeline.term), "is handed a state with parity 0"
-                story = [(construction.span, "these threads' role is `Producer`"), (call.span, label)]
-                if _is_fresh(state):
-                    yield Slip(call, "the producer starts in the consumer's phase", label, _HELP, story)
+            if type_name(state.type).endswith("PipelineState") and pipeline.term in made:
+                uses.setdefault(pipeline.term, []).append((call, state))
+    for ring, own in uses.items():
+        first = {_is_in_producer(kernel, call, ring): (call, state) for call, state in reversed(own)}
+        # A consumer that starts flipped may release first, and then the producer is right.
+        if True in first and all(_is_fresh(state) for _, state in first.values()):
+            call, label = first[True][0], "is handed a state with parity 0"
+            story = [(made[ring].span, "these threads' role is `Producer`"), (call.span, label)]
+            yield Slip(call, "the producer starts in the consumer's phase", label, _HELP, story)
 
 
 def _is_fresh(state: Value) -> bool:

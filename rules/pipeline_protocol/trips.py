@@ -58,9 +58,16 @@ class _Loop:
                 yield self._slip(call, f"this loop {message.format(name_of(call))}", "on each trip", help)
 
     def _overridden(self) -> set[str]:
-        """The steps that a project's subclass makes with code of its own."""
+        """The steps that a project makes with code of its own: in a subclass, or on the barrier of a state's stage."""
         own = [each for each in self.effects[self.end.start : self.end.order] if isinstance(each, MBarrier)]
-        return {STEPS[name] for each in own for frame in each.frame.outward() if (name := frame.function.name) in STEPS}
+        found = {STEPS[name] for each in own for at in each.frame.outward() if (name := at.function.name) in STEPS}
+        states = {part for each in self._inside if each.state for part in self._moving_parts(each.state.term)}
+        for each in (each for each in own if states & self._moving_parts(each.address)):
+            found |= {"acquire", "wait"} if each.operation == "wait" else {"fill", "release"}
+        return found
+
+    def _moving_parts(self, term: Term) -> set[Symbol]:
+        return {each.root for each in terms.dependencies(term) if self._depends_on_the_trip(each)}
 
     def _slip(self, call: Pipeline, message: str, label: str, help: str) -> Slip:
         head = next((each.span for each in call.loops if each.condition is self.end.trips.test), None)
