@@ -18,7 +18,9 @@ _OPERAND = re.compile(rb'(?:\[\s*(\w+)\s*\]\s*)?("[^"]*")\s*(\()\s*')
 _LITERAL = re.compile(rb'"(?:\([^"]*\)|[^"]*)"|[A-Za-z_#]\w*')
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _INSTRUCTION = re.compile(
-    r"[\s{}]*+(?:[\w$%=]++\s*+:(?!:)[\s{}]*+)*+(?:@\s*(!?\s*[\w%$]+)\s+)?([a-z][\w.:?]*+)(.*)", re.DOTALL
+    r"[\s{}]*+(?:[\w$%=]++\s*+:(?!:)[\s{}]*+)*+(?:@\s*(!?\s*[\w%$]+)\s+)?"
+    r"([a-z](?:[\w.:?]|(?<=[.:x])%(?:\d++|\[\w++\]))*+)(.*)",  # an operand can spell part of it, as in `cta_group::%2`
+    re.DOTALL,
 )
 _PLAIN_OPERAND = re.compile(r"(?:\{[^{}]*+\}|\[[^\[\]]*+\]|[^,])++")
 

@@ -95,15 +95,20 @@ class Sampler:
         quotients = [each for each in self.usage.parts if each.op == "/" and witness.is_fixed(each) and each.symbols]
         others = {*self.usage.extents, *self.usage.stages}
         wishes = [apply(">", each, ZERO) for each in quotients if each.symbols.isdisjoint(others)]
+        # Only a wish: a warp that arrives and then waits is counted twice.
+        wishes += [apply("<=", each, self._size) for each in self.usage.thread_counts if not each.varies]
         return Constraints([each for each in demands if each.symbols & known and not each.varies], wishes)
+
+    @property
+    def _size(self) -> Term:
+        return reduce(partial(apply, "*"), self._block) if self.case.launch else self._bounds
 
     def _plausible(self) -> Iterator[Term]:
         """What goes without saying."""
-        size = reduce(partial(apply, "*"), self._block) if self.case.launch else self._bounds
+        size = self._size
         parts = [each for each in terms.addends(size) if size.op == "+" and each.symbols]
         counts = [each for each in (size, *parts, *self.usage.thread_counts) if not each.varies]
         yield from map(is_a_block, counts)
-        yield from (apply("<=", each, size) for each in self.usage.thread_counts)
         yield apply("<=", THREADS, size)
         if any(isinstance(each, Registers) for each in self.program.trace.effects):
             yield from (apply("==", apply("%", each, Const(4 * library.WARP)), ZERO) for each in (size, *parts))

@@ -46,6 +46,7 @@ _OPERATORS = {
     "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
 }  # fmt: skip
 _ON_MBARRIERS = {"init": "init", "arrive": "expect", "expect_tx": "expect", "complete_tx": "complete"}
+_MAY_LEAVE_THE_BLOCK = re.compile(r"multicast|cta_group::(?!1)")
 _FEW_MATRICES = re.compile(r"matrix\..*\bx([12])\b")
 
 
@@ -117,6 +118,8 @@ class _Asm:
 
     def mbarrier(self, instruction: ptx.Instruction) -> None:
         words, addresses = instruction.opcode.split("."), self.addresses(instruction)
+        if not addresses:
+            self.run.unknown(self.node.span, "the address in this PTX cannot be read", "syntax")
         if not addresses or "inval" in words:
             return
         position = next(at for at, each in enumerate(instruction.operands) if each.startswith("["))
@@ -142,7 +145,7 @@ class _Asm:
     def bulk_copy(self, instruction: ptx.Instruction) -> None:
         opcode, addresses = instruction.opcode, self.addresses(instruction)
         is_store = "bulk_group" in opcode
-        blocks: Term | None = ANY_BLOCK if "multicast" in opcode or "cta_group::2" in opcode else None
+        blocks: Term | None = ANY_BLOCK if _MAY_LEAVE_THE_BLOCK.search(opcode) else None
         size = None
         if not is_store and "tensor" not in opcode and len(instruction.operands) > 3 + bool(blocks):
             size, blocks = self.term(instruction.operands[2]), blocks and self.term(instruction.operands[4])
