@@ -124,3 +124,10 @@ def test_the_map_says_how_a_run_ends(ring, run, count, state, line):
     assert line in run("--barriers", "k.cu").out
     (drawn,) = json.loads(run("--barriers", "--format", "json", "k.cu").out)["maps"]
     assert drawn["run"]["state"] == state
+
+
+def test_a_sum_with_many_branches_in_a_loop_takes_no_time(project, run):
+    terms = "".join(f"if (flags[{n}]) sum += flags[i];" for n in range(60))
+    loop = f"int sum = 0; for (int i = 0; i < n; ++i) {{ {terms} }}"
+    project({"k.cu": f"__global__ void k(int* flags, int n) {{ {loop} if (sum) __syncthreads(); }}"})
+    assert run("k.cu").status == 0

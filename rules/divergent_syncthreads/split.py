@@ -53,7 +53,8 @@ class Split:
 
     @cached_property
     def _trace(self) -> list[Effect]:
-        return next(each.effects for each in self.kernel.traces if each.function is self.barrier.frame.root.function)
+        own = next(each.effects for each in self.kernel.traces if each.function is self.barrier.frame.root.function)
+        return [each for each in own if not isinstance(each, Repetition)]  # the end of a loop is no work
 
     def _is_for_others(self, effect: Effect) -> bool:
         """Whether threads that fail the test can run an effect."""
@@ -79,8 +80,9 @@ class Split:
         """What the other threads do in place of the barrier: in their own branches first, then after the test."""
         outer_loops = self.step.parent.steps() if self.step.parent else []
         loop = next((each for each in outer_loops if each.kind == "loop"), None)
-        work = (each for each in self._trace if not isinstance(each, Operation | Assignment | Repetition))
-        found = [*filter(self._is_for_others, work)]
+        found = [
+            each for each in self._trace if not isinstance(each, Operation | Assignment) and self._is_for_others(each)
+        ]
         own = [each for each in found if self._is_theirs_alone(each) and self._is_near(each)]
         if self.step.kind == "exit" and self._leaves_the_kernel:  # a store or two on the way out hold nobody up
             return [

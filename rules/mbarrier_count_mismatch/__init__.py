@@ -17,8 +17,8 @@ class MbarrierCountMismatch(Rule):
     """An mbarrier that expects other arrivals or bytes than it gets.
 
     A phase ends when as many threads have arrived as `init` says, and all the bytes that were expected have come. Each
-    thread counts, not each warp. With too high a count or too many bytes the phase never ends. With too few it ends early,
-    and the waiters lose track of it (PTX ISA, "mbarrier").
+    thread counts, not each warp. With too high a count or too many bytes the phase never ends. With too few it ends
+    early, and the waiters lose track of it (PTX ISA, "mbarrier").
 
     ```cpp
     empty[s].init(kMathThreads);       // wrong
@@ -26,15 +26,15 @@ class MbarrierCountMismatch(Rule):
     if (lane == 0) empty[stage].arrive();
     ```
 
-    **Proves** (`error`): in a run of a real instance, a phase gets another number of arrivals than `init` or a pipeline's
-    `Params` state, the copies that signal a barrier bring other bytes than it expects, or nothing ever signals a barrier
-    that is waited for. `docs/hangs.md` says how kernels are run.
+    **Proves** (`error`): in a run of a real instance, a phase gets another number of arrivals than `init` or a
+    pipeline's `Params` state, the copies that signal a barrier bring other bytes than it expects, or nothing ever
+    signals a barrier that is waited for. `docs/hangs.md` says how kernels are run.
 
     **Assumes** (`warning`): what the finding's notes name: sampled template arguments, a block that fills its launch
     bounds, one role getting ahead, or a call that was not followed.
 
-    **Cannot see**: the size of a tensor copy, which is in its tensor map, so any such copy brings all of a phase's bytes;
-    kernels that cannot be run (their barriers are undecided); clusters of more than two blocks.
+    **Cannot see**: the size of a tensor copy, which is in its tensor map, so any such copy brings all of a phase's
+    bytes; kernels that cannot be run (their barriers are undecided); clusters of more than two blocks.
     """
 
     id = "mbarrier-count-mismatch"

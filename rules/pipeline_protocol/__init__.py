@@ -48,9 +48,10 @@ _ACCOUNTS = {
 class PipelineProtocol(Rule):
     """Producers and consumers that do not keep to a pipeline's protocol.
 
-    On each trip a producer acquires a stage, fills it and advances its state. A consumer waits, releases and advances. The
-    producer starts with parity 1, the consumer with 0, and each flips it when it wraps round. Both make the same number of
-    trips, and keep their state from tile to tile. Any slip ends in a wait that never passes, or one that passes too early.
+    On each trip a producer acquires a stage, fills it and advances its state. A consumer waits, releases and advances.
+    The producer starts with parity 1, the consumer with 0, and each flips it when it wraps round. Both make the same
+    number of trips, and keep their state from tile to tile. Any slip ends in a wait that never passes, or one that
+    passes too early.
 
     ```cpp
     PipelineState write;                                                 // wrong: the first acquire never returns
@@ -58,13 +59,13 @@ class PipelineProtocol(Rule):
     ```
 
     **Proves** (`error`): a run of a real instance, on small inputs and in every order that is tried, is stuck at an
-    mbarrier whose count is right. That holds for CUTLASS's pipelines and for rings of plain mbarriers. `docs/hangs.md` says
-    how kernels are run.
+    mbarrier whose count is right. That holds for CUTLASS's pipelines and for rings of plain mbarriers. `docs/hangs.md`
+    says how kernels are run.
 
-    **Assumes** (`warning`): what the finding's notes name. Four checks need no run, and so work on one side of a pipeline
-    whose class is not known. They report a loop that makes one of a pair of calls without the other, for as many trips as
-    its input likes; a state that a loop does not advance; one that an outer loop resets; and a producer that starts from a
-    default state. They assume that no other code makes up for it.
+    **Assumes** (`warning`): what the finding's notes name. Four checks need no run, and so work on one side of a
+    pipeline whose class is not known. They report a loop that makes one of a pair of calls without the other, for as
+    many trips as its input likes; a state that a loop does not advance; one that an outer loop resets; and a producer
+    that starts from a default state. They assume that no other code makes up for it.
 
     **Reads names**: the methods of CUTLASS's pipelines, on any class; a type with `Pipeline` in its name; the role
     `Producer`.

@@ -13,7 +13,7 @@ from cutlint.kernel.effects import Pipeline
 from cutlint.kernel.primitives.names import name_of as type_name
 from cutlint.values import terms
 from cutlint.values.substitution import first_trip, substitute
-from cutlint.values.terms import ZERO, Const, Symbol, Term
+from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term
 
 from .calls import STEPS, Slip, name_of
 
@@ -45,7 +45,7 @@ def handed_on(kernel: Kernel, effects: Sequence[Effect]) -> Iterator[Slip]:
     for ring, own in uses.items():
         first = {_is_in_producer(kernel, call, ring): (call, state) for call, state in reversed(own)}
         # A consumer that starts flipped may release first, and then the producer is right.
-        if True in first and all(_is_fresh(state) for _, state in first.values()):
+        if True in first and _is_fresh(first[True][1]) and not (False in first and _is_flipped(first[False][1])):
             call, label = first[True][0], "is handed a state with parity 0"
             story = [(made[ring].span, "these threads' role is `Producer`"), (call.span, label)]
             yield Slip(call, "the producer starts in the consumer's phase", label, _HELP, story)
@@ -57,6 +57,10 @@ def _is_fresh(state: Value) -> bool:
     if isinstance(start, Symbol):
         return start.is_a("changed") and not start.inputs and bool(state.place)
     return all(first_trip(terms.member(start, each)) is ZERO for each in ("index_", "phase_"))
+
+
+def _is_flipped(state: Value) -> bool:
+    return first_trip(terms.member(first_trip(state.term), "phase_")) is ONE
 
 
 def _is_in_producer(kernel: Kernel, call: Effect, pipeline: Term) -> bool:

@@ -17,26 +17,26 @@ from .pool import Pool
 class RegisterBudget(Rule):
     """`setmaxnreg` requests that the block's registers cannot meet.
 
-    Each thread starts with 65,536 registers divided by the threads that the launch bounds put on an SM, rounded down to 8,
-    or with the largest request if that is less. Those are all that the block has: 3 x 168 = 504 for three warpgroups, and
-    not 512. A request for more waits until others have given enough back, which is for ever if the sum is too high. The
-    compiler says nothing, and warps that exit give nothing back.
+    Each thread starts with 65,536 registers divided by the threads that the launch bounds put on an SM, rounded down to
+    8, or with the largest request if that is less. Those are all that the block has: 3 x 168 = 504 for three
+    warpgroups, and not 512. A request for more waits until others have given enough back, which is for ever if the sum
+    is too high. The compiler says nothing, and warps that exit give nothing back.
 
     ```cpp
     warpgroup_reg_dealloc<32>();  // wrong beside two warpgroups with 240: 512
     warpgroup_reg_dealloc<24>();  // right: 504
     ```
 
-    **Proves** (`error`): with a launch's block, the counts that the warps end with add up to more than they started with.
-    A warp that makes no request keeps what it has.
+    **Proves** (`error`): with a launch's block, the counts that the warps end with add up to more than they started
+    with. A warp that makes no request keeps what it has.
 
     **Assumes** (`warning`): that the block fills its launch bounds, where no launch is seen. Template arguments that
-    nothing binds get values which pass the `static_assert`s, and a choice of counts is reported if it fits no block that
-    its branch allows. It also reports a kernel with no `__maxnreg__` whose `__launch_bounds__` lacks its second argument:
-    ptxas drops each `setmaxnreg` there, unless a flag gives it the number.
+    nothing binds get values which pass the `static_assert`s, and a choice of counts is reported if it fits no block
+    that its branch allows. It also reports a kernel with no `__maxnreg__` whose `__launch_bounds__` lacks its second
+    argument: ptxas drops each `setmaxnreg` there, unless a flag gives it the number.
 
-    **Cannot see**: counts and roles that come from an unbound template argument (these sites are undecided); requests that
-    fit in the end, but not at some moment before; builds with `-G` or `-rdc=true`, which drop the requests too.
+    **Cannot see**: counts and roles that come from an unbound template argument (these sites are undecided); requests
+    that fit in the end, but not at some moment before; builds with `-G` or `-rdc=true`, which drop the requests too.
     """
 
     id = "register-budget"

@@ -18,17 +18,17 @@ from . import owners
 class UnmatchedBarrier(Rule):
     """A named barrier whose waits and arrivals do not pair up.
 
-    A named barrier opens when its count of threads has come. If one side is missing, or skips it on some path, the other
-    waits for ever. If a warp arrives twice before the other side comes, it can fill the phase alone, and the other side
-    then waits for one that never ends (PTX ISA, the instruction `barrier`).
+    A named barrier opens when its count of threads has come. If one side is missing, or skips it on some path, the
+    other waits for ever. If a warp arrives twice before the other side comes, it can fill the phase alone, and the
+    other side then waits for one that never ends (PTX ISA, the instruction `barrier`).
 
     ```cpp
     if (rows == 0) continue;             // wrong: the consumers still wait for this tile
     NamedBarrier::arrive(256, kStaged);
     ```
 
-    **Proves** (`error`): a run of a real instance, on small inputs and in every order that is tried, is stuck at a named
-    barrier, or has one warp arrive twice in a phase. `docs/hangs.md` says how kernels are run.
+    **Proves** (`error`): a run of a real instance, on small inputs and in every order that is tried, is stuck at a
+    named barrier, or has one warp arrive twice in a phase. `docs/hangs.md` says how kernels are run.
 
     **Assumes** (`warning`): what the finding's notes name: sampled template arguments, a block that fills its launch
     bounds, one role getting ahead, or a call that was not followed. With no run, it reports a `NamedBarrier` object

@@ -124,7 +124,8 @@ class Blame:
         if stray := self._guessed_operand():
             return f"which barrier or phase it waits for depends on `{stray.label}`, which is only guessed"
         private = [each for each in self.sampler.variables if each in self._unshared and kinds[each] in _RUN_TIME]
-        is_at_any_size = self.fault.kind in _AT_ANY_SIZE and not self._skipped
+        may_come = any(self._anytime.reach(each.effect.path).possible for each in self._skipped)
+        is_at_any_size = self.fault.kind in _AT_ANY_SIZE and not may_come
         if private and not is_at_any_size:
             return f"only some roles depend on `{private[0].label}`, which may be tied to other values"
         if any(event.place == NOWHERE for role in self.run.roles for event in role.events):
