@@ -41,6 +41,14 @@ def may_hide_by_name(unknown: Unknown, topic: Words) -> bool:
     return name in search.names_reaching(source, topic)
 
 
+def may_reach(function: tree.Function, topic: Words) -> bool:
+    """Whether a function has one of a topic's words, or names something of the project's that leads to one."""
+    source, item = function.span.source, function.item
+    if item is None or search.has_words(source, item, topic):
+        return True
+    return item in search.items_naming(source, search.names_reaching(source, topic))
+
+
 def _has_synchronising_class(of: Term) -> bool:
     """A project's classes are covered by the names that they use; CUTLASS's go by their file."""
     if of.op == "closure" or (of.op == "class" and _synchronises(of.key.definition.span.source)):

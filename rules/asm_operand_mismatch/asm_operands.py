@@ -69,7 +69,7 @@ class Usage:
 
     def missing(self) -> list[str]:
         """The references that have no operand."""
-        text = " ".join(part for each in self.instructions for part in (each.predicate, *each.operands))
+        text = " ".join(part for each in self.instructions for part in (each.predicate, each.opcode, *each.operands))
         return [f"%{name}" for name in dict.fromkeys(_REFERENCE.findall(text)) if name and name not in self._positions]
 
     def written_inputs(self) -> dict[int, Instruction]:

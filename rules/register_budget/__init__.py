@@ -3,11 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, Source, Span
-from cutlint.kernel import sites, threads
+from cutlint.kernel import relevance, sites, threads
 from cutlint.kernel.effects import Registers
 from cutlint.kernel.instances import Case
-from cutlint.kernel.primitives import REGISTERS
-from cutlint.values.terms import ZERO
+from cutlint.kernel.primitives import REGISTERS, WIDE_INSTRUCTIONS
 
 from ..verdicts import Verdict, by_kernel, worst
 from . import pool
@@ -32,8 +31,11 @@ class RegisterBudget(Rule):
 
     **Assumes** (`warning`): that the block fills its launch bounds, where no launch is seen. Template arguments that
     nothing binds get values which pass the `static_assert`s, and a choice of counts is reported if it fits no block
-    that its branch allows. It also reports a kernel with no `__maxnreg__` whose `__launch_bounds__` lacks its second
-    argument: ptxas drops each `setmaxnreg` there, unless a flag gives it the number.
+    that its branch allows. It also reports requests that ptxas drops, unless a flag gives it the starting count. Those
+    are in a kernel with no `__maxnreg__` and no `__launch_bounds__`, or with bounds that lack their second argument and
+    no `wgmma` or `tcgen05`. With either of those, ptxas 13.0 keeps the requests if one instruction needs so many
+    registers that an SM holds only one block. There a sum that is too high is a warning, and one that fits is
+    undecided.
 
     **Cannot see**: counts and roles that come from an unbound template argument (these sites are undecided); requests
     that fit in the end, but not at some moment before; builds with `-G` or `-rdc=true`, which drop the requests too.
@@ -58,12 +60,16 @@ class RegisterBudget(Rule):
     def _verdict(self, kernel: Kernel, requests: list[Registers], source: Source, site: Span) -> Verdict:
         if not kernel.is_kernel:
             return self.undecided(site, "no kernel is seen to reach it")
-        attributes = kernel.traces[0].attributes
-        if "__maxnreg__" not in attributes and attributes.get("__launch_bounds__", [])[1:2] in ([], [ZERO]):
+        if pool.lacks_block_count(kernel) and not _may_fill_an_sm(kernel):
             return self._dropped(kernel, site)
         relevant = pool.relevant(kernel, requests)
         cases = {(case.block, *case.extents, *map(case.bind, relevant)): case for case in kernel.cases}
-        return worst(self._of_case(kernel, case, requests, source, site) for case in cases.values())
+        verdict = worst(self._of_case(kernel, case, requests, source, site) for case in cases.values())
+        if verdict is None and pool.lacks_block_count(kernel):
+            return self.undecided(
+                site, "ptxas keeps it only if the kernel's widest instruction rules out a second block"
+            )
+        return verdict
 
     def _of_case(self, kernel: Kernel, case: Case, requests: list[Registers], source: Source, site: Span) -> Verdict:
         """Each choice of counts that the code's branches make has to fit with some block that is allowed."""
@@ -111,6 +117,7 @@ class RegisterBudget(Rule):
         ]
         site = _site_in(largest, source)
         assumed = ([] if case.block.source == "launch" else [f"a block of {case.block.size}"]) + [case.assumptions]
+        assumed += ["ptxas keeping the requests"] if pool.lacks_block_count(over.kernel) else []
         return site and self.finding(
             site,
             f"the warpgroups ask for {' + '.join(f'{each:g}' for each in groups)} = {sum(groups):g} registers, "
@@ -122,6 +129,14 @@ class RegisterBudget(Rule):
             cause=sites.site_of(largest),
             story=story,
         )
+
+
+def _may_fill_an_sm(kernel: Kernel) -> bool:
+    """From a block's size and its widest instruction, ptxas can work out by itself that an SM holds only one."""
+    trace = kernel.traces[0]
+    return "__launch_bounds__" in trace.attributes and (
+        bool(kernel.unknowns) or relevance.may_reach(trace.function, WIDE_INSTRUCTIONS)
+    )
 
 
 def _is_request(effect: Effect) -> bool:

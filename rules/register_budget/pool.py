@@ -55,6 +55,7 @@ class Pool:
     def entry(self) -> int | None:
         """What each thread starts with, as ptxas derives it."""
         most, blocks = self._number("__launch_bounds__"), self._number("__launch_bounds__", 1)
+        blocks = 1 if lacks_block_count(self.kernel) else blocks  # the most that it can start with
         fits = self._number("__maxnreg__") or (
             most and blocks and _FILE // (math.ceil(most / WARPGROUP) * WARPGROUP * blocks) // 8 * 8
         )
@@ -78,6 +79,11 @@ class Pool:
     def is_plausible(self) -> bool:
         """Whether each role has somebody in it."""
         return self.asked is not None and all(mask for _, mask in self.asked.values())
+
+
+def lacks_block_count(kernel: Kernel) -> bool:
+    attributes = kernel.traces[0].attributes
+    return "__maxnreg__" not in attributes and attributes.get("__launch_bounds__", [])[1:2] in ([], [terms.ZERO])
 
 
 def relevant(kernel: Kernel, requests: list[Registers]) -> list[Term]:

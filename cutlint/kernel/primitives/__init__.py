@@ -38,6 +38,8 @@ SIGNALS = frozenset(
     b"cpasync_barrier_arrive".split()
 )
 REGISTERS = frozenset(b"setmaxnreg warpgroup_reg_alloc warpgroup_reg_dealloc".split())
+# `wgmma` and `tcgen05`, whose operands can be dozens of registers, and what CuTe and CUTLASS issue them with.
+WIDE_INSTRUCTIONS = frozenset(b"wgmma tcgen05 warpgroup_arrive GMMA gemm( TMEM tmem".split())
 HANDSHAKES = NAMED_BARRIERS | MBARRIERS | SIGNALS
 SYNCHRONISATION = HANDSHAKES | BLOCK_BARRIERS | REGISTERS
 BULK_STORES = frozenset(
