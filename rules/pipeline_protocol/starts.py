@@ -43,10 +43,12 @@ def handed_on(kernel: Kernel, effects: Sequence[Effect]) -> Iterator[Slip]:
             if type_name(state.type).endswith("PipelineState") and pipeline.term in made:
                 uses.setdefault(pipeline.term, []).append((call, state))
     for ring, own in uses.items():
-        first = {_is_in_producer(kernel, call, ring): (call, state) for call, state in reversed(own)}
-        # A consumer that starts flipped may release first, and then the producer is right.
-        if True in first and _is_fresh(first[True][1]) and not (False in first and _is_flipped(first[False][1])):
-            call, label = first[True][0], "is handed a state with parity 0"
+        producer = next((each for each in own if _is_in_producer(kernel, each[0], ring)), None)
+        if producer is None or not _is_fresh(producer[1]):
+            continue
+        consumer = next((state for call, state in own if not _is_in_producer(kernel, call, ring)), None)
+        if consumer is None or not _is_flipped(consumer):  # one that starts flipped may release first
+            call, label = producer[0], "is handed a state with parity 0"
             story = [(made[ring].span, "these threads' role is `Producer`"), (call.span, label)]
             yield Slip(call, "the producer starts in the consumer's phase", label, _HELP, story)
 

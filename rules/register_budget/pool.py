@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cutlint.api import Kernel
-from cutlint.flow.library import WARP
+from cutlint.flow.library import MAX_THREADS, WARP
 from cutlint.kernel import threads
 from cutlint.kernel.effects import Registers
 from cutlint.kernel.instances import Case
@@ -127,6 +127,6 @@ def _demands(kernel: Kernel, case: Case) -> Iterator[Term]:
     size: Term = ONE
     for extent in case.extents:
         size = terms.apply("*", size, extent)
-    yield terms.apply("<=", size, Const(1024))
+    yield terms.apply("<=", size, Const(MAX_THREADS))
     for part in (size, *(terms.addends(size) if size.symbols else ())):
         yield terms.apply("==", terms.apply("%", part, Const(WARPGROUP)), terms.ZERO) if part.symbols else ONE
