@@ -50,6 +50,7 @@ class Rule:
     level: ClassVar[Level] = "error"  # the highest that it reports
     on_by_default: ClassVar[bool] = True
     yields_to: ClassVar[tuple[str, ...]] = ()  # rules whose finding, on a line of one of its own, stands for that too
+    split_from: ClassVar[str] = ""  # a rule that used to give its findings, whose comments and baselines cover them
     triggers: ClassVar[tuple[bytes, ...]] = ()  # a file with none of these is not checked; empty means every file
 
     def check(self, source: Source) -> Iterable[Outcome]:
@@ -103,6 +104,7 @@ class Rule:
             tuple((each.location(), each.fingerprint) for each in dict.fromkeys(formerly) if each.source.is_on_disk),
             cause and cause.location(),
             tuple(place.location(text) for place, text in steps),
+            former_rule=self.split_from,
         )
 
     def undecided(self, span: Span, reason: str) -> Undecided:

@@ -72,6 +72,7 @@ class Finding:
     cause: Location | None = field(default=None, repr=False)
     story: tuple[Location, ...] = field(default=(), repr=False)  # its places, in the order in which things happen
     repeats: tuple[Finding, ...] = field(default=(), repr=False)  # those with the same cause, which this one stands for
+    former_rule: str = field(default="", repr=False)  # under which an earlier release reported it
 
     def is_seen_by(self, other: Finding) -> bool:
         """Whether another finding stands, or could stand, on one of this one's lines."""

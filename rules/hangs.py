@@ -14,7 +14,7 @@ from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.execution.outcome import outcome_of
 from cutlint.kernel.execution.program import Action, has_partners
 from cutlint.kernel.execution.story import story_of
-from cutlint.kernel.primitives import HANDSHAKES
+from cutlint.kernel.topics import HANDSHAKES
 from cutlint.syntax.source import Source, Span
 from cutlint.values.terms import Term
 

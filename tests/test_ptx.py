@@ -7,7 +7,7 @@ import pytest
 
 from cutlint.kernel import barriers
 from cutlint.kernel.model import model_of
-from cutlint.kernel.primitives import NAMED_BARRIERS
+from cutlint.kernel.topics import NAMED_BARRIERS
 from cutlint.project.includes import Workspace
 from cutlint.run import engine
 from cutlint.run.settings import Settings

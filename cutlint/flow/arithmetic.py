@@ -7,10 +7,11 @@ from cutlint.flow import layout
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import NO_ORIGIN, Origin, Ref, Value
 from cutlint.values import terms
-from cutlint.values.terms import BINARY, NEGATED, ZERO, Const, Term, apply
+from cutlint.values.terms import BINARY, NEGATED, ZERO, Const, Symbol, Term, apply
 
 _SIGN_MATTERS = frozenset([*NEGATED, "/", "%", ">>"])
 _SHIFTS = ("<<", ">>")
+_QUOTIENT = "a quotient of integers"
 _FIRST_USER = "FirstUserBarrier"
 
 
@@ -19,8 +20,7 @@ def binary(run: Machine, op: str, left: Value, right: Value) -> Value:
         return Value(run.opaque(op, f"operator{op}()", left.term, right.term))
     is_test = op in NEGATED
     if "builtin" in (left.type.op, right.type.op):  # floating point
-        made = run.opaque(op, "(…)", left.term, right.term)
-        return Value(terms.truth(made), types.BOOL) if is_test else Value(made, types.DOUBLE)
+        return _of_floats(run, op, left, right)
     if op in ("+", "-") and (moved := _pointer_arithmetic(run, op, left, right)):
         return moved
     first, second = types.integer_of(left.type), types.integer_of(right.type)
@@ -34,6 +34,23 @@ def binary(run: Machine, op: str, left: Value, right: Value) -> Value:
         term = _wrapped(run, op, term, of.key, b) if isinstance(term, Const) else types.fitted(term, of.key)
     origin = _origin(op, left, right) if op in ("+", "-") else NO_ORIGIN
     return Value(term, types.BOOL if is_test else of, origin=origin)
+
+
+def _of_floats(run: Machine, op: str, left: Value, right: Value) -> Value:
+    """Nothing is known of them, but for `i < n / 32.f`, with which kernels round up."""
+    is_integer, made = types.integer_of(left.type) is not None, right.term
+    if is_integer and op in NEGATED and isinstance(made, Symbol) and made.key == ("opaque", _QUOTIENT):
+        return Value(apply(op, apply("*", left.term, made.inputs[1]), made.inputs[0]), types.BOOL)
+    if (
+        is_integer
+        and op == "/"
+        and isinstance(made, Symbol)
+        and made.is_a("float")
+        and made.inputs not in ((), (ZERO,))
+    ):
+        return Value(run.opaque(_QUOTIENT, "(…)", left.term, *made.inputs), types.DOUBLE)
+    made = run.opaque(op, "(…)", left.term, right.term)
+    return Value(terms.truth(made), types.BOOL) if op in NEGATED else Value(made, types.DOUBLE)
 
 
 def _as(term: Term, own: types.Integer, common: types.Integer, op: str) -> Term:

@@ -36,7 +36,7 @@ def evaluate(run: Machine, node: tree.Call, scope: Scope) -> Value:
 
 def _receiver(run: Machine, callee: tree.Member, scope: Scope) -> Value:
     found = run.evaluate(callee.receiver, scope)
-    return memory.element(run, found, ZERO) if callee.is_arrow else found
+    return memory.element(run, found, ZERO) if callee.is_arrow else memory.only_named(run, found)
 
 
 def _by_name(run: Machine, callee: tree.Name, site: CallSite) -> Value:

@@ -154,10 +154,16 @@ def enter(run: Machine, choice: Choice, site: CallSite, frame: Frame, prologue: 
     if returned is None:
         return NOTHING if of in (None, types.VOID) else Value(run.fresh(f"{site.name}()"), of or types.UNKNOWN)
     if is_single and (function.returns_reference or returned.type.op == "class"):
-        return returned if function.returns_reference else copied(run, returned)
+        return _referred_to(run, site, returned) if function.returns_reference else copied(run, returned)
     found = run.at(result, returned.type)
     is_inner = found.origin.passed and found.origin.passed.call == site.span  # this call computes; it uses nothing
     return Value(found.term, found.type, origin=found.origin._replace(passed=None) if is_inner else found.origin)
+
+
+def _referred_to(run: Machine, site: CallSite, returned: Value) -> Value:
+    """An accessor only names an element of shared memory. Its caller reads it."""
+    is_element = returned.load is not None and isinstance(returned.place, Term) and memory.is_shared(returned.place)
+    return memory.loaded(run, site.span, None, returned) if is_element else returned
 
 
 def copied(run: Machine, value: Value, declaration: tree.Declaration | None = None) -> Value:
@@ -213,6 +219,7 @@ def bound(run: Machine, variable: tree.Variable, value: Value, scope: Scope) -> 
             is_alias = is_same and isinstance(value.place, Ref)  # it shows later writes to the variable
             value = value if is_same else run.convert(value, of, variable.span)
             return Value(value.term, value.type, value.place if is_alias else None, value.origin)
+        memory.only_named(run, value)
         return Value(value.term, of if value.type is types.UNKNOWN else value.type, value.place)
     value = run.convert(value, of, variable.span)
     if value.type.op == "array":
@@ -254,6 +261,8 @@ def unresolved(run: Machine, site: CallSite) -> Value:
         run.unknown_call(site, _why_not_found(site), "call", is_on_dependent_type)
     inputs = [each.term for each in site.arguments]
     for value in site.arguments:
+        if site.is_statement:  # it may be taken by reference
+            memory.only_named(run, value)
         if value.term.op == "closure":
             call_back(run, value.term.key, site.span, _trips(site))
         elif value.term.op == "address":

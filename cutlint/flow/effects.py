@@ -94,8 +94,11 @@ class Effect:
 
     def excludes(self, other: Effect, by_thread: bool = False) -> bool:
         """Whether no run has both: by a template argument or an `#if`, and with `by_thread` by any test."""
-        known = other.path.known
-        return any(terms.negate(each) in known and (by_thread or is_fixed(each)) for each in self.path.known)
+        return any(
+            theirs.decide(each) is FALSE and (by_thread or is_fixed(each))
+            for own, theirs in ((self.path, other.path), (other.path, self.path))
+            for each in own.known - theirs.known
+        )
 
     @property
     def is_guess(self) -> bool:
@@ -163,15 +166,23 @@ class Work(Effect):
     kind = "work"
 
 
+# A "named" place is bound to a reference, or has its address taken. A "matrix" is moved by a whole warp.
+# A "member" is an element of what may be an array inside an object, such as a kernel's parameters.
+Manner = Literal["plain", "named", "member", "atomic", "matrix", "cp.async"]
+
+
 @dataclass(slots=True, eq=False)
 class Access(Effect):
-    """A load or a store of `size` bytes at `pointer + offset`. Only a CuTe view has no size."""
+    """A load or a store of `size` bytes, in the element at `pointer + offset`. Only a CuTe view has no size."""
 
     kind = "access"
     is_store: bool
     pointer: Term
     offset: Term
     size: Term | None
+    address: Term  # of the very bytes, which may be a member of the element
+    stored: Term | None = None  # unless it is computed from what was there
+    manner: Manner = "plain"
 
 
 @dataclass(slots=True, eq=False)

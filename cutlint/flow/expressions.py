@@ -55,8 +55,15 @@ def _name(run: Machine, node: tree.Name, scope: Scope) -> Value:
         this = scope.local("this")
         name = node.parts[-1].name
         whole = memory.element(run, this, ZERO) if this else Value(run.opaque(found.term, "an object"))
-        return memory.member_of(run, whole, name, found.term)
-    return found
+        found = memory.member_of(run, whole, name, found.term)
+    return _from_shared_memory(run, node, found) if found.place else found
+
+
+def _from_shared_memory(run: Machine, node: tree.Node, found: Value) -> Value:
+    """A variable, a reference or a member is read without a pointer."""
+    is_number = found.type.op in ("integer", "enum", "builtin", "pointer", "template")
+    is_read = is_number and isinstance(found.place, Term) and memory.is_shared(found.place)
+    return memory.loaded(run, node.span, None, found) if is_read else found
 
 
 def _derived(run: Machine, node: tree.Derived, scope: Scope) -> Value:
@@ -73,6 +80,8 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
     """An expression that may be written to, and the pointer through which it is reached. Nothing is loaded."""
     if isinstance(node, tree.Index):
         base, index = run.evaluate(node.base, scope), run.evaluate(node.index, scope)
+        if base.type.op != "pointer":
+            memory.only_named(run, base)
         if run.notes_subscripts:
             bounds.note_subscript(run, node.span, base, index.term)
         if base.type.op == "class" and not base.type.key.definition.span.source.is_cutlass:
@@ -95,22 +104,22 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
             whole, pointer_or_none = memory.element(run, whole, ZERO), whole
         part = memory.field_of(run, whole, node.part.name)
         return part, pointer_or_none
-    return run.evaluate(node, scope), None
+    return memory.only_named(run, run.evaluate(node, scope)), None
 
 
 def _loaded(run: Machine, node: tree.Node, scope: Scope) -> Value:
     found, pointer = _place(run, node, scope)
     may_be_empty = isinstance(node, tree.Unary) and isinstance(found.type, Symbol)  # as `*shared_storage` may
-    if pointer and not may_be_empty:
-        memory.note_access(run, node.span, pointer, found, is_store=False)
-    return found
+    if pointer is None:
+        return _from_shared_memory(run, node, found) if isinstance(node, tree.Member) else found
+    return found if may_be_empty else memory.loaded(run, node.span, pointer, found)
 
 
 def _unary(run: Machine, node: tree.Unary, scope: Scope) -> Value:
     if node.op == "*":
         return _loaded(run, node, scope)
     if node.op == "&":
-        return memory.address_of(_place(run, node.operand, scope)[0])
+        return memory.address_of(memory.only_named(run, _place(run, node.operand, scope)[0]))
     if node.op == "...":
         items = _expanded(run, node.operand, scope)
         return Value(run.evaluate(node.operand, scope).term if items is None else UNSET, PACK, items=items)
@@ -226,6 +235,8 @@ def _overloaded(run: Machine, op: str, span: Span, left: Value, given: list[Valu
 def _assign(run: Machine, node: tree.Assign, scope: Scope) -> Value:
     value = run.evaluate(node.value, scope)
     target, pointer = _place(run, node.target, scope)
+    memory.only_named(run, target)
+    stored = value.term if node.op in ("", "|", "&") else None  # to do these twice changes nothing
     if node.op and _class_of(target.type):
         is_step = node.value.span == node.span
         before = run.mark()
@@ -235,19 +246,20 @@ def _assign(run: Machine, node: tree.Assign, scope: Scope) -> Value:
     elif node.op:
         value = arithmetic.binary(run, node.op, target, value)
     value = run.convert(value, target.type, node.span)
-    if pointer:
-        memory.note_access(run, node.span, pointer, target, is_store=True)
-    elif run.is_device and (isinstance(node.target, tree.Call) or isinstance(target.place, Term)):
-        run.effects.append(
-            Access(
-                *run.here(node.span), True, target.place if isinstance(target.place, Term) else target.term, ZERO, None
-            )
-        )
+    _note_store(run, node, pointer, target, stored)
     memory.store(run, target, value)
     if isinstance(target.place, Ref) and (not run.is_device or (value.term.args and target.place.path)):
         name = target.place.name.rpartition(".")[2]
         run.effects.append(Assignment(*run.here(node.span), name, value.term, bool(target.place.path), node.value.span))
     return Value(target.term, target.type) if node.is_postfix else Value(value.term, value.type, target.place)
+
+
+def _note_store(run: Machine, node: tree.Assign, pointer: Value | None, target: Value, stored: Term | None) -> None:
+    if pointer or isinstance(target.place, Term):
+        if access := memory.note_access(run, node.span, pointer, target, is_store=True):
+            access.stored = stored
+    elif run.is_device and isinstance(node.target, tree.Call):  # an element of a CuTe tensor
+        run.effects.append(Access(*run.here(node.span), True, target.term, ZERO, None, target.term, stored))
 
 
 def _conditional(run: Machine, node: tree.Conditional, scope: Scope) -> Value:
@@ -279,7 +291,8 @@ def _cast(run: Machine, node: tree.Cast, scope: Scope) -> Value:
     if named.type is not types.TYPE and (named.type is not types.UNKNOWN or is_signed):
         return Value(run.opaque(node, node.span.text[:60], named.term, value.term))
     if node.is_reference:
-        return Value(value.term, value.type if isinstance(named.term, Symbol) else named.term, value.place)
+        of = value.type if isinstance(named.term, Symbol) else named.term
+        return Value(value.term, of, value.place, load=value.load)
     return run.convert(value, named.term, node.span)
 
 

@@ -291,6 +291,18 @@ def in_block(address: Term, rank: Term) -> Term:
     return apply("+", apply("&", address, Const(2**RANK_SHIFT - 1)), apply("<<", rank, Const(RANK_SHIFT)))
 
 
+def block_of(address: Term) -> Term | None:
+    """The rank that `in_block` has given an address, to which offsets may have been added since."""
+    for part in terms.addends(address):
+        if part.op == "<<" and part.args[1] is Const(RANK_SHIFT):
+            return part.args[0]
+    base, *offsets = terms.addends(address)
+    if base.op == "&" and base.args[1] is Const(2**RANK_SHIFT - 1):  # a constant rank has been folded
+        return Const(sum(each.value for each in offsets if isinstance(each, Const)) >> RANK_SHIFT)
+    whole = base.root.inputs[0] if isinstance(base, Symbol) and base.root.is_a("whole") else None
+    return block_of(whole) if whole else None
+
+
 def in_one_lane(value: Term, lane: Term) -> Term | None:
     """What a shuffle from one lane gives the whole warp."""
     if _is_same_in_a_warp(value):

@@ -17,7 +17,7 @@ from cutlint.syntax.repairs import CALL_OPERATOR, INDEX_MARK
 from cutlint.values.terms import FALSE, ONE, TRUE, Const, Symbol, Term
 
 UNPARSED = "this code does not parse"
-_A_NUMBER = Symbol("unknown", "float", "a floating-point number")
+_WHOLE = re.compile(r"(\d{1,9})\.0*[fF]?")
 _CHARACTER = re.compile(rb"'([^\\])'")
 _CASTS = (*nodes.NAMED_CASTS, "dynamic_cast")
 
@@ -60,9 +60,11 @@ def _number(reader: Reader, node: Node) -> tree.Node:
     span, spelled = reader.span(node), reader.word(node)
     found = types.literal(spelled.lstrip("+-"))
     if found is None:
-        return tree.Literal(span, _A_NUMBER, types.DOUBLE)
-    number = tree.Literal(span, Const(found[0]), found[1])
-    return tree.Unary(span, "-", number) if spelled.startswith("-") else number
+        whole = tuple(Const(int(each[1])) for each in [_WHOLE.fullmatch(spelled)] if each)
+        number = Symbol("unknown", ("float", spelled), "a floating-point number", inputs=whole)
+        return tree.Literal(span, number, types.DOUBLE)
+    literal = tree.Literal(span, Const(found[0]), found[1])
+    return tree.Unary(span, "-", literal) if spelled.startswith("-") else literal
 
 
 def _character(reader: Reader, node: Node) -> tree.Node:

@@ -127,12 +127,53 @@ def address_of(value: Value) -> Value:
     return Value(value.place or value.term, types.pointer(value.type))
 
 
-def note_access(run: Machine, span: Span, pointer: Value, accessed: Value, is_store: bool) -> None:
+def is_shared(address: Term) -> bool:
+    """Whether an address is plainly in a `__shared__` variable."""
+    base = split(address)[0]
+    root = base.root if isinstance(base, Symbol) else None
+    return root is not None and (root.origin == "shared" or (root.is_a("whole") and is_shared(root.inputs[0])))
+
+
+def note_access(run: Machine, span: Span, pointer: Value | None, accessed: Value, is_store: bool) -> Access | None:
+    """With no pointer, it is a variable in shared memory, a reference or a member of one."""
     address = accessed.place
-    if isinstance(address, Term) and address.op != "within" and run.is_device and accessed.type.op != "array":
-        offset = address.args[1] if address is not pointer.term and address.op == "+" else ZERO
-        size = layout.size_of(run, accessed.type)
-        run.effects.append(Access(*run.here(span), is_store, pointer.term, offset, size))
+    if not isinstance(address, Term) or address.op == "within" or not run.is_device or accessed.type.op == "array":
+        return None
+    start = pointer.term if pointer else address
+    offset = address.args[1] if address is not start and address.op == "+" else ZERO
+    if pointer and _was_in_shared_memory(pointer):
+        address = run.opaque("pointee", "(…)", address)
+    access = Access(*run.here(span), is_store, start, offset, layout.size_of(run, accessed.type), address)
+    if pointer and pointer.type.op != "pointer" and isinstance(pointer.place, Ref):
+        access.manner = "member"
+    run.effects.append(access)
+    return access
+
+
+def _was_in_shared_memory(pointer: Value) -> bool:
+    """Whether a pointer has itself been loaded from there. It can point anywhere."""
+    base = split(pointer.term)[0]
+    while isinstance(base, Symbol) and base.base and base.step.isidentifier():
+        base = base.base
+    return pointer.type.op == "pointer" and isinstance(base, Symbol) and base.step == "[]" and is_shared(base)
+
+
+def loaded(run: Machine, span: Span, pointer: Value | None, found: Value) -> Value:
+    """A value that is read from its address."""
+    access = note_access(run, span, pointer, found, is_store=False)
+    if access is None:
+        return found
+    if found.type is types.UNKNOWN and isinstance(found.place, Symbol) and found.place.step.isidentifier():
+        access.manner = "named"  # the member may be an array
+    return Value(found.term, found.type, found.place, found.origin, found.items, found.variable, access.order)
+
+
+def only_named(run: Machine, value: Value) -> Value:
+    """An expression turns out to stand for its place, so nothing has been loaded."""
+    for effect in run.effects[value.load : value.load + 1] if value.load is not None else ():
+        if isinstance(effect, Access) and not effect.is_store:
+            effect.manner = "named"
+    return value
 
 
 def store(run: Machine, target: Value, value: Value) -> None:

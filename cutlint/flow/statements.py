@@ -76,6 +76,8 @@ def _exit(run: Machine, node: tree.Exit, scope: Scope) -> None:
         return
     if node.value and run.result:
         value = run.evaluate(node.value, scope)
+        if run.frame.function.returns_reference:
+            memory.only_named(run, value)
         if run.result_type and not (run.frame.function.returns_reference and value.place):
             value = run.convert(value, run.result_type, node.span)
         elif value.type is not types.unpacked(value.type):

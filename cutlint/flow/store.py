@@ -53,6 +53,7 @@ class Value:
     origin: Origin = NO_ORIGIN
     items: list[Value] | None = None  # of a braced list or a pack; a function's template arguments
     variable: tree.Variable | None = None  # that a scope has it under
+    load: int | None = None  # which of the run's effects has read it from memory
 
 
 class Step:

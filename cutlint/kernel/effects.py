@@ -54,7 +54,7 @@ class WarpOperation(Effect):
 
     kind = "warp"
     name: str
-    operands: list[Operand]
+    mask: Operand | None
 
 
 @dataclass(slots=True, eq=False)
@@ -96,19 +96,83 @@ class Pipeline(Effect):
 @dataclass(slots=True, eq=False)
 class Fence(Effect):
     kind = "fence"
-    orders: Literal["async proxy", "mbarrier init"]
+    orders: Literal["async proxy", "mbarrier init", "map release", "map acquire"]
 
 
 @dataclass(slots=True, eq=False)
 class BulkCopy(Effect):
-    """A TMA or bulk copy. `operands` are the shared memory that it reads or writes, and a load's mbarrier."""
+    """A TMA or bulk copy. CuTe's `tma.with(barrier)` is one too, of which only the barrier and the map are known."""
 
     kind = "copy"
     is_store: bool
-    operands: list[Term]
+    shared: Term | None  # what it reads or writes there
+    remote: Sequence[Term] = ()  # the operands that may be its tensor map, or its address in global memory
     barriers: Sequence[Term] = ()  # the operands of a load that may be its mbarrier
     size: Term | None = None  # in bytes
     blocks: Term | None = None  # as an `MBarrier`'s
+
+
+# The kinds of asynchronous work that a thread waits for by itself. Each finishes in order.
+Queue = Literal["cp.async", "bulk", "wgmma", "tcgen05.ld", "tcgen05.st"]
+
+
+@dataclass(slots=True, eq=False)
+class Issue(Effect):
+    """Work for the tensor cores or on tensor memory. `operands` may be what it reads from shared memory."""
+
+    queue: Queue
+    operands: Sequence[Term] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Commit(Effect):
+    """Closes a group of the thread's asynchronous work."""
+
+    queue: Queue
+
+
+@dataclass(slots=True, eq=False)
+class Drain(Effect):
+    """Waits for all but the latest `pending` groups. With None it waits for all work, committed or not."""
+
+    queue: Queue
+    pending: Term | None = None
+
+
+@dataclass(slots=True, eq=False)
+class TensorMemory(Effect):
+    operation: Literal["allocate", "free"]
+    is_for_a_pair: bool
+
+
+@dataclass(slots=True, eq=False)
+class MapUpdate(Effect):
+    """A change to a tensor map in global memory. One that is copied there from shared memory is released with it."""
+
+    address: Term
+    is_released: bool
+
+
+@dataclass(slots=True, eq=False)
+class GridWait(Effect):
+    """`griddepcontrol.wait`. CUTLASS's wrapper is empty unless the build defines a macro."""
+
+    is_cutlass: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Collective(Effect):
+    """One of cub's algorithms for a whole block. It uses its `TempStorage` before and after its own barriers."""
+
+    name: str
+    storage: Term
+
+
+@dataclass(slots=True, eq=False)
+class Foreign(Effect):
+    """A call for its value, whose definition was not found and whose name says that threads work together in it."""
+
+    name: str
 
 
 @dataclass(slots=True, eq=False)
@@ -137,6 +201,7 @@ class Launch(Effect):
     shared_memory: Operand | None
     stream: Operand | None
     attributes: Operand | None
+    overlaps: Term  # whether it may start before the stream's previous kernel ends
     arguments: list[Operand]
     head: Span
     settings: list[Span]

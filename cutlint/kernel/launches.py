@@ -27,7 +27,8 @@ class _Spelling(NamedTuple):
 
 
 _RUNTIME = _Spelling(("kernel", "grid", "block", "addresses", "shared_memory", "stream"))
-_CONFIG = ("grid", "block", "shared_memory", "stream", "attributes")
+_CONFIG = ("grid", "block", "shared_memory", "stream", "attributes", "count")
+_SERIALIZATION = "cudaLaunchAttributeProgrammaticStreamSerialization"
 _SPELLINGS = {
     "cudaLaunchKernel": _RUNTIME,
     "cudaLaunchCooperativeKernel": _RUNTIME,
@@ -152,6 +153,7 @@ def _launch(run: Machine, parts: dict[str, Operand], given: list[Operand], writt
         shared_memory=parts.get("shared_memory"),
         stream=parts.get("stream"),
         attributes=parts.get("attributes"),
+        overlaps=_overlaps(run, parts),
         arguments=[] if any(each.value.type is PACK for each in given) else given,
         head=written.head,
         settings=written.settings,
@@ -159,6 +161,28 @@ def _launch(run: Machine, parts: dict[str, Operand], given: list[Operand], writt
         oracle=_oracle(run, chosen.candidate.function) if chosen else None,
     )
     run.effects.append(launch)
+
+
+def _overlaps(run: Machine, parts: dict[str, Operand]) -> Term:
+    """Whether a launch is seen to ask for programmatic serialization. CUTLASS's launchers take a flag for it."""
+    given = parts.get("attributes")
+    if given is None or "config" not in parts:
+        return terms.truth(given.term) if given else ZERO
+    found: Term = ZERO
+    for attribute in _attributes(run, given.term):
+        if any(getattr(each, "name", "") == _SERIALIZATION for each in terms.member(attribute, "id").symbols):
+            is_allowed = terms.member(terms.member(attribute, "val"), "programmaticStreamSerializationAllowed")
+            found = terms.apply("||", found, is_allowed)
+    count = parts.get("count")
+    return terms.apply("&&", found, count.term) if count else found
+
+
+def _attributes(run: Machine, pointer: Term) -> list[Term]:
+    """The objects that a pointer to one attribute, or to an array of them, leads to."""
+    if pointer.op == "select":
+        return [each for arm in pointer.args[1:] for each in _attributes(run, arm)]
+    whole = run.read(pointer.key) if pointer.op in ("within", "address") and isinstance(pointer.key, Ref) else pointer
+    return [whole, *(terms.member(whole, str(position)) for position in range(memory.MOST_FOLLOWED))]
 
 
 def _overload(run: Machine, kernel: Term, given: list[Operand]) -> overloads.Choice | None:

@@ -17,8 +17,9 @@ from cutlint.kernel.effects import Launch
 from cutlint.kernel.generalise import covering
 from cutlint.kernel.hosts import Callers, Launched
 from cutlint.kernel.instances import MOST_CASES, Case, Instance
-from cutlint.kernel.primitives import CUDA, SYNCHRONISATION
+from cutlint.kernel.primitives import CUDA
 from cutlint.kernel.search import Place, Words
+from cutlint.kernel.topics import SYNCHRONISATION
 from cutlint.syntax.outline import Item
 from cutlint.syntax.source import Source, Span, remembered
 from cutlint.values import terms

@@ -41,6 +41,11 @@ def may_hide_by_name(unknown: Unknown, topic: Words) -> bool:
     return name in search.names_reaching(source, topic)
 
 
+def is_known_to_reach(unknown: Unknown, topic: Words) -> bool:
+    """Whether one of the project's functions by its name reaches the topic."""
+    return unknown.name.encode() in search.names_reaching(unknown.span.source, topic)
+
+
 def may_reach(function: tree.Function, topic: Words) -> bool:
     """Whether a function has one of a topic's words, or names something of the project's that leads to one."""
     source, item = function.span.source, function.item

@@ -13,7 +13,7 @@ from cutlint.flow.lowering import annotations_of
 from cutlint.syntax import prepass
 from cutlint.syntax.directives import macros_in
 from cutlint.syntax.outline import Block, Item
-from cutlint.syntax.source import Source, remembered, words_in
+from cutlint.syntax.source import Source, Span, remembered, words_in
 
 Words = frozenset[bytes]
 _MEMBER = rb"(?:\w+(?:\.|->))*+(\w++)(?![(\[<.]|\s*::)"
@@ -78,7 +78,9 @@ def length_at(source: Source, topic: Words, offset: int) -> int:
 
 def _is_code(source: Source, start: int, end: int) -> bool:
     code = source.prepared.with_macros
-    if code[start:end].strip():
+    if code[start:end].strip() or any(
+        each.contains(Span(source, start, end)) for each in source.annotations(start - 16, end)
+    ):
         return True
     statement = code.rfind(b";", 0, start)
     is_in_string = code.count(b'"', statement + 1, start) % 2 == 1
@@ -141,6 +143,14 @@ def _first_names(source: Source, topic: Words) -> frozenset[bytes]:
 
 def _own_headers(source: Source) -> list[Source]:
     return [each for each in source.surroundings.visible(source) if each is source or not each.is_cutlass]
+
+
+def is_near(source: Source, topic: Words) -> bool:
+    """Whether a file with a kernel in it, one of the project's headers that it includes, or an includer has a word."""
+    if not _kernels(source) or source.is_cutlass:
+        return False
+    files = (*_own_headers(source), *source.surroundings.includers(source))
+    return any(_may_mention(each, topic) for each in files)
 
 
 @remembered

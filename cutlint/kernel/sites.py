@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from cutlint.flow.effects import Effect
 from cutlint.syntax.source import Span
@@ -54,3 +55,12 @@ def name_of(address: Term) -> str:
         parts = [*(repr(each) for each in fixed if each.symbols), *([str(total)] if total else [])]
         return " + ".join([base.name, *(["…"] if len(parts) > 2 else []), *parts[-2:]])
     return base.name if isinstance(base, Symbol) else repr(base)
+
+
+def beside(effect: Effect, others: Iterable[Effect]) -> Span:
+    """An effect's place in the innermost function that leads to the others too, or in a lambda of that function."""
+    shared = set(effect.frame.outward()).intersection(*(each.frame.outward() for each in others))
+    functions = [frame.function for frame in effect.frame.outward() if frame in shared] or [effect.frame.root.function]
+    bodies = [each.extent for each in functions if each.item and each.extent]
+    body = next((each for each in bodies if functions[0].item or each.contains(functions[0].span)), None)
+    return next((call for call in reversed(effect.calls) if body and body.contains(call)), effect.span)

@@ -30,7 +30,8 @@ def _entry(finding: Finding, root: str) -> _Entry:
 
 def _former_entries(finding: Finding, root: str) -> list[_Entry]:
     moved = (dataclasses.replace(finding, location=place, fingerprint=digest) for place, digest in finding.formerly)
-    return [_entry(each, root) for each in moved]
+    entries = [_entry(each, root) for each in (finding, *moved)]
+    return entries + [each._replace(rule=finding.former_rule) for each in entries if finding.former_rule]
 
 
 def _take(left: Counter[_Entry], entries: list[_Entry]) -> bool:

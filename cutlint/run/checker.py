@@ -6,13 +6,14 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from cutlint import limits
 from cutlint.api import Clean, Rule
 from cutlint.errors import RefusedError
 from cutlint.findings import Finding, Result, Trouble, Undecided
 from cutlint.project.includes import Workspace
-from cutlint.run import causes, suppressions
+from cutlint.run import causes, registry, suppressions
 from cutlint.syntax.source import Source
 
 _MOST_VARIANTS = 8
@@ -42,7 +43,7 @@ def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result
             if len(result.trouble) == troubles:
                 finished.add(rule.id)
         result.findings = causes.without_echoes(result.findings, rules)
-        suppressions.apply(source, result, finished)
+        suppressions.apply(source, result, finished, partial(_heirs, source))
         suppressions.apply_at_causes(result, workspace.source)
     except RefusedError as refusal:
         is_own = refusal.path in ("", path)
@@ -55,6 +56,14 @@ def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result
     if not is_shared and not (result.read_includers and workspace.includers(source)):
         source.forget()
     return result
+
+
+def _heirs(source: Source, rule_id: str) -> list[Finding]:
+    found = Result()
+    for rule in map(registry.load, registry.installed()):
+        if rule.split_from == rule_id:
+            _run(rule, source, found)
+    return found.findings
 
 
 def _run(rule: Rule, source: Source, result: Result) -> None:

@@ -7,7 +7,7 @@ from cutlint.findings import Location, Trouble
 from cutlint.kernel import deep
 from cutlint.kernel.barrier_maps import BarrierMap, empty_map
 from cutlint.kernel.model import model_of
-from cutlint.kernel.primitives import HANDSHAKES
+from cutlint.kernel.topics import HANDSHAKES
 
 
 class Mapper(Rule):

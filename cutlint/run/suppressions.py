@@ -40,16 +40,19 @@ class _Suppression(NamedTuple):
         places = [each for each in (outcome.location, *former) if each.path == self.span.source.path]
         lines = self.lines
         is_near = lines is None or any(each.line < lines.stop and each.end_line >= lines.start for each in places)
-        return outcome.rule == self.rule and is_near
+        return self.rule in (outcome.rule, getattr(outcome, "former_rule", "")) and is_near
 
 
-def apply(source: Source, result: Result, finished: Collection[str]) -> None:
-    """Drop what a file's comments suppress, and report those that name a finished rule in vain."""
+def apply(source: Source, result: Result, finished: Collection[str], heirs: Callable[[str], list[Finding]]) -> None:
+    """Drop what a file's comments suppress, and report those that name a finished rule in vain.
+
+    `heirs` gives the findings of the rules that were split from one, whether or not they are selected.
+    """
     found = list(_suppressions(source)) if b"cutlint:" in source.raw else []
     outcomes: list[Finding | Undecided] = [*result.findings, *result.undecided]
     unused = [each for each in found if each.rule in finished and not any(map(each.covers, outcomes))]
     for each in unused if UnusedSuppression.id in finished else []:
-        if each.rule != UnusedSuppression.id:
+        if each.rule != UnusedSuppression.id and not any(map(each.covers, heirs(each.rule))):
             message = f"this comment suppresses no finding of {each.rule}"
             result.findings.append(UnusedSuppression().finding(each.span, message, help="delete it"))
     kept = [finding for finding in result.findings if not any(each.covers(finding) for each in found)]

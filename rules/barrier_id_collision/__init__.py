@@ -7,7 +7,7 @@ from cutlint.api import Finding, Kernel, Outcome, Rule, Source, Span
 from cutlint.kernel import barriers, claims, threads
 from cutlint.kernel.claims import Claim
 from cutlint.kernel.instances import Case
-from cutlint.kernel.primitives import NAMED_BARRIERS
+from cutlint.kernel.topics import NAMED_BARRIERS
 
 from ..verdicts import Verdict, by_kernel
 from .sharing import Sharing

@@ -6,7 +6,7 @@ from cutlint.api import Finding, Kernel, Outcome, Rule, Source, Span
 from cutlint.kernel import barriers
 from cutlint.kernel.barriers import HARDWARE_BARRIERS, Reserved, Use
 from cutlint.kernel.instances import Case
-from cutlint.kernel.primitives import NAMED_BARRIERS
+from cutlint.kernel.topics import NAMED_BARRIERS
 from cutlint.values import terms, witness
 from cutlint.values.terms import Const
 

@@ -9,7 +9,7 @@ from cutlint.flow import tree
 from cutlint.kernel import barriers
 from cutlint.kernel.barriers import Use
 from cutlint.kernel.instances import Case, is_a_block
-from cutlint.kernel.primitives import NAMED_BARRIERS
+from cutlint.kernel.topics import NAMED_BARRIERS
 from cutlint.values import terms, witness
 from cutlint.values.terms import Const, Term
 

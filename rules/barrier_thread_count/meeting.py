@@ -12,7 +12,7 @@ from cutlint.kernel import barriers, relevance, threads
 from cutlint.kernel.barriers import Arrival, Comers, Use
 from cutlint.kernel.effects import MBarrier, Pipeline, is_block_wide
 from cutlint.kernel.instances import Case
-from cutlint.kernel.primitives import NAMED_BARRIERS
+from cutlint.kernel.topics import NAMED_BARRIERS
 from cutlint.values import terms, witness
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import Const, Term, apply

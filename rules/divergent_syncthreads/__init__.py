@@ -7,7 +7,7 @@ from cutlint.flow.store import Step
 from cutlint.kernel import barriers
 from cutlint.kernel.effects import Barrier, Sync, is_block_wide
 from cutlint.kernel.execution.faults import Fault
-from cutlint.kernel.primitives import BLOCK_BARRIERS
+from cutlint.kernel.topics import BLOCK_BARRIERS
 from cutlint.values import terms, witness
 
 from .. import hangs

@@ -6,7 +6,7 @@ from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
 from cutlint.kernel.effects import MBarrier, Pipeline
 from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.execution.program import has_partners
-from cutlint.kernel.primitives import HANDSHAKES
+from cutlint.kernel.topics import HANDSHAKES
 
 from .. import hangs
 from ..hangs import Account

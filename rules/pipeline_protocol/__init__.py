@@ -9,7 +9,7 @@ from cutlint.kernel.effects import MBarrier, Pipeline
 from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.execution.outcome import outcome_of
 from cutlint.kernel.execution.program import has_partners
-from cutlint.kernel.primitives import HANDSHAKES
+from cutlint.kernel.topics import HANDSHAKES
 
 from .. import hangs
 from ..hangs import Account

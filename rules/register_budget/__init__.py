@@ -6,7 +6,7 @@ from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, Source, Span
 from cutlint.kernel import relevance, sites, threads
 from cutlint.kernel.effects import Registers
 from cutlint.kernel.instances import Case
-from cutlint.kernel.primitives import REGISTERS, WIDE_INSTRUCTIONS
+from cutlint.kernel.topics import REGISTERS, WIDE_INSTRUCTIONS
 
 from ..verdicts import Verdict, by_kernel, worst
 from . import pool

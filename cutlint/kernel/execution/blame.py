@@ -17,7 +17,7 @@ from cutlint.kernel.execution.runs import Run
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
 from cutlint.kernel.execution.usage import outside_subscripts
 from cutlint.kernel.execution.valuation import Moment
-from cutlint.kernel.primitives import SYNCHRONISATION
+from cutlint.kernel.topics import SYNCHRONISATION
 from cutlint.values import terms
 from cutlint.values.terms import Symbol, Term
 

@@ -71,6 +71,21 @@ def fault_of(run: Hardware, roles: list[Role]) -> Fault | None:
     return min(_Inquest(run, roles).faults(), key=_rank, default=None)
 
 
+def users_of(roles: list[Role]) -> dict[Place, list[Visit]]:
+    found: dict[Place, list[Visit]] = {}
+    for role in roles:
+        for event in role.events:
+            found.setdefault(event.place, []).append(Visit(role, event))
+    return found
+
+
+def is_outrun(users: list[Visit]) -> bool:
+    """Whether an mbarrier gets arrivals for a phase that nobody waits for."""
+    count = next((each.event.count for each in users if each.event.operation == "init"), None)
+    waits = [each for each in users if each.event.operation == "wait"]
+    return count is not None and _arrivals(users) > count * _phases_awaited(waits)
+
+
 def _rank(fault: Fault) -> tuple[int, bool, bool]:
     is_for_all = fault.place.kind != "mbarrier" and fault.at.event.count is None
     return _RANKS.index(fault.kind), is_for_all, fault.place.kind == "cluster"
@@ -83,11 +98,7 @@ class _Inquest:
 
     @cached_property
     def _users(self) -> dict[Place, list[Visit]]:
-        found: dict[Place, list[Visit]] = {}
-        for role in self.roles:
-            for event in role.events:
-                found.setdefault(event.place, []).append(Visit(role, event))
-        return found
+        return users_of(self.roles)
 
     @cached_property
     def _ahead(self) -> list[Visit]:

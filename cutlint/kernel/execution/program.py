@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -25,6 +25,7 @@ class Action:
     effect: Effect
     call: Pipeline | None = None
     loops: tuple[Trips, ...] = ()
+    needs: Sequence[Term] = ()  # other terms that have to get numbers
 
     @property
     def site(self) -> Span:
@@ -92,8 +93,12 @@ def has_partners(effect: Effect) -> bool:
 
 
 class Program:
-    def __init__(self, trace: Trace, variables: Variables) -> None:
-        self.trace, self.variables = trace, variables
+    """With `chosen`, it has just those effects, each as one action that needs numbers for some terms."""
+
+    def __init__(
+        self, trace: Trace, variables: Variables, chosen: Mapping[Effect, Sequence[Term]] | None = None
+    ) -> None:
+        self.trace, self.variables, self._chosen = trace, variables, chosen
         self.memo: dict[Hashable, Any] = {}
         for test in _callbacks(trace.effects):
             variables.rule_out(test)
@@ -115,18 +120,22 @@ class Program:
                     found += [(effect.start, each) for each in inside]
                 else:
                     found.append((effect.start, Loop(effect.trips, effect.span, inside)))
-            elif _is_run(effect) and not self.is_dead(effect.path):
+            elif (_is_run(effect) if self._chosen is None else effect in self._chosen) and not self.is_dead(
+                effect.path
+            ):
                 found += [(position, node) for node in self._nodes(effect)]
         return [node for _, node in found]
 
     def _is_idempotent(self, node: Action | Loop, loop: Trips) -> bool:
         """Whether it may as well be done once, outside a loop: a trap, or a copy of unknown size to one barrier."""
         effect = node.effect if isinstance(node, Action) else None
-        if isinstance(effect, BulkCopy) and effect.size is None:
+        if isinstance(effect, BulkCopy) and effect.size is None and self._chosen is None:
             return all(loop_of(e) is not loop for each in effect.barriers for e in self.variables(each).symbols)
         return isinstance(effect, Trap)
 
     def _nodes(self, effect: Effect) -> list[Action | Loop]:
+        if self._chosen is not None:
+            return [Action(effect, needs=self._chosen[effect])]
         if not isinstance(effect, Pipeline) or effect.steps is None:
             return [Action(effect)]
         steps: list[Action | Loop] = [Action(each, effect) for each in effect.steps if not self.is_dead(each.path)]

@@ -24,7 +24,7 @@ class Usage:
         self.program, self._kinds = program, program.variables.kinds
         restate, actions = program.variables, program.actions
         self._conditions = [*dict.fromkeys(each for action in actions for each in program.conditions(action))]
-        operands = [restate(each) for action in actions for each in (*action.counts, *action.operands)]
+        operands = [restate(each) for action in actions for each in (*action.counts, *action.operands, *action.needs)]
         roots = [*self._conditions, *operands]
         moving = [each for each in terms.symbols_in(*roots) if each in restate.moving]
         self.parts = list(terms.subterms(*roots, *(each for symbol in moving for each in restate.behind(symbol))))

@@ -18,6 +18,8 @@ from cutlint.kernel.threads import Block
 from cutlint.values import terms
 from cutlint.values.terms import BINARY, Const, Symbol, Term
 
+_GUESSED_TRIPS = 3  # of a loop that may be cut, if it is not known when it ends
+
 
 class Sample(NamedTuple):
     """A number for each variable. All elements of an array have its number, with two exceptions."""
@@ -40,6 +42,7 @@ class World:
     cluster: tuple[int, ...]
     assumed: Mapping[Term, int]
     most_trips: int
+    cuts: Mapping[Trips, int] = field(default_factory=dict)  # loops that are taken to end after so many trips
     _regions: dict[Hashable, int] = field(default_factory=dict)
     _elements: dict[int, int] = field(default_factory=dict)
 
@@ -194,14 +197,16 @@ class Passage:
         self.loop, self._around = loop, around
         self.moments: list[Moment] = []
         self.rest = around.reach(loop.path)
-        while (self.rest.threads or (self.rest.doubtful and not self.moments)) and self._has_room:
+        guessed = _GUESSED_TRIPS if loop in around.world.cuts else 1
+        while (self.rest.threads or (self.rest.doubtful and len(self.moments) < guessed)) and self._has_room:
             moment = around.trip(loop, self.moments[-1] if self.moments else None, self.rest)
             self.moments.append(moment)
             self.rest = moment.passing(self.rest, loop.test, terms.negate(loop.leaves), loop.goes_on)
 
     @property
     def _has_room(self) -> bool:
-        return len(self.moments) <= self._around.world.most_trips
+        world = self._around.world
+        return len(self.moments) < world.cuts.get(self.loop, world.most_trips + 1)
 
     @cached_property
     def trips(self) -> int:
@@ -225,4 +230,7 @@ class Passage:
                 if leaving := moment.passing(Reach(moment.entered.possible), *conditions).threads:
                     value = moment.value(moment.world.variables.part(symbol, whole))
                     found = value if leaving == everyone else lanes.chosen(lanes.flags(leaving, size), value, found)
+        if self.rest.possible and loop in self._around.world.cuts:
+            value = self.moments[-1].value(self._around.world.variables.part(symbol, ways[2][1]))
+            found = lanes.chosen(lanes.flags(self.rest.possible, size), value, found)
         return found

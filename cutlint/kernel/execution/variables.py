@@ -21,6 +21,7 @@ from cutlint.values.witness import is_compile_time, is_input
 # A "constant" or a "guess" is computed by code that was not followed, so it may be tied to any other variable.
 Kind = Literal["build", "parameter", "constant", "input", "guess"]
 _LOADS = ("__ldg()", "__ldca()", "__ldcg()", "__ldcs()")
+_SAME_PLACE = ("", "barrier_", "data()", "begin()")
 _KEEP_AN_ADDRESS = ("+", "-", "&", "|", "^", *terms.WRAPS)
 
 
@@ -39,10 +40,13 @@ def loop_of(symbol: Symbol) -> Trips | None:
 
 
 class Variables:
-    """Calling it restates a term. Without `with_arguments`, the kernel's arguments are variables whatever is passed."""
+    """Calling it restates a term. Without `with_arguments`, the kernel's arguments are variables whatever is passed.
 
-    def __init__(self, case: Case, with_arguments: bool = True) -> None:
-        self._case, self.with_arguments = case, with_arguments
+    Without `with_data`, what each thread loads for itself is not known. With it, all threads load the same number.
+    """
+
+    def __init__(self, case: Case, with_arguments: bool = True, with_data: bool = True) -> None:
+        self._case, self.with_arguments, self._with_data = case, with_arguments, with_data
         self._done: dict[Term, Term] = {}
         self.memo: dict[Hashable, Any] = {}
         self.kinds: dict[Symbol, Kind] = {}
@@ -105,7 +109,7 @@ class Variables:
             return None
         if symbol.step == "[]":
             return Term("stored", (terms.apply("+", whole, self(symbol.inputs[0])),))
-        return Term("field", (whole,), symbol.step) if symbol.step not in ("", "barrier_") else whole
+        return Term("field", (whole,), symbol.step) if symbol.step not in _SAME_PLACE else whole
 
     @remembered
     def is_address(self, term: Term) -> bool:
@@ -117,6 +121,8 @@ class Variables:
 
     def _loaded(self, symbol: Symbol) -> Term | None:
         """An element of global memory. Its array is the variable."""
+        if symbol.varies and not self._with_data:
+            return None
         if symbol.name in _LOADS and symbol.inputs:
             pointer, offset = memory.split(symbol.inputs[0])
             return self(terms.as_symbol(pointer).part("[]", (offset,)))

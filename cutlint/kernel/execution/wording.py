@@ -49,13 +49,13 @@ def inputs(sampler: Sampler, sample: Sample, first: Iterable[Symbol] = ()) -> st
     kinds, usage = sampler.kinds, sampler.usage
     lengths = [each for each in usage.variables if any(each in own for own in usage.lengths.values())]
     others = [each for each in usage.variables if each in usage.controls and kinds[each] in ("parameter", "input")]
-    chosen = [
+    shown = [
         each for each in dict.fromkeys([*first, *lengths, *usage.stages, *others]) if each not in (CLUSTER, THREADS)
     ]
     given = sampler.program.variables.given.items()
     names = {term: each for each, term in given if isinstance(term, Symbol) and kinds[term] == "guess"}
     values = _of_the_launch(sampler) | {
-        _label(names.get(each, each)): sample.values[each] for each in chosen if each in sample.values
+        _label(names.get(each, each)): sample.values[each] for each in shown if each in sample.values
     }
     parts = [f"{name} = {value}" for name, value in values.items()]
     if sample.gap:
@@ -64,6 +64,12 @@ def inputs(sampler: Sampler, sample: Sample, first: Iterable[Symbol] = ()) -> st
     world = sampler.world(sample)
     shape = [f"a block of {world.block.size}"] * (THREADS in sample.values) + ["a cluster of 2"] * (2 in world.cluster)
     return listed([*shape, *parts])
+
+
+def chosen(sampler: Sampler, sample: Sample, variables: list[Symbol]) -> str:
+    """The same for just some variables."""
+    parts = [f"{_label(each)} = {sample.values[each]}" for each in variables if each is not THREADS][:_MOST_VALUES]
+    return listed([f"a block of {sampler.world(sample).block.size}"] * (THREADS in variables) + parts)
 
 
 def _of_the_launch(sampler: Sampler) -> dict[str, int]:

@@ -9,28 +9,24 @@ from typing import Any
 
 from cutlint.cxx import types
 from cutlint.flow import calls, library, memory
-from cutlint.flow.effects import Access, CallSite
+from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.store import Origin, Value
 from cutlint.kernel.effects import (
-    ANY_BLOCK,
     Barrier,
-    BulkCopy,
     ClusterArrival,
     Fence,
+    GridWait,
     MBarrier,
     Operand,
     Registers,
     Sync,
     WarpOperation,
 )
-from cutlint.kernel.primitives import mbarriers, pipelines
-from cutlint.kernel.primitives.names import address_of, name_of
+from cutlint.kernel.primitives import collectives, mbarriers, pipelines, transfers
+from cutlint.kernel.primitives.names import name_of
 from cutlint.syntax.source import Span
 from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
-
-_STORE_ATOM = re.compile(r"TMA_STORE|TMA_REDUCE|BULK_COPY_S2G")
-_LOAD_ATOM = re.compile(r"TMA_LOAD|TMA_2SM_LOAD|G2S")
 
 
 def _operands(site: CallSite) -> list[Operand]:
@@ -57,7 +53,9 @@ def _group_sync(run: Machine, site: CallSite) -> Value | None:
     ):
         if not set(known).isdisjoint(names):
             return _sync(scope)(run, site)
-    return None
+    tile = group.term.inputs[-1:] if isinstance(group.term, Symbol) and "tiled_partition" in names else ()
+    is_in_a_warp = any(isinstance(size, Const) and size.value <= library.WARP for size in (*tile, *group.type.args[:1]))
+    return _sync("warp")(run, site) if is_in_a_warp else None
 
 
 def _barrier_intrinsic(run: Machine, site: CallSite) -> Value | None:
@@ -69,7 +67,7 @@ def _barrier_intrinsic(run: Machine, site: CallSite) -> Value | None:
 
 def _warp(run: Machine, site: CallSite) -> Value:
     given = site.arguments
-    run.effects.append(WarpOperation(*run.here(site.span), site.name, _operands(site)))
+    run.effects.append(WarpOperation(*run.here(site.span), site.name, next(iter(_operands(site)), None)))
     if site.name == "__syncwarp":
         return _sync("warp")(run, site) or NOTHING
     is_broadcast = site.name == "__shfl_sync" and len(given) == 3
@@ -86,6 +84,16 @@ def _fence(orders: Any) -> Callable[[Machine, CallSite], Value | None]:
         return NOTHING
 
     return handle
+
+
+def _map_fence(run: Machine, site: CallSite) -> Value | None:
+    is_acquire = any(name_of(each.term) == "sem_acquire" for each in site.arguments)
+    return _fence("map acquire" if is_acquire else "map release")(run, site)
+
+
+def _grid_wait(run: Machine, site: CallSite) -> Value:
+    run.effects.append(GridWait(*run.here(site.span), is_cutlass=not site.name.startswith("cuda")))
+    return NOTHING
 
 
 def _method(run: Machine, site: CallSite) -> Value | None:
@@ -128,65 +136,6 @@ def _registers(run: Machine, site: CallSite) -> Value:
     return NOTHING
 
 
-def _bulk_copy(run: Machine, site: CallSite) -> Value:
-    given = site.arguments
-    destination = name_of(given[0].term) if given else ""
-    is_store = site.name.endswith("shared_to_global") or destination == "space_global"
-    listed = [each for each in given if not mbarriers.is_tag(each)]  # to, from, bytes, barrier and perhaps a mask
-    is_plain = (
-        site.name in ("cp_async_bulk", "memcpy_async_tx", "cp_async_bulk_global_to_shared")
-        and len(listed) > 3
-        and not is_store
-    )
-    size, _, blocks = [*(each.term for each in listed[2:]), None][:3] if is_plain else (None, None, ANY_BLOCK)
-    barriers = (
-        [] if is_store else [*map(address_of, listed[3:4] if site.name.endswith(("bulk", "tensor")) else listed[-1:])]
-    )
-    run.effects.append(BulkCopy(*run.here(site.span), is_store, [*map(address_of, given)], barriers, size, blocks))
-    return NOTHING
-
-
-def _with(run: Machine, site: CallSite) -> Value | None:
-    """`tma.with(barrier, mask)` hands an mbarrier to TMA."""
-    if site.receiver and not site.candidates:
-        operands = [*map(address_of, site.arguments)]
-        blocks = None if operands[1:2] in ([], [ZERO]) else ANY_BLOCK
-        run.effects.append(BulkCopy(*run.here(site.span), False, operands, operands[:2], blocks=blocks))
-    return None
-
-
-def _write(run: Machine, site: CallSite, view: Value) -> Value:
-    run.effects.append(Access(*run.here(site.span), True, view.term, ZERO, None))
-    return NOTHING
-
-
-def _copy(run: Machine, site: CallSite) -> Value | None:
-    """CuTe's `copy`. A TMA atom is known by its type, or else by what the code calls it."""
-    given = site.arguments
-    if site.candidates or len(given) < 2 or (site.receiver and not site.qualifier):
-        return None
-    atom = name_of(site.owner) if site.owner else "".join(site.qualifier[-1:]).replace("cute", "")
-    if _STORE_ATOM.search(atom) or _LOAD_ATOM.search(atom):
-        size = given[3].term if "G2S" in atom and len(given) == 4 else None
-        is_store, blocks = not _LOAD_ATOM.search(atom), ANY_BLOCK if "MULTICAST" in atom or "2SM" in atom else None
-        operands = [*map(address_of, given)]
-        barriers = [] if is_store else operands[1:2]
-        run.effects.append(BulkCopy(*run.here(site.span), is_store, operands, barriers, size, blocks))
-        return NOTHING
-    if atom:
-        return _write(run, site, given[-1]) if "STSM" in atom else NOTHING
-    spelled = site.spans[0].text.lower() if len(given) == 3 else ""
-    if "tma" not in spelled and "bulk" not in spelled and ".with(" not in spelled:
-        return _write(run, site, given[-1])
-    is_load = ".with(" in spelled and "store" not in spelled and "reduce" not in spelled
-    run.effects.append(BulkCopy(*run.here(site.span), not is_load, [given[2 if is_load else 1].term]))
-    return NOTHING
-
-
-def _fill(run: Machine, site: CallSite) -> Value | None:
-    return _write(run, site, site.arguments[0]) if site.arguments and not (site.receiver or site.candidates) else None
-
-
 def managed(run: Machine, of: Term, span: Span, operation: Any) -> None:
     """`NamedBarrierManager<Threads, First, Count>` dispatches over a pack to the ids from `First` on."""
     if len(of.args) == 3:
@@ -220,19 +169,20 @@ _FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"__(?:shfl(?:_up|_down|_xor)?|ballot|any|all|match_any|match_all|reduce_\w+)_sync|__syncwarp": _warp,
     r"fence_view_async_shared|tma_store_fence|fence_proxy_async(?!_global)\w*": _fence("async proxy"),
     r"fence_barrier_init|fence_mbarrier_init": _fence("mbarrier init"),
+    r"tma_descriptor_fence_release": _fence("map release"),
+    r"tma_descriptor_fence_acquire": _fence("map acquire"),
+    r"fence_proxy_tensormap_generic": _map_fence,
     pipelines.METHOD.pattern: pipelines.method,
     r"wait|arrive|advance": _method,
     r"warpgroup_reg_(?:de)?alloc": _registers,
-    r"cp_(?:reduce_)?async_bulk(?:\w*_(?:shared_to_global|global_to_shared)|_tensor)?|memcpy_async_tx": _bulk_copy,
     r"cudaStreamCreate(?:WithFlags|WithPriority)?|cuStreamCreate(?:WithPriority)?": _stream_creation,
-    r"with": _with,
-    r"copy|copy_if|copy_aligned": _copy,
-    r"fill|clear": _fill,
     r"cluster_arrive\w*|__cluster_barrier_arrive\w*|barrier_cluster_arrive": _cluster_arrival,
     r"block_rank|map_shared_rank|set_block_rank|__cluster_map_shared_rank": _of_cluster,
     r"store_shared_remote": _remote_store,
-    r"synclog_\w+": _ignored,
-    r"tma_store_(?:arrive|wait)|cp_async_(?:fence|wait)|prefetch_tma_descriptor": _ignored,
+    r"synclog_\w+|prefetch_tma_descriptor|launch_dependent_grids": _ignored,
+    r"cudaGridDependencySynchronize|wait_on_dependent_grids": _grid_wait,
+    **transfers.FUNCTIONS,
+    **collectives.FUNCTIONS,
 }
 
 

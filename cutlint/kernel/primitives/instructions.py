@@ -9,7 +9,7 @@ from typing import Any
 
 from cutlint.cxx import types
 from cutlint.flow import library, tree
-from cutlint.flow.effects import Access, Here
+from cutlint.flow.effects import Access, Here, Manner
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Step, Value
 from cutlint.kernel.effects import (
@@ -17,13 +17,21 @@ from cutlint.kernel.effects import (
     Barrier,
     BulkCopy,
     ClusterArrival,
+    Commit,
+    Drain,
     Fence,
+    GridWait,
+    Issue,
+    MapUpdate,
     MBarrier,
     Operand,
+    Queue,
     Registers,
     Sync,
+    TensorMemory,
+    WarpOperation,
 )
-from cutlint.kernel.primitives import mbarriers
+from cutlint.kernel.primitives import mbarriers, transfers
 from cutlint.syntax import ptx
 from cutlint.values import terms
 from cutlint.values.terms import ONE, ZERO, Const, Term
@@ -48,6 +56,10 @@ _OPERATORS = {
 _ON_MBARRIERS = {"init": "init", "arrive": "expect", "expect_tx": "expect", "complete_tx": "complete"}
 _MAY_LEAVE_THE_BLOCK = re.compile(r"multicast|cta_group::(?!1)")
 _FEW_MATRICES = re.compile(r"matrix\..*\bx([12])\b")
+_BITS, _VECTOR, _ROW_BYTES = re.compile(r"\.[busf](\d+)\b"), re.compile(r"\.v(\d)\b"), 16
+_QUEUES: dict[str, Queue] = {
+    "bulk": "bulk", "cp.async": "cp.async", "wgmma": "wgmma", "::ld": "tcgen05.ld", "wait": "tcgen05.st",
+}  # fmt: skip
 
 
 class _Asm:
@@ -146,11 +158,15 @@ class _Asm:
         opcode, addresses = instruction.opcode, self.addresses(instruction)
         is_store = "bulk_group" in opcode
         blocks: Term | None = ANY_BLOCK if _MAY_LEAVE_THE_BLOCK.search(opcode) else None
-        size = None
-        if not is_store and "tensor" not in opcode and len(instruction.operands) > 3 + bool(blocks):
-            size, blocks = self.term(instruction.operands[2]), blocks and self.term(instruction.operands[4])
-        operands, barriers = (addresses[1:], []) if is_store else (addresses, addresses[-1:])
-        self.run.effects.append(BulkCopy(*self.here(), is_store, operands, barriers, size, blocks))
+        size = self.term(instruction.operands[2]) if "tensor" not in opcode and instruction.operands[2:] else None
+        if size and blocks and instruction.operands[4:]:
+            blocks = self.term(instruction.operands[4])
+        elif blocks:
+            size = None
+        shared, remote = (addresses[1:2], addresses[:1]) if is_store else (addresses[:1], addresses[1:2])
+        barriers = [] if is_store else addresses[-1:]
+        copy = BulkCopy(*self.here(), is_store, next(iter(shared), None), remote, barriers, size, blocks)
+        self.run.effects.append(copy)
 
     def completion(self, instruction: ptx.Instruction) -> None:
         """`st.async` and the others that report their bytes to an mbarrier."""
@@ -162,8 +178,50 @@ class _Asm:
         if matrices := _FEW_MATRICES.search(instruction.opcode):  # the other lanes' addresses are not used
             gives_a_row = terms.apply("<", library.LANE, Const(8 * int(matrices[1])))
             self.run.path = Step(self.run.path, gives_a_row, "branch", self.node.span)
+        name = instruction.opcode.partition(".")[0]
+        manner: Manner = "matrix" if name.endswith("matrix") else "atomic" if name in ("atom", "red") else "plain"
+        size = Const(_ROW_BYTES if manner == "matrix" else _bytes_of(instruction.opcode))
+        given = [each.term for each in self.values[self.node.outputs :]]
         for address in self.addresses(instruction)[:1]:
-            self.run.effects.append(Access(*self.here(), instruction.opcode.startswith("st"), address, ZERO, ONE))
+            stored = self.run.opaque("stored", "(…)", *(each for each in given if each is not address))
+            self.run.effects.append(
+                Access(*self.here(), name[:2] != "ld", address, ZERO, size, address, stored, manner)
+            )
+
+    def async_copy(self, instruction: ptx.Instruction) -> None:
+        if len(addresses := self.addresses(instruction)) == 2 and len(instruction.operands) > 2:
+            transfers.async_copy(
+                self.run, self.node.span, addresses[0], addresses[1], self.term(instruction.operands[2])
+            )
+
+    def group(self, instruction: ptx.Instruction) -> None:
+        """A commit of asynchronous work, or a wait for it."""
+        opcode = instruction.opcode
+        queue = next(queue for word, queue in _QUEUES.items() if word in opcode)
+        if "commit" in opcode:
+            self.run.effects.append(Commit(*self.here(), queue))
+        else:
+            counted = instruction.operands if "wait_group" in opcode else ()
+            self.run.effects.append(Drain(*self.here(), queue, next(map(self.term, counted), None)))
+
+    def mma(self, instruction: ptx.Instruction) -> None:
+        descriptors = [self.term(each) for each in instruction.operands[1:3] if not each.startswith("{")]
+        self.run.effects.append(Issue(*self.here(), "wgmma", descriptors))
+
+    def tensor_memory(self, instruction: ptx.Instruction) -> None:
+        operation: Any = "free" if "dealloc" in instruction.opcode else "allocate"
+        self.run.effects.append(TensorMemory(*self.here(), operation, "cta_group::2" in instruction.opcode))
+
+    def map_update(self, instruction: ptx.Instruction) -> None:
+        for address in self.addresses(instruction)[:1]:
+            self.run.effects.append(MapUpdate(*self.here(), address, "cp_fenceproxy" in instruction.opcode))
+
+    def warp_operation(self, instruction: ptx.Instruction) -> None:
+        name = instruction.opcode.partition(".sync")[0] + ".sync"
+        for mask in instruction.operands[-1:]:
+            self.run.effects.append(WarpOperation(*self.here(), name, self.operand(mask)))
+            given = [each.term for each in self.values[self.node.outputs :]]
+            self.gives(instruction.operands[0].partition("|")[0], self.run.opaque(instruction, f"{name}()", *given))
 
     def move(self, instruction: ptx.Instruction) -> None:
         if len(instruction.operands) == 2:
@@ -182,7 +240,8 @@ class _Asm:
     def shuffle(self, instruction: ptx.Instruction) -> None:
         if len(instruction.operands) > 2:
             target, value, lane = instruction.operands[:3]
-            self.gives(target, library.in_one_lane(self.operand(value).term, self.operand(lane).term))
+            if broadcast := library.in_one_lane(self.operand(value).term, self.operand(lane).term):
+                self.gives(target, broadcast)
 
     def election(self, instruction: ptx.Instruction) -> None:
         for written in instruction.operands[:1]:
@@ -194,6 +253,11 @@ class _Asm:
     def registers(self, instruction: ptx.Instruction) -> None:
         for count in instruction.operands[:1]:
             self.run.effects.append(Registers(*self.here(), ".inc" in instruction.opcode, self.operand(count).term))
+
+
+def _bytes_of(opcode: str) -> int:
+    bits, count = _BITS.search(opcode), _VECTOR.search(opcode)
+    return max(1, int(bits[1]) // 8 if bits else 1) * (int(count[1]) if count else 1)
 
 
 def _plain(effect: Any, *details: str) -> Callable[[_Asm, ptx.Instruction], None]:
@@ -211,7 +275,19 @@ _OPCODES: dict[str, Callable[[_Asm, ptx.Instruction], None]] = {
     r"fence\.proxy\.async(?!\.global).*": _plain(Fence, "async proxy"),
     r"fence\.mbarrier_init.*": _plain(Fence, "mbarrier init"),
     r"cp\.(?:reduce\.)?async\.bulk\..*(?:bulk_group|complete_tx).*": _Asm.bulk_copy,
-    r"(?:st|ld)(?:matrix)?\.(?!async).*shared.*|cp\.async\.c[ag]\.shared.*": _Asm.access,
+    r"(?:st|ld|atom|red)\.(?!async).*shared.*|(?:st|ld)matrix\..*|ld\..*global.*": _Asm.access,
+    r"cp\.async\.c[ag]\.shared.*": _Asm.async_copy,
+    r"(?:cp\.async|wgmma)(?:\.bulk)?\.(?:commit|wait)_.*|tcgen05\.wait.*|cp\.async\.mbarrier.*": _Asm.group,
+    r"wgmma\.mma_async.*": _Asm.mma,
+    r"wgmma\.fence.*": _plain(Issue, "wgmma"),
+    r"tcgen05\.ld\..*": _plain(Issue, "tcgen05.ld"),
+    r"tcgen05\.st\..*": _plain(Issue, "tcgen05.st"),
+    r"tcgen05\.(?:de)?alloc.*": _Asm.tensor_memory,
+    r"tensormap\.(?:cp_fenceproxy.*|replace.*\.global\.b1024.*)": _Asm.map_update,
+    r"fence\.proxy\.tensormap.*release.*": _plain(Fence, "map release"),
+    r"fence\.proxy\.tensormap.*acquire.*": _plain(Fence, "map acquire"),
+    r"griddepcontrol\.wait": _plain(GridWait),
+    r"(?:shfl|vote|redux|match\.a\w\w)\.sync.*|bar\.warp\.sync": _Asm.warp_operation,
     r"mov\.[usb]32": _Asm.move,
     r"cvta\.to\.shared.*|cvt\.u32\.u64": _Asm.address_cast,
     r"shfl\.sync\.idx.*": _Asm.shuffle,

@@ -12,7 +12,7 @@ from cutlint.flow import library
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Step, Value
-from cutlint.kernel.effects import MBarrier
+from cutlint.kernel.effects import Drain, MBarrier
 from cutlint.kernel.primitives.names import address_of, name_of
 from cutlint.syntax.source import Span
 from cutlint.values import terms
@@ -155,6 +155,8 @@ def call(run: Machine, site: CallSite) -> Value | None:
     ):
         return None
     result = act(Use(run, site.span, address_of(given[0]), run.effects), *(each.term for each in given[1:]))
+    if "async" in site.name:  # whoever waits for the barrier waits for the thread's copies
+        run.effects.append(Drain(*run.here(site.span), "cp.async"))
     is_a_guess = site.name in ("arrive", "wait") and owner not in (*_CLASSES, "barrier")
     if is_a_guess and site.owner is not types.UNKNOWN:
         return None

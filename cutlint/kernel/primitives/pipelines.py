@@ -15,7 +15,7 @@ from cutlint.flow import call_sites, library, lookup, templates, tree
 from cutlint.flow.effects import CallSite, Trips
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import START, Ref, Step, Value
-from cutlint.kernel.effects import Fence, Operand, Pipeline
+from cutlint.kernel.effects import Drain, Fence, Operand, Pipeline
 from cutlint.kernel.primitives import mbarriers
 from cutlint.kernel.primitives.mbarriers import Use
 from cutlint.kernel.primitives.names import address_of, name_of
@@ -98,6 +98,8 @@ def method(run: Machine, site: CallSite) -> Value | None:
     steps = _Steps(run, effect, known) if known else None
     if site.name.startswith("producer_commit") and steps and steps.takes_callback(site):
         _call_back(run, site, steps.full().address)
+    elif site.name.startswith("producer_commit") and len(site.arguments) == 2 and not steps:
+        run.effects.append(Drain(*run.here(site.span), "cp.async"))  # the second may be `cpasync_barrier_arrive`
     if steps:
         steps.method(site)
         run.path = effect.path

@@ -1,0 +1,157 @@
+"""Which variable or member an address, or a CuTe tensor, is a view of."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from cutlint.values import terms, witness
+from cutlint.values.terms import WRAPS, ZERO, Symbol, Term
+
+# A "fragment" has the shape of its buffer. It is registers, or for `wgmma` the buffer's descriptors.
+Space = Literal["shared", "global", "fragment", "unknown"]
+
+_DEPTH = 40
+_POINTERS: dict[str, Space] = {"make_smem_ptr()": "shared", "make_gmem_ptr()": "global"}
+_OF_ITS_ARGUMENT = re.compile(r"(?:partition|retile|make_fragment)\w*\(\)")
+_OF_ITS_RECEIVER = ("()", "data()", "begin()", "get()", "compose()", "tile()", "[]")
+_KEEPS_THE_DATA = re.compile(
+    r"(?:make_tensor|make_[sg]mem_ptr|local_(?:tile|partition)|recast(?:_ptr)?|group_modes|as_position_\w+|\w+_divide"
+    r"|coalesce|filter(?:_zeros)?|flatten|composition|domain_offset|raw_pointer_cast|tensor|take|__cvta_\w+|operator\+)\(\)"
+)
+_FOR_MMA = re.compile(r"(?:partition|make_tiled_copy)_[ABC](?:\b|_)")
+_KEEPS_AN_ADDRESS = ("&", "|", "^", "<<", ">>", *WRAPS)
+
+
+class Buffer(NamedTuple):
+    """`path` has the members that lead to it. One that is cut from a pool starts at the sum of some constants."""
+
+    root: Term
+    path: tuple[str, ...] = ()
+    start: frozenset[Term] = frozenset()
+
+    @property
+    def name(self) -> str:
+        members = [each for each in self.path if not each.isdigit()]
+        return members[-1] if members else repr(self.root)
+
+
+class View(NamedTuple):
+    buffer: Buffer
+    space: Space
+    is_tensor: bool = False
+    partition: Term | None = None  # what has dealt its elements out to the threads
+    is_for_mma: bool = False  # in the way that an MMA has its operands
+    stage: Term | None = None  # the last mode, if a slice has fixed that alone
+    coordinates: tuple[Term, ...] = ()  # others that choose a part of it
+
+
+@lru_cache(maxsize=8192)
+def views(term: Term, depth: int = _DEPTH) -> tuple[View, ...]:
+    """There are several after a choice, and none for a number or for registers."""
+    if not depth or not term.symbols:
+        return ()
+    if isinstance(term, Symbol):
+        return _of_symbol(term, depth - 1)
+    if term.op == "select":
+        return tuple(dict.fromkeys(each for arm in term.args[1:] for each in views(arm, depth - 1)))
+    if term.op in ("+", "-"):
+        return _moved(term, depth - 1)
+    if term.op not in _KEEPS_AN_ADDRESS:
+        return ()
+    return next(filter(None, (views(each, depth - 1) for each in term.args)), ())
+
+
+def buffers(term: Term | None) -> frozenset[Buffer]:
+    """Those in memory."""
+    return frozenset(each.buffer for each in views(term) if each.space != "fragment") if term else frozenset()
+
+
+def is_in(space: Space, term: Term) -> bool:
+    return any(each.space == space for each in views(term))
+
+
+def _moved(total: Term, depth: int) -> tuple[View, ...]:
+    """Two buffers from one pool are still two buffers."""
+    start, offset = total.args
+    if total.op == "+" and not is_in("shared", start) and offset.op != "*" and _is_shared_address(offset):
+        start, offset = offset, start
+    fixed = frozenset(each for each in terms.addends(offset) if witness.is_fixed(each) and each is not ZERO)
+    return tuple(_shifted(each, offset, fixed) for each in views(start, depth))
+
+
+def _is_shared_address(term: Term) -> bool:
+    return is_in("shared", term) and all(each.origin != "unknown" for each in term.symbols)
+
+
+def _shifted(view: View, offset: Term, fixed: frozenset[Term]) -> View:
+    root, path, start = view.buffer
+    if fixed and root.key == "dynamic" and not path:
+        view = view._replace(buffer=Buffer(root, start=fixed | start))
+    return view if witness.is_fixed(offset) else view._replace(coordinates=(*view.coordinates, offset))
+
+
+def _of_symbol(symbol: Symbol, depth: int) -> tuple[View, ...]:
+    if symbol.base:
+        return _of_part(symbol, symbol.base, depth)
+    if symbol.origin == "shared":
+        return (View(Buffer(symbol), "shared"),)
+    if witness.is_input(symbol):
+        return (View(Buffer(symbol), "unknown"),)
+    inner = views(symbol.inputs[0], depth) if symbol.inputs else ()
+    if symbol.is_a("whole"):
+        return inner
+    if symbol.is_a("carried") or symbol.is_a("after"):
+        return tuple(each._replace(coordinates=(*each.coordinates, symbol)) for each in inner)
+    return tuple(_made_by(symbol, each) for each in inner) if _is_a_view(symbol) else ()
+
+
+def _is_a_view(call: Symbol) -> bool:
+    return bool(_KEEPS_THE_DATA.fullmatch(call.name)) or "_fragment_" in call.name
+
+
+def _made_by(call: Symbol, view: View) -> View:
+    if call.name in _POINTERS:
+        return view._replace(space=_POINTERS[call.name])
+    if "_fragment_" in call.name:
+        return view._replace(space="fragment")
+    if call.name == "local_partition()":
+        return view._replace(partition=terms.tuple_of(*call.inputs[1:]))
+    if call.name in ("local_tile()", "domain_offset()", "operator+()"):
+        return view._replace(coordinates=(*view.coordinates, *call.inputs[1:]))
+    return view._replace(is_tensor=view.is_tensor or call.name == "make_tensor()")
+
+
+def _of_part(part: Symbol, whole: Symbol, depth: int) -> tuple[View, ...]:
+    if part.step in ("0", "1") and whole.name == "tma_partition()":  # it returns its last two arguments, swapped
+        return views(whole.inputs[-1 - int(part.step)], depth) if len(whole.inputs) > 1 else ()
+    if _OF_ITS_ARGUMENT.fullmatch(part.step) and part.inputs:
+        return tuple(_partitioned(each, part, whole) for each in views(part.inputs[0], depth))
+    if part.step == "[]":
+        return views(terms.apply("+", whole, part.inputs[0]), depth)
+    found = views(whole, depth)
+    if part.step in _OF_ITS_RECEIVER:
+        return tuple(_sliced(each, part.inputs) for each in found)
+    if part.step == "get_tma_tensor()":
+        return tuple(each._replace(space="global", is_tensor=True) for each in found)
+    if part.step.endswith("()"):
+        return ()
+    return tuple(each._replace(buffer=each.buffer._replace(path=(*each.buffer.path, part.step))) for each in found)
+
+
+def _sliced(view: View, given: tuple[Term, ...]) -> View:
+    """A tile has two modes, and three once it is partitioned. One more is for the stages."""
+    chosen = tuple(each for each in given if getattr(each, "name", "").rpartition("::")[2] != "_")
+    if view.stage is None and len(given) > (3 if view.partition else 2) and chosen[-1:] == given[-1:]:
+        return view._replace(stage=chosen[-1], coordinates=(*view.coordinates, *chosen[:-1]))
+    return view._replace(coordinates=(*view.coordinates, *chosen))
+
+
+def _partitioned(view: View, call: Symbol, dealer: Symbol) -> View:
+    if "fragment" in call.step:
+        return view._replace(space="fragment")
+    if call.step.startswith("retile"):
+        return view
+    is_for_mma = any(_FOR_MMA.search(each) for each in (call.step, dealer.root.name))
+    return view._replace(is_tensor=True, partition=dealer, is_for_mma=is_for_mma)

@@ -1,0 +1,116 @@
+"""Unrolls a program under one sample, with all threads of the first block in step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from cutlint.flow.effects import Access, Effect, Trips
+from cutlint.flow.store import Step
+from cutlint.kernel.effects import Commit
+from cutlint.kernel.execution import lanes
+from cutlint.kernel.execution.events import Obstacle
+from cutlint.kernel.execution.lanes import Lanes, Reach
+from cutlint.kernel.execution.program import Action, Loop, Program
+from cutlint.kernel.execution.valuation import Moment, World
+from cutlint.values import terms, witness
+from cutlint.values.terms import Term
+
+MOST_BEATS = 4000
+# Trips that are run: of a loop that fills a ring or that has no loop in it, and of any other. The last has to do.
+_TRIPS = ((12, 4), (6, 3), (3, 2))
+
+
+@dataclass(slots=True, eq=False)
+class Beat:
+    """One time that an effect happens.
+
+    `threads` come if the `doubts` hold, which are tests that are not known but are the same for the whole block.
+    `possible` may come. A beat that stands for the trips of a loop that were left out `is_cut`.
+    """
+
+    effect: Effect
+    moment: Moment
+    threads: int
+    possible: int
+    doubts: frozenset[Term] = frozenset()
+    is_cut: bool = False
+    position: int = 0
+
+    def of(self, term: Term | None) -> Lanes:
+        return None if term is None or self.is_cut else self.moment.of(term)
+
+
+def unrolled(program: Program, world: World) -> list[Beat]:
+    for inner, outer in _TRIPS:
+        cuts = {each.trips: inner if _is_inner(each) else outer for each in program.loops}
+        if _most_beats(program.body, cuts) < 4 * MOST_BEATS:
+            break
+    found: list[Beat] = []
+    for beat in _body(program.body, Moment.start(replace(world, cuts=cuts), 0)):
+        beat.position = len(found)
+        found.append(beat)
+        if len(found) > MOST_BEATS:
+            raise Obstacle("the kernel is past the budget of steps", program.trace.function.span, "length")
+    return found
+
+
+def _is_inner(loop: Loop) -> bool:
+    commits = any(isinstance(each, Action) and isinstance(each.effect, Commit) for each in loop.body)
+    return commits or not any(isinstance(each, Loop) for each in loop.body)
+
+
+def _most_beats(nodes: list[Action | Loop], cuts: dict[Trips, int]) -> int:
+    return sum(cuts[each.trips] * _most_beats(each.body, cuts) if isinstance(each, Loop) else 1 for each in nodes)
+
+
+def _body(nodes: list[Action | Loop], moment: Moment) -> Iterator[Beat]:
+    for node in nodes:
+        if isinstance(node, Loop):
+            yield from _loop(node, moment)
+        elif (reach := moment.reach(node.effect.path)).possible:
+            threads, doubts = _credible(moment, node.effect.path, reach) if reach.doubtful else (reach.threads, [])
+            yield Beat(node.effect, moment, threads, reach.possible, frozenset(doubts))
+
+
+def _loop(loop: Loop, around: Moment) -> Iterator[Beat]:
+    """Where it is cut, whatever its last trip has not done may still be done."""
+    passage = around.passage(loop.trips)
+    done: set[Effect] = set()
+    for moment in passage.moments:
+        done.clear()
+        for beat in _body(loop.body, moment):
+            done.add(beat.effect)
+            yield beat
+    if rest := passage.rest.possible:
+        for effect in _effects(loop.body):
+            if not isinstance(effect, Access) and (effect not in done or isinstance(effect, Commit)):
+                yield Beat(effect, passage.moments[-1], 0, rest, is_cut=True)
+
+
+def _effects(nodes: list[Action | Loop]) -> Iterator[Effect]:
+    for node in nodes:
+        yield from _effects(node.body) if isinstance(node, Loop) else [node.effect]
+
+
+def _credible(moment: Moment, path: Step, reach: Reach) -> tuple[int, list[Term]]:
+    threads, doubts, everyone = reach.possible, [], moment.world.block.everyone
+    tests = [(part, step.kind == "loop") for step in path.steps() for part in terms.conjuncts(step.condition)]
+    for test, is_of_a_loop in tests:
+        passing = lanes.passing(moment.of(test), everyone)
+        if passing.doubtful and not _may_vary(test):
+            doubts += [] if is_of_a_loop else [test]
+        else:
+            threads &= passing.threads
+    while moment.loop:  # some threads may have left on an earlier trip
+        ways_out = (moment.loop.leaves, moment.loop.goes_on) if moment.number else ()
+        if any(_may_vary(each) and lanes.passing(moment.previous.of(each), everyone).doubtful for each in ways_out):
+            return reach.threads, doubts
+        moment = moment.outer
+    return threads | reach.threads, doubts
+
+
+def _may_vary(test: Term) -> bool:
+    """What a call with no arguments returns may be the thread's index."""
+    made = [each for each in terms.dependencies(test) if each.origin == "unknown" and not each.inputs and not each.base]
+    return test.varies or any(not (witness.is_compile_time(each) or each.is_a("float")) for each in made)

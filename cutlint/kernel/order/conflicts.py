@@ -1,0 +1,194 @@
+"""Looks for two threads that touch one cell, one of them to write it, with nothing to order them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from cutlint.flow.effects import Access
+from cutlint.flow.library import RANK_SHIFT
+from cutlint.kernel import threads
+from cutlint.kernel.order import values
+from cutlint.kernel.order.beats import Beat
+from cutlint.kernel.order.hazards import Hazard, Hazards, Kind
+from cutlint.kernel.order.knowledge import Knowledge, Link
+from cutlint.kernel.order.touches import Touch
+from cutlint.values import terms
+from cutlint.values.terms import Term
+
+_LAYOUTS = "which threads share an element depends on CuTe's layouts"
+_MOST_CELLS = 96  # of one pair of touches, spread over all that they share
+_MOST_DOUBTS = 3  # after so many, a pair of effects stays undecided
+
+
+def may_conflict(first: Touch, second: Touch) -> bool:
+    one, other = first.effect, second.effect
+    if first.use.memory != second.use.memory or not (first.use.is_store or second.use.is_store):
+        return False
+    if bool(first.use.tensor) != bool(second.use.tensor):
+        return False
+    are_atomic = all(isinstance(each, Access) and each.manner == "atomic" for each in (one, other))
+    return not (are_atomic or (first.use.queue and second.use.queue) or one.excludes(other))
+
+
+def shared_cells(first: Touch, second: Touch) -> list[int]:
+    cells = first.cells
+    found = sorted(cells.keys() & second.cells.keys())
+    found = [each for each in found if (cells[each] | second.cells[each]).bit_count() > 1 or first.use.queue]
+    return found[:: -(-len(found) // _MOST_CELLS) or 1]
+
+
+def hazard_at(kind: Kind, first: Touch, second: Touch, cell: int, pair: tuple[int, int]) -> Hazard:
+    one, other = next(first.at(cell, pair[0])), next(second.at(cell, pair[1]))
+    size = other.of(second.use.size)
+    return Hazard(
+        kind, first.effect, second.effect, _doubt(first, second, one, other), pair, (first.position, second.position),
+        cell * first.grain % 2**RANK_SHIFT, size if isinstance(size, int) else 1,
+        first.landing.effect if first.landing else None, one.effect.order > other.effect.order,
+    )  # fmt: skip
+
+
+def _doubt(first: Touch, second: Touch, one: Beat, other: Beat) -> str:
+    own, theirs = one.doubts - other.doubts, other.doubts - one.doubts
+    if _causes(own) & _causes(theirs):
+        return "it is not known whether both accesses are made"
+    moving = one.moment.world.variables.moving
+    if first.cuts != second.cuts and all(not each.use.address.symbols.isdisjoint(moving) for each in (first, second)):
+        return "a loop between the accesses is longer than is run"
+    return ""
+
+
+def _causes(tests: frozenset[Term]) -> set[Term]:
+    return {symbol for each in tests for symbol in terms.dependencies(each) if symbol.origin != "launch"}
+
+
+class Epoch:
+    """What happens between two barriers for the whole block."""
+
+    def __init__(self, hazards: Hazards, size: int, doubts: dict[object, int]) -> None:
+        self.touches: list[Touch] = []
+        self.links: list[Link] = []
+        self._hazards, self._size, self._doubts = hazards, size, doubts
+
+    @cached_property
+    def _knowledge(self) -> Knowledge:
+        return Knowledge(self.links, self._size)
+
+    @cached_property
+    def _has_roles(self) -> bool:
+        """Whether what stands later in the text can be ordered before what stands earlier."""
+        return any(each.takes for each in self.links)
+
+    def check(self) -> None:
+        earlier: dict[object, list[Touch]] = {}
+        for second in self.touches:
+            own = earlier.setdefault(second.use.memory, [])
+            own.append(second)
+            for first in reversed(own) if second.landing is None else ():
+                is_in_flight = first.use.queue and first.landing is None
+                if not is_in_flight and may_conflict(first, second):
+                    self._compare(first, second)
+
+    def _compare(self, first: Touch, second: Touch) -> None:
+        kind: Kind = "unshared" if first.landing else "race"
+        key = (kind, first.effect, second.effect)
+        if self._doubts.get(key, 0) >= _MOST_DOUBTS or self._hazards.has(*key):
+            return
+        found = None
+        for hazard in self._hazards_of(kind, first, second):
+            found = hazard if found is None or _rank(hazard) < _rank(found) else found
+            if not any(_rank(found)):
+                break
+        if found:
+            self._hazards.add(found)
+            self._doubts[key] = self._doubts.get(key, 0) + 1
+
+    def _hazards_of(self, kind: Kind, first: Touch, second: Touch) -> Iterator[Hazard]:
+        if not any(self._strangers(first, second, first.threads, second.threads, True)):
+            return
+        if first.use.tensor and second.use.tensor:
+            yield from self._of_tensors(kind, first, second)
+            return
+        if not (first.is_known and second.is_known):
+            yield Hazard(kind, first.effect, second.effect, "it is not known whether the accesses overlap")
+        for cell in shared_cells(first, second):
+            ones, others = first.cells[cell], second.cells[cell]
+            pairs = [*self._strangers(first, second, ones, others, False)]
+            for pair in pairs[:2]:
+                yield from self._judged(kind, first, second, cell, pair)
+            if not pairs and any(self._strangers(first, second, ones, others, True)):
+                yield Hazard(kind, first.effect, second.effect, "a handshake that is not followed may order them")
+                return
+
+    def _of_tensors(self, kind: Kind, first: Touch, second: Touch) -> Iterator[Hazard]:
+        """An MMA and a copy deal a tile out differently, and TMA takes all of it. Any barrier may be the right one."""
+        one, other = first.use.tensor, second.use.tensor
+        assert one and other
+        is_known = first.is_known and second.is_known
+        is_own = one.partition is other.partition and not (first.use.queue == "bulk" or second.use.queue == "bulk")
+        if (is_known and first.cells.keys().isdisjoint(second.cells)) or (
+            is_own and (one.partition or first is second)
+        ):
+            return
+        comers = first.threads & second.threads
+        between = [each for each in self.links if first.position < each.beat.position < second.position]
+        are_unlike = one.is_for_mma != other.is_for_mma and one.partition and other.partition
+        is_sure = is_known and comers and (are_unlike or "bulk" in (first.use.queue, second.use.queue))
+        is_sure = (
+            is_sure and first.use.is_whole and second.use.is_whole and not any(e.threads & comers for e in between)
+        )
+        doubt = _doubt(first, second, first.beats[0], second.beats[0]) if is_sure else _LAYOUTS
+        wait = first.landing.effect if first.landing else None
+        is_on_next_trip = first.effect.order > second.effect.order
+        yield Hazard(
+            kind,
+            first.effect,
+            second.effect,
+            doubt,
+            None,
+            (first.position, second.position),
+            wait=wait,
+            is_on_next_trip=is_on_next_trip,
+        )
+
+    def _strangers(
+        self, first: Touch, second: Touch, ones: int, others: int, is_sure: bool
+    ) -> Iterator[tuple[int, int]]:
+        """Pairs of threads that nothing orders, or with `is_sure`, that nothing is sure to. Other warps come first."""
+        for group in self._knowledge.groups(ones):
+            left = others & ~self._knowledge.informed(group, first.position, second.position, is_sure)
+            for theirs in self._knowledge.groups(left) if self._has_roles else ():
+                if self._knowledge.informed(theirs, second.position, first.position, is_sure) & group:
+                    left &= ~theirs
+            thread = _lowest(group & ~left or group)
+            if left := left & ~(1 << thread):
+                yield thread, _lowest(left & ~threads.in_whole_warps(group) or left)
+
+    def _judged(self, kind: Kind, first: Touch, second: Touch, cell: int, pair: tuple[int, int]) -> Iterator[Hazard]:
+        hazard = hazard_at(kind, first, second, cell, pair)
+        one, other = next(first.at(cell, pair[0])), next(second.at(cell, pair[1]))
+        sameness = values.sameness(first, second, cell, pair)
+        if sameness == "perhaps":
+            hazard = replace(hazard, doubt="the threads may all write one value")
+        if not self._come(first, second, one, other, pair):
+            hazard = replace(hazard, doubt="it is not known which threads make the accesses")
+        if sameness != "yes":
+            yield hazard
+
+    def _come(self, first: Touch, second: Touch, one: Beat, other: Beat, pair: tuple[int, int]) -> bool:
+        """Both threads are known to, or one side is and races with whichever thread the other side has."""
+        is_sure = [bool(beat.threads >> thread & 1) for beat, thread in zip((one, other), pair, strict=True)]
+        if all(is_sure) or not any(is_sure):
+            return all(is_sure)
+        unsure, sure, beat = (second, first, one) if is_sure[0] else (first, second, other)
+        partners = (sure.cells.get(cell, 0) & beat.threads for cell in unsure.cells)
+        return all(len(threads.warps(each)) > 1 for each in partners) and not self.links
+
+
+def _lowest(mask: int) -> int:
+    return (mask & -mask).bit_length() - 1
+
+
+def _rank(hazard: Hazard) -> tuple[bool, bool]:
+    return bool(hazard.doubt), hazard.is_in_a_warp

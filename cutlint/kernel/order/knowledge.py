@@ -1,0 +1,151 @@
+"""Which threads have learnt, through barriers, that another has come to some point."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Literal, NamedTuple
+
+from cutlint.flow.effects import Access
+from cutlint.flow.library import WARP
+from cutlint.kernel import threads
+from cutlint.kernel.effects import Barrier, ClusterArrival, MBarrier, Pipeline, Sync
+from cutlint.kernel.execution import lanes
+from cutlint.kernel.execution.lanes import Lanes
+from cutlint.kernel.order import signals
+from cutlint.kernel.order.beats import Beat
+
+_ANY = "any barrier"
+Kind = Literal["warp", "meeting", "handshake"]
+
+
+class Link(NamedTuple):
+    """A beat that orders threads. Those of a meeting are all that its barrier waits for."""
+
+    beat: Beat
+    kind: Kind
+    threads: int
+    is_sure: bool
+    gives: Hashable = None  # the barrier on which they arrive
+    takes: Hashable = None  # and that on which they wait
+
+
+class Links:
+    """Counts the phases of the hardware barriers whose users are the same each time. An mbarrier's are not counted."""
+
+    def __init__(self, beats: Sequence[Beat]) -> None:
+        self._turns: dict[tuple[Hashable, int], int] = {}
+        users: dict[Hashable, list[tuple[Beat, int]]] = {}
+        for beat in (each for each in beats if isinstance(each.effect, Barrier) and signals.releases(each.effect)):
+            for barrier, comers in _barriers(beat):
+                users.setdefault(barrier, []).append((beat, comers))
+        self._regular = set() if _ANY in users else {barrier for barrier, own in users.items() if _is_regular(own)}
+
+    def of(self, beat: Beat) -> list[Link]:
+        effect, is_sure = beat.effect, beat.threads == beat.possible
+        if signals.is_in_a_warp(effect):
+            return [Link(beat, "warp", beat.possible, is_sure)]
+        if signals.may_order(effect) or isinstance(effect, Access):  # a flag
+            return [Link(beat, "meeting", beat.possible, False, _ANY, _ANY)]
+        gives, takes = signals.releases(effect), signals.acquires(effect)
+        found = []
+        for barrier, comers in _barriers(beat) if gives or takes else ():
+            key = None if _is_complete(beat, comers) else barrier
+            if key in self._regular:
+                self._turns[key, comers] = self._turns.get((key, comers), 0) + 1
+                key = _Phase(key, self._turns[key, comers])
+            kind: Kind = "meeting" if signals.meets(effect) else "handshake"
+            found.append(Link(beat, kind, comers, is_sure and barrier != _ANY, gives and key, takes and key))
+        return found
+
+
+class _Phase(NamedTuple):
+    barrier: Hashable
+    number: int
+
+
+def _is_regular(uses: list[tuple[Beat, int]]) -> bool:
+    groups = {comers for _, comers in uses}
+    total = sum(each.bit_count() for each in groups)
+    is_sure = all(beat.threads == beat.possible and not beat.doubts for beat, _ in uses)
+    return is_sure and sum(groups).bit_count() == total and all(_count(beat) == total for beat, _ in uses)
+
+
+def _barriers(beat: Beat) -> list[tuple[Hashable, int]]:
+    effect = beat.effect
+    if isinstance(effect, Barrier | MBarrier):
+        which = beat.of(effect.barrier.term if isinstance(effect, Barrier) else effect.address)
+        found = lanes.groups(which, beat.possible)
+        return [(_ANY if number is None else ("at", lanes.offset_of(number)), own) for number, own in found]
+    is_of_block = isinstance(effect, Sync) and effect.scope == "block"
+    key = ("at", 0) if is_of_block else "cluster" if isinstance(effect, Sync | ClusterArrival) else _ANY
+    return [(_ANY if isinstance(effect, Pipeline) else key, beat.possible)]
+
+
+def _count(beat: Beat) -> Lanes:
+    count = beat.effect.count if isinstance(beat.effect, Barrier) else None
+    return beat.of(count.term) if count else beat.moment.world.block.size
+
+
+def _is_complete(beat: Beat, comers: int) -> bool:
+    return signals.meets(beat.effect) and _count(beat) in (
+        comers.bit_count(),
+        threads.in_whole_warps(comers).bit_count(),
+    )
+
+
+class Knowledge:
+    """Within a stretch that has no barrier for the whole block.
+
+    A handshake whose phase is not known only makes an order possible.
+    """
+
+    def __init__(self, links: Sequence[Link], size: int) -> None:
+        self._links = links
+        self._groups = [(2**WARP - 1) << start for start in range(0, size, WARP)]
+        for mask in {each.threads for each in links}:
+            self._groups = [part for each in self._groups for part in (each & mask, each & ~mask) if part]
+        self._learnt: dict[tuple[int, int, bool], list[tuple[int, int]]] = {}
+
+    def groups(self, among: int) -> list[int]:
+        """Threads of one warp that take part in the same links."""
+        return [each & among for each in self._groups if each & among]
+
+    def informed(self, group: int, since: int, before: int, is_sure: bool) -> int:
+        """The threads that know, before one position, what a group did before another."""
+        key = (next(each for each in self._groups if each & group), since, is_sure)
+        if key not in self._learnt:
+            self._learnt[key] = self._spread(*key)
+        found = 0
+        for position, mask in self._learnt[key]:
+            found |= mask if position < before else 0
+        return found
+
+    def _spread(self, group: int, since: int, is_sure: bool) -> list[tuple[int, int]]:
+        """Another role's waits may stand earlier in the text, so it takes several passes."""
+        links = [each for each in self._links if each.is_sure or not is_sure]
+        given: dict[Hashable, Link] = {}
+        count = -1
+        while count < len(given):
+            count, found, known = len(given), [], 0
+            for link in links:
+                known |= group if link.beat.position > since else 0
+                told = _met(link, known) | (link.threads if _is_answered(link, given) else 0)
+                known |= told
+                found += [(link.beat.position, told)] if told else []
+                if link.gives and link.threads & known and (isinstance(link.gives, _Phase) or not is_sure):
+                    given.setdefault(link.gives, link)
+        return found
+
+
+def _met(link: Link, known: int) -> int:
+    if link.kind == "warp":
+        return link.threads & threads.in_whole_warps(link.threads & known)
+    return link.threads if link.kind == "meeting" and link.threads & known else 0
+
+
+def _is_answered(wait: Link, given: dict[Hashable, Link]) -> bool:
+    """A thread cannot wait for what it will only do later."""
+    arrivals = given.values() if wait.takes == _ANY else [given[each] for each in (wait.takes, _ANY) if each in given]
+    return bool(wait.takes) and any(
+        each.beat.position < wait.beat.position or not each.threads & wait.threads for each in arrivals
+    )

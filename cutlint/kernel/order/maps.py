@@ -1,0 +1,32 @@
+"""Which copies use a tensor map that the kernel changes."""
+
+from __future__ import annotations
+
+from cutlint.kernel.effects import BulkCopy, MapUpdate
+from cutlint.kernel.order.ways import Order
+from cutlint.values import terms
+from cutlint.values.terms import WRAPS, Symbol, Term
+
+
+def users(order: Order, update: MapUpdate) -> list[BulkCopy]:
+    address = _bare(update.address)
+    copies = [each for each in order.of(BulkCopy) if not each.excludes(update)]
+    return [each for each in copies if any(address in _choices(operand) for operand in each.remote)]
+
+
+def is_in_a_ring(update: MapUpdate) -> bool:
+    """Whether each trip of a loop changes another map."""
+    return any(each.origin == "iteration" or each.is_a("carried") for each in terms.dependencies(update.address))
+
+
+def _bare(term: Term) -> Term:
+    return _bare(term.args[0]) if term.op in WRAPS else term
+
+
+def _choices(operand: Term, depth: int = 6) -> set[Term]:
+    """What a pointer may be, on any trip of the loops that set it."""
+    operand = _bare(operand)
+    inner: tuple[Term | None, ...] = operand.args[1:] if operand.op == "select" else ()
+    if isinstance(operand, Symbol) and operand.is_a("carried"):
+        inner = (*operand.inputs, operand.key[1].following.get(operand.key[2]))
+    return {operand}.union(*(_choices(each, depth - 1) for each in inner if each and depth))

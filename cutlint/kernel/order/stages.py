@@ -1,0 +1,129 @@
+"""Which asynchronous work reads a stage of a pipeline: the first that its consumer starts after waiting for it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from cutlint.flow.effects import Access, Effect
+from cutlint.kernel import buffers, threads
+from cutlint.kernel.effects import BulkCopy, MBarrier, Pipeline
+from cutlint.kernel.execution import lanes
+from cutlint.kernel.order.beats import Beat
+from cutlint.kernel.order.flights import Flight
+from cutlint.kernel.order.hazards import Hazard
+from cutlint.kernel.order.ways import Order
+from cutlint.values import terms
+from cutlint.values.terms import ZERO, Term
+
+
+def stage_of(call: Pipeline) -> Term | None:
+    """The index in a pipeline's state. A state of an unknown class is a count of steps."""
+    if call.state is None:
+        return None
+    state = call.state.term
+    return (
+        call.path.settled(terms.member(state, "index_")) if call.state.value.type.op in ("class", "select") else state
+    )
+
+
+def is_release(effect: Effect) -> bool:
+    if isinstance(effect, Pipeline):
+        return effect.operation == "consumer_release"
+    return isinstance(effect, MBarrier) and effect.operation == "arrive"
+
+
+def _writes_a_buffer(effect: Effect) -> bool:
+    return isinstance(effect, Access) and effect.is_store and buffers.is_in("shared", effect.address)
+
+
+@dataclass(eq=False)
+class _Hold:
+    stage: Hashable
+    wait: Beat
+    threads: int
+    flight: Flight | None = None
+
+
+class Stages:
+    def __init__(self, order: Order, beats: Sequence[Beat]) -> None:
+        self._order = order
+        self._holds: list[_Hold] = []
+        self._refills = _refills(beats)
+
+    def start(self, flight: Flight) -> None:
+        """A TMA store reads the stage only if its role has written nothing itself since the wait."""
+        work = flight.start.effect
+        for hold in self._holds:
+            if hold.flight is None and hold.threads & flight.pending:
+                wait = hold.wait.effect.order
+                if flight.queue != "bulk" or (
+                    wait < work.order and not self._order.within(_writes_a_buffer, wait, work.order)
+                ):
+                    hold.flight = flight
+
+    def follow(self, beat: Beat) -> Iterator[Hazard]:
+        effect = beat.effect
+        if beat.is_cut:
+            self._holds = [each for each in self._holds if not each.threads & beat.possible]
+        elif getattr(effect, "operation", "") in ("consumer_wait", "wait"):
+            for stage, own in _stages(beat):
+                self._drop(stage, own)
+                self._holds += [_Hold(stage, beat, own)] if stage else []
+        elif is_release(effect):
+            for stage, own in _stages(beat):
+                yield from self._release(beat, self._refills.get(stage, stage), own)
+
+    def _drop(self, stage: Hashable, among: int) -> list[_Hold]:
+        found = [each for each in self._holds if each.stage == stage and each.threads & among]
+        for hold in found:
+            hold.threads &= ~threads.in_whole_warps(among)
+        self._holds = [each for each in self._holds if each.threads]
+        return found
+
+    def _release(self, beat: Beat, stage: Hashable, own: int) -> Iterator[Hazard]:
+        if stage is None:
+            yield Hazard("released", beat.effect, beat.effect, "it is not known which stage this is")
+        for hold in self._drop(stage, own):
+            flight = hold.flight
+            if flight and flight.pending & threads.in_whole_warps(own):
+                doubt = flight.doubt and f"the code on line {flight.doubt.span.line} may wait for the work"
+                yield Hazard(
+                    "released", flight.start.effect, beat.effect, doubt or _unrelated(hold.wait, beat),
+                    positions=(flight.start.position, beat.position), wait=flight.passed,
+                )  # fmt: skip
+
+
+def _unrelated(wait: Beat, release: Beat) -> str:
+    variables = wait.moment.world.variables
+    stages = [stage_of(each.effect) or ZERO for each in (wait, release) if isinstance(each.effect, Pipeline)]
+    inputs = [{e for e in variables.sources(variables(each)) if variables.kinds.get(e) == "input"} for each in stages]
+    starts = [{each for each in own if each.step in ("", "index_") and each.origin == "parameter"} for own in inputs]
+    is_apart = len(starts) == 2 and all(starts) and starts[0].isdisjoint(starts[1])
+    return "it is not known how far the two states are apart" if is_apart else ""
+
+
+def _stages(beat: Beat) -> list[tuple[Hashable, int]]:
+    effect = beat.effect
+    if isinstance(effect, Pipeline):
+        found = lanes.groups(beat.of(stage_of(effect)), beat.possible)
+        return [(None if index is None else (effect.pipeline, index), own) for index, own in found]
+    barriers = (
+        effect.barriers if isinstance(effect, BulkCopy) else [effect.address] if isinstance(effect, MBarrier) else []
+    )
+    found = [group for each in barriers for group in lanes.groups(beat.of(each), beat.possible)]
+    return [(lanes.offset_of(each) if each and lanes.is_address(each) else None, own) for each, own in found]
+
+
+def _refills(beats: Sequence[Beat]) -> dict[Hashable, Hashable]:
+    """For each mbarrier, the one that its waiter signals next. That pairs a stage's empty barrier with its full one."""
+    found: dict[Hashable, Hashable] = {}
+    waited: list[tuple[Hashable, int]] = []
+    for beat in (each for each in beats if isinstance(each.effect, MBarrier | BulkCopy) and not each.is_cut):
+        operation = getattr(beat.effect, "operation", "expect")
+        for place, own in (each for each in _stages(beat) if each[0] and operation in ("wait", "arrive", "expect")):
+            if operation != "wait":
+                found |= {empty: place for empty, waiters in waited if waiters & own and empty not in found}
+            waited = [(empty, waiters & ~own) for empty, waiters in waited if waiters & ~own]
+            waited += [(place, own)] if operation == "wait" else []
+    return found

@@ -1,0 +1,112 @@
+"""The sampled values that a hazard rests on, and which others a caller may have in mind."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from cutlint.flow.effects import Effect
+from cutlint.flow.library import THREAD, WARP
+from cutlint.kernel.effects import Drain
+from cutlint.kernel.execution.repairs import in_turn
+from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
+from cutlint.kernel.execution.usage import outside_subscripts
+from cutlint.kernel.execution.valuation import Sample
+from cutlint.kernel.order.hazards import Hazard
+from cutlint.kernel.order.uses import Use
+from cutlint.values import terms
+from cutlint.values.terms import WRAPS, Const, Symbol, Term
+
+_MOST_GUESSES = 1  # two may have to change together, which trying each in turn does not find
+_BLOCKS = (64, 128, 256, 512, 1024)
+_SMALL = (4, 1, 2, 3, 8, 16)
+
+
+class Suspects:
+    def __init__(self, sampler: Sampler, uses: dict[Effect, Use]) -> None:
+        self._sampler, self._uses, self._program = sampler, uses, sampler.program
+        self._actions = {each.effect: each for each in self._program.actions}
+
+    def _terms(self, effect: Effect) -> list[Term]:
+        """Where an effect goes, and which threads run it."""
+        action = self._actions[effect]
+        is_tensor = effect in self._uses and self._uses[effect].tensor
+        tests = [each for each in self._program.conditions(action) if each.varies and not is_tensor]
+        return [*map(self._program.variables, action.needs), *tests]
+
+    def _counting(self) -> list[Term]:
+        """What says how many groups are in flight."""
+        drains = [each for each in self._program.actions if isinstance(each.effect, Drain)]
+        return [self._program.variables(term) for each in drains for term in each.needs]
+
+    def of(self, hazard: Hazard) -> list[Symbol]:
+        own = [*self._terms(hazard.first), *self._terms(hazard.second)]
+        counts = self._counting() if hazard.kind != "race" else []
+        found = self._near(counts if hazard.kind == "released" else [*own, *counts])
+        found |= set(self._sampler.shape) if hazard.kind != "released" else set()
+        return [
+            each for each in self._sampler.variables if each in found and each is not CLUSTER and each.origin != "build"
+        ]
+
+    def _near(self, listed: list[Term]) -> set[Symbol]:
+        """The variables in some terms, but for those that only say where a number is loaded from."""
+        variables = self._program.variables
+        found = {symbol for each in listed for symbol in outside_subscripts(each)}
+        behind = [each for symbol in found & variables.moving for each in variables.behind(symbol)]
+        return found.union(*map(outside_subscripts, behind))
+
+    def doubt(self, hazard: Hazard) -> str:
+        """Why it cannot be trusted, whatever other values do."""
+        guesses = [each for each in self.of(hazard) if self._is_guess(each)]
+        if len(guesses) > _MOST_GUESSES:
+            return f"`{guesses[0].label}` and `{guesses[1].label}` are only guessed"
+        if hazard.kind != "released" and self._start(hazard.first) != self._start(hazard.second):
+            return "it is not known whether the two buffers overlap"
+        return ""
+
+    def _is_guess(self, variable: Symbol) -> bool:
+        is_size = variable.is_a("sizeof") or variable is THREADS
+        return self._sampler.kinds[variable] in ("guess", "constant") and not is_size
+
+    def _start(self, effect: Effect) -> set[Term]:
+        """The part of an address that is neither a number nor moves: where a buffer is cut from its pool."""
+        variables = self._program.variables
+        parts = terms.addends(variables(self._uses[effect].address))[1:]
+        return {
+            each for each in parts if each.symbols and not each.varies and each.symbols.isdisjoint(variables.moving)
+        }
+
+    def tied(self, sample: Sample) -> Sample:
+        """A loop in which the threads take turns steps by the size of the block."""
+        size, kinds = self._sampler.world(sample).block.size, self._sampler.kinds
+        for part in self._sampler.usage.parts:
+            step = part.args[1].args if part.op == "+" and part.args[0].varies and part.args[1].op == "*" else ()
+            if step and step[1].op == "iteration" and isinstance(stride := _bare(step[0]), Symbol) and stride in kinds:
+                is_free = stride not in self._sampler.shape and kinds[stride] != "input"
+                sample = (is_free and self._sampler.mended(sample, stride, size)) or sample
+        return sample
+
+    def alternatives(self, hazard: Hazard, sample: Sample) -> Iterator[tuple[Symbol, Sample]]:
+        options = {each: self._values(each, hazard, sample) for each in self.of(hazard)}
+        for variable, value in in_turn(options):
+            if value != sample.values[variable] and (other := self._sampler.mended(sample, variable, value)):
+                yield variable, self.tied(other) if variable is THREADS else other
+
+    def _values(self, variable: Symbol, hazard: Hazard, sample: Sample) -> Sequence[int]:
+        """Those that would tie it to the block. A tile of one element has no race, but nobody means that."""
+        block = self._sampler.world(sample).block
+        if variable.is_a("sizeof"):
+            return self._sampler.choices(variable)
+        if variable in self._sampler.shape:
+            return [*_BLOCKS, *([] if self._counts_warps(hazard) else [WARP])] if variable is THREADS else ()
+        ties = [each for each in dict.fromkeys([block.size, block.x, WARP, block.size // WARP, block.y]) if each > 1]
+        is_count = variable in self._program.sources(self._counting())
+        return [*ties, *_SMALL] if self._is_guess(variable) else (3, 4) if is_count else ties
+
+    def _counts_warps(self, hazard: Hazard) -> bool:
+        parts = terms.subterms(*self._terms(hazard.first), *self._terms(hazard.second))
+        divided = [each for each in parts if each.args and _bare(each.args[0]) is THREAD["x"]]
+        return any((each.op, each.args[1]) in (("/", Const(WARP)), (">>", Const(5))) for each in divided)
+
+
+def _bare(term: Term) -> Term:
+    return _bare(term.args[0]) if term.op in WRAPS else term

@@ -1,0 +1,208 @@
+"""Replays a kernel under some cases and samples, and keeps the hazards that no other choice of values explains."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from typing import Literal
+
+from cutlint.flow import library
+from cutlint.flow.effects import Effect
+from cutlint.kernel.effects import BulkCopy, Commit, Drain, Issue, MBarrier, Pipeline
+from cutlint.kernel.execution import wording
+from cutlint.kernel.execution.events import Obstacle
+from cutlint.kernel.execution.program import Program
+from cutlint.kernel.execution.repairs import in_turn
+from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
+from cutlint.kernel.execution.sizes import Sizes
+from cutlint.kernel.execution.valuation import Sample
+from cutlint.kernel.execution.variables import Variables
+from cutlint.kernel.instances import Case
+from cutlint.kernel.order import beats, replay, signals, stages
+from cutlint.kernel.order.hazards import Hazard, Hazards
+from cutlint.kernel.order.suspects import Suspects
+from cutlint.kernel.order.uses import Use, flag_accesses, uses_of
+from cutlint.kernel.order.ways import Order
+from cutlint.syntax.source import remembered
+from cutlint.values import terms, witness
+from cutlint.values.terms import Symbol, Term
+
+# "memory" follows the bytes of shared memory, and "stages" the stages of pipelines.
+Subject = Literal["memory", "stages"]
+
+MOST_CASES = 3
+MOST_VARIATIONS = 3
+MOST_REPLAYS = 60  # of one case
+_LARGE = 2048
+
+
+@dataclass(eq=False)
+class Witnessed:
+    """A hazard, with the values under which it happens. It is proved if a launch gives all but the kernel's inputs."""
+
+    hazard: Hazard
+    values: str = ""
+    is_proved: bool = False
+
+
+@dataclass
+class Replayed:
+    hazards: list[Witnessed] = field(default_factory=list)
+    seen: set[Effect] = field(default_factory=set)
+    obstacle: Obstacle | None = None
+
+
+@remembered
+def replayed(order: Order, subject: Subject) -> Replayed:
+    found, uses = Replayed(), uses_of(order) if subject == "memory" else {}
+    chosen = _chosen(order, subject, uses)
+    for case in _distinct(order, uses or chosen):
+        try:
+            _Trial(order, case, chosen, uses).conduct(found)
+        except Obstacle as obstacle:
+            found.obstacle = found.obstacle or obstacle
+        if any(not each.hazard.doubt for each in found.hazards):
+            break
+    return found
+
+
+def _orders_threads(effect: Effect) -> bool:
+    tests = (signals.releases, signals.acquires, signals.is_in_a_warp, signals.may_order)
+    return any(test(effect) for test in tests)
+
+
+def _counts_work(effect: Effect) -> bool:
+    return isinstance(effect, Commit | Drain) or signals.may_drain(effect)
+
+
+def _is_about_stages(effect: Effect) -> bool:
+    return (
+        isinstance(effect, Issue | BulkCopy | MBarrier | Pipeline) and getattr(effect, "operation", "") != "construct"
+    )
+
+
+def _chosen(order: Order, subject: Subject, uses: dict[Effect, Use]) -> dict[Effect, Sequence[Term]]:
+    if subject == "memory" and not uses:
+        return {}
+    is_async = subject == "stages" or any(each.queue for each in uses.values())
+    effects = [
+        *order.where(_orders_threads if subject == "memory" else _is_about_stages),
+        *(order.where(_counts_work) if is_async else ()),
+        *(flag_accesses(order) if uses else ()),
+    ]
+    return {each: _needs(each) for each in effects} | {each: (use.address, use.size) for each, use in uses.items()}
+
+
+def _needs(effect: Effect) -> Sequence[Term]:
+    if isinstance(effect, BulkCopy):
+        return effect.barriers
+    term = stages.stage_of(effect) if isinstance(effect, Pipeline) else getattr(effect, "pending", None)
+    return [term] if term else []
+
+
+def _distinct(order: Order, effects: Collection[Effect]) -> list[Case]:
+    """The first case that reaches the most, then those that reach something else."""
+    reached = {frozenset(filter(case.reaches, effects)): case for case in reversed(order.kernel.cases)}
+    found: list[Case] = []
+    done: frozenset[Effect] = frozenset()
+    for own in sorted(reached, key=len, reverse=True):
+        if own - done and len(found) < MOST_CASES:
+            found.append(reached[own])
+            done |= own
+    return found
+
+
+class _Trial:
+    def __init__(self, order: Order, case: Case, chosen: dict[Effect, Sequence[Term]], uses: dict[Effect, Use]) -> None:
+        if case.launch is None and order.kernel.has_rows and not all(each.tensor for each in uses.values()):
+            raise Obstacle("the shape of its block is not known", order.trace.function.span, "sample")
+        self._order, self._uses = order, uses
+        self._program = Program(order.trace, Variables(case, with_data=False), chosen)
+        self._sampler = Sampler(self._program, case)
+        self._suspects = Suspects(self._sampler, uses)
+        self._replays: dict[tuple[int, ...], Hazards] = {}
+
+    @cached_property
+    def _computable(self) -> set[Effect]:
+        """All elements of an array are sampled alike, so an address that is loaded would be false."""
+        variables = self._program.variables
+        found = set()
+        for effect, use in self._uses.items():
+            address = variables(use.address)
+            behind = [each for symbol in address.symbols & variables.moving for each in variables.behind(symbol)]
+            if not any(each.op == "load" for each in terms.subterms(address, *behind)):
+                found.add(effect)
+        return found
+
+    def _replay(self, sample: Sample) -> Hazards:
+        if (key := tuple(sample.values.values())) not in self._replays:
+            unrolled = beats.unrolled(self._program, self._sampler.world(sample))
+            self._replays[key] = replay.hazards_of(self._order, unrolled, self._uses, self._computable)
+        return self._replays[key]
+
+    def conduct(self, found: Replayed) -> None:
+        usual = self._settle(self._usual(), found)
+        for variable, value in islice(self._variations(usual), MOST_VARIATIONS):
+            sample = self._sampler.mended(usual, variable, value)
+            if sample and all(each.hazard.doubt for each in found.hazards):
+                self._settle(sample, found)
+
+    def _usual(self) -> Sample:
+        """Sizes at which all threads have work, in a block of several warps, and loops make a few trips."""
+        sampler, first = self._sampler, self._sampler.first()
+        if first is None:
+            raise Obstacle("no values were found that pass its asserts", sampler.span, "sample")
+        sizes = [each for each in sampler.usage.sizes if each not in sampler.shape]
+        for variables in (sizes, [each for each in sampler.shape if each not in (THREADS, CLUSTER)]):
+            if variables is sizes or sampler.world(first).block.size <= library.WARP:
+                others = set(sampler.variables) - set(variables)
+                large = {**first.values, **dict.fromkeys(variables, _LARGE)}
+                first = first._replace(
+                    values=sampler.constraints.solved(large, sampler.choices, others) or first.values
+                )
+        first = self._suspects.tied(first)
+        resized = Sizes(sampler).long(first)
+        return resized if sampler.world(resized).block == sampler.world(first).block else first
+
+    def _variations(self, usual: Sample) -> Iterator[tuple[Symbol, int]]:
+        """The other values of the switches that the code's own branches test."""
+        usage, kinds = self._sampler.usage, self._sampler.kinds
+        flags = [each for each in usage.variables if each in usage.flags and each in usage.controls]
+        free = [each for each in flags if kinds[each] == "parameter" or (witness.is_input(each) and each.high == 1)]
+        return in_turn({each: [n for n in usage.provided_for(each) if n != usual.values[each]] for each in free})
+
+    def _settle(self, sample: Sample, found: Replayed) -> Sample:
+        """Note a sample's hazards. If other values do away with one, it is undecided, and those values are kept."""
+        hazards, mended = self._replay(sample), None
+        for hazard in sorted(hazards.found.values(), key=lambda each: each.positions[::-1]):
+            if not hazard.doubt:
+                doubt, other = self._explained(hazard, sample)
+                hazard, mended = replace(hazard, doubt=doubt), mended or other
+            found.hazards.append(Witnessed(hazard) if hazard.doubt else self._witnessed(hazard, sample))
+        found.seen |= hazards.seen
+        return mended or sample
+
+    def _explained(self, hazard: Hazard, sample: Sample) -> tuple[str, Sample | None]:
+        if doubt := self._suspects.doubt(hazard):
+            return doubt, None
+        for variable, other in self._suspects.alternatives(hazard, sample):
+            if len(self._replays) > MOST_REPLAYS:
+                return "other values than those tried may be meant", None
+            try:
+                again = self._replay(other)
+            except Obstacle:
+                continue
+            if {hazard.first, hazard.second} <= again.seen and not again.has(hazard.kind, hazard.first, hazard.second):
+                return f"it depends on the value of {_named(variable)}, which is not known", other
+        return "", None
+
+    def _witnessed(self, hazard: Hazard, sample: Sample) -> Witnessed:
+        suspects, kinds = self._suspects.of(hazard), self._sampler.kinds
+        is_proved = self._sampler.case.launch is not None and all(kinds[each] == "input" for each in suspects)
+        return Witnessed(hazard, wording.chosen(self._sampler, sample, suspects), is_proved)
+
+
+def _named(variable: Symbol) -> str:
+    return variable.label if variable is THREADS else f"`{variable.label}`"

@@ -1,0 +1,147 @@
+"""What each effect does to shared memory."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from cutlint.flow.effects import Access, Effect, Unknown
+from cutlint.kernel import buffers
+from cutlint.kernel.buffers import Buffer, View
+from cutlint.kernel.effects import BulkCopy, Commit, Queue
+from cutlint.kernel.execution.variables import loop_of
+from cutlint.kernel.order import signals
+from cutlint.kernel.order.ways import Order, Way
+from cutlint.syntax.source import remembered
+from cutlint.values import terms, witness
+from cutlint.values.terms import ONE, ZERO, Symbol, Term
+
+_STAGES = Symbol("shared", "stages", "a tensor")
+
+
+class Use(NamedTuple):
+    """`memory` is what two uses must share to be compared.
+
+    A CuTe tensor's layout is not followed, so each of its stages counts as one byte. Such a use has its `tensor`, and
+    `is_whole` if it touches all of that stage.
+    """
+
+    memory: tuple[Buffer, bool]
+    address: Term
+    size: Term
+    is_store: bool
+    queue: Queue | None = None
+    tensor: View | None = None
+    is_whole: bool = False
+
+
+@remembered
+def uses_of(order: Order) -> dict[Effect, Use]:
+    """Memory that is only read, or only written by TMA, has no race."""
+    found = {each: use for each in order.where(_may_use) if not each.is_guess and (use := _use(order, each))}
+    written = {each.memory[0] for each in found.values() if each.is_store} - _flags(order)
+    copied = {each.memory for each in found.values() if each.queue}
+    return {
+        effect: use
+        for effect, use in found.items()
+        if use.memory[0] in written and (use.memory in copied or not isinstance(effect, Unknown))
+    }
+
+
+def flag_accesses(order: Order) -> list[Effect]:
+    """The loads and stores with which threads signal each other by hand."""
+    flags = _flags(order)
+    return [each for each in order.where(_may_use) if isinstance(each, Access) and _variable(each) in flags]
+
+
+@remembered
+def _flags(order: Order) -> set[Buffer]:
+    return {_variable(each) for each in order.where(_may_use) if _is_polled(order, each)}
+
+
+def _variable(effect: Effect) -> Buffer:
+    view = _shared_view(effect)
+    assert view
+    return view.buffer._replace(start=frozenset())
+
+
+def _is_polled(order: Order, effect: Effect) -> bool:
+    """Whether a loop with no counter and no barrier reads one place again and again, until it has changed."""
+    loop = next(iter(order.loops_around(effect)), None)
+    if not (loop and isinstance(effect, Access)) or (effect.is_store and effect.manner != "atomic"):
+        return False
+    tests = (loop.trips.test, loop.trips.leaves, loop.trips.goes_on)
+    is_open = any(each.origin == "unknown" for test in tests for each in test.symbols) and not loop.trips.iteration.last
+    is_still = all(loop_of(each) is not loop.trips for each in terms.dependencies(effect.address))
+    inside = [
+        each for each in order.within(_may_use, loop.start - 1, loop.order) if _variable(each) != _variable(effect)
+    ]
+    return is_open and is_still and not inside and not order.within(signals.meets, loop.start - 1, loop.order)
+
+
+def _may_use(effect: Effect) -> bool:
+    return _shared_view(effect) is not None
+
+
+def _address(effect: Effect) -> Term | None:
+    """A call that is not followed is taken to read the first pointer into shared memory that it is handed."""
+    if isinstance(effect, Unknown):
+        pointers = (each.term for each in effect.handed if each.type.op == "pointer")
+        return next((each for each in pointers if buffers.is_in("shared", each)), None)
+    if isinstance(effect, Access):
+        return effect.address if effect.manner != "named" else None
+    return effect.shared if isinstance(effect, BulkCopy) and effect.is_store else None
+
+
+def _shared_view(effect: Effect) -> View | None:
+    address = _address(effect)
+    return next((each for each in buffers.views(address) if each.space == "shared"), None) if address else None
+
+
+def _use(order: Order, effect: Effect) -> Use | None:
+    view, address = _shared_view(effect), _address(effect)
+    assert view and address
+    is_store = isinstance(effect, Access) and effect.is_store
+    queue: Queue | None = (
+        "bulk" if isinstance(effect, BulkCopy) else "cp.async" if is_async_copy(order, effect) else None
+    )
+    if not view.is_tensor:  # of a tensor that TMA stores, only the start is known
+        return Use(
+            (view.buffer._replace(start=frozenset()), False),
+            address,
+            getattr(effect, "size", None) or ONE,
+            is_store,
+            queue,
+        )
+    if isinstance(address, Symbol) and address.step == "data()":
+        return None
+    is_whole = len(buffers.views(address)) == 1 and view.buffer not in _moved(order) and _is_whole(order, effect, view)
+    place = terms.apply("+", _STAGES, view.stage or ZERO)
+    return Use((view.buffer, view.stage is not None), place, ONE, is_store, queue, view, is_whole)
+
+
+def is_async_copy(order: Order, effect: Effect) -> bool:
+    """CuTe's `copy` from global memory is a `cp.async` if a commit follows it before any barrier."""
+    if not isinstance(effect, Access) or effect.manner == "cp.async":
+        return isinstance(effect, Access)
+    if effect.size or not (effect.stored and buffers.is_in("global", effect.stored)):
+        return False
+    return any(isinstance(each, Commit) for each in order.on(Way(effect, order.end), _ends_a_group)[:1])
+
+
+def _ends_a_group(effect: Effect) -> bool:
+    return signals.meets(effect) or (isinstance(effect, Commit) and effect.queue == "cp.async")
+
+
+@remembered
+def _moved(order: Order) -> set[Buffer]:
+    """Those of which a tensor is pointed elsewhere, as in `tile.data() = tile.data() + size`."""
+    stores = [each.address for each in order.of(Access) if each.is_store]
+    return {buffer for each in stores if getattr(each, "step", "") == "data()" for buffer in buffers.buffers(each)}
+
+
+def _is_whole(order: Order, effect: Effect, view: View) -> bool:
+    """A loop with nothing in it that orders or commits is taken to go over all the values of a coordinate."""
+    loops = order.loops_around(effect)
+    plain = {each.trips.iteration for each in loops if not order.within(_ends_a_group, each.start - 1, each.order)}
+    moving = [{e for e in each.symbols if not witness.is_compile_time(e)} for each in view.coordinates]
+    return all(each and each <= plain for each in moving)

@@ -1,0 +1,76 @@
+"""Whether two threads store the same value, so that it does not matter which of them is first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal
+
+from cutlint.flow.effects import Access
+from cutlint.kernel.execution import lanes
+from cutlint.kernel.execution.lanes import Number
+from cutlint.kernel.order.beats import Beat
+from cutlint.kernel.order.touches import Touch
+from cutlint.values import terms
+from cutlint.values.terms import Symbol, Term
+
+Sameness = Literal["yes", "no", "perhaps"]
+_MOST_PARTS = 300
+_TOGETHER = ("shfl", "_sync", ".sync", "reduce", "Reduce", "Sum")
+
+
+def sameness(first: Touch, second: Touch, cell: int, pair: tuple[int, int]) -> Sameness:
+    """A thread that has written the common value itself may read it without a barrier."""
+    if not second.use.is_store:
+        is_its_own = first.cells[cell] >> pair[1] & 1 and first.position < second.position
+        return sameness(first, first, cell, pair) if is_its_own else "no"
+    stored = [each.effect.stored if isinstance(each.effect, Access) else None for each in (first, second)]
+    if stored[0] is None or stored[1] is None:
+        return "no"
+    ones, others = [*first.at(cell, pair[0])], [*second.at(cell, pair[1])]
+    if stored[0] is stored[1]:
+        return _compared(stored[0], (ones[-1], pair[0]), (others[-1], pair[1]))
+    numbers = _number(ones[-1], stored[0], pair[0]), _number(others[-1], stored[1], pair[1])
+    return "yes" if numbers[0] is not None and numbers[0] == numbers[1] else "no"
+
+
+def _number(beat: Beat, term: Term, thread: int) -> Number:
+    value = beat.of(term)
+    number = value[thread] if isinstance(value, tuple) else value
+    return None if lanes.is_address(number) else number
+
+
+def _compared(stored: Term, one: tuple[Beat, int], other: tuple[Beat, int]) -> Sameness:
+    """By the numbers that a value is computed from, such as the indices of what was loaded for it."""
+    found: Sameness = "yes"
+    pending, seen = [stored], set()
+    while pending:
+        term = pending.pop()
+        if term in seen or not (term.varies or _moves(term)):
+            continue
+        seen.add(term)
+        if len(seen) > _MOST_PARTS or (isinstance(term, Symbol) and _may_be_agreed(term)):
+            return "perhaps"
+        is_loaded = any(each.step == "[]" for each in term.symbols)
+        numbers = [None if is_loaded else _number(beat, term, thread) for beat, thread in (one, other)]
+        if None in numbers:
+            pending += _parts(term)
+        elif numbers[0] != numbers[1]:
+            found = "no"
+    return found
+
+
+def _moves(term: Term) -> bool:
+    return any(each.origin == "iteration" or each.is_a("carried") for each in terms.dependencies(term))
+
+
+def _may_be_agreed(symbol: Symbol) -> bool:
+    """What comes from a shuffle, or from code that is not known, can be the same though its arguments differ."""
+    return symbol.is_a("changed") or any(word in symbol.name for word in _TOGETHER)
+
+
+def _parts(term: Term) -> Iterator[Term]:
+    yield from term.args
+    if isinstance(term, Symbol):
+        yield from (*term.inputs, *filter(None, [term.base]))
+        if term.is_a("carried"):
+            yield from filter(None, [term.key[1].following.get(term.key[2])])

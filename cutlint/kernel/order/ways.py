@@ -1,0 +1,154 @@
+"""What lies on a thread's way from one effect to another, round a loop too, and whether it is sure to run."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from cutlint.flow.effects import Assignment, Effect, Frame, Operation, Repetition
+from cutlint.flow.evaluator import Trace
+from cutlint.flow.store import START
+from cutlint.kernel.instances import Instance
+from cutlint.kernel.order import conditions
+from cutlint.syntax.source import remembered
+from cutlint.values import terms, witness
+from cutlint.values.terms import Term
+
+Test = Callable[[Effect], bool]  # its answers are kept, so it has to be a lasting function
+Kind = TypeVar("Kind", bound=Effect)
+
+
+class Way(NamedTuple):
+    """With a loop, `second` is on the trip after that of `first`."""
+
+    first: Effect
+    second: Effect
+    loop: Repetition | None = None
+
+
+class Cover(NamedTuple):
+    """Whether something runs on a way. `by` is what does, what is skipped, or what was not followed."""
+
+    kind: Literal["always", "never", "skipped", "unknown"]
+    by: Effect | None = None
+    how: str = ""  # it is skipped
+
+    @property
+    def is_missing(self) -> bool:
+        return self.kind in ("never", "skipped")
+
+
+def nothing(effect: Effect) -> bool:
+    return False
+
+
+class Order:
+    """One trace of a kernel, without the effects that none of its cases reaches."""
+
+    def __init__(self, kernel: Instance, trace: Trace) -> None:
+        self.kernel, self.trace = kernel, trace
+        self.memo: dict[Hashable, Any] = {}
+        self.start, self.end = (
+            Effect(trace.function.span, Frame(trace.function), START, None, at) for at in (-1, len(trace.effects))
+        )
+
+    @cached_property
+    def _effects(self) -> list[Effect]:
+        return [each for each in self.trace.effects if not isinstance(each, Operation | Assignment)]
+
+    @remembered
+    def where(self, test: Test) -> list[Effect]:
+        cases = self.kernel.cases
+        return [each for each in self._effects if test(each) and any(case.reaches(each) for case in cases)]
+
+    @remembered
+    def of(self, kind: type[Kind]) -> list[Kind]:
+        return self.where(lambda each: isinstance(each, kind))  # type: ignore[return-value]
+
+    @remembered
+    def loops_around(self, effect: Effect) -> list[Repetition]:
+        """The innermost comes first. One that is known to make a single trip is left out."""
+        found = [each for each in self.of(Repetition) if each.start <= effect.order < each.order]
+        return [each for each in found if each.trips.iteration.last is not terms.ZERO and not _always_leaves(each)]
+
+    def ways(self, first: Effect, second: Effect) -> Iterator[Way]:
+        """Straight on, and round the innermost loop that has both. A way round an outer one has all of that in it."""
+        if first.order < second.order:
+            yield Way(first, second)
+        elif loop := next((each for each in self.loops_around(first) if each.start <= second.order < each.order), None):
+            yield Way(first, second, loop)
+
+    def within(self, test: Test, after: int, before: int) -> list[Effect]:
+        found = self.where(test)
+        return found[bisect_right(found, after, key=_order) : bisect_left(found, before, key=_order)]
+
+    def on(self, way: Way, test: Test) -> list[Effect]:
+        """Those that a thread which runs both ends may run between them."""
+        first, second, loop = way
+        if loop is None:
+            found = self.within(test, first.order, second.order)
+            return [each for each in found if not (each.excludes(first, True) or each.excludes(second, True))]
+        rest, again = self.within(test, first.order, loop.order), self.within(test, loop.start - 1, second.order)
+        return [
+            *(each for each in rest if not (each.excludes(first, True) or each.excludes(second))),
+            *(each for each in again if not (each.excludes(second, True) or each.excludes(first))),
+        ]
+
+    def can_follow(self, way: Way) -> bool:
+        """Whether one thread may run both ends."""
+        first, second, loop = way
+        if first.excludes(second, by_thread=loop is None) or (loop and _is_of_another_role(first, second)):
+            return False
+        cases = [each for each in self.kernel.cases if each.reaches(first) and each.reaches(second)]
+        return any(each.role(first).threads & each.role(second).threads for each in cases)
+
+    def cover(self, way: Way, test: Test, may: Test = nothing) -> Cover:
+        """`may` holds for the effects that perhaps do what those of `test` do."""
+        found = self.on(way, test)
+        given = [*dict.fromkeys([*_conjuncts(way.first), *_conjuncts(way.second)])]
+        needs = [_further(each, way) for each in found]
+        if terms.TRUE in needs:
+            return Cover("always", found[needs.index(terms.TRUE)])
+        escape = conditions.escape(self.kernel, given, needs) if found else conditions.Escape("yes")
+        if escape.answer == "no":
+            return Cover("always", found[0])
+        if doubtful := [*self.on(way, may), *(found if escape.answer == "perhaps" else [])]:
+            return Cover("unknown", doubtful[0])
+        return Cover("skipped", found[0], escape.how) if found else Cover("never")
+
+
+def _order(effect: Effect) -> int:
+    return effect.order
+
+
+def _always_leaves(loop: Repetition) -> bool:
+    return loop.trips.leaves is terms.TRUE or loop.trips.goes_on is terms.FALSE
+
+
+def _is_of_another_role(first: Effect, second: Effect) -> bool:
+    """Whether a test that is the same on every trip keeps them apart."""
+    apart = [each for each in first.path.known if terms.negate(each) in second.path.known]
+    moving = {"iteration", "unknown"}
+    return any(moving.isdisjoint(symbol.origin for symbol in each.symbols) for each in apart)
+
+
+def _conjuncts(effect: Effect) -> Iterator[Term]:
+    return (part for step in effect.path.steps() for part in terms.conjuncts(step.condition))
+
+
+def _further(effect: Effect, way: Way) -> Term:
+    """What else has to hold for it to run. Its own loops are taken to make a trip, and its `#if`s to be compiled."""
+    known = way.first.path.known | way.second.path.known
+    parts = (part for step in effect.path.steps() if step.kind != "loop" for part in terms.conjuncts(step.condition))
+    return terms.all_of([each for each in parts if each not in known and not _is_of_the_build(each)])
+
+
+def _is_of_the_build(condition: Term) -> bool:
+    return witness.is_fixed(condition) and all(each.origin == "build" for each in condition.symbols)
+
+
+@remembered
+def orders_of(kernel: Instance) -> list[Order]:
+    return [Order(kernel, each) for each in kernel.traces]

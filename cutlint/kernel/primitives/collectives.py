@@ -1,0 +1,48 @@
+"""cub's algorithms for a whole block, and other calls in which threads work together."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from cutlint.flow import calls, library
+from cutlint.flow.effects import CallSite
+from cutlint.flow.machine import Machine
+from cutlint.flow.store import Ref, Value
+from cutlint.kernel.effects import Collective, Foreign
+from cutlint.kernel.primitives.names import address_of, name_of
+from cutlint.values.terms import Symbol, Term
+
+# `BlockLoad` and `BlockStore` are left out: by default they use no storage.
+_CLASS = re.compile(
+    r"Block(?:Reduce|Scan|RadixSort|RadixRank|MergeSort|Exchange|Discontinuity|AdjacentDifference|Shuffle)"
+)
+_TOGETHER = re.compile(r"reduce|scan|sync|shfl|shuffle|block(?!_?(?:id|index|rank|dim|size))|barrier|sort|sum", re.I)
+
+
+def construct(run: Machine, of: Term, given: list[Value]) -> Term | None:
+    if not _CLASS.fullmatch(name_of(of)) or len(given) != 1:
+        return None
+    return Symbol("unknown", ("collective", of), f"{name_of(of)}()", inputs=(address_of(given[0]),))
+
+
+def _method(run: Machine, site: CallSite) -> Value | None:
+    made = site.receiver.term if site.receiver else None
+    if not isinstance(made, Symbol) or not made.is_a("collective"):
+        return None
+    run.effects.append(Collective(*run.here(site.span), made.name.removesuffix("()"), made.inputs[0]))
+    for output in site.arguments[1:]:
+        if isinstance(output.place, Ref):
+            run.forget(output.place, library.THREAD["x"])
+    return Value(calls.result_of(run, site))
+
+
+def note_foreign(run: Machine, site: CallSite) -> None:
+    if _TOGETHER.search(site.name) and not (run.is_constant or run.unit.is_in_cute(site.name)):
+        run.effects.append(Foreign(*run.here(site.span), site.name))
+
+
+FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
+    r"Sum|Reduce|(?:In|Ex)clusive(?:Sum|Scan)|Sort\w*|RankKeys|\w+edTo\w+ed|ScatterTo\w+|Flag\w+|Subtract\w+"
+    r"|Offset|Rotate|Up|Down": _method,
+}

@@ -1,0 +1,81 @@
+"""What reaches another block of the cluster, and which of its signals that block does not wait for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cutlint.api import Effect, Kernel
+from cutlint.flow import library
+from cutlint.flow.effects import Access
+from cutlint.kernel import buffers
+from cutlint.kernel.buffers import Buffer
+from cutlint.kernel.effects import ANY_BLOCK, BulkCopy, MBarrier
+from cutlint.kernel.execution import faults
+from cutlint.kernel.execution.hardware import Visit
+from cutlint.kernel.execution.outcome import outcome_of
+from cutlint.kernel.execution.runs import Run
+from cutlint.kernel.order.ways import Order
+from cutlint.values import terms
+from cutlint.values.terms import Term
+
+from ..races import Judgement, Race
+
+
+def _addresses(effect: Effect) -> list[Term]:
+    if isinstance(effect, BulkCopy):
+        return [*effect.barriers]
+    is_used = isinstance(effect, MBarrier) or (isinstance(effect, Access) and effect.manner != "named")
+    return [effect.address] if is_used and isinstance(effect, MBarrier | Access) else []
+
+
+def _ranks(effect: Effect) -> list[Term]:
+    return [rank for each in _addresses(effect) if (rank := library.block_of(each)) and rank is not library.RANK]
+
+
+def is_remote(effect: Effect) -> bool:
+    """A multicast whose mask is hidden in a type may reach only its own block."""
+    blocks = getattr(effect, "blocks", None)
+    is_multicast = (
+        blocks is not None and blocks is not ANY_BLOCK and blocks is not terms.apply("<<", terms.ONE, library.RANK)
+    )
+    return is_multicast or bool(_ranks(effect))
+
+
+def leaves_the_block(kernel: Kernel, effect: Effect) -> bool:
+    """Code that is written for any size of cluster names rank 0, or a mask, when it has one block too."""
+    launches = [case.launch for case in kernel.cases if case.reaches(effect)]
+    sizes = kernel.traces[0].attributes.get("__cluster_dims__")
+    if sizes:
+        return any(case.bind(size) is not terms.ONE for case in kernel.cases for size in sizes)
+    return not all(each and each.attributes is None and each.cluster is None for each in launches)
+
+
+def barriers_of(effect: Effect) -> set[Buffer]:
+    return {buffer for each in _addresses(effect) if not isinstance(effect, Access) for buffer in buffers.buffers(each)}
+
+
+def unawaited(order: Order, signals: list[MBarrier]) -> Iterator[Judgement]:
+    """By a run of two blocks: a signal for a phase that its owner never waits for, with no cluster sync after it."""
+    is_synced = (
+        any(getattr(each, "scope", "") == "cluster" for each in order.trace.effects[signals[-1].order :])
+        if signals
+        else True
+    )
+    runs = [] if is_synced else [run for each in outcome_of(order.kernel).trials for run in each.ended]
+    for visit in (found for run in runs for found in _last_signals(run)):
+        yield Race(
+            visit.event.action.effect,
+            "a peer's barrier is signalled, and that block can exit without waiting for the signal",
+            [(visit.event.action.effect, "the last of these may come after the peer's exit")],
+            "let each block wait for the last arrivals, as `producer_tail` does, or end with `cute::cluster_sync()`",
+        )
+        return
+
+
+def _last_signals(run: Run) -> Iterator[Visit]:
+    for users in faults.users_of(run.roles).values():
+        remote = [
+            each for each in users if each.event.operation == "signal" and each.role.rank != each.event.place.rank
+        ]
+        if remote and faults.is_outrun(users):
+            yield remote[-1]

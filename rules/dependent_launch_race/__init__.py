@@ -1,0 +1,111 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from cutlint.api import Effect, Outcome, Rule, Source
+from cutlint.kernel.effects import GridWait, Launch
+from cutlint.kernel.order import signals
+from cutlint.kernel.order.ways import Order, Way
+from cutlint.kernel.topics import GRID_WAITS
+
+from .. import races
+from ..races import Doubt, Judgement, Race
+from . import inputs, launches
+
+_HELP = "call `cudaGridDependencySynchronize()` first, in each role that reads"
+
+
+class DependentLaunchRace(Rule):
+    """A kernel that may start before the previous one has ended, and reads its input without waiting for it.
+
+    DOC
+    """
+
+    id = "dependent-launch-race"
+
+    def check(self, source: Source) -> Iterator[Outcome]:
+        topic = launches.topic_of(source)
+        return races.outcomes(self, source, topic, partial(_judge, source), None) if topic else iter(())
+
+
+def _is_wait(effect: Effect) -> bool:
+    return isinstance(effect, GridWait)
+
+
+def _may_wait(effect: Effect) -> bool:
+    return signals.may_hide(effect, GRID_WAITS) and not inputs.is_a_load(effect)
+
+
+def _judge(source: Source, order: Order) -> Iterator[Judgement]:
+    launch, waits = launches.overlapping(order.kernel), order.of(GridWait)
+    if launch and waits and launches.are_compiled_out(source, waits):
+        yield _compiled_out(waits[0], launch)
+    told: list[Effect] = []
+    for read in order.where(inputs.is_read) if launch or waits else ():
+        judgement = _judged(order, read, launch)
+        if not isinstance(judgement, Race) or all(read.excludes(each, by_thread=True) for each in told):
+            told += [read] if isinstance(judgement, Race) else []
+            yield judgement
+
+
+def _judged(order: Order, read: Effect, launch: Launch | None) -> Judgement:
+    waits = [each for each in order.of(GridWait) if not each.excludes(read)]
+    own = [each for each in waits if order.can_follow(Way(each, read))]
+    if any(each.order < read.order for each in own):
+        return read
+    if waits and (
+        handover := next((e for e in order.on(Way(order.start, read), signals.acquires) if _passes_on(e, waits)), None)
+    ):
+        return Doubt(read, signals.doubt(handover, "come after another role's wait"))
+    if own:
+        return _before_the_wait(order, read, own[0], launch)
+    if waits and inputs.is_a_load(read) and (sibling := inputs.waiting_loader(order, waits)):
+        return Race(
+            read,
+            "this role loads from global memory without the wait for the previous grid that another role makes",
+            [(sibling, "another role waits here"), (read, "may read what the previous kernel has not yet written")],
+            _HELP,
+        )
+    if hidden := order.on(Way(order.start, read), _may_wait):
+        return Doubt(read, signals.doubt(hidden[0], "wait for the previous grid"))
+    if launch is None:
+        return Doubt(read, "no launch is seen to let it overlap the previous kernel")
+    return Race(
+        read,
+        "this kernel may start before the previous one has ended, and reads its input with no wait for it",
+        [(read, "may read what the previous kernel has not yet written")],
+        _HELP,
+        is_proved=launches.is_written_before(order.kernel, launch, read),
+        related=[(launch.head, "launched with programmatic serialization")],
+    )
+
+
+def _passes_on(acquire: Effect, waits: list[GridWait]) -> bool:
+    """A producer's first acquire waits for nobody, and a barrier passes on only the waits that stand before it."""
+    if signals.meets(acquire):
+        return any(each.order < acquire.order or each.excludes(acquire, by_thread=True) for each in waits)
+    return getattr(acquire, "operation", "") != "producer_acquire"
+
+
+def _before_the_wait(order: Order, read: Effect, wait: Effect, launch: Launch | None) -> Judgement:
+    if not (launch and launches.is_written_before(order.kernel, launch, read)):
+        return Doubt(read, "it comes before the wait, which is right if the previous kernel does not write it")
+    return Race(
+        read,
+        "this reads what the previous kernel writes, before the wait for that kernel",
+        [(read, "may read the old contents"), (wait, "the wait comes only here")],
+        "move the wait above the read",
+        is_proved=True,
+        related=[(launch.head, "launched with programmatic serialization")],
+    )
+
+
+def _compiled_out(wait: Effect, launch: Launch) -> Race:
+    return Race(
+        wait,
+        "this wait for the previous grid is compiled to nothing, yet the launch lets the kernels overlap",
+        [(wait, "empty in this build")],
+        "define `CUTLASS_ENABLE_GDC_FOR_SM90` or `CUTLASS_ENABLE_GDC_FOR_SM100`, as the target needs",
+        related=[(launch.head, "launched with programmatic serialization")],
+    )

@@ -1,0 +1,65 @@
+"""The launches that let a kernel overlap the previous one, and what that one writes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+from cutlint.api import Effect, Kernel, Source
+from cutlint.kernel import search, users
+from cutlint.kernel.effects import GridWait, Launch
+from cutlint.kernel.model import model_of
+from cutlint.kernel.search import Words
+from cutlint.kernel.topics import GRID_WAITS
+from cutlint.values import terms
+from cutlint.values.terms import FALSE, Term
+
+from . import inputs
+
+_REQUESTS = frozenset([b"ProgrammaticStreamSerialization", b"launch_with_pdl"])
+_MACROS = ("CUTLASS_ENABLE_GDC_FOR_SM90", "CUTLASS_ENABLE_GDC_FOR_SM100", "CUTLASS_GDC_ENABLED")
+
+
+def topic_of(source: Source) -> Words:
+    """A kernel that lacks its wait has no word to be found by. So near such a launch, every kernel is looked at."""
+    return GRID_WAITS | {b"__global__", b"_GLOBAL"} if search.is_near(source, _REQUESTS) else GRID_WAITS
+
+
+def overlapping(kernel: Kernel) -> Launch | None:
+    found = (case.launch for case in kernel.cases if case.launch and case.on_host(case.launch.overlaps) is not FALSE)
+    return next(found, None)
+
+
+def are_compiled_out(source: Source, waits: Sequence[GridWait]) -> bool:
+    """Only a compilation database says that a macro is not defined."""
+    surroundings = source.surroundings
+    commands = [command for _, command in surroundings.units_with(source) if command]
+    names = {*surroundings.defines, *(name for each in commands for name, _ in each.defines)}
+    own = [header for name in _MACROS for header, _ in surroundings.macros(users.home(source), name)]
+    is_defined = not names.isdisjoint(_MACROS) or any(not each.is_cutlass for each in own)
+    return bool(commands) and not is_defined and all(each.is_cutlass for each in waits)
+
+
+def is_written_before(kernel: Kernel, launch: Launch, read: Effect) -> bool:
+    """Whether the launch before this one, in its function and on its stream, is seen to write what is read."""
+    model = model_of(launch.frame.root.function.span.source)
+    launched = model.launched(lambda each: False)
+    own = next((each for each in launched if each.launch.span == launch.span), None)
+    earlier = [each for each in launched if own and each.trace is own.trace and _precedes(each.launch, own.launch)]
+    if own is None or not earlier:
+        return False
+    wanted = _passed(kernel, own.launch, [read], is_store=False)
+    previous = earlier[-1].launch
+    return any(wanted & _passed(each, previous, each.effects, is_store=True) for each in model.started_by(earlier[-1:]))
+
+
+def _precedes(earlier: Launch, later: Launch) -> bool:
+    streams = [each.stream.term if each.stream else terms.ZERO for each in (earlier, later)]
+    return earlier.order < later.order and streams[0] is streams[1] and not earlier.excludes(later, by_thread=True)
+
+
+def _passed(kernel: Kernel, launch: Launch, effects: Sequence[Effect], is_store: bool) -> set[Term]:
+    """The host's pointers to the buffers that some effects read, or write."""
+    given = dict(zip(kernel.traces[0].parameters, (each.term for each in launch.arguments), strict=False))
+    touched = {buffer for each in effects for buffer in inputs.buffers_of(each, is_store) if buffer.root in given}
+    return {reduce(terms.member, each.path, given[each.root]) for each in touched}

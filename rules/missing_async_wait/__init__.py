@@ -1,0 +1,87 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from cutlint.api import Effect, Outcome, Rule, Source
+from cutlint.flow.effects import Access
+from cutlint.kernel.effects import BulkCopy, Commit, Drain, Issue
+from cutlint.kernel.order import stages
+from cutlint.kernel.order.hazards import Hazard
+from cutlint.kernel.order.trials import Witnessed, replayed
+from cutlint.kernel.order.uses import uses_of
+from cutlint.kernel.order.ways import Order
+from cutlint.kernel.topics import ASYNC_WORK
+
+from .. import races
+from ..races import Judgement, Race
+from . import handovers
+
+_NAMES = {"bulk": "TMA store", "cp.async": "`cp.async`", "wgmma": "`wgmma`", "tcgen05.ld": "`tcgen05.ld`"}
+_WAITS = {
+    "bulk": "`cute::tma_store_wait<N>()`",
+    "cp.async": "`cp_async_wait<N>()`",
+    "wgmma": "`cute::warpgroup_wait<N>()`",
+    "tcgen05.ld": "`cutlass::arch::fence_view_async_tmem_load()`",
+}
+
+
+class MissingAsyncWait(Rule):
+    """Memory that is read, overwritten or handed on while asynchronous work on it may be in flight.
+
+    DOC
+    """
+
+    id = "missing-async-wait"
+
+    def check(self, source: Source) -> Iterator[Outcome]:
+        return races.outcomes(self, source, ASYNC_WORK, partial(_judge, source), _needs_launch)
+
+
+def _needs_launch(effect: Effect) -> bool:
+    return (isinstance(effect, Access) and effect.manner == "cp.async") or _reads_a_stage(effect)
+
+
+def _reads_a_stage(effect: Effect) -> bool:
+    if isinstance(effect, Issue | Commit):
+        return effect.queue in ("wgmma", "tcgen05.ld")
+    return isinstance(effect, BulkCopy) and effect.is_store
+
+
+def _judge(source: Source, order: Order) -> Iterator[Judgement]:
+    tell = partial(_told, order)
+    if copies := [effect for effect, use in uses_of(order).items() if use.queue]:
+        yield from races.of_replay(replayed(order, "memory"), ["in flight", "unshared"], copies, tell, source)
+    if order.where(_reads_a_stage) and (releases := order.where(stages.is_release)):
+        yield from races.of_replay(replayed(order, "stages"), ["released"], releases, tell, source)
+    yield from handovers.judge(order)
+
+
+def _told(order: Order, witnessed: Witnessed) -> Race:
+    hazard = witnessed.hazard
+    use = uses_of(order).get(hazard.first)
+    queue = getattr(hazard.first, "queue", None) or (use.queue if use else None) or "bulk"
+    name, act = _NAMES[queue], _act(order, hazard)
+    if hazard.kind == "unshared":
+        message = f"{act} after another thread has waited for the {name} on it, with no barrier between"
+        help = "a wait holds only the thread that started the copy: put a barrier after it"
+    else:
+        message = f"{act} while a {name} that {'writes' if queue == 'cp.async' else 'reads'} it may be in flight"
+        help = f"commit the work, and wait for it first with {_WAITS[queue]}"
+    wait = [(hazard.wait, _at_the_wait(hazard))] if hazard.wait else []
+    steps = [(hazard.first, f"the {name} starts"), *wait, (hazard.second, "it may not have finished here")]
+    is_proved = witnessed.is_proved and hazard.kind != "released" and use is not None and not use.tensor
+    return Race(hazard.second, message, steps, help, races.values(witnessed), is_proved)
+
+
+def _act(order: Order, hazard: Hazard) -> str:
+    if hazard.kind == "released":
+        return "this stage is released"
+    use = uses_of(order)[hazard.second]
+    verb = "written" if use.is_store else "read" if isinstance(hazard.second, Access | BulkCopy) else "used"
+    return f"{races.element(use, hazard)} is {verb}"
+
+
+def _at_the_wait(hazard: Hazard) -> str:
+    is_counted = isinstance(hazard.wait, Drain) and hazard.kind != "unshared"
+    return "this wait leaves it in flight" if is_counted else "its own thread waits for it"

@@ -1,0 +1,69 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
+from cutlint.kernel import buffers, sites
+from cutlint.kernel.buffers import Buffer
+from cutlint.kernel.effects import BulkCopy, Fence, MBarrier
+from cutlint.kernel.order import signals
+from cutlint.kernel.order.ways import Order, Way, nothing, orders_of
+from cutlint.kernel.topics import MBARRIERS
+
+from ..verdicts import Verdict, by_kernel
+
+
+class MissingBarrierInitFence(Rule):
+    """An mbarrier that is handed to TMA with no fence after its initialisation.
+
+    DOC
+    """
+
+    id = "missing-barrier-init-fence"
+    level = "warning"
+    on_by_default = False
+    split_from = "missing-async-fence"
+
+    def check(self, source: Source) -> Iterator[Outcome]:
+        return by_kernel(self, source, MBARRIERS, self._verdicts, nothing)
+
+    def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        for order in orders_of(kernel):
+            reported: set[Effect] = set()  # one missing fence is one finding, however many barriers it exposes
+            for init in (each for each in order.of(MBarrier) if each.operation == "init"):
+                later = order.on(Way(init, order.end), _is_for_tma)
+                load = next((each for each in later if _barriers(each) & _barriers(init)), None)
+                if load and (site := sites.beside(init, [load])).source is source:
+                    yield from self._between(order, site, Way(init, load), reported)
+
+    def _between(self, order: Order, site: Span, way: Way, reported: set[Effect]) -> Iterator[tuple[Span, Verdict]]:
+        init, load, _ = way
+        exposed = {load, *order.on(way, signals.releases)}
+        if order.on(way, _fences):
+            yield site, None
+        elif hidden := order.on(way, signals.may_fence):
+            yield site, self.undecided(site, signals.doubt(hidden[0], "hold the fence"))
+        elif reported.isdisjoint(exposed):
+            reported |= exposed
+            yield site, self.finding(
+                site,
+                "this mbarrier is handed to TMA with no fence after its initialisation",
+                label="TMA may not see this",
+                related=[(sites.beside(load, [init]), "handed to TMA here")],
+                help="call `cutlass::arch::fence_barrier_init()` or `fence_view_async_shared()` after the last `init`",
+                formerly=init.calls,
+            )  # fmt: skip
+
+
+def _is_for_tma(effect: Effect) -> bool:
+    is_load = isinstance(effect, BulkCopy) and not effect.is_store
+    return is_load or (isinstance(effect, MBarrier) and effect.operation == "expect")
+
+
+def _fences(effect: Effect) -> bool:
+    return isinstance(effect, Fence) and effect.orders in ("async proxy", "mbarrier init")
+
+
+def _barriers(effect: Effect) -> set[Buffer]:
+    addresses = [effect.address] if isinstance(effect, MBarrier) else getattr(effect, "barriers", ())
+    return {buffer for each in addresses for buffer in buffers.buffers(each)}

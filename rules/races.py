@@ -1,0 +1,125 @@
+"""What the rules about races share: where a verdict stands, and how a race is told."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
+from cutlint.kernel import sites
+from cutlint.kernel.model import NeedsLaunch
+from cutlint.kernel.order import signals
+from cutlint.kernel.order.hazards import Hazard, Kind
+from cutlint.kernel.order.trials import Replayed, Witnessed
+from cutlint.kernel.order.uses import Use
+from cutlint.kernel.order.ways import Cover, Order, nothing, orders_of
+from cutlint.kernel.search import Words
+from cutlint.values.terms import Symbol
+
+from .verdicts import Verdict, by_kernel
+
+
+class Race(NamedTuple):
+    """What a rule reports. Each step says what happens at an effect, in order; the finding stands at `at`."""
+
+    at: Effect
+    message: str
+    steps: Sequence[tuple[Effect, str]]
+    help: str
+    notes: Sequence[str] = ()
+    is_proved: bool = False
+    related: Sequence[tuple[Span, str]] = ()
+
+
+class Doubt(NamedTuple):
+    at: Effect
+    reason: str
+
+
+Judgement = Race | Doubt | Effect  # an effect by itself is clean
+Judge = Callable[[Order], Iterable[Judgement]]
+
+
+def outcomes(
+    rule: Rule, source: Source, topic: Words, judge: Judge, needs_launch: NeedsLaunch | None = nothing
+) -> Iterator[Outcome]:
+    def verdicts(kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        for order in orders_of(kernel):
+            yield from (verdict for each in judge(order) for verdict in _verdict(rule, source, each))
+
+    return by_kernel(rule, source, topic, verdicts, needs_launch)
+
+
+def _verdict(rule: Rule, source: Source, judgement: Judgement) -> Iterator[tuple[Span, Verdict]]:
+    if isinstance(judgement, Race):
+        yield from _reported(rule, source, judgement)
+        return
+    effect = judgement.at if isinstance(judgement, Doubt) else judgement
+    if site := _in_file(source, effect):
+        yield site, rule.undecided(site, judgement.reason) if isinstance(judgement, Doubt) else None
+
+
+def _in_file(source: Source, effect: Effect) -> Span | None:
+    site = sites.site_of(effect)
+    return site if site.source is source else next((e for e in reversed(effect.calls) if e.source is source), None)
+
+
+def _reported(rule: Rule, source: Source, race: Race) -> Iterator[tuple[Span, Verdict]]:
+    """Each step is shown in the function where the steps part, since that is where a barrier or a wait belongs."""
+    effects = [effect for effect, _ in race.steps]
+    story = [(sites.beside(effect, effects), text) for effect, text in race.steps]
+    cause = sites.beside(race.at, effects)
+    if site := cause if cause.source is source else _in_file(source, race.at):
+        label = next((text for span, text in reversed(story) if span == site), "it gets there from here")
+        inner = [(sites.site_of(effect), text) for effect, text in race.steps]
+        level = rule.level if race.is_proved else "warning"
+        yield site, rule.finding(
+            site, race.message, label=label, level=level, notes=race.notes, help=race.help, cause=cause, story=story,
+            related=[*race.related, *(each for each in inner if each not in story)], formerly=race.at.calls,
+        )  # fmt: skip
+
+
+def unless_missing(cover: Cover, at: Effect, what: str) -> Judgement:
+    """The judgement on a way whose cover is not missing."""
+    return Doubt(at, signals.doubt(cover.by, what)) if cover.kind == "unknown" and cover.by else at
+
+
+def skipping(cover: Cover, what: str) -> list[str]:
+    """A note on a cover that is there, but not for all."""
+    return [f"the {what} on line {sites.site_of(cover.by).line} does not run {cover.how}".strip()] if cover.by else []
+
+
+def of_replay(
+    replayed: Replayed, kinds: Sequence[Kind], own: Iterable[Effect], tell: Callable[[Witnessed], Race], source: Source
+) -> Iterator[Judgement]:
+    """The hazards of some kinds, and then the rule's own sites: clean if they have been run."""
+    told: list[Hazard] = []
+    for each in (each for each in replayed.hazards if each.hazard.kind in kinds):
+        hazard = each.hazard
+        if hazard.doubt:
+            yield Doubt(hazard.second, hazard.doubt)
+        elif not any(_is_mended_with(hazard, other) for other in told):
+            told.append(hazard)
+            yield tell(each)
+    reason = replayed.obstacle.explanation(source) if replayed.obstacle else "no run with small inputs comes here"
+    passed = {each.span for each in replayed.seen}
+    yield from (each if each.span in passed else Doubt(each, reason) for each in own)
+
+
+def _is_mended_with(hazard: Hazard, earlier: Hazard) -> bool:
+    """Whether a barrier or a wait just before the earlier one's second access would do for this one too."""
+    is_across = hazard.positions[0] < earlier.positions[1] <= hazard.positions[1]
+    return is_across or hazard.first is earlier.first or hazard.second is earlier.second
+
+
+def values(witnessed: Witnessed) -> list[str]:
+    return [f"with {witnessed.values}"] if witnessed.values else []
+
+
+def element(use: Use, hazard: Hazard) -> str:
+    """Such as "element 3 of `tile`"."""
+    buffer = use.memory[0]
+    is_scalar = isinstance(use.address, Symbol) and not hazard.offset and buffer.root.key != "dynamic"
+    if use.tensor or is_scalar or hazard.offset is None:
+        return f"`{buffer.name}`"
+    return f"element {hazard.offset // hazard.size} of `{buffer.name}`"

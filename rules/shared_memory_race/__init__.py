@@ -1,0 +1,62 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from cutlint.api import Effect, Outcome, Rule, Source
+from cutlint.flow.effects import Access
+from cutlint.kernel.effects import BulkCopy
+from cutlint.kernel.order.trials import Witnessed, replayed
+from cutlint.kernel.order.uses import uses_of
+from cutlint.kernel.order.ways import Order
+from cutlint.kernel.topics import SHARED_MEMORY
+
+from .. import races
+from ..races import Judgement, Race
+from . import barriers, collectives
+
+
+class SharedMemoryRace(Rule):
+    """One thread writes shared memory that another reads or writes, with no barrier between.
+
+    DOC
+    """
+
+    id = "shared-memory-race"
+
+    def check(self, source: Source) -> Iterator[Outcome]:
+        return races.outcomes(self, source, SHARED_MEMORY, partial(_judge, source), _needs_launch)
+
+
+def _needs_launch(effect: Effect) -> bool:
+    return isinstance(effect, Access) and effect.is_store
+
+
+def _judge(source: Source, order: Order) -> Iterator[Judgement]:
+    stores = [effect for effect, use in uses_of(order).items() if use.is_store]
+    yield from races.of_replay(replayed(order, "memory"), ["race"], stores, partial(_told, order), source)
+    yield from collectives.judge(order)
+    yield from barriers.judge(order)
+
+
+def _told(order: Order, witnessed: Witnessed) -> Race:
+    hazard = witnessed.hazard
+    first, second = (uses_of(order)[each] for each in (hazard.first, hazard.second))
+    who = [f"thread {each}" for each in hazard.threads] if hazard.threads else ["one thread", "another"]
+    what = races.element(first, hazard)
+    verbs = [_verb(each, use.is_store) for each, use in ((hazard.first, first), (hazard.second, second))]
+    when = " on the next trip" * hazard.is_on_next_trip
+    remedy = "`__syncwarp()`" if hazard.is_in_a_warp else "a barrier"
+    is_one = hazard.first is hazard.second and hazard.positions[0] == hazard.positions[1]
+    return Race(
+        hazard.second,
+        f"{who[0]} {verbs[0]} {what} and {who[1]} {verbs[1]} it{when}, with no barrier between",
+        [(hazard.first, f"{who[0]} {verbs[0]} it"), (hazard.second, f"{who[1]} {verbs[1]} it{when}")],
+        "let one thread write it, or use an atomic" if is_one else f"put {remedy} between them",
+        races.values(witnessed),
+        witnessed.is_proved and hazard.threads is not None and not hazard.is_in_a_warp,
+    )
+
+
+def _verb(effect: Effect, is_store: bool) -> str:
+    return "writes" if is_store else "has TMA read" if isinstance(effect, BulkCopy) else "reads"

@@ -1,0 +1,42 @@
+"""cub's `TempStorage` has to be free before it is used again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cutlint.api import Effect
+from cutlint.kernel import buffers
+from cutlint.kernel.effects import Collective
+from cutlint.kernel.order import signals
+from cutlint.kernel.order.ways import Order, Way
+
+from .. import races
+from ..races import Judgement, Race
+
+
+def judge(order: Order) -> Iterator[Judgement]:
+    calls = order.of(Collective)
+    for second in calls:
+        own = [each for each in reversed(calls) if each.storage is second.storage]
+        ways = [way for first in own for way in order.ways(first, second) if order.can_follow(way)]
+        is_fixed = not any(view.coordinates for view in buffers.views(second.storage))
+        yield from (_judged(order, way, second) for way in ways if is_fixed or way.loop is None)
+        yield second
+
+
+def _judged(order: Order, way: Way, second: Collective) -> Judgement:
+    cover = order.cover(way, _has_a_barrier, signals.may_order)
+    if not cover.is_missing:
+        return races.unless_missing(cover, second, "have a barrier in it")
+    when = " on the next trip" if way.loop else ""
+    return Race(
+        second,
+        f"`{second.name}` uses its `TempStorage` again{when}, with no barrier since the last use",
+        [(way.first, "some threads may still read the storage here"), (second, f"others write it again{when}")],
+        "call `__syncthreads()` before the storage is used again",
+        races.skipping(cover, "barrier"),
+    )
+
+
+def _has_a_barrier(effect: Effect) -> bool:
+    return signals.meets(effect) or isinstance(effect, Collective)

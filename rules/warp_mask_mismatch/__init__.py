@@ -1,0 +1,123 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cutlint.api import Effect, Outcome, Rule, Source
+from cutlint.flow.library import WARP
+from cutlint.kernel import threads
+from cutlint.kernel.effects import WarpOperation, is_block_wide
+from cutlint.kernel.instances import Case
+from cutlint.kernel.order import signals
+from cutlint.kernel.order.ways import Order
+from cutlint.kernel.topics import WARP_OPERATIONS
+from cutlint.values.terms import Const, Term
+
+from .. import races
+from ..races import Doubt, Judgement, Race
+
+_ALL = 2**WARP - 1
+
+
+class WarpMaskMismatch(Rule):
+    """A shuffle or a vote whose mask is not the lanes that run it.
+
+    DOC
+    """
+
+    id = "warp-mask-mismatch"
+
+    def check(self, source: Source) -> Iterator[Outcome]:
+        return races.outcomes(self, source, WARP_OPERATIONS, _judge, _needs_launch)
+
+
+def _mask(operation: WarpOperation) -> Term:
+    return operation.mask.term if operation.mask else Const(_ALL)
+
+
+def _is_plain(operation: WarpOperation) -> bool:
+    mask = _mask(operation)
+    return isinstance(mask, Const) and mask.value & _ALL == _ALL and not operation.guard.varies
+
+
+def _needs_launch(effect: Effect) -> bool:
+    return isinstance(effect, WarpOperation) and not _is_plain(effect)
+
+
+def _judge(order: Order) -> Iterator[Judgement]:
+    for operation in order.of(WarpOperation):
+        if _is_plain(operation):
+            yield operation
+        else:
+            cases = order.kernel.cases_for(operation, [_mask(operation), operation.guard])
+            yield from (_judged(order, operation, case) for case in cases)
+
+
+def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:
+    mask, role = case.bind(_mask(operation)), case.role(operation)
+    if getattr(mask, "name", "") == "__activemask()":
+        return operation
+    column = threads.per_thread(mask, case.block)
+    if column is None or None in column:
+        return Doubt(operation, "its mask is not known")
+    if role.doubts or (order.kernel.has_rows and case.block.source != "launch"):
+        return Doubt(operation, "it is not known which lanes come")
+    masks = {thread: (column[thread] or 0) & _ALL for thread in threads.members(role.threads)}
+    if case.block.source != "launch":  # only the first warp that comes is sure to exist
+        masks = {thread: own for thread, own in masks.items() if thread // WARP == min(masks) // WARP}
+    if strays := [thread for thread, own in masks.items() if not own >> thread % WARP & 1]:
+        return _stray(order, operation, case, strays, masks[strays[0]])
+    absent = (
+        _union(own << thread - thread % WARP for thread, own in masks.items()) & case.block.everyone & ~role.threads
+    )
+    return _absent(order, operation, case, absent) if absent else operation
+
+
+def _union(masks: Iterator[int]) -> int:
+    found = 0
+    for each in masks:
+        found |= each
+    return found
+
+
+def _lanes(among: list[int]) -> str:
+    return threads.described([each % WARP for each in among if each // WARP == among[0] // WARP], "lane")
+
+
+def _stray(order: Order, operation: WarpOperation, case: Case, strays: list[int], mask: int) -> Judgement:
+    if not (order.kernel.is_kernel or order.where(is_block_wide)):
+        return Doubt(operation, "its callers may let only the lanes of its mask come")
+    return Race(
+        operation,
+        f"the mask {mask:#x} of this `{operation.name}` leaves out {_lanes(strays)}, which run it too",
+        [(operation, "undefined for a lane that is not in the mask")],
+        "name every lane that comes here: `0xffffffff` for the whole warp",
+        is_proved=case.block.source == "launch",
+    )
+
+
+def _absent(order: Order, operation: WarpOperation, case: Case, absent: int) -> Judgement:
+    """A lane that has exited is not waited for, and one may come to the same operation in another branch."""
+    loops = order.loops_around(operation)
+    start = loops[-1].start - 1 if loops else operation.order
+    others = [
+        each for each in order.of(WarpOperation) if each.name == operation.name and each.excludes(operation, True)
+    ]
+    if any(case.role(each).threads & absent for each in others):
+        return Doubt(operation, "the other lanes may come to the same operation in their own branch")
+    for later in order.within(_holds_lanes, start, order.end.order):
+        role = case.role(later)
+        is_alike = isinstance(later, WarpOperation) and later.name == operation.name
+        if role.threads & absent and not role.doubts and not later.excludes(operation) and not is_alike:
+            lanes = _lanes(threads.members(role.threads & absent))
+            return Race(
+                operation,
+                f"the mask of this `{operation.name}` names {lanes}, which cannot come to it",
+                [(operation, "waits for them"), (later, "they wait here instead")],
+                "move it out of the branch, or name only the lanes that take the branch",
+                is_proved=case.block.source == "launch" and signals.meets(later),
+            )
+    return operation
+
+
+def _holds_lanes(effect: Effect) -> bool:
+    return signals.meets(effect) or isinstance(effect, WarpOperation)
