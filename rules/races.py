@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
-from cutlint.kernel import sites
+from cutlint.kernel import buffers, sites
 from cutlint.kernel.model import NeedsLaunch
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.hazards import Hazard, Kind
@@ -118,8 +118,8 @@ def values(witnessed: Witnessed) -> list[str]:
 
 def element(use: Use, hazard: Hazard) -> str:
     """Such as "element 3 of `tile`"."""
-    buffer = use.memory[0]
-    is_scalar = isinstance(use.address, Symbol) and not hazard.offset and buffer.root.key != "dynamic"
-    if use.tensor or is_scalar or hazard.offset is None:
-        return f"`{buffer.name}`"
-    return f"element {hazard.offset // hazard.size} of `{buffer.name}`"
+    views = [use.tensor] if use.tensor else buffers.views(use.address)
+    name = " or ".join(sorted({f"`{each.buffer.name}`" for each in views}))
+    is_scalar = isinstance(use.address, Symbol) and not hazard.offset and use.memory[0].root.key != "dynamic"
+    is_whole = use.tensor or is_scalar or hazard.offset is None
+    return name if is_whole else f"element {(hazard.offset or 0) // hazard.size} of {name}"

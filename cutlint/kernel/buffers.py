@@ -25,7 +25,7 @@ _KEEPS_AN_ADDRESS = ("&", "|", "^", "<<", ">>", *WRAPS)
 
 
 class Buffer(NamedTuple):
-    """`path` has the members that lead to it. One that is cut from a pool starts at the sum of some constants."""
+    """`path` has the members that lead to it. One that is cut from a pool starts at the sum of some terms."""
 
     root: Term
     path: tuple[str, ...] = ()
@@ -45,6 +45,7 @@ class View(NamedTuple):
     is_for_mma: bool = False  # in the way that an MMA has its operands
     stage: Term | None = None  # the last mode, if a slice has fixed that alone
     coordinates: tuple[Term, ...] = ()  # others that choose a part of it
+    shift: frozenset[Term] = frozenset()  # the constants that have been added to a pointer
 
 
 @lru_cache(maxsize=8192)
@@ -77,8 +78,17 @@ def _moved(total: Term, depth: int) -> tuple[View, ...]:
     start, offset = total.args
     if total.op == "+" and not is_in("shared", start) and offset.op != "*" and _is_shared_address(offset):
         start, offset = offset, start
-    fixed = frozenset(each for each in terms.addends(offset) if witness.is_fixed(each) and each is not ZERO)
+    fixed = frozenset(each for each in terms.addends(offset) if is_still(each) and each is not ZERO)
     return tuple(_shifted(each, offset, fixed) for each in views(start, depth))
+
+
+def is_still(term: Term) -> bool:
+    """Whether it is the same for all threads and on all trips."""
+    return not (term.varies or moves(term))
+
+
+def moves(term: Term) -> bool:
+    return any(each.origin == "iteration" or each.is_a("carried") for each in terms.dependencies(term))
 
 
 def _is_shared_address(term: Term) -> bool:
@@ -89,6 +99,8 @@ def _shifted(view: View, offset: Term, fixed: frozenset[Term]) -> View:
     root, path, start = view.buffer
     if fixed and root.key == "dynamic" and not path:
         view = view._replace(buffer=Buffer(root, start=fixed | start))
+    elif not view.is_tensor:
+        view = view._replace(shift=view.shift | {each for each in fixed if witness.is_fixed(each)})
     return view if witness.is_fixed(offset) else view._replace(coordinates=(*view.coordinates, offset))
 
 
@@ -103,8 +115,15 @@ def _of_symbol(symbol: Symbol, depth: int) -> tuple[View, ...]:
     if symbol.is_a("whole"):
         return inner
     if symbol.is_a("carried") or symbol.is_a("after"):
-        return tuple(each._replace(coordinates=(*each.coordinates, symbol)) for each in inner)
+        found = dict.fromkeys([*inner, *_swapped_with(symbol, depth)])
+        return tuple(each._replace(coordinates=(*each.coordinates, symbol)) for each in found)
     return tuple(_made_by(symbol, each) for each in inner) if _is_a_view(symbol) else ()
+
+
+def _swapped_with(pointer: Symbol, depth: int) -> tuple[View, ...]:
+    """The other buffer, where a loop exchanges two pointers."""
+    other = pointer.key[1].following.get(pointer.key[2])
+    return views(other.inputs[0], depth) if isinstance(other, Symbol) and other.is_a("carried") else ()
 
 
 def _is_a_view(call: Symbol) -> bool:
@@ -120,7 +139,9 @@ def _made_by(call: Symbol, view: View) -> View:
         return view._replace(partition=terms.tuple_of(*call.inputs[1:]))
     if call.name in ("local_tile()", "domain_offset()", "operator+()"):
         return view._replace(coordinates=(*view.coordinates, *call.inputs[1:]))
-    return view._replace(is_tensor=view.is_tensor or call.name == "make_tensor()")
+    if call.name == "make_tensor()":  # two that start at different places in one array are two buffers
+        return view._replace(buffer=view.buffer._replace(start=view.buffer.start | view.shift), is_tensor=True)
+    return view
 
 
 def _of_part(part: Symbol, whole: Symbol, depth: int) -> tuple[View, ...]:

@@ -34,15 +34,15 @@ _SPELLINGS = {
     "cudaLaunchCooperativeKernel": _RUNTIME,
     "cudaLaunchKernelEx": _Spelling(("config", "kernel"), _CONFIG),
     "cudaLaunchKernelExC": _Spelling(("config", "kernel", "addresses"), _CONFIG),
-    "kernel_launch": _Spelling(("grid", "block", "shared_memory", "stream", "argument", "attributes")),
+    "kernel_launch": _Spelling(("grid", "block", "shared_memory", "stream", "argument", "overlaps")),
     "launch_kernel_on_cluster": _Spelling(
         ("config", "kernel"), ("grid", "block", "cluster", "shared_memory", "stream")
     ),
     "ClusterLauncher::launch": _Spelling(
-        ("grid", "cluster", "block", "shared_memory", "stream", "kernel", "addresses", "attributes")
+        ("grid", "cluster", "block", "shared_memory", "stream", "kernel", "addresses", "overlaps")
     ),
     "ClusterLauncher::launch_with_fallback_cluster": _Spelling(
-        ("grid", "cluster", "fallback", "block", "shared_memory", "stream", "kernel", "addresses", "attributes")
+        ("grid", "cluster", "fallback", "block", "shared_memory", "stream", "kernel", "addresses", "overlaps")
     ),
 }
 WORDS = frozenset([b"<<<", *(name.partition("::")[0].encode() for name in _SPELLINGS)])
@@ -166,8 +166,8 @@ def _launch(run: Machine, parts: dict[str, Operand], given: list[Operand], writt
 def _overlaps(run: Machine, parts: dict[str, Operand]) -> Term:
     """Whether a launch is seen to ask for programmatic serialization. CUTLASS's launchers take a flag for it."""
     given = parts.get("attributes")
-    if given is None or "config" not in parts:
-        return terms.truth(given.term) if given else ZERO
+    if given is None:
+        return terms.truth(parts["overlaps"].term) if "overlaps" in parts else ZERO
     found: Term = ZERO
     for attribute in _attributes(run, given.term):
         if any(getattr(each, "name", "") == _SERIALIZATION for each in terms.member(attribute, "id").symbols):

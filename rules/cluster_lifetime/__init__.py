@@ -7,7 +7,7 @@ from cutlint.flow.effects import Access
 from cutlint.kernel import buffers
 from cutlint.kernel.effects import MBarrier, Sync, TensorMemory
 from cutlint.kernel.order import signals
-from cutlint.kernel.order.ways import Order, Way
+from cutlint.kernel.order.ways import Cover, Order, Test, Way
 from cutlint.kernel.topics import CLUSTER_BARRIERS, PEERS, TENSOR_MEMORY
 
 from .. import races
@@ -70,12 +70,19 @@ def _first_of(judgements: Iterator[Judgement]) -> Iterator[Judgement]:
             return
 
 
+def _synced(order: Order, way: Way, may: Test) -> Cover:
+    """A test that is the same for all threads may be the one that says whether there is a cluster at all."""
+    cover = order.cover(way, _syncs_the_cluster, may)
+    tests = cover.by.path.known - way.first.path.known if cover.kind == "skipped" and cover.by else ()
+    return Cover("unknown", cover.by) if any(not each.varies for each in tests) else cover
+
+
 def _before_the_start(order: Order, use: Effect) -> Judgement:
     """A peer's barrier has to be initialised before the sync, which the peer does where this block does."""
     inits = [each for each in order.of(MBarrier) if each.operation == "init" and each.order < use.order]
     own = [each for each in inits if buffers.buffers(each.address) & peers.barriers_of(use)][-1:]
     start = Effect(use.span, use.frame, use.path, None, own[0].order if own else -1)
-    cover = order.cover(Way(start, use), _syncs_the_cluster, _may_sync)
+    cover = _synced(order, Way(start, use), _may_sync)
     if not cover.is_missing:
         return races.unless_missing(cover, use, "sync the cluster")
     if isinstance(use, TensorMemory):
@@ -89,7 +96,7 @@ def _before_the_start(order: Order, use: Effect) -> Judgement:
 
 
 def _after_the_exit(order: Order, use: Effect) -> Judgement:
-    cover = order.cover(Way(use, order.end), _syncs_the_cluster, _may_keep_alive)
+    cover = _synced(order, Way(use, order.end), _may_keep_alive)
     if not cover.is_missing:
         return races.unless_missing(cover, use, "keep the peer alive")
     return Race(

@@ -73,9 +73,9 @@ def unawaited(order: Order, signals: list[MBarrier]) -> Iterator[Judgement]:
 
 
 def _last_signals(run: Run) -> Iterator[Visit]:
-    for users in faults.users_of(run.roles).values():
-        remote = [
-            each for each in users if each.event.operation == "signal" and each.role.rank != each.event.place.rank
-        ]
-        if remote and faults.is_outrun(users):
-            yield remote[-1]
+    """A peer that waits for a role's last signal has had its earlier ones too."""
+    users = faults.users_of(run.roles)
+    for role in run.roles:
+        remote = [each for each in role.events if each.operation == "signal" and each.place.rank != role.rank]
+        if remote and faults.is_outrun(users[remote[-1].place]):
+            yield Visit(role, remote[-1])

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from cutlint.api import Effect, Outcome, Rule, Source
+from cutlint.kernel import sites
 from cutlint.kernel.effects import GridWait, Launch
-from cutlint.kernel.order import signals
+from cutlint.kernel.order import signals, uses
 from cutlint.kernel.order.ways import Order, Way
 from cutlint.kernel.topics import GRID_WAITS
 
@@ -14,6 +15,7 @@ from ..races import Doubt, Judgement, Race
 from . import inputs, launches
 
 _HELP = "call `cudaGridDependencySynchronize()` first, in each role that reads"
+_MOST_RELATED = 6
 
 
 class DependentLaunchRace(Rule):
@@ -39,14 +41,22 @@ def _may_wait(effect: Effect) -> bool:
 
 def _judge(source: Source, order: Order) -> Iterator[Judgement]:
     launch, waits = launches.overlapping(order.kernel), order.of(GridWait)
-    if launch and waits and launches.are_compiled_out(source, waits):
-        yield _compiled_out(waits[0], launch)
-    told: list[Effect] = []
-    for read in order.where(inputs.is_read) if launch or waits else ():
-        judgement = _judged(order, read, launch)
-        if not isinstance(judgement, Race) or all(read.excludes(each, by_thread=True) for each in told):
-            told += [read] if isinstance(judgement, Race) else []
-            yield judgement
+    if launch and waits and (macro := launches.lacking_macro(source, waits)):
+        yield _compiled_out(waits[0], launch, macro)
+    judged = {each: _judged(order, each, launch) for each in order.where(inputs.is_read) if launch or waits}
+    yield from (each for each in judged.values() if not isinstance(each, Race))
+    yield from _one_for_each_role([each for each in judged.values() if isinstance(each, Race)])
+
+
+def _one_for_each_role(found: list[Race]) -> Iterator[Race]:
+    """One wait mends all of a role's reads. Any of them may be the one that matters, so each input is pointed at."""
+    while found:
+        first, *rest = found
+        found = [each for each in rest if each.at.excludes(first.at, by_thread=True)]
+        own = {frozenset(inputs.buffers_of(each.at, False)): each.at for each in reversed(rest) if each not in found}
+        others = sorted(own.values(), key=lambda each: each.order)[:_MOST_RELATED]
+        places = [(sites.beside(each, [first.at]), "this is read with no wait too") for each in others]
+        yield first._replace(related=[*first.related, *places])
 
 
 def _judged(order: Order, read: Effect, launch: Launch | None) -> Judgement:
@@ -69,6 +79,8 @@ def _judged(order: Order, read: Effect, launch: Launch | None) -> Judgement:
         )
     if hidden := order.on(Way(order.start, read), _may_wait):
         return Doubt(read, signals.doubt(hidden[0], "wait for the previous grid"))
+    if any(uses.spin_of(order, each) for each in (read, *order.on(Way(order.start, read), inputs.is_read))):
+        return Doubt(read, "a loop that polls a flag may do for the wait")
     if launch is None:
         return Doubt(read, "no launch is seen to let it overlap the previous kernel")
     return Race(
@@ -101,11 +113,11 @@ def _before_the_wait(order: Order, read: Effect, wait: Effect, launch: Launch | 
     )
 
 
-def _compiled_out(wait: Effect, launch: Launch) -> Race:
+def _compiled_out(wait: Effect, launch: Launch, macro: str) -> Race:
     return Race(
         wait,
         "this wait for the previous grid is compiled to nothing, yet the launch lets the kernels overlap",
         [(wait, "empty in this build")],
-        "define `CUTLASS_ENABLE_GDC_FOR_SM90` or `CUTLASS_ENABLE_GDC_FOR_SM100`, as the target needs",
+        f"define `{macro}`",
         related=[(launch.head, "launched with programmatic serialization")],
     )

@@ -17,7 +17,6 @@ from cutlint.values.terms import FALSE, Term
 from . import inputs
 
 _REQUESTS = frozenset([b"ProgrammaticStreamSerialization", b"launch_with_pdl"])
-_MACROS = ("CUTLASS_ENABLE_GDC_FOR_SM90", "CUTLASS_ENABLE_GDC_FOR_SM100", "CUTLASS_GDC_ENABLED")
 
 
 def topic_of(source: Source) -> Words:
@@ -30,14 +29,16 @@ def overlapping(kernel: Kernel) -> Launch | None:
     return next(found, None)
 
 
-def are_compiled_out(source: Source, waits: Sequence[GridWait]) -> bool:
-    """Only a compilation database says that a macro is not defined."""
+def lacking_macro(source: Source, waits: Sequence[GridWait]) -> str | None:
+    """The one without which CUTLASS's wait is empty. Only a compilation database names a target, and so can tell."""
     surroundings = source.surroundings
-    commands = [command for _, command in surroundings.units_with(source) if command]
-    names = {*surroundings.defines, *(name for each in commands for name, _ in each.defines)}
-    own = [header for name in _MACROS for header, _ in surroundings.macros(users.home(source), name)]
-    is_defined = not names.isdisjoint(_MACROS) or any(not each.is_cutlass for each in own)
-    return bool(commands) and not is_defined and all(each.is_cutlass for each in waits)
+    for _, command in surroundings.units_with(source) if all(each.is_cutlass for each in waits) else ():
+        if (target := int(command.architecture or 0)) >= 90:
+            names = f"CUTLASS_ENABLE_GDC_FOR_SM{min(target, 100)}", "CUTLASS_GDC_ENABLED"
+            headers = [header for name in names for header, _ in surroundings.macros(users.home(source), name)]
+            if dict(command.defines).keys().isdisjoint(names) and all(each.is_cutlass for each in headers):
+                return names[0]
+    return None
 
 
 def is_written_before(kernel: Kernel, launch: Launch, read: Effect) -> bool:

@@ -101,7 +101,8 @@ def _across_roles(order: Order, write: Effect, reader: Effect) -> Iterator[Expos
     later = order.on(Way(write, order.end), signals.releases)
     signal = next((each for each in later if not signals.meets(each)), next(iter(later), None))
     waits = order.on(Way(order.start, reader), signals.acquires)
-    if signal and waits:
+    is_after_the_read = signal and signal.order > reader.order and not signal.excludes(reader, by_thread=True)
+    if signal and waits and not is_after_the_read:
         way = Way(waits[0], reader)
         theirs, hidden = order.on(way, _is_fence), order.on(way, signals.may_fence)
         cover = order.cover(Way(write, signal), _is_fence, signals.may_fence)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from cutlint.api import Effect
 from cutlint.flow.effects import Access
+from cutlint.kernel import buffers
 from cutlint.kernel.effects import Drain, Issue, MapUpdate, MBarrier, Pipeline
 from cutlint.kernel.order import maps, signals
 from cutlint.kernel.order.ways import Order, Way
@@ -53,7 +55,9 @@ def _may_wait(effect: Effect) -> bool:
 def _of_store(order: Order, store: Effect) -> Iterator[Judgement]:
     for signal in order.on(Way(store, order.end), _announces)[:1]:
         cover = order.cover(Way(store, signal), _waits_for_stores, _may_wait)
-        if cover.is_missing:
+        if cover.is_missing and _is_announced_later(order, signal):
+            yield Doubt(signal, "it may be about other memory, since a wait and another signal follow")
+        elif cover.is_missing:
             yield Race(
                 signal,
                 "another role is signalled while a `tcgen05.st` may be in flight",
@@ -63,6 +67,16 @@ def _of_store(order: Order, store: Effect) -> Iterator[Judgement]:
             )
         else:
             yield races.unless_missing(cover, signal, "wait for the store")
+
+
+def _is_announced_later(order: Order, signal: Effect) -> bool:
+    later = order.on(Way(signal, order.end), _is_of_a_handover)
+    waits = [*takewhile(_waits_for_stores, later)]
+    return bool(waits) and any(map(_announces, later[len(waits) :][:1]))
+
+
+def _is_of_a_handover(effect: Effect) -> bool:
+    return any(test(effect) for test in (_stores_to_tensor_memory, _waits_for_stores, _announces, signals.acquires))
 
 
 def _of_copy(order: Order, copy: Effect) -> Iterator[Judgement]:
@@ -86,7 +100,7 @@ def _of_map(order: Order, update: MapUpdate) -> Judgement:
         return (
             update if is_waited_for else Doubt(update, "the copies that use this map, and a wait, may be in a caller")
         )
-    for way in (each for each in ways if not maps.is_in_a_ring(update)):
+    for way in () if buffers.moves(update.address) else ways:  # each trip changes another map of a ring
         cover = order.cover(way, _waits_for_tma, signals.may_drain)
         if cover.kind == "never":
             return Race(

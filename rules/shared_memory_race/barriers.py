@@ -13,7 +13,7 @@ from cutlint.values import terms
 from cutlint.values.terms import Term
 
 from .. import races
-from ..races import Judgement, Race
+from ..races import Doubt, Judgement, Race
 
 
 def judge(order: Order) -> Iterator[Judgement]:
@@ -71,6 +71,8 @@ def _judged(order: Order, init: Effect, use: Effect) -> Judgement:
     cover = order.cover(Way(before, use), signals.meets, _may_publish)
     if not cover.is_missing:
         return races.unless_missing(cover, init, "make it visible")
+    if not (order.kernel.is_kernel or order.where(signals.meets)):
+        return Doubt(init, "its callers may let only one thread come")
     name = sites.spelled_name(use, getattr(use, "address", None) or getattr(use, "pipeline", terms.UNSET))
     return Race(
         use,

@@ -9,7 +9,7 @@ from functools import cached_property
 from cutlint.flow.effects import Access
 from cutlint.flow.library import RANK_SHIFT
 from cutlint.kernel import threads
-from cutlint.kernel.order import values
+from cutlint.kernel.order import tables, values
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.hazards import Hazard, Hazards, Kind
 from cutlint.kernel.order.knowledge import Knowledge, Link
@@ -66,10 +66,10 @@ def _causes(tests: frozenset[Term]) -> set[Term]:
 class Epoch:
     """What happens between two barriers for the whole block."""
 
-    def __init__(self, hazards: Hazards, size: int, doubts: dict[object, int]) -> None:
+    def __init__(self, hazards: Hazards, size: int, doubts: dict[object, int], stores: list[Touch]) -> None:
         self.touches: list[Touch] = []
         self.links: list[Link] = []
-        self._hazards, self._size, self._doubts = hazards, size, doubts
+        self._hazards, self._size, self._doubts, self._stores = hazards, size, doubts, stores
 
     @cached_property
     def _knowledge(self) -> Knowledge:
@@ -111,6 +111,7 @@ class Epoch:
             yield from self._of_tensors(kind, first, second)
             return
         if not (first.is_known and second.is_known):
+            yield from self._of_table(kind, first, second)
             yield Hazard(kind, first.effect, second.effect, "it is not known whether the accesses overlap")
         for cell in shared_cells(first, second):
             ones, others = first.cells[cell], second.cells[cell]
@@ -120,6 +121,17 @@ class Epoch:
             if not pairs and any(self._strangers(first, second, ones, others, True)):
                 yield Hazard(kind, first.effect, second.effect, "a handshake that is not followed may order them")
                 return
+
+    def _of_table(self, kind: Kind, first: Touch, second: Touch) -> Iterator[Hazard]:
+        filling, lookup = (first, second) if first.is_known else (second, first)
+        cells = tables.cells_of(lookup, filling, self._stores) if filling.is_known and kind == "race" else []
+        comers, owners = lookup.beats[0].threads, {filling.cells[each] for each in cells}
+        sides = [(each, comers) if filling is first else (comers, each) for each in owners if comers]
+        is_sure = all(each.threads == each.possible for each in filling.beats)
+        if sides and is_sure and all(any(self._strangers(first, second, *each, False)) for each in sides):
+            doubt = _doubt(first, second, first.beats[0], second.beats[0])
+            places, is_on_next_trip = (first.position, second.position), first.effect.order > second.effect.order
+            yield Hazard(kind, first.effect, second.effect, doubt, None, places, is_on_next_trip=is_on_next_trip)
 
     def _of_tensors(self, kind: Kind, first: Touch, second: Touch) -> Iterator[Hazard]:
         """An MMA and a copy deal a tile out differently, and TMA takes all of it. Any barrier may be the right one."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from cutlint.kernel.effects import BulkCopy, MapUpdate
 from cutlint.kernel.order.ways import Order
-from cutlint.values import terms
 from cutlint.values.terms import WRAPS, Symbol, Term
 
 
@@ -12,11 +11,6 @@ def users(order: Order, update: MapUpdate) -> list[BulkCopy]:
     address = _bare(update.address)
     copies = [each for each in order.of(BulkCopy) if not each.excludes(update)]
     return [each for each in copies if any(address in _choices(operand) for operand in each.remote)]
-
-
-def is_in_a_ring(update: MapUpdate) -> bool:
-    """Whether each trip of a loop changes another map."""
-    return any(each.origin == "iteration" or each.is_a("carried") for each in terms.dependencies(update.address))
 
 
 def _bare(term: Term) -> Term:

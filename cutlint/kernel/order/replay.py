@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from cutlint.flow.effects import Effect, Unknown
 from cutlint.kernel import threads
@@ -23,8 +24,9 @@ from cutlint.kernel.order.ways import Order
 def hazards_of(order: Order, beats: Sequence[Beat], uses: dict[Effect, Use], computable: set[Effect]) -> Hazards:
     if not beats:
         return Hazards()
-    replay = _Replay(order, beats)
-    for item in touches.gathered(beats, uses, computable):
+    items = [*touches.gathered(beats, uses, computable)]
+    replay = _Replay(order, beats, [each for each in items if isinstance(each, Touch) and each.use.is_store])
+    for item in items:
         if isinstance(item, Touch):
             replay.touch(item)
         else:
@@ -34,11 +36,11 @@ def hazards_of(order: Order, beats: Sequence[Beat], uses: dict[Effect, Use], com
 
 
 class _Replay:
-    def __init__(self, order: Order, beats: Sequence[Beat]) -> None:
+    def __init__(self, order: Order, beats: Sequence[Beat], stores: list[Touch]) -> None:
         self.hazards = Hazards(seen={each.effect for each in beats if not each.is_cut})
         self._block = beats[0].moment.world.block
-        self._doubts: dict[object, int] = {}
-        self._epoch = Epoch(self.hazards, self._block.size, self._doubts)
+        self._new_epoch = partial(Epoch, self.hazards, self._block.size, {}, stores)
+        self._epoch = self._new_epoch()
         self._flights, self._stages = Flights(), Stages(order, beats)
         self._links = Links(beats)
         self._company: dict[Flight, int] = {}  # the threads that are known to come after each copy's start
@@ -111,7 +113,7 @@ class _Replay:
             if is_unsure and touch.use.is_store and not barrier.is_cut:
                 reason = f"it is not known whether the barrier on line {barrier.effect.span.line} runs"
                 self.hazards.add(Hazard("race", touch.effect, touch.effect, reason))
-        self._epoch = Epoch(self.hazards, self._block.size, self._doubts)
+        self._epoch = self._new_epoch()
 
 
 def _is_mma_commit(effect: Effect) -> bool:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from cutlint.flow.effects import Access, Effect
+from cutlint.flow.effects import Access, Effect, Unknown
 from cutlint.kernel import buffers, threads
-from cutlint.kernel.effects import BulkCopy, MBarrier, Pipeline
+from cutlint.kernel.effects import BulkCopy, Issue, MBarrier, Pipeline
 from cutlint.kernel.execution import lanes
+from cutlint.kernel.order import signals
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.flights import Flight
 from cutlint.kernel.order.hazards import Hazard
-from cutlint.kernel.order.ways import Order
+from cutlint.kernel.order.ways import Order, Way
 from cutlint.values import terms
 from cutlint.values.terms import ZERO, Term
 
@@ -87,11 +88,25 @@ class Stages:
         for hold in self._drop(stage, own):
             flight = hold.flight
             if flight and flight.pending & threads.in_whole_warps(own):
-                doubt = flight.doubt and f"the code on line {flight.doubt.span.line} may wait for the work"
+                doubt = signals.doubt(flight.doubt, "wait for the work") if flight.doubt else self._use(flight, beat)
                 yield Hazard(
                     "released", flight.start.effect, beat.effect, doubt or _unrelated(hold.wait, beat),
                     positions=(flight.start.position, beat.position), wait=flight.passed,
                 )  # fmt: skip
+
+    def _use(self, flight: Flight, release: Beat) -> str:
+        """A load from tensor memory has finished once its registers have been used."""
+        loads = self._order.within(_loads_tensor_memory, -1, release.effect.order)[-1:]
+        since = [user for each in loads for user in self._order.on(Way(each, release.effect), _may_use_registers)]
+        return signals.doubt(since[0], "use what was loaded") if since and flight.queue == "tcgen05.ld" else ""
+
+
+def _loads_tensor_memory(effect: Effect) -> bool:
+    return isinstance(effect, Issue) and effect.queue == "tcgen05.ld"
+
+
+def _may_use_registers(effect: Effect) -> bool:
+    return isinstance(effect, Issue | Unknown) or (isinstance(effect, Access) and effect.is_store)
 
 
 def _unrelated(wait: Beat, release: Beat) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from cutlint.flow.effects import Effect
 from cutlint.flow.library import THREAD, WARP
@@ -22,7 +23,8 @@ _SMALL = (4, 1, 2, 3, 8, 16)
 
 
 class Suspects:
-    def __init__(self, sampler: Sampler, uses: dict[Effect, Use]) -> None:
+    def __init__(self, sampler: Sampler, uses: dict[Effect, Use], is_kernel: bool) -> None:
+        self._is_kernel = is_kernel
         self._sampler, self._uses, self._program = sampler, uses, sampler.program
         self._actions = {each.effect: each for each in self._program.actions}
 
@@ -61,7 +63,19 @@ class Suspects:
             return f"`{guesses[0].label}` and `{guesses[1].label}` are only guessed"
         if hazard.kind != "released" and self._start(hazard.first) != self._start(hazard.second):
             return "it is not known whether the two buffers overlap"
+        if hazard.kind == "race" and not self._is_kernel and self._lacks_threads(hazard):
+            return "its callers say which threads come, and with what arguments"
         return ""
+
+    def _lacks_threads(self, hazard: Hazard) -> bool:
+        """Whether an argument may stand for the thread's index, or nothing says that many threads come."""
+        kinds, sides = self._sampler.kinds, []
+        for action in (self._actions[hazard.first], self._actions[hazard.second]):
+            own = [*map(self._program.variables, action.needs), *self._program.conditions(action)]
+            sides.append(any(each.varies for each in own))
+            if not sides[-1] and any(kinds.get(each) in ("input", "guess") for each in self._near(own)):
+                return True
+        return not any(sides)
 
     def _is_guess(self, variable: Symbol) -> bool:
         is_size = variable.is_a("sizeof") or variable is THREADS
@@ -85,6 +99,14 @@ class Suspects:
                 sample = (is_free and self._sampler.mended(sample, stride, size)) or sample
         return sample
 
+    @cached_property
+    def strided(self) -> list[Symbol]:
+        """The run-time sizes up to which the threads take turns in a loop. They are not tied to the block."""
+        tests = [self._program.variables(each.trips.test) for each in self._program.loops]
+        bounds = [each.args[1] for each in tests if each.op == "<" and each.args[0].varies and not each.args[1].varies]
+        found = self._near(bounds)
+        return [each for each in self._sampler.usage.sizes if each in found and self._sampler.kinds[each] == "input"]
+
     def alternatives(self, hazard: Hazard, sample: Sample) -> Iterator[tuple[Symbol, Sample]]:
         options = {each: self._values(each, hazard, sample) for each in self.of(hazard)}
         for variable, value in in_turn(options):
@@ -99,6 +121,8 @@ class Suspects:
         if variable in self._sampler.shape:
             return [*_BLOCKS, *([] if self._counts_warps(hazard) else [WARP])] if variable is THREADS else ()
         ties = [each for each in dict.fromkeys([block.size, block.x, WARP, block.size // WARP, block.y]) if each > 1]
+        if variable in self.strided:
+            return ()
         is_count = variable in self._program.sources(self._counting())
         return [*ties, *_SMALL] if self._is_guess(variable) else (3, 4) if is_count else ties
 

@@ -33,9 +33,10 @@ from cutlint.values.terms import Symbol, Term
 Subject = Literal["memory", "stages"]
 
 MOST_CASES = 3
-MOST_VARIATIONS = 3
+MOST_VARIATIONS = 4
 MOST_REPLAYS = 60  # of one case
 _LARGE = 2048
+_PARTIAL = 48  # more than a warp, and a multiple of any vector's length
 
 
 @dataclass(eq=False)
@@ -121,7 +122,7 @@ class _Trial:
         self._order, self._uses = order, uses
         self._program = Program(order.trace, Variables(case, with_data=False), chosen)
         self._sampler = Sampler(self._program, case)
-        self._suspects = Suspects(self._sampler, uses)
+        self._suspects = Suspects(self._sampler, uses, order.kernel.is_kernel)
         self._replays: dict[tuple[int, ...], Hazards] = {}
 
     @cached_property
@@ -167,11 +168,12 @@ class _Trial:
         return resized if sampler.world(resized).block == sampler.world(first).block else first
 
     def _variations(self, usual: Sample) -> Iterator[tuple[Symbol, int]]:
-        """The other values of the switches that the code's own branches test."""
+        """A size that leaves a part of the block without work, and the other values of the switches that are tested."""
+        yield from ((each, _PARTIAL) for each in self._suspects.strided[:1] if self._uses)
         usage, kinds = self._sampler.usage, self._sampler.kinds
         flags = [each for each in usage.variables if each in usage.flags and each in usage.controls]
         free = [each for each in flags if kinds[each] == "parameter" or (witness.is_input(each) and each.high == 1)]
-        return in_turn({each: [n for n in usage.provided_for(each) if n != usual.values[each]] for each in free})
+        yield from in_turn({each: [n for n in usage.provided_for(each) if n != usual.values[each]] for each in free})
 
     def _settle(self, sample: Sample, found: Replayed) -> Sample:
         """Note a sample's hazards. If other values do away with one, it is undecided, and those values are kept."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from cutlint.flow.effects import Access, Effect, Unknown
+from cutlint.flow.effects import Access, Effect, Repetition, Unknown
 from cutlint.kernel import buffers
 from cutlint.kernel.buffers import Buffer, View
 from cutlint.kernel.effects import BulkCopy, Commit, Queue
@@ -38,6 +38,7 @@ class Use(NamedTuple):
 def uses_of(order: Order) -> dict[Effect, Use]:
     """Memory that is only read, or only written by TMA, has no race."""
     found = {each: use for each in order.where(_may_use) if not each.is_guess and (use := _use(order, each))}
+    found = {effect: use._replace(memory=_pooled(order, use.memory)) for effect, use in found.items()}
     written = {each.memory[0] for each in found.values() if each.is_store} - _flags(order)
     copied = {each.memory for each in found.values() if each.queue}
     return {
@@ -45,6 +46,21 @@ def uses_of(order: Order) -> dict[Effect, Use]:
         for effect, use in found.items()
         if use.memory[0] in written and (use.memory in copied or not isinstance(effect, Unknown))
     }
+
+
+def _pooled(order: Order, memory: tuple[Buffer, bool]) -> tuple[Buffer, bool]:
+    return _aliases(order).get(memory[0], memory[0]), memory[1]
+
+
+@remembered
+def _aliases(order: Order) -> dict[Buffer, Buffer]:
+    """Variables between which one pointer chooses count as one memory."""
+    found: dict[Buffer, Buffer] = {}
+    for address in filter(None, map(_address, order.where(_may_use))):
+        own = [each.buffer for each in buffers.views(address) if each.space == "shared" and not each.is_tensor]
+        heads = [found.setdefault(each, each) for each in (buffer._replace(start=frozenset()) for buffer in own)]
+        found = {each: heads[0] if head in heads else head for each, head in found.items()} if heads[1:] else found
+    return found
 
 
 def flag_accesses(order: Order) -> list[Effect]:
@@ -65,17 +81,20 @@ def _variable(effect: Effect) -> Buffer:
 
 
 def _is_polled(order: Order, effect: Effect) -> bool:
-    """Whether a loop with no counter and no barrier reads one place again and again, until it has changed."""
+    loop = spin_of(order, effect)
+    inside = order.within(_may_use, loop.start - 1, loop.order) if loop else []
+    return loop is not None and all(_variable(each) == _variable(effect) for each in inside)
+
+
+def spin_of(order: Order, effect: Effect) -> Repetition | None:
+    """The loop, with no counter and no barrier, that reads one place again and again until it has changed."""
     loop = next(iter(order.loops_around(effect)), None)
     if not (loop and isinstance(effect, Access)) or (effect.is_store and effect.manner != "atomic"):
-        return False
+        return None
     tests = (loop.trips.test, loop.trips.leaves, loop.trips.goes_on)
     is_open = any(each.origin == "unknown" for test in tests for each in test.symbols) and not loop.trips.iteration.last
     is_still = all(loop_of(each) is not loop.trips for each in terms.dependencies(effect.address))
-    inside = [
-        each for each in order.within(_may_use, loop.start - 1, loop.order) if _variable(each) != _variable(effect)
-    ]
-    return is_open and is_still and not inside and not order.within(signals.meets, loop.start - 1, loop.order)
+    return loop if is_open and is_still and not order.within(signals.meets, loop.start - 1, loop.order) else None
 
 
 def _may_use(effect: Effect) -> bool:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
 from cutlint.flow.effects import Access
+from cutlint.kernel import buffers
 from cutlint.kernel.execution import lanes
 from cutlint.kernel.execution.lanes import Number
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.touches import Touch
-from cutlint.values import terms
 from cutlint.values.terms import Symbol, Term
 
 Sameness = Literal["yes", "no", "perhaps"]
 _MOST_PARTS = 300
-_TOGETHER = ("shfl", "_sync", ".sync", "reduce", "Reduce", "Sum")
+_TOGETHER = re.compile(r"^(?!__shfl_(?:up|down)_sync).*(?:shfl|[_.]sync|[rR]educe|Sum)")
 
 
 def sameness(first: Touch, second: Touch, cell: int, pair: tuple[int, int]) -> Sameness:
@@ -45,7 +46,7 @@ def _compared(stored: Term, one: tuple[Beat, int], other: tuple[Beat, int]) -> S
     pending, seen = [stored], set()
     while pending:
         term = pending.pop()
-        if term in seen or not (term.varies or _moves(term)):
+        if term in seen or buffers.is_still(term):
             continue
         seen.add(term)
         if len(seen) > _MOST_PARTS or (isinstance(term, Symbol) and _may_be_agreed(term)):
@@ -59,13 +60,9 @@ def _compared(stored: Term, one: tuple[Beat, int], other: tuple[Beat, int]) -> S
     return found
 
 
-def _moves(term: Term) -> bool:
-    return any(each.origin == "iteration" or each.is_a("carried") for each in terms.dependencies(term))
-
-
 def _may_be_agreed(symbol: Symbol) -> bool:
     """What comes from a shuffle, or from code that is not known, can be the same though its arguments differ."""
-    return symbol.is_a("changed") or any(word in symbol.name for word in _TOGETHER)
+    return symbol.is_a("changed") or bool(_TOGETHER.search(symbol.name))
 
 
 def _parts(term: Term) -> Iterator[Term]:

@@ -17,13 +17,21 @@ from cutlint.values.terms import Symbol, Term
 _CLASS = re.compile(
     r"Block(?:Reduce|Scan|RadixSort|RadixRank|MergeSort|Exchange|Discontinuity|AdjacentDifference|Shuffle)"
 )
-_TOGETHER = re.compile(r"reduce|scan|sync|shfl|shuffle|block(?!_?(?:id|index|rank|dim|size))|barrier|sort|sum", re.I)
+_TOGETHER = re.compile(r"reduce|scan|sync|shfl|shuffle|(?<!thread_)block(?!_?(?:id|index|rank|dim|size))|barrier|sort|sum", re.I)
 
 
 def construct(run: Machine, of: Term, given: list[Value]) -> Term | None:
-    if not _CLASS.fullmatch(name_of(of)) or len(given) != 1:
-        return None
-    return Symbol("unknown", ("collective", of), f"{name_of(of)}()", inputs=(address_of(given[0]),))
+    return _made(name_of(of), given) if _CLASS.fullmatch(name_of(of)) else None
+
+
+def _temporary(run: Machine, site: CallSite) -> Value | None:
+    """Without cub's headers, `BlockReduce<T, N>(storage)` looks like the call of a function."""
+    made = None if site.candidates or site.receiver else _made(site.name, site.arguments)
+    return Value(made) if made else None
+
+
+def _made(name: str, given: list[Value]) -> Term | None:
+    return Symbol("unknown", ("collective",), f"{name}()", inputs=(address_of(given[0]),)) if len(given) == 1 else None
 
 
 def _method(run: Machine, site: CallSite) -> Value | None:
@@ -45,4 +53,5 @@ def note_foreign(run: Machine, site: CallSite) -> None:
 FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"Sum|Reduce|(?:In|Ex)clusive(?:Sum|Scan)|Sort\w*|RankKeys|\w+edTo\w+ed|ScatterTo\w+|Flag\w+|Subtract\w+"
     r"|Offset|Rotate|Up|Down": _method,
+    _CLASS.pattern: _temporary,
 }

@@ -1,0 +1,42 @@
+"""Accesses whose index is data, as in a histogram. Wherever one falls, it meets a store that fills its whole table."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from functools import partial, reduce
+from itertools import count, takewhile
+
+from cutlint.kernel import buffers
+from cutlint.kernel.execution import lanes
+from cutlint.kernel.order.touches import Touch
+from cutlint.values import terms, witness
+from cutlint.values.terms import Symbol, Term
+
+
+def cells_of(lookup: Touch, filling: Touch, stores: Collection[Touch]) -> list[int]:
+    """The cells that a lookup can mean, if `filling` has them all: the next one is never written, so holds nothing."""
+    parts = terms.addends(lookup.use.address)
+    fixed = [each for each in parts if not _is_data(each)]
+    start = lookup.beats[0].of(reduce(partial(terms.apply, "+"), fixed)) if 0 < len(fixed) < len(parts) else None
+    if not (isinstance(start, int) and lanes.is_address(start) and filling.use.is_store):
+        return []
+    found = [*takewhile(filling.cells.__contains__, count((start & ~lanes.LOADED) // filling.grain))]
+    own = (each for each in stores if each.use.memory == filling.use.memory)
+    return found if found and not any(found[-1] + 1 in each.cells for each in own) else []
+
+
+def _is_data(term: Term) -> bool:
+    """Whether it comes from memory, and has the thread's index in it only to say from where."""
+    sources = set(_sources(term, set()))
+    loaded = {each for each in sources if each.step == "[]"}
+    return bool(loaded) and all(witness.is_fixed(each) or witness.is_input(each) for each in sources - loaded)
+
+
+def _sources(term: Term, seen: set[Symbol]) -> Iterator[Symbol]:
+    for symbol in term.symbols - seen:
+        seen.add(symbol)
+        inner = [*symbol.inputs, *filter(None, [symbol.base])]
+        if not inner or (symbol.step == "[]" and buffers.views(symbol)):
+            yield symbol
+        else:
+            yield from (source for each in inner for source in _sources(each, seen))
