@@ -12,6 +12,8 @@ from cutlint.values.terms import WRAPS, ZERO, Symbol, Term
 # A "fragment" has the shape of its buffer. It is registers, or for `wgmma` the buffer's descriptors.
 Space = Literal["shared", "global", "fragment", "unknown"]
 
+Sum = tuple[Term, ...]  # of these terms, which `_sum` puts in one order
+
 _DEPTH = 40
 _POINTERS: dict[str, Space] = {"make_smem_ptr()": "shared", "make_gmem_ptr()": "global"}
 _OF_ITS_ARGUMENT = re.compile(r"(?:partition|retile|make_fragment)\w*\(\)")
@@ -29,7 +31,7 @@ class Buffer(NamedTuple):
 
     root: Term
     path: tuple[str, ...] = ()
-    start: frozenset[Term] = frozenset()
+    start: Sum = ()
 
     @property
     def name(self) -> str:
@@ -45,7 +47,7 @@ class View(NamedTuple):
     is_for_mma: bool = False  # in the way that an MMA has its operands
     stage: Term | None = None  # the last mode, if a slice has fixed that alone
     coordinates: tuple[Term, ...] = ()  # others that choose a part of it
-    shift: frozenset[Term] = frozenset()  # the constants that have been added to a pointer
+    shift: Sum = ()  # the constants that have been added to a pointer
 
 
 @lru_cache(maxsize=8192)
@@ -78,7 +80,7 @@ def _moved(total: Term, depth: int) -> tuple[View, ...]:
     start, offset = total.args
     if total.op == "+" and not is_in("shared", start) and offset.op != "*" and _is_shared_address(offset):
         start, offset = offset, start
-    fixed = frozenset(each for each in terms.addends(offset) if is_still(each) and each is not ZERO)
+    fixed = [each for each in terms.addends(offset) if is_still(each) and each is not ZERO]
     return tuple(_shifted(each, offset, fixed) for each in views(start, depth))
 
 
@@ -95,12 +97,16 @@ def _is_shared_address(term: Term) -> bool:
     return is_in("shared", term) and all(each.origin != "unknown" for each in term.symbols)
 
 
-def _shifted(view: View, offset: Term, fixed: frozenset[Term]) -> View:
+def _sum(*parts: Term) -> Sum:
+    return tuple(sorted(parts, key=id))
+
+
+def _shifted(view: View, offset: Term, fixed: list[Term]) -> View:
     root, path, start = view.buffer
     if fixed and root.key == "dynamic" and not path:
-        view = view._replace(buffer=Buffer(root, start=fixed | start))
+        view = view._replace(buffer=Buffer(root, start=_sum(*start, *fixed)))
     elif not view.is_tensor:
-        view = view._replace(shift=view.shift | {each for each in fixed if witness.is_fixed(each)})
+        view = view._replace(shift=_sum(*view.shift, *filter(witness.is_fixed, fixed)))
     return view if witness.is_fixed(offset) else view._replace(coordinates=(*view.coordinates, offset))
 
 
@@ -140,7 +146,7 @@ def _made_by(call: Symbol, view: View) -> View:
     if call.name in ("local_tile()", "domain_offset()", "operator+()"):
         return view._replace(coordinates=(*view.coordinates, *call.inputs[1:]))
     if call.name == "make_tensor()":  # two that start at different places in one array are two buffers
-        return view._replace(buffer=view.buffer._replace(start=view.buffer.start | view.shift), is_tensor=True)
+        return view._replace(buffer=view.buffer._replace(start=_sum(*view.buffer.start, *view.shift)), is_tensor=True)
     return view
 
 

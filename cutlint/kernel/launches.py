@@ -67,6 +67,11 @@ def implied_by(grid: tree.Function) -> tree.Function | None:
     return tree.Function(span, "", item=grid.item, parameters=grid.parameters, lower=lambda: ([], launch))
 
 
+def is_implied(launch: Launch) -> bool:
+    """CUTLASS's adapters choose the cluster of such a launch themselves."""
+    return not launch.frame.root.function.name
+
+
 def with_chevrons(run: Machine, node: tree.Chevrons, scope: Scope) -> None:
     settings = [Operand(value, each.span) for value, each in templates.spread(run, node.configuration, scope)]
     parts = dict(zip(("grid", "block", "shared_memory", "stream"), settings, strict=False))

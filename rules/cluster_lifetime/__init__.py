@@ -20,10 +20,32 @@ _TOPIC = PEERS | TENSOR_MEMORY
 class ClusterLifetime(Rule):
     """A block's memory that is used before the block has started or after it has exited, or is never given back.
 
-    DOC
+    The blocks of a cluster start and end at different times. A peer's shared memory is there only between two points
+    that a cluster sync has to mark (CUDA Programming Guide, "Distributed Shared Memory").
+
+    ```cpp
+    cluster.sync();
+    sum += *cluster.map_shared_rank(&partial, peer);
+    cluster.sync();  // wrong if it is missing: the peer may have exited
+    ```
+
+    **Proves** (`warning`), following a kernel through all that it calls, one of:
+
+    - a peer's shared memory is used with no cluster sync before it, or none after it;
+    - a peer's barrier is used with no cluster sync since its `init`;
+    - in a run of two blocks, a role's last signal goes to a peer that can exit without waiting for it;
+    - tensor memory is allocated for two SMs before any cluster sync, or is never freed.
+
+    The first two kinds fail on a GPU. Those about tensor memory have not been run.
+
+    **Assumes**: that a kernel which names a peer has one, unless its launch is seen to have a cluster of one block.
+
+    **Cannot see**: device code that no kernel is seen to reach, and a cluster sync under a test that may say whether
+    there is a cluster (both undecided); what CUTLASS's pipelines send to their peers; and a free that comes too early.
     """
 
     id = "cluster-lifetime"
+    level = "warning"
 
     def check(self, source: Source) -> Iterator[Outcome]:
         return races.outcomes(self, source, _TOPIC, _judge, _needs_peer)

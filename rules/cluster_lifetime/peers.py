@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from cutlint.api import Effect, Kernel
 from cutlint.flow import library
 from cutlint.flow.effects import Access
-from cutlint.kernel import buffers
+from cutlint.kernel import buffers, launches
 from cutlint.kernel.buffers import Buffer
 from cutlint.kernel.effects import ANY_BLOCK, BulkCopy, MBarrier
 from cutlint.kernel.execution import faults
 from cutlint.kernel.execution.hardware import Visit
 from cutlint.kernel.execution.outcome import outcome_of
 from cutlint.kernel.execution.runs import Run
+from cutlint.kernel.instances import Case
 from cutlint.kernel.order.ways import Order
 from cutlint.values import terms
 from cutlint.values.terms import Term
@@ -43,11 +44,16 @@ def is_remote(effect: Effect) -> bool:
 
 def leaves_the_block(kernel: Kernel, effect: Effect) -> bool:
     """Code that is written for any size of cluster names rank 0, or a mask, when it has one block too."""
-    launches = [case.launch for case in kernel.cases if case.reaches(effect)]
-    sizes = kernel.traces[0].attributes.get("__cluster_dims__")
-    if sizes:
-        return any(case.bind(size) is not terms.ONE for case in kernel.cases for size in sizes)
-    return not all(each and each.attributes is None and each.cluster is None for each in launches)
+    return any(_may_have_peers(kernel, case) for case in kernel.cases if case.reaches(effect))
+
+
+def _may_have_peers(kernel: Kernel, case: Case) -> bool:
+    launch, written = case.launch, kernel.traces[0].attributes.get("__cluster_dims__")
+    if written:
+        return any(case.bind(each) is not terms.ONE for each in written)
+    if launch and launch.cluster:
+        return any(case.on_host(terms.member(launch.cluster.term, axis)) is not terms.ONE for axis in "xyz")
+    return launch is None or launch.attributes is not None or launches.is_implied(launch)
 
 
 def barriers_of(effect: Effect) -> set[Buffer]:

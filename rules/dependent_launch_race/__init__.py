@@ -21,7 +21,37 @@ _MOST_RELATED = 6
 class DependentLaunchRace(Rule):
     """A kernel that may start before the previous one has ended, and reads its input without waiting for it.
 
-    DOC
+    A launch with programmatic stream serialization lets a kernel start while the previous one still runs. Each thread
+    that reads that kernel's results has to call `cudaGridDependencySynchronize()` first, or come after one that has
+    (PTX ISA, the instruction `griddepcontrol`).
+
+    ```cpp
+    if (warp == 0) {
+      cutlass::arch::wait_on_dependent_grids();
+      load(a);
+    } else if (warp == 1) {
+      load(scales);  // wrong: the wait holds only the warp that makes it
+    }
+    ```
+
+    **Proves** (`error`): such a launch directly follows, in one function and on one stream, a kernel that writes a
+    buffer, and this kernel reads that buffer before any wait.
+
+    **Assumes** (`warning`): that the previous kernel may write any of the inputs, and that a flag which asks for the
+    overlap may be set. On those terms it reports:
+
+    - a role that reads global memory and never waits, in a kernel with such a launch;
+    - a role that loads into shared memory without the wait that another loading role makes, with or without a launch;
+    - with `-p`, CUTLASS's wait in a build that lacks the target's `CUTLASS_ENABLE_GDC_FOR_SM90` or `_SM100`, which
+      makes it empty.
+
+    It leaves alone kernel parameters and prefetches. A read before a later wait may be meant, and is undecided; so is
+    one after a barrier that may pass another role's wait on, or after a loop that polls a flag.
+
+    **Reads names**: a function with no definition and with `load` in its name reads what it is handed.
+
+    **Cannot see**: launches from Python, from a JIT or through the driver API; writes that overtake the previous
+    kernel's reads; and a load that the compiler moves above the wait.
     """
 
     id = "dependent-launch-race"

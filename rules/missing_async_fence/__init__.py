@@ -19,7 +19,35 @@ _TOPIC = BULK_STORES | WARPGROUP_MMA | MAP_UPDATES
 class MissingAsyncFence(Rule):
     """Memory that TMA or `wgmma` reads with no proxy fence after ordinary code wrote it.
 
-    DOC
+    TMA and `wgmma` reach shared memory through the *async proxy*, and ordinary stores through the *generic proxy*. A
+    barrier orders threads, not proxies: the PTX ISA ("Async Proxy") asks for `fence.proxy.async` between the two.
+    Without it they may read what the buffer held before, and racecheck reports nothing.
+
+    ```cpp
+    tile[threadIdx.x] = result;
+    cutlass::arch::fence_view_async_shared();  // wrong if it is missing, and suspect below the barrier
+    __syncthreads();
+    if (threadIdx.x == 0) copy(tma_store, tile_view, destination);
+    ```
+
+    **Proves** (`warning`), following a kernel through all that it calls, one of:
+
+    - a buffer is written and then read by a TMA store or a `wgmma`, in the same role or in one that it signals, and
+      some thread or instance has no proxy fence in between;
+    - every thread fences, but only after the last barrier, so the issuing thread does not wait for those fences;
+    - a tensor map is changed and then used, with no release fence or no acquire fence in between.
+
+    Only the first kind has been shown to fail on a GPU. Projects have merged fixes for the second.
+
+    **Assumes**: that two views of one variable or member overlap, unless they are tensors, or parts of dynamic shared
+    memory, with different starts; that a write after the last barrier fills another stage; and that the constructor of
+    a pipeline fences. A fence that only the issuing thread runs after the barrier is accepted as deliberate.
+
+    **Reads names**: where a definition is not known, a type or a function with `Pipeline`, a function with `fence`, and
+    a copy's atom with `tma` or `bulk`.
+
+    **Cannot see**: writes and stores in functions that no kernel is seen to join (the store is undecided); writes from
+    a loop's previous trip; and shared memory that `tcgen05` reads.
     """
 
     id = "missing-async-fence"

@@ -29,7 +29,36 @@ _WAITS = {
 class MissingAsyncWait(Rule):
     """Memory that is read, overwritten or handed on while asynchronous work on it may be in flight.
 
-    DOC
+    `cp.async`, TMA stores, `wgmma` and `tcgen05` return before they have finished. A barrier does not wait for them:
+    the thread that started the work has to, and `wait<N>` leaves its latest N committed groups in flight (PTX ISA,
+    "Asynchronous copy").
+
+    ```cpp
+    cp_async(tile[next], source);
+    cp_async_fence();
+    cp_async_wait<2>();  // wrong: with two stages, the current one may be in flight too
+    use(tile[current]);
+    ```
+
+    **Proves** (`error`): in a replay of a real launch, an element is read or written while a `cp.async` or a TMA store
+    on it is in flight, or after another thread's wait with no barrier between. `docs/races.md` says how groups are
+    counted.
+
+    **Assumes** (`warning`): the sampled values that the notes name; and that the first work which a role starts after
+    waiting for a stage reads that stage. On those terms it reports:
+
+    - a stage that is released while a `wgmma`, a TMA store or a `tcgen05.ld` may still read it;
+    - a signal to another role while a `tcgen05.st` or a `cp.async` is in flight;
+    - a tensor map that is rewritten with no wait for the copies that use it. A ring of maps is left alone.
+
+    The kinds about `tcgen05` and tensor maps have not been run on a GPU. An accumulator that is read too early is left
+    alone, since ptxas adds that wait itself.
+
+    **Reads names**: a copy's atom with `tma` or `bulk`, where its type is not known. The last coordinate of a slice of
+    a CuTe tensor is taken for its stage.
+
+    **Cannot see**: how far a TMA store of a tensor reaches, beyond its first element; `tcgen05.mma`; and work that is
+    started, or waited for, in code that is not followed (undecided).
     """
 
     id = "missing-async-wait"

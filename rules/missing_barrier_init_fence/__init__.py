@@ -16,7 +16,26 @@ from ..verdicts import Verdict, by_kernel
 class MissingBarrierInitFence(Rule):
     """An mbarrier that is handed to TMA with no fence after its initialisation.
 
-    DOC
+    An ordinary store initialises an mbarrier, and TMA signals it through the async proxy. CUTLASS's pipelines put
+    `fence_barrier_init()` between the two, and projects have merged fixes that add it.
+
+    ```cpp
+    if (threadIdx.x == 0) full.init(1);
+    cutlass::arch::fence_barrier_init();  // suspect if it is missing
+    __syncthreads();
+    ```
+
+    **Proves** (`warning`): between the `init` and the barrier's first use for TMA there is neither that fence nor a
+    proxy fence.
+
+    It is off by default: it has not been shown to fail on a GPU, and much working code, CuTe's tutorials included, has
+    only a barrier there. A suppression comment or a baseline entry for `missing-async-fence` covers it too.
+
+    **Assumes**: that a fence under a condition runs, and that the constructor of a pipeline fences.
+
+    **Reads names**: where a definition is not known, a type or a function with `Pipeline`, and a function with `fence`.
+
+    **Cannot see**: an `init` and a use in functions that no kernel is seen to join.
     """
 
     id = "missing-barrier-init-fence"

@@ -19,7 +19,35 @@ from . import barriers, collectives
 class SharedMemoryRace(Rule):
     """One thread writes shared memory that another reads or writes, with no barrier between.
 
-    DOC
+    Warps run at their own pace, so only a barrier puts one thread's store before another's load. Such a race gives the
+    right result on most runs.
+
+    ```cpp
+    for (int step = 0; step < steps; ++step) {
+      tile[threadIdx.x] = load(step);  // wrong: a slow warp still reads the last step's tile
+      __syncthreads();
+      sum += tile[127 - threadIdx.x];
+    }
+    ```
+
+    **Proves** (`error`): in a replay of a real launch on small inputs, two threads of different warps touch one
+    element, one of them to write it, and nothing orders them. The finding names both and the element. `docs/races.md`
+    says how kernels are replayed.
+
+    **Assumes** (`warning`): the sampled template arguments or block that the notes name; that lanes of one warp are not
+    in step; that an index which is loaded from memory may be any in its table; and that an MMA and a copy deal out a
+    CuTe tensor differently. It also warns of cub's `TempStorage` used again with no barrier since, and of an mbarrier
+    that other threads use with no barrier since its `init`.
+
+    It leaves alone two atomics, and threads that all store one value. A shuffle or a vote counts as `__syncwarp()`.
+
+    **Reads names**: cub's classes, such as `BlockReduce`. A function with no definition may hold a barrier if it is
+    called as a statement, or if its name has `reduce`, `scan`, `sync`, `shfl`, `shuffle`, `block`, `barrier`, `sort` or
+    `sum`.
+
+    **Cannot see**: which elements of a CuTe tensor a thread has, whether two indices that are both data are equal, and
+    the phase of an mbarrier between two roles (all undecided); races in global memory or between blocks; and races that
+    only another block than the first has.
     """
 
     id = "shared-memory-race"

@@ -21,7 +21,21 @@ _ALL = 2**WARP - 1
 class WarpMaskMismatch(Rule):
     """A shuffle or a vote whose mask is not the lanes that run it.
 
-    DOC
+    Each lane that runs a shuffle, a vote or `__syncwarp` has to be in its mask, and each lane of the mask has to come
+    or to have exited (PTX ISA, the instruction `shfl.sync`).
+
+    ```cpp
+    int warp = __shfl_sync(0x1f, threadIdx.x / 32, 0);  // wrong: this names five lanes, not 32
+    ```
+
+    **Proves** (`error`), for the block of a real launch: a lane comes that the mask leaves out; or a lane of the mask
+    skips the operation and waits at a barrier instead. A mask that is too narrow often gives the right value in a warp
+    that has not diverged, but the result is undefined.
+
+    **Assumes** (`warning`): with no launch in sight, that the first warp which comes is whole; and that lanes which
+    wait at another kind of warp operation do not come.
+
+    **Cannot see**: a mask or a branch that depends on data (undecided); a lane that reads from one which has exited.
     """
 
     id = "warp-mask-mismatch"

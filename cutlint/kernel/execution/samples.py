@@ -15,6 +15,7 @@ from cutlint.kernel.execution.program import Action, Loop, Program
 from cutlint.kernel.execution.usage import Usage
 from cutlint.kernel.execution.valuation import Moment, Sample, World
 from cutlint.kernel.instances import Case, is_a_block
+from cutlint.kernel.launches import is_implied
 from cutlint.kernel.threads import Block
 from cutlint.values import terms, witness
 from cutlint.values.terms import ONE, TRUE, ZERO, Const, Symbol, Term, apply
@@ -60,15 +61,10 @@ class Sampler:
             found = [self._restate.on_host(self.case.on_host(terms.member(launch.cluster.term, a))) for a in "xyz"]
             if not any(self.kinds.get(symbol) in ("guess", "constant") for each in found for symbol in each.symbols):
                 return found
-        elif launch and (launch.attributes is None or launch.attributes.term is ZERO) and not self._is_implied:
+        elif launch and (launch.attributes is None or launch.attributes.term is ZERO) and not is_implied(launch):
             return [ONE, ONE, ONE]
         self.kinds[CLUSTER] = "guess"
         return [CLUSTER, ONE, ONE]
-
-    @property
-    def _is_implied(self) -> bool:
-        """CUTLASS's adapters choose the cluster themselves."""
-        return bool(self.case.launch and not self.case.launch.frame.root.function.name)
 
     def world(self, sample: Sample, most_trips: int = MOST_TRIPS) -> World:
         if not self.case.launch and not sample.values[THREADS]:  # as many as the bounds allow

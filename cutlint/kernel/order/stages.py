@@ -44,6 +44,7 @@ class _Hold:
     wait: Beat
     threads: int
     flight: Flight | None = None
+    is_stale: bool = False  # trips that were left out may have released it
 
 
 class Stages:
@@ -66,17 +67,25 @@ class Stages:
     def follow(self, beat: Beat) -> Iterator[Hazard]:
         effect = beat.effect
         if beat.is_cut:
-            self._holds = [each for each in self._holds if not each.threads & beat.possible]
+            for hold in self._holds:
+                hold.is_stale |= bool(hold.threads & beat.possible)
         elif getattr(effect, "operation", "") in ("consumer_wait", "wait"):
-            for stage, own in _stages(beat):
-                self._drop(stage, own)
-                self._holds += [_Hold(stage, beat, own)] if stage else []
+            self._holds += [_Hold(stage, beat, own) for stage, own in _stages(beat) if self._is_new(stage, own)]
         elif is_release(effect):
             for stage, own in _stages(beat):
                 yield from self._release(beat, self._refills.get(stage, stage), own)
 
+    def _is_new(self, stage: Hashable, own: int) -> bool:
+        """A second wait with no work since the first is for the same filling."""
+        return bool(stage) and not any(e.stage == stage and e.threads == own and not e.flight for e in self._holds)
+
     def _drop(self, stage: Hashable, among: int) -> list[_Hold]:
-        found = [each for each in self._holds if each.stage == stage and each.threads & among]
+        """The oldest go first: with fewer stages in the sample than the code needs, two fillings have one index."""
+        found, left = [], threads.in_whole_warps(among)
+        for hold in self._holds:
+            if hold.stage == stage and hold.threads & left:
+                found.append(hold)
+                left &= ~threads.in_whole_warps(hold.threads)
         for hold in found:
             hold.threads &= ~threads.in_whole_warps(among)
         self._holds = [each for each in self._holds if each.threads]
@@ -87,7 +96,7 @@ class Stages:
             yield Hazard("released", beat.effect, beat.effect, "it is not known which stage this is")
         for hold in self._drop(stage, own):
             flight = hold.flight
-            if flight and flight.pending & threads.in_whole_warps(own):
+            if flight and not hold.is_stale and flight.pending & threads.in_whole_warps(own):
                 doubt = signals.doubt(flight.doubt, "wait for the work") if flight.doubt else self._use(flight, beat)
                 yield Hazard(
                     "released", flight.start.effect, beat.effect, doubt or _unrelated(hold.wait, beat),
@@ -110,7 +119,9 @@ def _may_use_registers(effect: Effect) -> bool:
 
 
 def _unrelated(wait: Beat, release: Beat) -> str:
-    variables = wait.moment.world.variables
+    variables, everyone = wait.moment.world.variables, wait.moment.world.block.everyone
+    if any(lanes.passing(wait.of(e), everyone).doubtful for e in wait.effect.path.known - release.effect.path.known):
+        return "it is not known when the stage is waited for"
     stages = [stage_of(each.effect) or ZERO for each in (wait, release) if isinstance(each.effect, Pipeline)]
     inputs = [{e for e in variables.sources(variables(each)) if variables.kinds.get(e) == "input"} for each in stages]
     starts = [{each for each in own if each.step in ("", "index_") and each.origin == "parameter"} for own in inputs]

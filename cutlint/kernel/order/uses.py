@@ -58,7 +58,7 @@ def _aliases(order: Order) -> dict[Buffer, Buffer]:
     found: dict[Buffer, Buffer] = {}
     for address in filter(None, map(_address, order.where(_may_use))):
         own = [each.buffer for each in buffers.views(address) if each.space == "shared" and not each.is_tensor]
-        heads = [found.setdefault(each, each) for each in (buffer._replace(start=frozenset()) for buffer in own)]
+        heads = [found.setdefault(each, each) for each in (buffer._replace(start=()) for buffer in own)]
         found = {each: heads[0] if head in heads else head for each, head in found.items()} if heads[1:] else found
     return found
 
@@ -77,7 +77,7 @@ def _flags(order: Order) -> set[Buffer]:
 def _variable(effect: Effect) -> Buffer:
     view = _shared_view(effect)
     assert view
-    return view.buffer._replace(start=frozenset())
+    return view.buffer._replace(start=())
 
 
 def _is_polled(order: Order, effect: Effect) -> bool:
@@ -92,7 +92,8 @@ def spin_of(order: Order, effect: Effect) -> Repetition | None:
     if not (loop and isinstance(effect, Access)) or (effect.is_store and effect.manner != "atomic"):
         return None
     tests = (loop.trips.test, loop.trips.leaves, loop.trips.goes_on)
-    is_open = any(each.origin == "unknown" for test in tests for each in test.symbols) and not loop.trips.iteration.last
+    symbols = terms.symbols_in(*tests) if loop.trips.iteration.last is None else ()
+    is_open = any(each.origin == "unknown" or each.step == "[]" for each in symbols)
     is_still = all(loop_of(each) is not loop.trips for each in terms.dependencies(effect.address))
     return loop if is_open and is_still and not order.within(signals.meets, loop.start - 1, loop.order) else None
 
@@ -125,7 +126,7 @@ def _use(order: Order, effect: Effect) -> Use | None:
     )
     if not view.is_tensor:  # of a tensor that TMA stores, only the start is known
         return Use(
-            (view.buffer._replace(start=frozenset()), False),
+            (view.buffer._replace(start=()), False),
             address,
             getattr(effect, "size", None) or ONE,
             is_store,

@@ -17,7 +17,9 @@ from cutlint.values.terms import Symbol, Term
 _CLASS = re.compile(
     r"Block(?:Reduce|Scan|RadixSort|RadixRank|MergeSort|Exchange|Discontinuity|AdjacentDifference|Shuffle)"
 )
-_TOGETHER = re.compile(r"reduce|scan|sync|shfl|shuffle|(?<!thread_)block(?!_?(?:id|index|rank|dim|size))|barrier|sort|sum", re.I)
+_TOGETHER = re.compile(
+    r"reduce|scan|sync|shfl|shuffle|(?<!thread_)block(?!_?(?:id|index|rank|dim|size))|barrier|sort|sum", re.I
+)
 
 
 def construct(run: Machine, of: Term, given: list[Value]) -> Term | None:
