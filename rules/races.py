@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
 from cutlint.kernel import buffers, sites
-from cutlint.kernel.model import NeedsLaunch
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.hazards import Hazard, Kind
 from cutlint.kernel.order.trials import Replayed, Witnessed
 from cutlint.kernel.order.uses import Use
-from cutlint.kernel.order.ways import Cover, Order, nothing, orders_of
+from cutlint.kernel.order.ways import Cover, Order, orders_of
 from cutlint.kernel.search import Words
 from cutlint.values.terms import Symbol
 
@@ -40,14 +39,12 @@ Judgement = Race | Doubt | Effect  # an effect by itself is clean
 Judge = Callable[[Order], Iterable[Judgement]]
 
 
-def outcomes(
-    rule: Rule, source: Source, topic: Words, judge: Judge, needs_launch: NeedsLaunch | None = nothing
-) -> Iterator[Outcome]:
+def outcomes(rule: Rule, source: Source, topic: Words, judge: Judge) -> Iterator[Outcome]:
     def verdicts(kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
         for order in orders_of(kernel):
             yield from (verdict for each in judge(order) for verdict in _verdict(rule, source, each))
 
-    return by_kernel(rule, source, topic, verdicts, needs_launch)
+    return by_kernel(rule, source, topic, verdicts)
 
 
 def _verdict(rule: Rule, source: Source, judgement: Judgement) -> Iterator[tuple[Span, Verdict]]:

@@ -101,7 +101,7 @@ class Model:
         return any(needs_launch(each) or (isinstance(each, Unknown) and each.is_dependent) for each in effects)
 
     def _kernels(self, items: list[Item], mode: Mode, needs_launch: NeedsLaunch | None) -> list[Instance]:
-        roots = self._family.roots(items, partial(self._is_open, mode, needs_launch))
+        roots = self._family.roots(items, partial(self._is_open, mode, needs_launch), is_costly=mode == "device")
         launched = [
             each for place in roots.launchers for each in self._hosts.launches(place) if _is_wanted(each.launch, roots)
         ]
@@ -250,7 +250,19 @@ def _instances_of(found: list[Launched], mode: Mode) -> list[Instance]:
             by_kernel.setdefault((each.launch.kernel.candidate.function, each.unit, each.launch.oracle), []).append(
                 each
             )
-    return [instance for key, group in by_kernel.items() for instance in _instances_of_kernel(*key, group, mode)]
+    return [instance for key, group in by_kernel.items() for instance in _shared(*key, group, mode)]
+
+
+def _shared(
+    kernel: tree.Function, unit: Source, oracle: Instantiation | None, group: list[Launched], mode: Mode
+) -> list[Instance]:
+    """Topics that lead to the same launches get the same instances, and with them what has been found out so far."""
+    memo = unit_of(unit).memo
+    key = (Instance, kernel, oracle, mode, *((each.launch, each.is_partial, len(each.numbers)) for each in group))
+    if key not in memo:
+        memo[key] = [*_instances_of_kernel(kernel, unit, oracle, group, mode)]
+    found: list[Instance] = memo[key]
+    return found
 
 
 def _instances_of_kernel(

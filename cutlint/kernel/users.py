@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from cutlint.syntax.source import Source, remembered
 
 MOST_FILES = 24  # that are read for the users of one name
 MOST_ROOTS = 12  # kernels and launching functions in other files
+MOST_COSTLY = 2  # kernels in other files, where all their calls are entered
 _MOST_LEVELS = 5
 
 
@@ -37,6 +39,12 @@ class Roots:
     launchers: dict[Place, None] = field(default_factory=dict)
     names: set[bytes] = field(default_factory=set)  # all that lies on the way up
     is_partial: bool = False
+    room: float = math.inf  # for more kernels of other files
+
+    def admits(self, kernel: Place) -> bool:
+        self.room -= kernel not in self.kernels
+        self.is_partial |= self.room < 0
+        return self.room >= 0 or kernel in self.kernels
 
 
 class Family:
@@ -67,9 +75,12 @@ class Family:
             files
         )
 
-    def roots(self, items: Iterable[Item], needs_launch: Callable[[Place], bool]) -> Roots:
+    def roots(self, items: Iterable[Item], needs_launch: Callable[[Place], bool], is_costly: bool) -> Roots:
+        """A kernel that is costly to run is left to its own file, unless this one's code would go without any."""
         found = Roots()
         level = [Place(self.source, item) for item in items]
+        if is_costly:
+            found.room = 0 if any(each.item.is_function and search.is_kernel(*each) for each in level) else MOST_COSTLY
         seen = set(level)
         kernel_names: set[bytes] = set()
         for _ in range(_MOST_LEVELS):
@@ -93,6 +104,8 @@ class Family:
         source, item = place
         owner = search.outermost_class(item)
         if item.is_function and search.is_kernel(source, item):
+            if source is not self.source and not found.admits(place):
+                return []
             found.kernels[place] = None
             if (source is self.source or len(found.kernels) <= MOST_ROOTS) and not needs_launch(place):
                 return []

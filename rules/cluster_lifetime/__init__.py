@@ -48,7 +48,7 @@ class ClusterLifetime(Rule):
     level = "warning"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return races.outcomes(self, source, _TOPIC, _judge, _needs_peer)
+        return races.outcomes(self, source, _TOPIC, _judge)
 
 
 def _needs_peer(effect: Effect) -> bool:

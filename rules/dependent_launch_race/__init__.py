@@ -58,7 +58,7 @@ class DependentLaunchRace(Rule):
 
     def check(self, source: Source) -> Iterator[Outcome]:
         topic = launches.topic_of(source)
-        return races.outcomes(self, source, topic, partial(_judge, source), None) if topic else iter(())
+        return races.outcomes(self, source, topic, partial(_judge, source)) if topic else iter(())
 
 
 def _is_wait(effect: Effect) -> bool:

@@ -64,11 +64,7 @@ class MissingAsyncWait(Rule):
     id = "missing-async-wait"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return races.outcomes(self, source, ASYNC_WORK, partial(_judge, source), _needs_launch)
-
-
-def _needs_launch(effect: Effect) -> bool:
-    return (isinstance(effect, Access) and effect.manner == "cp.async") or _reads_a_stage(effect)
+        return races.outcomes(self, source, ASYNC_WORK, partial(_judge, source))
 
 
 def _reads_a_stage(effect: Effect) -> bool:

@@ -7,7 +7,7 @@ from cutlint.kernel import buffers, sites
 from cutlint.kernel.buffers import Buffer
 from cutlint.kernel.effects import BulkCopy, Fence, MBarrier
 from cutlint.kernel.order import signals
-from cutlint.kernel.order.ways import Order, Way, nothing, orders_of
+from cutlint.kernel.order.ways import Order, Way, orders_of
 from cutlint.kernel.topics import MBARRIERS
 
 from ..verdicts import Verdict, by_kernel
@@ -44,7 +44,7 @@ class MissingBarrierInitFence(Rule):
     split_from = "missing-async-fence"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return by_kernel(self, source, MBARRIERS, self._verdicts, nothing)
+        return by_kernel(self, source, MBARRIERS, self._verdicts)
 
     def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
         for order in orders_of(kernel):

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from cutlint.api import Effect, Outcome, Rule, Source
-from cutlint.flow.effects import Access
 from cutlint.kernel.effects import BulkCopy
 from cutlint.kernel.order.trials import Witnessed, replayed
 from cutlint.kernel.order.uses import uses_of
@@ -53,11 +52,7 @@ class SharedMemoryRace(Rule):
     id = "shared-memory-race"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return races.outcomes(self, source, SHARED_MEMORY, partial(_judge, source), _needs_launch)
-
-
-def _needs_launch(effect: Effect) -> bool:
-    return isinstance(effect, Access) and effect.is_store
+        return races.outcomes(self, source, SHARED_MEMORY, partial(_judge, source))
 
 
 def _judge(source: Source, order: Order) -> Iterator[Judgement]:

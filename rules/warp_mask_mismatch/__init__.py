@@ -41,7 +41,7 @@ class WarpMaskMismatch(Rule):
     id = "warp-mask-mismatch"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return races.outcomes(self, source, WARP_OPERATIONS, _judge, _needs_launch)
+        return races.outcomes(self, source, WARP_OPERATIONS, _judge)
 
 
 def _mask(operation: WarpOperation) -> Term:
@@ -51,10 +51,6 @@ def _mask(operation: WarpOperation) -> Term:
 def _is_plain(operation: WarpOperation) -> bool:
     mask = _mask(operation)
     return isinstance(mask, Const) and mask.value & _ALL == _ALL and not operation.guard.varies
-
-
-def _needs_launch(effect: Effect) -> bool:
-    return isinstance(effect, WarpOperation) and not _is_plain(effect)
 
 
 def _judge(order: Order) -> Iterator[Judgement]:

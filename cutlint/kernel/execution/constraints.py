@@ -8,6 +8,7 @@ from cutlint.values import ranges, terms
 from cutlint.values.terms import Symbol, Term
 
 _MOST_CHANGES = 60
+_MOST_STALLS = 8  # steps at which no change mends anything
 _HARD = 100  # what a demand weighs against a wish
 Values = Mapping[Symbol, int]
 
@@ -58,18 +59,19 @@ class Constraints:
         self, start: Values, choices: Callable[[Symbol], Sequence[int]], kept: Collection[Symbol] = ()
     ) -> dict[Symbol, int] | None:
         """Each step changes the one value that mends the most. If none mends anything, what fails gets more weight."""
-        values, weights = dict(start), dict(self._weights)
+        values, weights, stalls = dict(start), dict(self._weights), 0
         for _ in range(_MOST_CHANGES):
             failing = self._failing(values)
             demands = [each for each in failing if weights[each] >= _HARD]
             free = [each for each in terms.symbols_in(*failing) if each in values and each not in kept]
-            if any(each.symbols.isdisjoint(free) for each in demands):
+            if any(each.symbols.isdisjoint(free) for each in demands) or (demands and stalls > _MOST_STALLS):
                 return None
             gain, _, symbol, value = min(self._moves(values, free, choices, weights), key=lambda each: each[:2])
             if symbol and gain < 0:
                 values[symbol] = value
             elif demands:
                 weights |= {each: 2 * weights[each] + 1 for each in demands}
+                stalls += 1
             else:
                 return values
         return None
