@@ -100,6 +100,10 @@ class Effect:
             for each in own.known - theirs.known
         )
 
+    def is_in_another_role(self, other: Effect) -> bool:
+        """Whether a test of the thread keeps them apart."""
+        return any(each.varies and other.path.decide(each) is FALSE for each in self.path.known - other.path.known)
+
     @property
     def is_guess(self) -> bool:
         """Whether it is in one of several overloads, any of which may be the one that is called."""

@@ -17,9 +17,11 @@ from cutlint.kernel.execution.runs import Run
 from cutlint.kernel.instances import Case
 from cutlint.kernel.order.ways import Order
 from cutlint.values import terms
-from cutlint.values.terms import Term
+from cutlint.values.terms import Const, Term
 
 from ..races import Judgement, Race
+
+_MOST_BLOCKS = 16
 
 
 def _addresses(effect: Effect) -> list[Term]:
@@ -30,7 +32,9 @@ def _addresses(effect: Effect) -> list[Term]:
 
 
 def _ranks(effect: Effect) -> list[Term]:
-    return [rank for each in _addresses(effect) if (rank := library.block_of(each)) and rank is not library.RANK]
+    """A number past the largest cluster was a count, given to the `arrive` of a class that is not CUTLASS's."""
+    found = [rank for each in _addresses(effect) if (rank := library.block_of(each)) and rank is not library.RANK]
+    return [each for each in found if not isinstance(each, Const) or each.value < _MOST_BLOCKS]
 
 
 def is_remote(effect: Effect) -> bool:

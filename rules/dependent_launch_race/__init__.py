@@ -82,7 +82,7 @@ def _one_for_each_role(found: list[Race]) -> Iterator[Race]:
     """One wait mends all of a role's reads. Any of them may be the one that matters, so each input is pointed at."""
     while found:
         first, *rest = found
-        found = [each for each in rest if each.at.excludes(first.at, by_thread=True)]
+        found = [each for each in rest if each.at.is_in_another_role(first.at)]
         own = {frozenset(inputs.buffers_of(each.at, False)): each.at for each in reversed(rest) if each not in found}
         others = sorted(own.values(), key=lambda each: each.order)[:_MOST_RELATED]
         places = [(sites.beside(each, [first.at]), "this is read with no wait too") for each in others]
@@ -90,29 +90,41 @@ def _one_for_each_role(found: list[Race]) -> Iterator[Race]:
 
 
 def _judged(order: Order, read: Effect, launch: Launch | None) -> Judgement:
-    waits = [each for each in order.of(GridWait) if not each.excludes(read)]
+    waits = order.of(GridWait)
     own = [each for each in waits if order.can_follow(Way(each, read))]
     if any(each.order < read.order for each in own):
         return read
-    if waits and (
-        handover := next((e for e in order.on(Way(order.start, read), signals.acquires) if _passes_on(e, waits)), None)
-    ):
-        return Doubt(read, signals.doubt(handover, "come after another role's wait"))
+    if reason := _excuse(order, read, waits):
+        return Doubt(read, reason)
     if own:
         return _before_the_wait(order, read, own[0], launch)
-    if waits and inputs.is_a_load(read) and (sibling := inputs.waiting_loader(order, waits)):
+    if inputs.is_a_load(read) and (sibling := inputs.waiting_loader(order, waits)):
         return Race(
             read,
             "this role loads from global memory without the wait for the previous grid that another role makes",
             [(sibling, "another role waits here"), (read, "may read what the previous kernel has not yet written")],
             _HELP,
         )
+    return _with_no_wait(order, read, launch, waits)
+
+
+def _excuse(order: Order, read: Effect, waits: list[GridWait]) -> str:
+    earlier = Way(order.start, read)
+    if waits and all(each.excludes(read) for each in waits):
+        return "the switch that leaves the wait out may also turn the overlap off"
+    if handovers := [each for each in order.on(earlier, signals.acquires) if waits and _passes_on(each, waits)]:
+        return signals.doubt(handovers[0], "come after another role's wait")
+    is_polled = any(uses.spin_of(order, each) for each in (read, *order.on(earlier, inputs.is_read)))
+    return "a loop that polls a flag may do for the wait" if is_polled else ""
+
+
+def _with_no_wait(order: Order, read: Effect, launch: Launch | None, waits: list[GridWait]) -> Judgement:
     if hidden := order.on(Way(order.start, read), _may_wait):
         return Doubt(read, signals.doubt(hidden[0], "wait for the previous grid"))
-    if any(uses.spin_of(order, each) for each in (read, *order.on(Way(order.start, read), inputs.is_read))):
-        return Doubt(read, "a loop that polls a flag may do for the wait")
     if launch is None:
         return Doubt(read, "no launch is seen to let it overlap the previous kernel")
+    if any(map(read.is_in_another_role, waits)) and (later := order.on(Way(read, order.end), signals.acquires)):
+        return _before_the_wait(order, read, later[0], launch)
     return Race(
         read,
         "this kernel may start before the previous one has ended, and reads its input with no wait for it",

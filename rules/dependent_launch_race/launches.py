@@ -42,7 +42,10 @@ def lacking_macro(source: Source, waits: Sequence[GridWait]) -> str | None:
 
 
 def is_written_before(kernel: Kernel, launch: Launch, read: Effect) -> bool:
-    """Whether the launch before this one, in its function and on its stream, is seen to write what is read."""
+    """Whether the launch before this one, in its function and on its stream, is seen to write what is read.
+
+    A buffer that it reads too is a state or a cache, of which it may renew only a part.
+    """
     model = model_of(launch.frame.root.function.span.source)
     launched = model.launched(lambda each: False)
     own = next((each for each in launched if each.launch.span == launch.span), None)
@@ -51,7 +54,11 @@ def is_written_before(kernel: Kernel, launch: Launch, read: Effect) -> bool:
         return False
     wanted = _passed(kernel, own.launch, [read], is_store=False)
     previous = earlier[-1].launch
-    return any(wanted & _passed(each, previous, each.effects, is_store=True) for each in model.started_by(earlier[-1:]))
+    outputs = (
+        _passed(each, previous, each.effects, True) - _passed(each, previous, each.effects, False)
+        for each in model.started_by(earlier[-1:])
+    )
+    return any(wanted & each for each in outputs)
 
 
 def _precedes(earlier: Launch, later: Launch) -> bool:

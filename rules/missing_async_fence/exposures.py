@@ -49,7 +49,7 @@ def _is_write(effect: Effect) -> bool:
 def exposures(order: Order, reader: Effect) -> Iterator[Exposure]:
     own = read_by(order, reader)
     writes = [each for each in order.where(_is_write) if buffers.buffers(getattr(each, "address", None)) & own]
-    writes = [each for each in writes if not (each.excludes(reader) or uses.is_async_copy(order, each))]
+    writes = [each for each in writes if not (each.excludes(reader) or _is_for_a_copy(order, each))]
     of_others = [each for each in writes if each.excludes(reader, by_thread=True)]
     before = [each for each in writes if each.order < reader.order and each not in of_others]
     barriers = order.on(Way(order.start, reader), _is_barrier)
@@ -62,6 +62,12 @@ def exposures(order: Order, reader: Effect) -> Iterator[Exposure]:
         if each.order < reader.order or not settled
         for found in _across_roles(order, each, reader)
     )
+
+
+def _is_for_a_copy(order: Order, write: Effect) -> bool:
+    """A `cp.async`, or what its wrapper does in its place on a GPU that has none."""
+    copies = (each for each in order.of(Access) if each.manner == "cp.async" and each.frame is write.frame)
+    return uses.is_async_copy(order, write) or any(each.excludes(write) for each in copies)
 
 
 def _last_ones(writes: list[Effect]) -> list[Effect]:

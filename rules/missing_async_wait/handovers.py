@@ -53,7 +53,10 @@ def _may_wait(effect: Effect) -> bool:
 
 
 def _of_store(order: Order, store: Effect) -> Iterator[Judgement]:
+    """Only the last store before a signal is judged, since one wait covers the earlier ones too."""
     for signal in order.on(Way(store, order.end), _announces)[:1]:
+        if order.on(Way(store, signal), _stores_to_tensor_memory):
+            return
         cover = order.cover(Way(store, signal), _waits_for_stores, _may_wait)
         if cover.is_missing and _is_announced_later(order, signal):
             yield Doubt(signal, "it may be about other memory, since a wait and another signal follow")

@@ -9,6 +9,7 @@ from functools import cached_property
 from cutlint.flow.effects import Access
 from cutlint.flow.library import RANK_SHIFT
 from cutlint.kernel import threads
+from cutlint.kernel.execution.events import Obstacle
 from cutlint.kernel.order import tables, values
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.hazards import Hazard, Hazards, Kind
@@ -19,6 +20,7 @@ from cutlint.values.terms import Term
 
 _LAYOUTS = "which threads share an element depends on CuTe's layouts"
 _MOST_CELLS = 96  # of one pair of touches, spread over all that they share
+_MOST_WORK = 60_000  # touches times links, between two barriers for the whole block
 _MOST_DOUBTS = 3  # after so many, a pair of effects stays undecided
 
 
@@ -81,6 +83,8 @@ class Epoch:
         return any(each.takes for each in self.links)
 
     def check(self) -> None:
+        if len(self.touches) * len(self.links) > _MOST_WORK and self._has_roles:
+            raise Obstacle("the kernel is past the budget of handshakes", self.links[0].beat.effect.span, "length")
         earlier: dict[object, list[Touch]] = {}
         for second in self.touches:
             own = earlier.setdefault(second.use.memory, [])

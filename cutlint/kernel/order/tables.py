@@ -20,7 +20,7 @@ def cells_of(lookup: Touch, filling: Touch, stores: Collection[Touch]) -> list[i
     start = lookup.beats[0].of(reduce(partial(terms.apply, "+"), fixed)) if 0 < len(fixed) < len(parts) else None
     if not (isinstance(start, int) and lanes.is_address(start) and filling.use.is_store):
         return []
-    found = [*takewhile(filling.cells.__contains__, count((start & ~lanes.LOADED) // filling.grain))]
+    found = [*takewhile(filling.cells.__contains__, count(start // filling.grain))]
     own = (each for each in stores if each.use.memory == filling.use.memory)
     return found if found and not any(found[-1] + 1 in each.cells for each in own) else []
 

@@ -80,9 +80,9 @@ def _cells(addresses: Lanes, size: Lanes, among: int, grain: int) -> dict[int, i
     found: dict[int, int] = {}
     count = min(-(-size // grain), _MOST_CELLS)
     for address, own in lanes.groups(addresses, among):
-        if address is None or not lanes.is_address(address):
+        if address is None or not lanes.is_address(address) or address & lanes.LOADED:  # a row of unknown length
             return None
-        first = (address & ~lanes.LOADED) // grain
+        first = address // grain
         for cell in range(first, first + count):
             found[cell] = found.get(cell, 0) | own
     return found

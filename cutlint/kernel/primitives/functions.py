@@ -117,8 +117,17 @@ def _of_cluster(run: Machine, site: CallSite) -> Value | None:
     given = [each.term for each in site.arguments]
     if site.name != "block_rank":
         return Value(library.in_block(*given), site.arguments[0].type) if len(given) == 2 else None
-    is_cluster = site.receiver and "cluster" in name_of(site.receiver.type) + name_of(site.receiver.term)
-    return Value(library.RANK, types.UNSIGNED) if is_cluster else None
+    return Value(library.RANK, types.UNSIGNED) if site.receiver and _is_a_cluster(site.receiver) else None
+
+
+def _split_cluster_barrier(run: Machine, site: CallSite) -> Value | None:
+    if not (site.receiver and _is_a_cluster(site.receiver)):
+        return None
+    return _sync("cluster")(run, site) if site.name == "barrier_wait" else _cluster_arrival(run, site)
+
+
+def _is_a_cluster(group: Value) -> bool:
+    return "cluster" in name_of(group.type) + name_of(group.term)
 
 
 def _remote_store(run: Machine, site: CallSite) -> Value | None:
@@ -178,6 +187,7 @@ _FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"cudaStreamCreate(?:WithFlags|WithPriority)?|cuStreamCreate(?:WithPriority)?": _stream_creation,
     r"cluster_arrive\w*|__cluster_barrier_arrive\w*|barrier_cluster_arrive": _cluster_arrival,
     r"block_rank|map_shared_rank|set_block_rank|__cluster_map_shared_rank": _of_cluster,
+    r"barrier_(?:arrive|wait)": _split_cluster_barrier,
     r"store_shared_remote": _remote_store,
     r"synclog_\w+|prefetch_tma_descriptor|launch_dependent_grids": _ignored,
     r"cudaGridDependencySynchronize|wait_on_dependent_grids": _grid_wait,

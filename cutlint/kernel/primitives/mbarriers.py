@@ -150,7 +150,7 @@ def call(run: Machine, site: CallSite) -> Value | None:
     is_own = owner in _CLASSES or (is_function and site.name != "init")
     if (
         not (is_function or site.receiver or is_static)
-        or (site.candidates and not is_own)
+        or ((site.candidates or site.template) and not is_own)
         or len(given) - 1 not in counts
     ):
         return None
