@@ -189,7 +189,7 @@ def _as_passed(value: Value, call: Span, argument: Span) -> Value:
 def _pass_template_arguments(choice: Choice, site: CallSite) -> None:
     written = site.template_spans
     for parameter, value, span in zip(choice.candidate.function.template, site.template or [], written, strict=False):
-        if not parameter.is_type and not parameter.is_pack:
+        if not parameter.is_type and not parameter.is_pack and parameter.name in choice.scope.names:
             choice.scope.names[parameter.name].origin = _as_passed(value, site.span, span).origin
 
 

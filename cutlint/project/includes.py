@@ -36,6 +36,7 @@ class Build(NamedTuple):
     defines: tuple[tuple[str, str], ...] = ()
     assert_macros: frozenset[str] = frozenset()
     is_deep: bool = False
+    target: int = 0  # the newest architecture that `-p` gives, such as 90
 
 
 def read(path: str) -> bytes:
@@ -58,7 +59,7 @@ class Workspace:
     def __init__(self, project: Project, build: Build, uses_cache: bool = False) -> None:
         self.project, self.build, self.uses_cache = project, build, uses_cache
         self.defines: Mapping[str, str] = dict(build.defines)
-        self.assert_macros, self.is_deep = build.assert_macros, build.is_deep
+        self.assert_macros, self.is_deep, self.target = build.assert_macros, build.is_deep, build.target
         self.memo: dict[Hashable, Any] = {}
         self._sources: dict[str, Source] = {}
         self._includes: dict[str, list[Source]] = {}

@@ -66,7 +66,8 @@ def _build(path: str, project: Project, settings: Settings) -> Build:
     include_paths = (*map(os.path.realpath, settings.include_paths), *(command.include_paths if command else ()))
     defines = tuple(dict((*(command.defines if command else ()), *settings.defines)).items())
     cutlass = project.cutlass_for(os.path.dirname(path), include_paths)
-    return Build(cutlass, include_paths, defines, frozenset(settings.assert_macros), settings.deep)
+    target = int(command.architecture or 0) if command else 0
+    return Build(cutlass, include_paths, defines, frozenset(settings.assert_macros), settings.deep, target)
 
 
 def run(

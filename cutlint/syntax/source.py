@@ -44,6 +44,7 @@ class Surroundings(Protocol):
     assert_macros: frozenset[str]
     cutlass_version: str
     is_deep: bool
+    target: int
     uses_cache: bool
     memo: dict[Hashable, Any]
     implicit: list[Source]  # the CUTLASS headers that every file is taken to see

@@ -32,13 +32,10 @@ def overlapping(kernel: Kernel) -> Launch | None:
 def lacking_macro(source: Source, waits: Sequence[GridWait]) -> str | None:
     """The one without which CUTLASS's wait is empty. Only a compilation database names a target, and so can tell."""
     surroundings = source.surroundings
-    for _, command in surroundings.units_with(source) if all(each.is_cutlass for each in waits) else ():
-        if (target := int(command.architecture or 0)) >= 90:
-            names = f"CUTLASS_ENABLE_GDC_FOR_SM{min(target, 100)}", "CUTLASS_GDC_ENABLED"
-            headers = [header for name in names for header, _ in surroundings.macros(users.home(source), name)]
-            if dict(command.defines).keys().isdisjoint(names) and all(each.is_cutlass for each in headers):
-                return names[0]
-    return None
+    names = f"CUTLASS_ENABLE_GDC_FOR_SM{min(surroundings.target, 100)}", "CUTLASS_GDC_ENABLED"
+    headers = [header for name in names for header, _ in surroundings.macros(users.home(source), name)]
+    is_defined = any(name in surroundings.defines for name in names) or not all(each.is_cutlass for each in headers)
+    return names[0] if surroundings.target >= 90 and not is_defined and all(e.is_cutlass for e in waits) else None
 
 
 def is_written_before(kernel: Kernel, launch: Launch, read: Effect) -> bool:
