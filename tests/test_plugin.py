@@ -39,6 +39,11 @@ def released_site(tmp_path_factory):
     return installed(RELEASED, tmp_path_factory.mktemp("released"))
 
 
+@pytest.fixture(autouse=True)
+def without_the_built_in_rule(project):
+    project({"cutlint.toml": 'ignore = ["warp-mask-mismatch"]\n'})  # it reports the same bug
+
+
 def call(*command, site=None):
     environment = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONSAFEPATH")}
     if site:
