@@ -40,11 +40,20 @@ def _is_settled(site: Span, verdict: Verdict, decided: set[int]) -> bool:
     return isinstance(verdict, Undecided) and site.start in decided
 
 
-def by_site(rule: Rule, source: Source, topic: Words, verdicts: Iterable[tuple[Span, Verdict]]) -> Iterator[Outcome]:
-    """The worst verdict on each site. A use of the topic's primitives that no run could read is undecided."""
+def _worst_by_site(verdicts: Iterable[tuple[Span, Verdict]]) -> dict[Span, Verdict]:
     found: dict[Span, Verdict] = {}
     for site, verdict in verdicts:
         found[site] = worst([found.get(site), verdict])
+    return found
+
+
+def each_site(verdicts: Iterable[tuple[Span, Verdict]]) -> Iterator[Outcome]:
+    return (verdict or Clean(site) for site, verdict in _worst_by_site(verdicts).items())
+
+
+def by_site(rule: Rule, source: Source, topic: Words, verdicts: Iterable[tuple[Span, Verdict]]) -> Iterator[Outcome]:
+    """The worst verdict on each site. A use of the topic's primitives that no run could read is undecided."""
+    found = _worst_by_site(verdicts)
     found |= {span: rule.undecided(span, reason) for span, reason in model_of(source).gaps(topic)}
     for site, verdict in found.items():
         if isinstance(verdict, Undecided) and source.surroundings.is_deep and (obstacle := deep.obstacle(source)):

@@ -145,7 +145,8 @@ def build(source, cutlass, program):
 
 def argument_lists(case, findings):
     texts = [" ".join([finding.message, *finding.notes]) for finding in findings] if case.from_finding else []
-    return [*case.runs, *([re.search(pattern, text)[1] for pattern in case.from_finding] for text in texts)] or [[]]
+    given = [[re.search(pattern, text)[1].replace(",", "") for pattern in case.from_finding] for text in texts]
+    return [*case.runs, *given] or [[]]
 
 
 def execute(*command):

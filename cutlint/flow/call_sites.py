@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from cutlint.cxx import types
-from cutlint.flow import branches, calls, library, lookup, memory, objects, places, templates, tree
+from cutlint.flow import branches, calls, library, lookup, memory, objects, places, templates, tree, widths
 from cutlint.flow.effects import CallSite, Operation
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import FIELD, NAMESPACE, TEMPLATE, ClassScope, Scope
@@ -95,7 +95,9 @@ def on_value(run: Machine, callee: Value, site: CallSite) -> Value:
         callee = lookup.with_arguments(run, callee, [Value(each.type) for each in site.arguments])
     if callee.type is types.TYPE:
         if len(site.arguments) == 1 and callee.term.op not in ("class", "library", "select"):
-            return run.convert(site.arguments[0], callee.term, site.span)
+            value = site.arguments[0]
+            value = widths.converted(run, value, callee.term, site.span, site.callee) if run.notes_widths else value
+            return run.convert(value, callee.term, site.span)
         return objects.construct(run, callee.term, site.arguments, site.spans, site.span)
     site = site.on(None, None)
     site.name = "operator()"

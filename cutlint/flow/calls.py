@@ -9,7 +9,7 @@ from functools import partial
 
 from cutlint.cxx import namespaces, types
 from cutlint.cxx.deep.oracle import Instantiation
-from cutlint.flow import bounds, branches, library, memory, overloads, tree
+from cutlint.flow import bounds, branches, library, memory, overloads, tree, widths
 from cutlint.flow.effects import CallSite, Frame, Invocation, Repetition, Trips, Work
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.overloads import Choice
@@ -64,8 +64,12 @@ def _bindings(choice: Choice) -> dict[Term, Term]:
 
 
 def _library(run: Machine, site: CallSite) -> Value | None:
+    if site.owner and (limit := library.limit_of(site.owner, site.name)):
+        return limit
     if site.receiver is None and site.owner is None:
         if known := library.function(site.name, [each.term for each in site.template or []], site.arguments):
+            if run.notes_widths and site.name == "make_stride":
+                widths.note_call(run, site)
             return known
         if site.name in _NEVER_RETURN:
             run.never_returns()
@@ -99,6 +103,8 @@ def _try(
     run: Machine, site: CallSite, prologue: Prologue | None, invocation: Invocation | None, choice: Choice
 ) -> Value:
     function = choice.candidate.function
+    if run.notes_widths:
+        site = replace(site, arguments=with_widths(run, choice, site.arguments, site.spans))
     is_again = any(frame.function is function for frame in run.frame.outward())
     if run.frame.depth >= MOST_DEPTH or run.steps > MOST_STEPS or (is_again and function in run.endless):
         run.endless.add(function)
@@ -117,6 +123,16 @@ def _try(
     elif run.is_device:
         run.effects.append(Work(*run.here(site.span)))
     return _not_entered(run, site, choice)
+
+
+def with_widths(run: Machine, choice: Choice, arguments: list[Value], spans: list[Span]) -> list[Value]:
+    """The arguments of a call or a launch, marked where they stand, and whether or not it is entered."""
+    given = list(arguments)
+    for position, parameter in enumerate(choice.candidate.function.parameters[: len(given)]):
+        if parameter.type and given[position].term.symbols and (parameter.is_const or not parameter.is_reference):
+            of = run.type_of(parameter.type, choice.scope)
+            given[position] = widths.converted(run, given[position], of, spans[position])
+    return given
 
 
 def oracle_at(run: Machine, span: Span) -> Instantiation | None:
@@ -233,6 +249,8 @@ def _not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
     """The declaration still says what the call returns, and what it can change."""
     function = choice.candidate.function
     inputs = [each.term for each in site.arguments]
+    if run.notes_widths:
+        widths.note_call(run, site)
     reads_index = function.extent and function.span.source.find("threadIdx", *function.extent[1:])
     inputs += [library.THREAD["x"]] if reads_index else []
     for parameter, value in zip(function.parameters, site.arguments, strict=False):
@@ -271,6 +289,9 @@ def unresolved(run: Machine, site: CallSite) -> Value:
             _forget(run, value, inputs)
     if site.receiver and site.is_statement:
         _forget(run, site.receiver, inputs)
+    if run.notes_widths:
+        widths.note_call(run, site)
+        return widths.returned(site, Value(result_of(run, site)))
     return Value(result_of(run, site))
 
 

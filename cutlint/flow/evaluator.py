@@ -6,11 +6,11 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from cutlint.cxx import types
 from cutlint.cxx.deep.oracle import Instantiation
-from cutlint.flow import call_sites, calls, expressions, objects, overloads, places, statements, templates, tree
+from cutlint.flow import call_sites, calls, expressions, layout, objects, overloads, places, statements, templates, tree
 from cutlint.flow.effects import CallSite, Effect, Frame
 from cutlint.flow.lowering import lowered
 from cutlint.flow.machine import NOTHING, Machine, Primitives
@@ -34,7 +34,10 @@ _SMALL = 2500  # bytes of a host function that is entered for its value alone
 # "dispatch" those that are handed code, which is enough to learn template arguments, and "host" the small ones too.
 # "record" is "device", and keeps the value of each of the function's own expressions.
 # "subscripts" enters only small functions, and notes how far each subscript reaches.
-Mode = Literal["device", "own device", "subscripts", "sync", "host", "own host", "dispatch", "whole host", "record"]
+# "indices" enters the device functions that give a number.
+# "widths", "own widths" and "host widths" are "device", "indices" and "host" with the marks of `widths`.
+DeviceMode = Literal["device", "own device", "subscripts", "sync", "record", "indices", "widths", "own widths"]
+Mode = DeviceMode | Literal["host", "own host", "dispatch", "whole host", "host widths"]
 Assumed = Mapping[tuple[int, int], Term]  # values for some of them, in place of their own
 
 
@@ -65,6 +68,8 @@ class Trace:
     fields: dict[Term, Term]
     entered: list[tree.Function]
     read_sizes: set[Term]
+    integers: dict[Term, types.Integer]
+    shared: dict[Term, Term]  # the size of each static `__shared__` variable, by its address
     is_compiled: bool  # libclang gave its constants and callees
 
     @property
@@ -79,8 +84,8 @@ class Trace:
 
 class Evaluator(Machine):
     def __init__(self, unit: Unit, primitives: Primitives, frame: Frame, mode: Mode, assumed: Assumed) -> None:
-        super().__init__(unit, primitives, frame, mode in ("device", "own device", "subscripts", "sync", "record"))
-        self.notes_subscripts = mode == "subscripts"
+        super().__init__(unit, primitives, frame, mode in get_args(DeviceMode))
+        self.notes_subscripts, self.notes_widths = mode == "subscripts", mode.endswith("widths")
         self._mode, records = mode, mode == "record"
         self.root, self._assumed = frame.function, assumed
         self.seen: dict[tuple[int, int], Seen] | None = {} if records else None
@@ -144,6 +149,8 @@ class Evaluator(Machine):
             return function.size < _TINY
         if self.is_scouting:
             return _may_write(function, site)
+        if self._mode in ("indices", "own widths"):
+            return _gives_a_number(function, site)
         if self._mode == "sync" and not _gives_a_number(function, site):
             return self.primitives.may_synchronise(self, function, site)
         if self.is_device or self._mode == "whole host":
@@ -151,7 +158,7 @@ class Evaluator(Machine):
         is_handed_code = any(
             each.term.op in ("function", "closure") for each in (*site.arguments, *(site.template or []))
         )
-        return is_handed_code or (self._mode == "host" and function.size < _SMALL)
+        return is_handed_code or (self._mode != "dispatch" and function.size < _SMALL)
 
     def scopes(self, bindings: Bindings) -> tuple[Scope, Scope]:
         """The scope around the function, and a new one inside it."""
@@ -185,12 +192,14 @@ class Evaluator(Machine):
             Effect(*self.here(function.span)).checked,
             self.dead,
             self._defaults(scope),
-            self._attributes(scope),
+            self.attributes(scope),
             self.seen or {},
             {each: Value(cell.term, cell.type) for each, cell in self.cells.items() if self._is_own(each.span)},
             self.fields,
             [function, *self.entered],
             self.read_sizes,
+            self.integers,
+            {address: layout.size_of(self, of) for address, of in self.shared.items()},
             self.frame.oracle is not None,
         )
 
@@ -212,6 +221,7 @@ class Evaluator(Machine):
             scope.names[parameter.name] = Value(symbol, PACK)
             return symbol
         scope.declare(parameter, value := calls.copied(self, Value(symbol, of), parameter))
+        self.note_type(value)
         assert isinstance(value.place, Ref)
         value.place.cell.is_local = not parameter.is_reference and of.op != "array"
         return symbol
@@ -231,7 +241,7 @@ class Evaluator(Machine):
                 found |= {parameter.symbol: default} if default.symbols else {}
         return found
 
-    def _attributes(self, scope: Scope) -> dict[str, list[Term]]:
+    def attributes(self, scope: Scope) -> dict[str, list[Term]]:
         written = self.root.attributes.items()
         found = {name: [each.term for each in templates.arguments(self, nodes(), scope)] for name, nodes in written}
         if self.frame.oracle and self.frame.oracle.max_threads:

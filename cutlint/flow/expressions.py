@@ -20,6 +20,7 @@ from cutlint.flow import (
     objects,
     templates,
     tree,
+    widths,
 )
 from cutlint.flow.effects import Access, Assignment, CallSite, Operation
 from cutlint.flow.machine import NOTHING, Machine
@@ -84,7 +85,9 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
             memory.only_named(run, base)
         if run.notes_subscripts:
             bounds.note_subscript(run, node.span, base, index.term)
-        if base.type.op == "class" and not base.type.key.definition.span.source.is_cutlass:
+        if run.notes_widths:
+            widths.note_offset(run, node.span, base, index)
+        if base.type.op == "class" and _has_a_subscript_to_follow(run, base.type):
             site = CallSite(node.span, "operator[]", [index], [node.index.span], scope)
             return call_sites.on_object(run, base, site), None
         is_fragment = base.type.op in ("class", "library") and isinstance(base.place, Ref) and base.place.cell.is_local
@@ -105,6 +108,12 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
         part = memory.field_of(run, whole, node.part.name)
         return part, pointer_or_none
     return memory.only_named(run, run.evaluate(node, scope)), None
+
+
+def _has_a_subscript_to_follow(run: Machine, of: Term) -> bool:
+    """Of CUTLASS's own, only a `Coord`'s is worth it, for the width of a stride."""
+    is_own = not of.key.definition.span.source.is_cutlass
+    return is_own or (run.notes_widths and lookup.member(run, of, "kRank") is not None)
 
 
 def _loaded(run: Machine, node: tree.Node, scope: Scope) -> Value:
@@ -199,6 +208,9 @@ def _binary(run: Machine, node: tree.Binary, scope: Scope) -> Value:
         return _overloaded(run, node.op, node.span, left, [right], scope)
     if node.op in _NOTED and (left.term.symbols or right.term.symbols) and not run.is_checking:
         _note(run, node, left, right)
+    if run.notes_widths:
+        left, right = widths.operands(run, node.op, node.span, left, right)
+        return widths.result(run, node, left, right, arithmetic.binary(run, node.op, left, right))
     return arithmetic.binary(run, node.op, left, right)
 
 
@@ -244,8 +256,11 @@ def _assign(run: Machine, node: tree.Assign, scope: Scope) -> Value:
         if len(run.writes) > before.writes:
             return target
     elif node.op:
-        value = arithmetic.binary(run, node.op, target, value)
+        sides = widths.operands(run, node.op, node.span, target, value) if run.notes_widths else (target, value)
+        value = arithmetic.binary(run, node.op, *sides)
     value = run.convert(value, target.type, node.span)
+    if run.notes_widths:
+        widths.note_store(run, node.span, node.target, value)
     _note_store(run, node, pointer, target, stored)
     memory.store(run, target, value)
     if isinstance(target.place, Ref) and (not run.is_device or (value.term.args and target.place.path)):
@@ -293,6 +308,7 @@ def _cast(run: Machine, node: tree.Cast, scope: Scope) -> Value:
     if node.is_reference:
         of = value.type if isinstance(named.term, Symbol) else named.term
         return Value(value.term, of, value.place, load=value.load)
+    value = widths.converted(run, value, named.term, node.span, node.type.span) if run.notes_widths else value
     return run.convert(value, named.term, node.span)
 
 

@@ -17,6 +17,7 @@ from cutlint.values.terms import FALSE, ONE, TRUE, UNSET, Const, Symbol, Term, a
 from cutlint.values.witness import is_fixed
 
 WARP, MAX_THREADS = 32, 1024
+MOST_BLOCKS = {"x": 2**31 - 1, "y": 65535, "z": 65535}
 THREAD = {axis: Symbol("thread", axis, f"threadIdx.{axis}", 0, MAX_THREADS - 1) for axis in "xyz"}
 BLOCK = {axis: Symbol("launch", ("block", axis), f"blockIdx.{axis}", 0) for axis in "xyz"}
 BLOCK_SIZE = {axis: Symbol("launch", ("size", axis), f"blockDim.{axis}", 1, MAX_THREADS) for axis in "xyz"}
@@ -35,6 +36,8 @@ _VARIABLES = {
     "gridDim": Value(record(GRID_SIZE), types.DIM3),
     "warpSize": Value(Const(WARP), types.INT),
     "Sm100MmaPeerBitMask": Value(Const(0xFFFFFFFF ^ 1 << RANK_SHIFT), types.UNSIGNED),
+    **dict.fromkeys(["INT_MAX", "INT32_MAX"], Value(Const(2**31 - 1), types.INT)),
+    **dict.fromkeys(["UINT_MAX", "UINT32_MAX"], Value(Const(2**32 - 1), types.UNSIGNED)),
     "NULL": Value(FALSE, types.pointer(types.VOID)),
     **dict.fromkeys(["cudaStreamDefault", "CU_STREAM_DEFAULT"], Value(FALSE, types.INT)),
 }
@@ -139,6 +142,13 @@ def member_of(of: Term, name: str) -> Value | None:
     if (of.key, name) == ("Int", "value"):
         return Value(of.args[0], types.INT)
     return _type(of.args[0]) if (of.key, name) == ("type_identity", "type") else None
+
+
+def limit_of(owner: Term, name: str) -> Value | None:
+    """`std::numeric_limits<T>::max()`, for an integer."""
+    is_limit = (getattr(owner.key, "name", owner.key), name) == ("numeric_limits", "max") and len(owner.args) == 1
+    integer = types.integer_of(owner.args[0]) if is_limit else None
+    return Value(Const(int(integer.values.high)), owner.args[0]) if integer else None
 
 
 def static_value(of: Term) -> Term | None:

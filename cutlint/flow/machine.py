@@ -58,6 +58,10 @@ class Mark(NamedTuple):
     closures: int
 
 
+def _highest(integer: types.Integer) -> float:
+    return integer.values.high
+
+
 class Machine:
     """See `Evaluator`, which adds the methods that are left open here."""
 
@@ -75,7 +79,7 @@ class Machine:
         self.steps = self.serial = self.nesting = 0
         self.is_constant = self.is_checking = False
         self.is_scouting = False  # only to learn which variables a loop changes
-        self.notes_subscripts = False
+        self.notes_subscripts = self.notes_widths = False
         self.is_typing = False  # only to learn the type of code that does not run
         self.cells: dict[tree.Declaration, Cell] = {}  # the latest of each variable
         self.memory: dict[Term, Cell] = {}  # what the host has stored through pointers
@@ -88,6 +92,8 @@ class Machine:
         self.endless: set[tree.Function] = set()  # those whose recursion has met the limit on depth
         self.converting: set[Term] = set()  # the classes that a number is being converted to
         self.read_sizes: set[Term] = set()  # the components of `threadIdx`, `gridDim` and their kin that were read
+        self.integers: dict[Term, types.Integer] = {}  # the narrowest type of a variable that has held a value
+        self.shared: dict[Term, Term] = {}  # the type of each `__shared__` variable, by its address
         self.dead: list[Span] = []  # the arms that constant conditions have ruled out
 
     def evaluate(self, node: tree.Node, scope: Scope) -> Value:
@@ -173,6 +179,12 @@ class Machine:
 
     def forget(self, ref: Ref, *causes: Term) -> None:
         self.write(ref, self.fresh(ref.name, self.read(ref), *causes))
+
+    def note_type(self, value: Value) -> None:
+        """On the device only inputs count: what it computes may be what overflows."""
+        is_wanted = isinstance(value.term, Symbol) or (value.term.symbols and not self.is_device)
+        if is_wanted and value.type.op == "integer":
+            self.integers[value.term] = min(value.type.key, self.integers.get(value.term, value.type.key), key=_highest)
 
     def in_memory(self, value: Value) -> Ref:
         """The variable that a value is in. A temporary gets one."""

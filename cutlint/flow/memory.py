@@ -39,6 +39,7 @@ def field_of(run: Machine, whole: Value, name: str) -> Value:
 def member_of(run: Machine, whole: Value, name: str, field: Term) -> Value:
     part = part_of(run, whole, name, type_of_field(run, field))
     run.fields[part.term] = field
+    run.note_type(part)
     return part
 
 

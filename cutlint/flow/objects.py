@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from cutlint.cxx import types
-from cutlint.flow import branches, calls, layout, library, lookup, memory, templates, tree
+from cutlint.flow import branches, calls, layout, library, lookup, memory, templates, tree, widths
 from cutlint.flow.effects import Assignment, CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, Candidate, ClassScope, Scope
@@ -35,6 +35,7 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
     if value.type.op == "kind" or value.term.op == "closure":
         return value
     if integer := types.integer_of(target):
+        value = widths.converted(run, value, target, span) if run.notes_widths else value
         is_number = value.type.op not in ("builtin", "class") and value.term.op not in ("with", "address")
         term = value.term if is_number or value.term.op == "address" else run.opaque(target, "(…)", value.term)
         term = term if term is UNSET else types.converted(term, integer, types.integer_of(value.type))

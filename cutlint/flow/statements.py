@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cutlint.cxx import types
-from cutlint.flow import branches, calls, lookup, loops, memory, objects, places, templates, tree
+from cutlint.flow import branches, calls, lookup, loops, memory, objects, places, templates, tree, widths
 from cutlint.flow.effects import Assignment
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, TEMPLATE, Scope
@@ -105,6 +105,9 @@ def _variable(run: Machine, node: tree.Variable, scope: Scope) -> None:
             if isinstance(value.place, Ref) and not node.is_reference:
                 value.place.cell.term = value.term
     scope.declare(node, value)
+    run.note_type(value)
+    if run.notes_widths:
+        widths.note_store(run, node.span, node, value)
     if value.term.op == "closure":
         value.term.key.name = node.name
     if not run.is_device and value.term.args and not run.is_constant:
@@ -126,7 +129,7 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
     named = Value(compiled, types.TYPE) if compiled else named
     of = named.term if named and named.type in (types.TYPE, types.UNKNOWN) else types.UNKNOWN
     if node.is_shared:
-        return lookup.in_shared_memory(node, of)
+        return _shared(run, node, of)
     if node.is_static and not node.is_const:  # it keeps its value from an earlier call
         return calls.copied(run, Value(run.fresh(node.name), of), node)
     listed = node.initializer if isinstance(node.initializer, tree.Braces) and node.initializer.type is None else None
@@ -138,6 +141,7 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
         if node.is_reference and value.place:
             return calls.bound(run, node, value, scope)
         if named or value.type is LIST:
+            value = widths.converted(run, value, of, node.extent or node.span) if run.notes_widths else value
             value = run.convert(value, of, node.span)
             value = Value(value.term, compiled, value.place) if compiled else value
         elif value.type.op == "integer":
@@ -149,6 +153,13 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
         if node.is_const and value.type is not types.DIM3:
             return value
     return calls.copied(run, value, node)
+
+
+def _shared(run: Machine, node: tree.Variable, of: Term) -> Value:
+    found = lookup.in_shared_memory(node, of)
+    if isinstance(found.place, Term) and not node.is_extern:
+        run.shared[found.place] = of
+    return found
 
 
 def _constructed(run: Machine, node: tree.Variable, named: Value, listed: tree.Braces | None, scope: Scope) -> Value:

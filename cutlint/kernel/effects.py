@@ -195,18 +195,28 @@ class Launch(Effect):
     kind = "launch"
     kernel: Choice | None
     name: str
+    named: Term  # the kernel as the code has it
     grid: Operand
     block: Operand
     cluster: Operand | None
     shared_memory: Operand | None
     stream: Operand | None
     attributes: Operand | None
+    asked_cluster: Term | None  # the size that an attribute gives
     overlaps: Term  # whether it may start before the stream's previous kernel ends
     arguments: list[Operand]
     head: Span
     settings: list[Span]
     scope: Scope
     oracle: Instantiation | None
+
+
+@dataclass(slots=True, eq=False)
+class OptIn(Effect):
+    """The host allows a kernel so many bytes of dynamic shared memory."""
+
+    kernel: Term
+    size: Operand
 
 
 def is_block_wide(effect: Effect) -> bool:

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache, partial, reduce
 from typing import Any
 
 from cutlint.flow import library
-from cutlint.flow.effects import Effect, Unknown
+from cutlint.flow.effects import Access, Effect, Unknown
 from cutlint.flow.evaluator import Trace
 from cutlint.flow.store import Step
 from cutlint.kernel import threads
@@ -41,6 +41,7 @@ class Case:
     bounds: Term | None = None
     sampled: dict[Symbol, int] = field(default_factory=dict)
     on_host: Binding = field(default_factory=lambda: Binding({}))  # for the terms of the launching function
+    host: Trace | None = None  # the run that makes the launch
 
     memo: dict[Hashable, Any] = field(default_factory=dict)
 
@@ -133,6 +134,12 @@ class Instance:
     def has_rows(self) -> bool:
         """Whether the code reads `threadIdx.y` or `.z`, so that `threadIdx.x` alone does not count its threads."""
         return any(library.THREAD[axis] in trace.read_sizes for trace in self.traces for axis in "yz")
+
+    def shared_sizes(self, case: Case) -> list[Term]:
+        """Those of the static `__shared__` variables that are read. nvcc leaves the others out."""
+        accesses = [each for each in self.effects if isinstance(each, Access) and not each.is_store]
+        used = {own.root for each in accesses if case.reaches(each) for own in each.address.symbols}
+        return [size for trace in self.traces for address, size in trace.shared.items() if address in used]
 
     def threads(self, effect: Effect) -> frozenset[int] | None:
         """The threads that run an effect, if every launch has the same block and decides every test of the thread."""

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from cutlint.cxx import types
 from cutlint.cxx.deep.oracle import Instantiation, reachable
-from cutlint.flow import branches, lookup, memory, objects, overloads, templates, tree
+from cutlint.flow import branches, calls, lookup, memory, objects, overloads, templates, tree
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import PACK, Scope
 from cutlint.flow.store import Ref, Value
-from cutlint.kernel.effects import Launch, Operand
+from cutlint.kernel.effects import Launch, Operand, OptIn
 from cutlint.syntax.source import Span
 from cutlint.values import terms
-from cutlint.values.terms import ZERO, Term
+from cutlint.values.terms import ZERO, Symbol, Term
 
 
 class _Spelling(NamedTuple):
@@ -29,6 +29,8 @@ class _Spelling(NamedTuple):
 _RUNTIME = _Spelling(("kernel", "grid", "block", "addresses", "shared_memory", "stream"))
 _CONFIG = ("grid", "block", "shared_memory", "stream", "attributes", "count")
 _SERIALIZATION = "cudaLaunchAttributeProgrammaticStreamSerialization"
+_CLUSTER = "cudaLaunchAttributeClusterDimension"
+OPT_INS = frozenset([b"MaxDynamicSharedMemorySize", b"MAX_DYNAMIC_SHARED_SIZE_BYTES"])
 _SPELLINGS = {
     "cudaLaunchKernel": _RUNTIME,
     "cudaLaunchCooperativeKernel": _RUNTIME,
@@ -101,6 +103,13 @@ def through_call(run: Machine, site: CallSite) -> bool:
     return True
 
 
+def note_opt_in(run: Machine, site: CallSite) -> None:
+    if site.name == "cudaFuncSetAttribute" and len(site.arguments) == 3:
+        kernel, attribute, size = site.arguments
+        if "Carveout" not in terms.spelled(attribute.term, 1):
+            run.effects.append(OptIn(*run.here(site.span), kernel.term, Operand(size, site.spans[2])))
+
+
 def _members(run: Machine, config: Operand, roles: tuple[str, ...], function: str) -> dict[str, Operand]:
     whole = memory.element(run, config.value, ZERO) if config.value.type.op == "pointer" else config.value
     is_runtime = function.startswith("cuda")
@@ -148,16 +157,21 @@ def _emit(run: Machine, parts: dict[str, Operand], given: list[Operand], written
 
 def _launch(run: Machine, parts: dict[str, Operand], given: list[Operand], written: _Written, kernel: Term) -> None:
     chosen = _overload(run, kernel, given)
+    if chosen and run.notes_widths:
+        values = calls.with_widths(run, chosen, [each.value for each in given], [each.span for each in given])
+        given = [each._replace(value=value) for each, value in zip(given, values, strict=True)]
     launch = Launch(
         *run.here(written.span),
         kernel=chosen,
         name=kernel.key.name if kernel.op == "function" else parts["kernel"].span.text,
+        named=kernel,
         grid=_extent(parts["grid"]),
         block=_extent(parts["block"]),
         cluster=_extent(parts["cluster"]) if "cluster" in parts else None,
         shared_memory=parts.get("shared_memory"),
         stream=parts.get("stream"),
         attributes=parts.get("attributes"),
+        asked_cluster=_asked_cluster(run, parts),
         overlaps=_overlaps(run, parts),
         arguments=[] if any(each.value.type is PACK for each in given) else given,
         head=written.head,
@@ -175,11 +189,25 @@ def _overlaps(run: Machine, parts: dict[str, Operand]) -> Term:
         return terms.truth(parts["overlaps"].term) if "overlaps" in parts else ZERO
     found: Term = ZERO
     for attribute in _attributes(run, given.term):
-        if any(getattr(each, "name", "") == _SERIALIZATION for each in terms.member(attribute, "id").symbols):
+        if _is_attribute(attribute, _SERIALIZATION):
             is_allowed = terms.member(terms.member(attribute, "val"), "programmaticStreamSerializationAllowed")
             found = terms.apply("||", found, is_allowed)
     count = parts.get("count")
     return terms.apply("&&", found, count.term) if count else found
+
+
+def _asked_cluster(run: Machine, parts: dict[str, Operand]) -> Term | None:
+    """It is known only where the attributes are the same on all paths."""
+    given, count = parts.get("attributes"), parts.get("count")
+    if not (given and count and isinstance(count.term, terms.Const) and count.term.value) or given.term.op == "select":
+        return None
+    listed = _attributes(run, given.term)[: count.term.value + 1]
+    found = (each for each in listed if _is_attribute(each, _CLUSTER) and isinstance(terms.member(each, "id"), Symbol))
+    return next((terms.member(terms.member(each, "val"), "clusterDim") for each in found), None)
+
+
+def _is_attribute(attribute: Term, name: str) -> bool:
+    return any(each.name == name for each in terms.member(attribute, "id").symbols)
 
 
 def _attributes(run: Machine, pointer: Term) -> list[Term]:

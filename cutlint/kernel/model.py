@@ -79,12 +79,38 @@ class Model:
         Running host code is costly. It is left out for a kernel in which no effect `needs_launch`.
         """
         if (topic, needs_launch) not in self._instances:
-            items = search.reaching(self.source, topic)
             mode: Mode = "sync" if topic <= SYNCHRONISATION else "device"
-            found = [*deep.instances(self.source, items, mode, _instances_of)] if items else []
-            found += self._kernels(items, mode, needs_launch) if items else []
-            self._instances[topic, needs_launch] = [*found, *self._unreached(items, found, mode)]
+            self._instances[topic, needs_launch] = self.running(search.reaching(self.source, topic), mode, needs_launch)
         return self._instances[topic, needs_launch]
+
+    def running(self, items: list[Item], mode: Mode, needs_launch: NeedsLaunch | None = None) -> list[Instance]:
+        """The kernels that run some of the file's functions, then those of the functions that none of them reaches."""
+        found = [*deep.instances(self.source, items, mode, _instances_of)] if items else []
+        found += self._kernels(items, mode, needs_launch) if items else []
+        return [*found, *self.unreached([each for each in items if not self._launches_only(each)], found, mode)]
+
+    def attributes(self, launched: Launched) -> dict[str, list[Term]]:
+        """The arguments of a launched kernel's `__launch_bounds__` and its kin. The kernel is not run."""
+        assert launched.launch.kernel
+        kernel = launched.launch.kernel.candidate.function
+        parameters = hosts.parameters_of(kernel, launched.unit)
+        bindings = dict[Term, Term](zip(parameters, _arguments(launched.launch, parameters), strict=True))
+        run = Evaluator(unit_of(launched.unit), CUDA, Frame(kernel, oracle=launched.launch.oracle), "device", {})
+        return run.attributes(run.scopes(bindings)[1]) if kernel.attributes else {}
+
+    def may_opt_in_elsewhere(self, launched: Launched) -> bool:
+        """Whether code that a launch's run has not entered can ask for more shared memory for its kernel.
+
+        A function that launches a template itself is taken to opt in for its own instances.
+        """
+        assert launched.launch.kernel
+        kernel, own = launched.launch.kernel.candidate.function, {each.item for each in launched.trace.entered}
+        users, is_partial = self._family.users(kernel.name.encode(), with_included=True)
+        callers = self._family.users(launched.trace.function.name.encode() or b"operator")[0]
+        others = [each for each in users if each.item not in own and not search.is_kernel(*each)]
+        others = [each for each in others if not (kernel.template and search.has_words(*each, launches.WORDS))]
+        others += [each for each in callers if each.item not in own]
+        return is_partial or any(each.item in search.reaching(each.source, launches.OPT_INS) for each in others)
 
     def compiled_kernels(self) -> list[Instance]:
         """Under `--deep`: all the kernels that the file instantiates as a unit, wherever they are written."""
@@ -101,7 +127,7 @@ class Model:
         return any(needs_launch(each) or (isinstance(each, Unknown) and each.is_dependent) for each in effects)
 
     def _kernels(self, items: list[Item], mode: Mode, needs_launch: NeedsLaunch | None) -> list[Instance]:
-        roots = self._family.roots(items, partial(self._is_open, mode, needs_launch), is_costly=mode == "device")
+        roots = self._family.roots(items, partial(self._is_open, mode, needs_launch), is_costly=mode != "sync")
         launched = [
             each for place in roots.launchers for each in self._hosts.launches(place) if _is_wanted(each.launch, roots)
         ]
@@ -118,7 +144,7 @@ class Model:
             found = [each for each in _instances_of(self.implied_launches, mode) if _runs(each, items)]
         return [each for each in found if any(entered.span.source is self.source for entered in each.traces[0].entered)]
 
-    def _unreached(self, items: list[Item], found: list[Instance], mode: Mode) -> Iterator[Instance]:
+    def unreached(self, items: list[Item], found: list[Instance], mode: Mode) -> Iterator[Instance]:
         """Callers go first, so that a helper is run by itself only if nothing in the file calls it."""
         source = self.source
         entered = {function.item for instance in found for function in instance.traces[0].entered}
@@ -127,7 +153,7 @@ class Model:
         called = {item for name, item in named.items() if len(search.items_naming(source, [name])) > 1}
         by_owner: dict[object, list[Trace]] = {}
         for item in sorted(pending, key=lambda each: (each in called, -each.start)):
-            if item not in entered and not (item.is_function and self._launches_only(item)):
+            if item not in entered:
                 traces = [self.trace(each, mode) for each in self.functions([item]) or self._aliases(item)]
                 entered.update(function.item for trace in traces for function in trace.entered)
                 is_method = item.block.is_class and not search.is_kernel(source, item)
@@ -140,7 +166,8 @@ class Model:
     def _launches_only(self, item: Item) -> bool:
         """Host code can share a name with a device wrapper. One that launches is run only for its device lambdas."""
         source = self.source
-        is_launcher = not search.is_device_code(source, item) and item in search.launching(source, launches.WORDS)
+        is_host = item.is_function and not search.is_device_code(source, item)
+        is_launcher = is_host and item in search.launching(source, launches.WORDS)
         return is_launcher and not source.annotations(item.brace, item.end)
 
     def _class_of(self, function: tree.Function) -> tree.Declaration | None:
@@ -281,7 +308,7 @@ def _instances_of_kernel(
             lambda each: (each[0].launch.span, *each[1].items(), *each[2].items()),
             max(MOST_CASES, len({each.launch.span for each in group})),
         )
-        cases = [case for each in chosen if (case := _case(trace, each[0].launch, each[1], each[2]))]
+        cases = [case for each in chosen if (case := _case(trace, *each))]
         is_partial = len(shapes) > hosts.MOST_SHAPES or any(group[at].is_partial for at in positions)
         own = _operator(kernel, trace)
         name = own.item.block.name if own is not kernel and own.item else kernel.name
@@ -305,9 +332,9 @@ def _arguments(launch: Launch, parameters: list[terms.Symbol]) -> tuple[Term, ..
     return tuple(known.get(each, each) for each in parameters)
 
 
-def _case(trace: Trace, launch: Launch, own: dict[Term, Term], theirs: dict[Term, Term]) -> Case | None:
+def _case(trace: Trace, launched: Launched, own: dict[Term, Term], theirs: dict[Term, Term]) -> Case | None:
     """A launch with numbers for its function's symbols (`theirs`) and for the kernel's (`own`)."""
-    on_host = library.TypeBinding(theirs)
+    launch, on_host = launched.launch, library.TypeBinding(theirs)
     if theirs and on_host(launch.guard) is FALSE:
         return None
     values = {**own, **dict(zip(trace.parameters, (each.term for each in launch.arguments), strict=False))}
@@ -318,6 +345,7 @@ def _case(trace: Trace, launch: Launch, own: dict[Term, Term], theirs: dict[Term
         launch,
         trace.bounds,
         on_host=on_host,
+        host=launched.trace,
     )
 
 

@@ -28,6 +28,7 @@ _MAY_HAVE_BOUND = re.compile(
     + _MEMBER
     + rb"|[.>]\w++\s*(?:<=|>(?![>=]))\s*\w"
 )
+_GUARDS = re.compile(rb"\b(?:if|bool)\b[^;{]{1,200}?(?:[<>]|== ?-1)")
 _DIVIDES = re.compile(rb"/|(?:\b|_)[dD]iv|[a-z]Div")
 _NAMED_GRID = re.compile(rb"<<<\s*(\w+)\s*,")
 _QUALIFIER = re.compile(rb"\b(?:\w++\s*+::\s*+)++\Z")
@@ -303,6 +304,12 @@ def assigning(source: Source, name: bytes) -> list[Item]:
         if _GETS_A_VALUE.match(source.code, at + len(name))
     ]
     return [item for item in _items_at(source, uses) if item.is_function]
+
+
+def guarding_indices(source: Source) -> list[Item]:
+    """The device functions that read a thread's or a block's index, and may compare it with something."""
+    items = [each for each in items_naming(source, [b"threadIdx", b"blockIdx"]) if each.is_function]
+    return [each for each in items if _GUARDS.search(source.code, each.brace, each.end)]
 
 
 def comparing_members(source: Source) -> list[Item]:

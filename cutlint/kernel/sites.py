@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 
 from cutlint.flow.effects import Effect
+from cutlint.syntax.directives import macros_in
 from cutlint.syntax.source import Span
 from cutlint.values import terms
 from cutlint.values.terms import Const, Symbol, Term
@@ -34,6 +35,13 @@ def _has_a_loop(effect: Effect, body: Span | None) -> bool:
     """Whether a function repeats an effect, other than to spin on it or to initialise an array."""
     is_plain = getattr(effect, "operation", "") == "init" or getattr(effect, "answer", None)
     return not is_plain and any(body and each.span and body.contains(each.span) for each in effect.loops)
+
+
+def macro_behind(span: Span) -> Span | None:
+    """The body of the file's own macro whose use a span is."""
+    name = re.match(r"\w+", span.text)
+    earlier = [each for each in macros_in(span.source.raw) if name and each.name == name[0] and each.end < span.start]
+    return Span(span.source, earlier[-1].start, earlier[-1].end) if earlier else None
 
 
 def spelled_name(effect: Effect, address: Term) -> str:

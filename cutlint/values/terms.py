@@ -124,6 +124,11 @@ class Symbol(Term):
     def root(self) -> Symbol:
         return self.base.root if self.base else self
 
+    def wholes(self) -> Iterator[Symbol]:
+        """Itself, and what it is a part of."""
+        yield self
+        yield from self.base.wholes() if self.base else ()
+
     def is_a(self, tag: str) -> bool:
         """Whether the key is a tuple that starts with this tag, such as "sizeof"."""
         return isinstance(self.key, tuple) and self.key[0] == tag
@@ -150,7 +155,7 @@ def spelled(term: Term, depth: int) -> str:
     args = [spelled(arg, depth - 1) for arg in term.args]
     if term.op == "select":
         return "({} ? {} : {})".format(*args)
-    if term.op in WRAPS:
+    if term.op in (*WRAPS, MARKED):
         return args[0]
     if term.op in BINARY and not term.op.isalpha():
         return f"({args[0]} {term.op} {args[1]})"
@@ -177,6 +182,7 @@ UNSET = Symbol("unknown", "unset", "an uninitialised value")
 NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 WRAPS = ("unsigned", "signed")  # each keeps as many low bits of its first operand as the second says
+MARKED = "marked"  # its first operand, with a note on how that was computed
 _AXES = {"x": "0", "y": "1", "z": "2"}
 
 

@@ -29,10 +29,10 @@ def find(condition: Term, symbols: Sequence[Symbol], prefer: Term = terms.TRUE) 
     constants = {part.value for part in terms.subterms(condition) if isinstance(part, Const) and 4 < part.value < 2**24}
     products = {a * b for a in sorted(constants)[-4:] for b in (1, 2, 3, *sorted(constants)[-4:])}
     large = sorted({value + nudge for value in constants | products | {16, 32, 64, 128} for nudge in (-1, 0, 1)})
-    generator, counted = random.Random(0), _as_numbers(condition)
+    generator, numbers = random.Random(0), counted(condition)
     columns = [
         generator.choices(range(2), k=_SAMPLES)
-        if symbol.high == 1 or symbol not in counted
+        if symbol.high == 1 or symbol not in numbers
         else generator.choices(_SMALL, k=_SAMPLES // 2) + generator.choices([*_SMALL, *large], k=_SAMPLES // 2)
         for symbol in symbols
     ]
@@ -54,7 +54,7 @@ def find(condition: Term, symbols: Sequence[Symbol], prefer: Term = terms.TRUE) 
     return dict(zip(symbols, _shrunk(best, best_of), strict=True)) if best else None
 
 
-def _as_numbers(condition: Term) -> set[Term]:
+def counted(condition: Term) -> set[Term]:
     """The operands that are more than tested for zero. A symbol that is not among them is a flag."""
     others = (each for each in terms.subterms(condition) if each.op not in ("==", "!=") or terms.ZERO not in each.args)
     return {operand for each in others for operand in each.args}

@@ -12,12 +12,13 @@ from cutlint.flow.evaluator import Trace
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.generalise import spread
 from cutlint.kernel.hosts import Launched
+from cutlint.kernel.inputs import ORDERINGS
 from cutlint.kernel.model import Model, model_of
 from cutlint.values import terms, witness
 from cutlint.values.terms import Symbol, Term
 
 from . import grid_coverage, shared_memory, stored_bounds, surplus_threads
-from .mismatches import ORDERINGS, Comparison, Started
+from .mismatches import Comparison, Started
 
 _MOST_CASES = 6  # of one launch, with different numbers
 

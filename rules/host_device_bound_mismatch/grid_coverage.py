@@ -8,12 +8,12 @@ from typing import NamedTuple
 from cutlint.flow import library
 from cutlint.flow.effects import Operation
 from cutlint.kernel.effects import Launch
+from cutlint.kernel.inputs import ORDERINGS
 from cutlint.values import terms, witness
 from cutlint.values.substitution import assuming, substitute
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
 
 from .mismatches import (
-    ORDERINGS,
     Comparison,
     Mismatch,
     Started,

@@ -10,20 +10,17 @@ from typing import Literal, NamedTuple
 from cutlint.api import Source, Span
 from cutlint.cxx import types
 from cutlint.flow import memory
-from cutlint.flow.effects import Invocation, Operation
+from cutlint.flow.effects import Operation
 from cutlint.flow.evaluator import Trace
+from cutlint.kernel import inputs
 from cutlint.kernel.effects import Launch, Operand
 from cutlint.kernel.instances import Case
-from cutlint.kernel.model import Model, model_of
+from cutlint.kernel.model import model_of
 from cutlint.values import terms, witness
 from cutlint.values.substitution import Binding, first_trip, substitute
 from cutlint.values.terms import ZERO, Const, Symbol, Term
 from cutlint.values.witness import Witness
 
-ORDERINGS = ("<", "<=", ">", ">=")
-_MOST_LEVELS = 3  # of callers
-_CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
-_RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
 _ROUNDS = re.compile(r"(?i)round|align|pad|ceil|div")
 
 
@@ -77,7 +74,7 @@ class Started:
         """What has one value at this launch: the subject of a switch, or the condition of an `#if`."""
         known: dict[Term, Term] = {}
         for test in terms.conjuncts(self._with_inputs(self.case.on_host(self.launch.guard))):
-            if _is_about_the_build(test):
+            if inputs.is_about_the_build(test):
                 known |= {test: terms.TRUE, terms.negate(test): terms.FALSE}
             elif test.op == "==" and isinstance(test.args[0], Symbol) and isinstance(test.args[1], Const):
                 known[test.args[0]] = test.args[1]
@@ -94,24 +91,7 @@ class Started:
 
     @cached_property
     def given(self) -> Term:
-        """What the host has established by the launch: by tests, by checks, and by calls that are named like checks."""
-        earlier = [each for each in self.host.effects[: self.launch.order] if isinstance(each, Invocation)]
-        unseen = [
-            each.site
-            for each in earlier
-            if not each.entered and each.site.is_statement and _CHECKS.search(each.site.name)
-        ]
-        checks = [
-            Symbol("unknown", each, f"{each.name}()", inputs=tuple(a.term for a in each.arguments))
-            for each in unseen
-            if not each.name.isupper()
-        ]
-        tests = [
-            each
-            for each in terms.conjuncts(terms.all_of([self.launch.guard, self.launch.checked]))
-            if not _is_about_the_build(each) and not _is_a_status(each)
-        ]
-        return self.on_host(terms.all_of([*tests, *checks]))
+        return self.on_host(inputs.established(self.launch, self.host))
 
     @cached_property
     def is_likely(self) -> bool:
@@ -138,15 +118,6 @@ class Started:
 @lru_cache(maxsize=256)
 def _has_a_witness(test: Term) -> bool:
     return witness.find(test, terms.symbols_in(test)) is not None
-
-
-def _is_about_the_build(test: Term) -> bool:
-    return bool(test.symbols) and all(each.origin == "build" for each in test.symbols)
-
-
-def _is_a_status(test: Term) -> bool:
-    """A call of CUDA's runtime that has succeeded says nothing about small inputs."""
-    return any(_RUNTIME.match(each.name) for each in test.symbols)
 
 
 @lru_cache(maxsize=256)
@@ -214,27 +185,10 @@ def of_callers(started: Started, claim: Term, given: Term) -> str:
 
 
 def callers_bear_out(started: Started, claim: Term, given: Term) -> bool | None:
-    """Whether a claim has a witness in a function that leads to the launch and has no caller in sight.
-
-    None if some caller is out of sight, or what it passes cannot be followed.
-    """
-    return _is_borne_out(model_of(started.viewer), started.host, claim, given, _MOST_LEVELS)
+    return inputs.is_borne_out(model_of(started.viewer), started.host, claim, given, _can_hold)
 
 
-def _is_borne_out(model: Model, host: Trace, claim: Term, given: Term, levels: int) -> bool | None:
+def _can_hold(claim: Term, given: Term) -> bool | None:
     found, doubt = search(claim, given)
-    if found is None:
-        return (
-            None
-            if doubt or not all(witness.is_input(each) or witness.is_fixed(each) for each in claim.symbols)
-            else False
-        )
-    if not (host.function.name and levels and claim.symbols):
-        return True
-    callers = model.callers(host.function)
-    answers: set[bool | None] = {None} if callers.is_exported and not callers.calls else set()
-    for call, caller in callers.calls:
-        bind = Binding(dict(zip(host.parameters, (each.term for each in call.site.arguments), strict=False)))
-        known = terms.all_of([bind(given), call.guard, call.checked])
-        answers.add(_is_borne_out(model, caller, bind(claim), known, levels - 1))
-    return True if True in answers or not answers else None if None in answers else False
+    is_known = not doubt and all(witness.is_input(each) or witness.is_fixed(each) for each in claim.symbols)
+    return True if found else False if is_known else None

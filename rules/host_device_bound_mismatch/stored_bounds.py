@@ -10,13 +10,14 @@ from cutlint.flow import library
 from cutlint.flow.effects import Assignment, Operation
 from cutlint.flow.evaluator import THIS, Trace
 from cutlint.kernel import search
+from cutlint.kernel.inputs import ORDERINGS
 from cutlint.kernel.model import model_of
 from cutlint.values import terms, witness
 from cutlint.values.substitution import assuming, substitute
 from cutlint.values.terms import Const, Symbol, Term, apply
 
 from .host_objects import HostObject, host_objects
-from .mismatches import ORDERINGS, Comparison, Mismatch, Started
+from .mismatches import Comparison, Mismatch, Started
 
 _ASSUMED_SAME = "the host's and the device's lists of problems hold the same extents"
 

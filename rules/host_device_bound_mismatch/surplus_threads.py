@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from cutlint.flow import library
 from cutlint.flow.effects import Access
+from cutlint.kernel.inputs import ORDERINGS
 from cutlint.values import terms, witness
 from cutlint.values.terms import ONE, WRAPS, ZERO, Symbol, Term, apply
 
-from .mismatches import ORDERINGS, Comparison, Mismatch, Started, assumed_of, callers_bear_out, in_block, search
+from .mismatches import Comparison, Mismatch, Started, assumed_of, callers_bear_out, in_block, search
 
 _NOT_PADDED = "that the buffer is not padded to whole blocks"
 _MAY_BE_MEANT = (

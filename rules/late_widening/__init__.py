@@ -2,9 +2,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cutlint.api import Clean, Finding, Fix, Outcome, Rule, Source
+from cutlint.api import Finding, Outcome, Rule, Source, Span
+from cutlint.flow.library import BLOCK
+from cutlint.kernel import sums
+from cutlint.kernel.magnitudes import Excess, Setting, degree
+from cutlint.kernel.sums import Run
+from cutlint.values import terms
 
-from .widening import Widening, widenings
+from ..verdicts import Verdict, each_site, worst
+from . import fixes
+from .lates import Late, Sum, sums_of
 
 
 class LateWidening(Rule):
@@ -19,55 +26,108 @@ class LateWidening(Rule):
     int64_t batch_stride = int64_t(rows) * columns;  // right
     ```
 
-    **Proves** (`warning`): every factor has at most 32 bits, at least two are run-time values, and neither their ranges
-    nor the tests around them keep the product below 2^31. It is then widened by a cast, by `* sizeof(T)`, or by
-    initialising a 64-bit stride, offset or byte count. Whether a caller passes so large a problem is not proved.
+    **Proves** (`warning`): run-time extents or indices are multiplied in 32 bits, and some input that the checks and
+    the launch allow makes the product wrap. The finding gives the smallest. The product is then cast to 64 bits, or is
+    widened on its way to a global address, a stride, an allocation's size, a kernel's argument or a function's result.
+    Whether a caller passes so large a problem is not proved. `docs/sizes.md` says how the input is found.
 
-    **Assumes**: that an extent unpacked from a templated problem shape is an `int`, and the message then says so; and
-    that names tell magnitudes. Counts of tiles, blocks, threads, scale factors and the like are small, as are the
-    counters of host loops. Heads, batches and experts matter only beside a stride, beside two long extents, or among
-    four factors. Left alone are shared-memory sizes, casts that are only compared, factors cast down to 32 bits, and
-    initialisers in a function that swizzles with `^` or is named for scales.
+    It leaves alone a result that goes back into 32 bits, shared memory, one extent times constants, and a plain
+    `pointer + a * b`, which is `narrow-offset`'s.
 
-    **Fix** (unsafe, as it changes an unsigned product that was meant to wrap): casts the first factor of the product,
-    or of each group in it.
+    **Assumes**: that the term of a sum with the most extents wraps first; and that an extent which is unpacked from a
+    templated problem shape is an `int`, and the finding then says so.
 
-    **Reads names**: `LongIndex` and `index_t`; amounts with `stride`, `offset` or `bytes`; shapes with `shape` or
-    `problem`; `smem` and `shared`; and the small counts above, such as `tile`, `scale`, `head` and `batch`.
+    **Fix** (unsafe, as it changes an unsigned product that was meant to wrap): casts the first factor of each product
+    in the sum.
 
-    **Cannot see**: products that are never widened, or only by an assignment, an argument, a `return` or pointer
-    arithmetic; one run-time factor times constants; most aliases of 64-bit types; limits that callers enforce.
+    **Reads names**: the whole words `stride` for a stride, `shape` and `problem` for a shape, and `smem`, `shmem`,
+    `tmem` and `shared` for memory on the chip; the allocations and copies of CUDA, C and PyTorch; `numel`.
+
+    **Cannot see**: whether an inner term wraps beside an outer one that has 64 bits, or a count of rows that is scaled
+    after its widening, or a factor whose type is not known (all undecided); and limits that callers enforce.
     """
 
     id = "late-widening"
     on_by_default = False
     level = "warning"
-    triggers = (b"int64_t", b"size_t", b"ptrdiff_t", b"long", b"LongIndex", b"index_t", b"sizeof", b"Stride")
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        for site in widenings(source):
-            span, width = site.product.span, site.width
-            if width == "wide" or not site.spans_a_tensor or site.is_deliberate or site.is_bounded:
-                yield Clean(span)
-            elif width == "unknown":
-                yield self.undecided(span, "the type of a factor is not known")
-            else:
-                yield self._report(site)
+        return each_site(each for run in sums.runs_of(source) for each in self._verdicts(run, source))
 
-    def _report(self, site: Widening) -> Finding:
-        span = site.product.span
-        assumed = ", assuming that the problem shape holds `int`s" if site.width == "assumed" else ""
-        leading = [span.source.span(factor) for factor in site.leading_factors]
-        cast = f"static_cast<{site.type_name}>("
-        openings = [(factor._replace(end=factor.start), cast) for factor in leading]
-        closings = [(factor._replace(start=factor.end), ")") for factor in leading]
-        edits = sorted([*openings, *closings], key=lambda edit: edit[0].start)
+    def _verdicts(self, run: Run, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        for total in sums_of(run):
+            lates = [each for each in total.lates if each.degree and _site(each, source)]
+            judged = [(each, self._judged(run, total._replace(lates=[each, *lates]), source)) for each in lates]
+            found = [pair for pair in judged if isinstance(pair[1], Finding)]
+            for late, verdict in found[:1] or judged:
+                yield _site(late, source) or late.widening.span, verdict
+
+    def _judged(self, run: Run, total: Sum, source: Source) -> Verdict:
+        late = total.lates[0]
+        site, term = _site(late, source) or late.widening.span, late.multiplied.term
+        is_a_block_s = not terms.dependencies(term).isdisjoint(BLOCK.values())
+        if total.sink.fate == "small" or (late.degree < 2 and not is_a_block_s):
+            return None
+        settings = run.settings(late.multiplied.product)
+        settings = [each for each in settings if each.range(term).high > late.multiplied.limit]
+        if settings and (doubt := _doubt(total)):
+            return self.undecided(site, doubt)
+        return worst(self._in(each, total, site) for each in settings)
+
+    def _in(self, setting: Setting, total: Sum, site: Span) -> Verdict:
+        late = total.lates[0]
+        excess = setting.excess(late.multiplied.total, late.multiplied.limit)
+        if excess is None or (late.degree < 2 and not _is_a_long_size(setting, excess)):
+            return self.undecided(site, "no input was found that makes it wrap")
+        if setting.may_be_checked(late.multiplied.total, late.multiplied.limit):
+            return self.undecided(site, "a check that is not followed may keep it in range")
+        return self._report(total, site, excess)
+
+    def _report(self, total: Sum, site: Span, excess: Excess) -> Finding:
+        late, *_ = total.lates
+        product, widening = late.multiplied.product, late.widening
+        others = [each.multiplied.product.span for each in total.lates[1:]]
+        leading = fixes.leading_factors(late)
+        example = f": `static_cast<{fixes.type_name(late)}>({leading[0].text})`" if leading else ""
         return self.finding(
-            span,
-            f"`{span.text}` is multiplied in 32 bits and widened afterwards{assumed}",
-            label="overflows on a large problem",
-            related=[(site.widener, "this widens only the result")],
-            notes=[f"this matters where `{site.type_name}` has 64 bits"] if site.is_generic else [],
-            help=f"widen a factor first: `{cast}{leading[0].text})`",
-            fix=Fix.of("widen before multiplying", *edits),
+            site,
+            f"`{product.span.text}` is multiplied in 32 bits and widened afterwards: it wraps {excess}",
+            label="wraps before it is widened",
+            related=[
+                (product.span, "multiplied here"),
+                (widening.written or widening.span, f"only here does it become {total.sink.name} of 64 bits"),
+                *((each, "this is multiplied in 32 bits too") for each in others if each != product.span),
+            ],
+            notes=[*excess.notes, *["assuming that the problem shape holds `int`s"] * product.is_assumed],
+            help=f"widen a factor before multiplying{example}",
+            fix=fixes.widened(total.lates),
+            formerly=others,
         )
+
+
+def _site(late: Late, source: Source) -> Span | None:
+    """A helper's product is put down to the caller that widens it, and a helper's widening to the caller's product."""
+    outer = min(late.widening, late.multiplied.product, key=lambda each: each.frame.depth)
+    if outer.span.source is not source:
+        return None
+    return next((each.span for each in late.multiplied.inner if each.span.source is source), outer.span)
+
+
+def _doubt(total: Sum) -> str:
+    late = total.lates[0]
+    if late.multiplied.product.integer is None:
+        return "the type of a factor is not known"
+    if total.sink.fate == "unknown":
+        return "it is not known what the widened value is used for"
+    if late.is_a_count_of_rows:
+        return "it is scaled after it is widened, so it may be a count of rows that stays small"
+    return "it may be an inner term, since the sum has a 64-bit one" if total.wide_degree >= max(late.degree, 2) else ""
+
+
+def _is_a_long_size(setting: Setting, excess: Excess) -> bool:
+    """A grid goes past 2^32 threads only for a size that the code keeps in 64 bits, or multiplies."""
+    growing = next(iter(excess.values), None)
+    if growing is None:
+        return True
+    integer = setting.integers.get(growing)
+    return degree(growing) > 1 or (integer is not None and integer.bits > 32)

@@ -26,6 +26,7 @@ class Cuda:
     def call(self, run: Machine, site: CallSite) -> Value | None:
         if launches.through_call(run, site):
             return Value(run.fresh(f"{site.name}()"))
+        launches.note_opt_in(run, site)
         if site.owner and name_of(site.owner) == MANAGER:
             functions.managed(run, site.owner, site.span, "declare")
             run.unknown_call(site, f"which of its barriers a `{MANAGER}` uses is not followed")

@@ -1,0 +1,108 @@
+"""What is known of a launch's inputs: the host's checks, their types, and what its callers pass."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+
+from cutlint.flow.effects import Effect, Invocation
+from cutlint.flow.evaluator import Trace
+from cutlint.kernel.model import Model
+from cutlint.values import terms, witness
+from cutlint.values.substitution import Binding
+from cutlint.values.terms import Const, Symbol, Term
+from cutlint.values.witness import Inputs
+
+Search = Callable[[Term, Term], bool | None]  # whether a claim has a witness under some conditions
+ORDERINGS = ("<", "<=", ">", ">=")
+_MOST_LEVELS = 3  # of callers
+_CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
+
+
+def established(at: Effect, host: Trace) -> Term:
+    """What holds at a place on the host: by tests, by checks, and by calls that are named like checks."""
+    earlier = [each for each in host.effects[: at.order] if isinstance(each, Invocation)]
+    unseen = [each.site for each in earlier if not each.entered and each.site.is_statement]
+    checks = [
+        Symbol("unknown", each, f"{each.name}()", inputs=tuple(given.term for given in each.arguments))
+        for each in unseen
+        if _CHECKS.search(each.name) and not each.name.isupper()
+    ]
+    tests = terms.conjuncts(terms.all_of([at.guard, at.checked]))
+    return terms.all_of([*(each for each in tests if not is_about_the_build(each) and not _is_a_status(each)), *checks])
+
+
+def is_about_the_build(test: Term) -> bool:
+    return bool(test.symbols) and all(each.origin == "build" for each in test.symbols)
+
+
+def _is_a_status(test: Term) -> bool:
+    """A call of CUDA's runtime that has succeeded says nothing about the inputs."""
+    return any(_RUNTIME.match(each.name) for each in test.symbols)
+
+
+def held_by_types(host: Trace, bind: Binding) -> list[Term]:
+    """What the host keeps in 32 bits is no larger than that. If it were, the fault would lie there."""
+    narrow = {term: integer for term, integer in host.integers.items() if integer.bits <= 32}
+    return [terms.apply("<=", bind(term), Const(int(integer.values.high))) for term, integer in narrow.items()]
+
+
+def is_size(symbol: Symbol) -> bool:
+    """Whether the caller chooses a value: it is an input, or comes from one through code that is not followed."""
+    if symbol.origin != "unknown" or witness.is_compile_time(symbol):
+        return witness.is_input(symbol)
+    return any(map(witness.is_input, terms.dependencies(symbol)))
+
+
+def unknown_limit(given: Term, symbols: Iterable[Symbol]) -> Symbol | None:
+    """A value that is not known, by which a condition may bound some symbols."""
+    own = set(symbols)
+    roots = {each.root for each in own}
+    for test in terms.conjuncts(given):
+        for other in (each for each in terms.symbols_in(test) if each not in own and not witness.is_input(each)):
+            is_check = not roots.union(own).isdisjoint(terms.dependencies(other)) and len(test.symbols) == 1
+            is_compared = any(
+                e.op in ORDERINGS and other in e.symbols and e.symbols & own for e in terms.subterms(test)
+            )
+            if is_compared or (is_check and _CHECKS.search(other.name)):
+                return other
+    return None
+
+
+def words(name: str) -> set[str]:
+    """`rows` and `planes` for `rows_planes` or `rowsPlanes`."""
+    return {each.lower() for each in _WORD.findall(name)}
+
+
+def listed(values: Inputs) -> str:
+    """Inputs as a message gives them."""
+    return ", ".join(f"`{_label(symbol)}` = {value:,}" for symbol, value in values.items())
+
+
+def _label(symbol: Symbol) -> str:
+    """A load's operand is an offset in bytes, which the user never wrote."""
+    if symbol.base is None or not any(each.step == "[]" for each in symbol.wholes()):
+        return symbol.label
+    return _label(symbol.base) + ("[…]" if symbol.step == "[]" else f".{symbol.name}")
+
+
+def is_borne_out(
+    model: Model, host: Trace, claim: Term, given: Term, search: Search, levels: int = _MOST_LEVELS
+) -> bool | None:
+    """Whether a claim has a witness in a function that leads to `host` and has no caller in sight.
+
+    None if some caller is out of sight, or what it passes cannot be followed.
+    """
+    if not (found := search(claim, given)):
+        return found
+    if not (host.function.name and levels and claim.symbols):
+        return True
+    callers = model.callers(host.function)
+    answers: set[bool | None] = {None} if callers.is_exported and not callers.calls else set()
+    for call, caller in callers.calls:
+        bind = Binding(dict(zip(host.parameters, (each.term for each in call.site.arguments), strict=False)))
+        known = terms.all_of([bind(given), call.guard, call.checked])
+        answers.add(is_borne_out(model, caller, bind(claim), known, search, levels - 1))
+    return True if True in answers or not answers else None if None in answers else False

@@ -1,0 +1,89 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from cutlint.api import Finding, Outcome, Rule, Source, Span
+from cutlint.kernel import launches, sites
+from cutlint.kernel.hosts import Launched
+from cutlint.kernel.model import Model, model_of
+
+from ..verdicts import Verdict, by_site
+from . import shapes, shared_memory
+from .breaches import Attempt, Breach, Doubt
+
+
+class LaunchLimitExceeded(Rule):
+    """A launch whose block, grid or shared memory is past a limit, so that the kernel does not run.
+
+    Such a launch fails with an error that the next synchronisation does not repeat. Unless the code asks
+    `cudaGetLastError()`, the kernel silently does nothing.
+
+    ```cpp
+    dim3 grid(batch, heads, ceil_div(tokens, 8));  // wrong from 524,281 tokens: only grid.x goes past 65,535
+    kernel<<<grid, 256, 64 * 1024, stream>>>(x);    // wrong with no opt-in: the limit is 48 KiB
+    ```
+
+    **Proves** (`error`), for an instance whose sizes are constants, one of:
+
+    - a block has more than 1,024 threads, more than 64 along z, or more than the kernel's `__launch_bounds__`;
+    - static and dynamic shared memory are past 48 KiB with no opt-in for that instance, or the launch asks for more
+      than the opt-in gave;
+    - `grid.y` or `grid.z` is past 65,535, or the cluster does not divide the grid.
+
+    **Assumes** (`warning`): that a caller passes the input which the finding gives. That is the smallest for which:
+
+    - one of those limits is passed, although a check or a `min` has provided for the size;
+    - an opt-in that is made only for large sizes is skipped, although the static variables need it;
+    - `grid.y` or `grid.z`, an unchecked length over a tile of at most 32, passes 65,535.
+
+    It also assumes that an opt-in under a flag, such as one that is made once, has been made.
+
+    **Reads names**: the whole words `batch`, `head`, `expert`, `channel` and `height`, their plurals, and `b`, `bs` and
+    `h`, for counts that stay below 65,535.
+
+    **Cannot see**: launches through the driver API or from a JIT, and a device's own limit on shared memory. A block or
+    a size of shared memory that nothing bounds is undecided, as is an opt-in that may be made in another function, and
+    without `--deep` a size that comes from CuTe's layouts.
+    """
+
+    id = "launch-limit-exceeded"
+
+    def check(self, source: Source) -> Iterator[Outcome]:
+        model = model_of(source)
+        found = [*model.launched(partial(_needs_callers, model)), *model.implied_launches]
+        verdicts = (each for launched in found for each in self._verdicts(model, launched, source))
+        return by_site(self, source, launches.WORDS, verdicts)
+
+    def _verdicts(self, model: Model, launched: Launched, source: Source) -> Iterator[tuple[Span, Verdict]]:
+        launch = launched.launch
+        site = next((each for each in reversed([*launch.calls[:-1], launch.head]) if each.source is source), None)
+        if site is None:
+            return
+        yield site, None
+        for found in _judgements(model, launched):
+            yield site, self.undecided(site, found.reason) if isinstance(found, Doubt) else self._report(site, found)
+
+    def _report(self, site: Span, breach: Breach) -> Finding:
+        macro = sites.macro_behind(site)
+        return self.finding(
+            site,
+            breach.message,
+            label="this launch fails",
+            level="error" if breach.is_proved else "warning",
+            related=[*breach.places, *([(macro, "the launch is written here")] if macro else [])],
+            notes=breach.notes,
+            help=breach.help,
+        )
+
+
+def _judgements(model: Model, launched: Launched) -> Iterator[Breach | Doubt]:
+    for numbers in launched.numbers:
+        attempt = Attempt(model, launched, numbers)
+        if attempt.case.reaches(launched.launch):
+            checks = (shapes.of_block, shapes.of_grid, shapes.of_cluster, shared_memory.judge)
+            yield from (each for check in checks for each in check(attempt) if each)
+
+
+def _needs_callers(model: Model, launched: Launched) -> bool:
+    return any(isinstance(each, Breach) or each.needs_callers for each in _judgements(model, launched))

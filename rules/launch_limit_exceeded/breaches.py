@@ -1,0 +1,85 @@
+"""What a check of one limit comes to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from cutlint.api import Span
+from cutlint.flow import memory
+from cutlint.flow.library import TypeBinding
+from cutlint.kernel.effects import Launch, Operand
+from cutlint.kernel.hosts import Launched
+from cutlint.kernel.instances import Case
+from cutlint.kernel.magnitudes import Excess, Setting
+from cutlint.kernel.model import Model
+from cutlint.values import terms, witness
+from cutlint.values.terms import Const, Term
+
+
+class Breach(NamedTuple):
+    """It is proved if it holds for all inputs. `at` is the setting that is wrong."""
+
+    at: Operand
+    message: str
+    help: str
+    is_proved: bool
+    related: Sequence[tuple[Span, str]] = ()
+    notes: Sequence[str] = ()
+
+    @property
+    def places(self) -> list[tuple[Span, str]]:
+        defined = memory.definition(self.at.value)
+        return [*([(defined, "it gets its value here")] if defined else []), *self.related]
+
+
+class Doubt(NamedTuple):
+    reason: str
+    needs_callers: bool = False  # a template argument would settle it
+
+
+Judgement = Breach | Doubt | None
+
+
+@dataclass(eq=False)
+class Attempt:
+    """A launch, with one set of numbers for its function's template parameters."""
+
+    model: Model
+    launched: Launched
+    numbers: dict[Term, Term]
+
+    @property
+    def launch(self) -> Launch:
+        return self.launched.launch
+
+    @cached_property
+    def case(self) -> Case:
+        return Case(TypeBinding(self.numbers))
+
+    @cached_property
+    def setting(self) -> Setting:
+        return Setting(self.launch, self.launched.trace, self.case)
+
+    def along(self, extent: Term, axis: str) -> Term:
+        return self.setting.bound(terms.member(extent, axis))
+
+    def past(self, amount: Term, limit: int, what: str) -> Excess | Doubt | None:
+        """A size that nothing bounds is not known to get there. One that a check or a `min` bounds is provided for."""
+        amount = self.setting.bound(amount)
+        most = self.setting.range(amount, trusted_bits=0).high
+        if most <= limit:
+            return None
+        if isinstance(amount, Const):
+            return Excess({}, {})
+        if any(map(witness.is_compile_time, amount.symbols)):
+            return Doubt(f"{what} depends on a constant that is not known", needs_callers=True)
+        excess = self.setting.excess(amount, limit) if most < 2**24 else None
+        return excess if excess and self.is_reached(excess) else Doubt(f"{what} has no known limit")
+
+    def is_reached(self, excess: Excess) -> bool:
+        """Whether the tests before the launch which are about these inputs are all known to pass."""
+        own = [each for each in self.setting.given if not each.symbols.isdisjoint(excess.values)]
+        return not excess.assumed and all(excess.of(each) for each in own)

@@ -1,0 +1,83 @@
+"""The narrow offsets that grow with the problem, and the totals that are cut."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from cutlint.api import Source, Span
+from cutlint.flow import memory
+from cutlint.flow.library import BLOCK
+from cutlint.flow.widths import Cut, Offset, is_marked
+from cutlint.kernel import buffers, sums
+from cutlint.kernel.magnitudes import degree, plain
+from cutlint.kernel.sums import Addend, Multiplied, Run
+from cutlint.values import terms
+from cutlint.values.terms import Symbol, Term
+
+
+class Narrow(NamedTuple):
+    offset: Offset
+    multiplied: Multiplied
+    site: Span
+    doubt: str
+
+    @property
+    def name(self) -> str:
+        """The last word of the pointer, as it is written before the offset."""
+        written = re.split(r"\[|\+|-(?!>)", self.offset.span.text.lstrip("(*&"))[0]
+        return [written, *re.findall(r"[A-Za-z_]\w*", written)][-1]
+
+
+def by_buffer(run: Run, source: Source) -> list[list[Narrow]]:
+    """In each list the product with the most extents comes first."""
+    found: dict[Hashable, dict[Term, Narrow]] = {}
+    for offset in run.trace.effects if run.is_device else ():
+        if isinstance(offset, Offset) and is_marked(offset.count) and not sums.is_on_chip(offset):
+            base = memory.split(offset.pointer)[0]
+            buffer = base if getattr(base, "step", "") == "[]" else buffers.buffers(offset.pointer) or base
+            for each in _narrow(run, offset, source):
+                found.setdefault(buffer, {}).setdefault(each.multiplied.term, each)
+    return [sorted(each.values(), key=lambda own: -degree(own.multiplied.term)) for each in found.values()]
+
+
+def _narrow(run: Run, offset: Offset, source: Source) -> Iterator[Narrow]:
+    is_wide = offset.integer is not None and offset.integer.bits > 32
+    addends = sums.addends(offset.count) if is_wide else [Addend(offset.count)]
+    wide = max((each.degree for each in addends if is_wide and not each.widening), default=0)
+    for addend in (each for each in addends if each.widening or not is_wide):
+        for multiplied in (each for each in sums.products(addend.term) if degree(each.term)):
+            own = [each.span for each in multiplied.inner if each.span.source is source]
+            if own and (_grows(multiplied.term) or not run.trace.function.is_kernel):
+                yield Narrow(offset, multiplied, own[0], _doubt(run, multiplied, degree(addend.scale), wide))
+
+
+def _doubt(run: Run, multiplied: Multiplied, scale: int, wide: int) -> str:
+    if multiplied.product.integer is None:
+        return "the type of a factor is not known"
+    if not run.trace.function.is_kernel and terms.dependencies(multiplied.term).isdisjoint(BLOCK.values()):
+        return "no kernel is seen to give it a block's index"
+    if scale:
+        return "it is scaled after it is widened, so it may be a count of rows that stays small"
+    return "it may be an inner term, since the sum has a 64-bit one" if wide >= max(2, degree(multiplied.term)) else ""
+
+
+def _grows(term: Term) -> bool:
+    return any(each in BLOCK.values() or each.step == "[]" for each in terms.dependencies(term))
+
+
+def cuts(run: Run, source: Source) -> list[Cut]:
+    """On the host, of totals. One extent is taken to fit."""
+    own = [each for each in run.trace.effects if isinstance(each, Cut) and each.span.source is source]
+    chosen = [each for each in own if each.target.bits == 32 and each.frame.depth == 0 and not run.is_device]
+    return [each for each in chosen if degree(each.term) > 1 or is_a_running_sum(each.term)]
+
+
+def is_a_running_sum(term: Term) -> bool:
+    """Whether a loop adds products of extents up in it."""
+    own = plain(term)
+    if not (isinstance(own, Symbol) and (own.is_a("carried") or own.is_a("after")) and own.key[2]):
+        return False
+    following = own.key[1].following.get(own.key[2], own)
+    return any(each.op == "*" and degree(each) for each in terms.addends(plain(following)))

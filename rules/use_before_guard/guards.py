@@ -1,0 +1,156 @@
+"""The loads that are made at an index before the test which keeps that index in range."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cutlint.api import Effect, Span
+from cutlint.flow import memory
+from cutlint.flow.effects import Access, Unknown
+from cutlint.flow.evaluator import Trace
+from cutlint.flow.store import Step
+from cutlint.kernel import buffers
+from cutlint.kernel.magnitudes import has_an_index, plain
+from cutlint.values import terms, witness
+from cutlint.values.substitution import substitute
+from cutlint.values.terms import MIRRORED, ZERO, Const, Symbol, Term
+
+_ANY_TRIP = Symbol("iteration", "any", "a loop's trip")
+
+
+class Reach(NamedTuple):
+    """An access, or a call that is handed an address."""
+
+    effect: Effect
+    address: Term
+    is_load: bool
+
+    @property
+    def offset(self) -> Term:
+        return plain(memory.split(self.address)[1])
+
+    @property
+    def buffer(self) -> Term:
+        return memory.split(self.address)[0]
+
+
+class Guard(NamedTuple):
+    """A test that lets only an index in range pass. With no `bound`, it stops a negative one."""
+
+    test: Term
+    value: Term  # the index
+    bound: Term | None
+    step: Step
+    first: Effect  # that comes after it
+
+    @property
+    def is_strict(self) -> bool:
+        return self.test.op in ("<", ">")
+
+    @property
+    def limit(self) -> str:
+        return f"`{self.bound!r}`" if self.bound else "0"
+
+    @property
+    def span(self) -> Span | None:
+        return self.step.span
+
+
+class Early(NamedTuple):
+    """`guarded` is an access to the same buffer that does have the test."""
+
+    load: Reach
+    guard: Guard
+    guarded: Reach | None
+    other_test: Term | None  # one before the load, which may do instead
+
+
+def early_loads(trace: Trace) -> Iterator[Early]:
+    reaches = [each for effect in trace.effects for each in _reaches(effect) if each.offset.symbols]
+    guards = _guards(trace) if reaches else {}
+    for load in (each for each in reaches if each.is_load) if guards else ():
+        for guard in (guards[part] for part in _scaled(load.offset) if part in guards):
+            for each in (each for each in guard if each.first.order > load.effect.order):
+                yield from _early(load, each, reaches)
+
+
+def _reaches(effect: Effect) -> Iterator[Reach]:
+    if isinstance(effect, Access) and effect.manner not in ("named", "member"):
+        yield Reach(effect, effect.address, not effect.is_store)
+    elif isinstance(effect, Unknown) and effect.name.endswith(("load", "store")):
+        is_load = effect.name.endswith("load")
+        yield from (Reach(effect, each.term, is_load) for each in effect.handed[:1] if each.term.op == "+")
+
+
+def _scaled(offset: Term) -> list[Term]:
+    """The parts that an offset grows with. One under a `min`, a `%` or a choice is kept in range by that."""
+    found: dict[Term, None] = {}
+    pending = [offset]
+    while pending:
+        if (term := pending.pop()) not in found and term.symbols:
+            found[term] = None
+            pending += term.args if term.op in ("+", "*") else term.args[:1] if term.op == "<<" else ()
+    return list(found)
+
+
+def _guards(trace: Trace) -> dict[Term, list[Guard]]:
+    found: dict[Term, list[Guard]] = {}
+    seen: set[Step] = set()
+    for effect in trace.effects:
+        step: Step | None = effect.path
+        while step and step not in seen:
+            seen.add(step)
+            for test in terms.conjuncts(step.condition) if step.kind != "loop" else ():
+                for index, bound in _bounded(test):
+                    found.setdefault(index, []).append(Guard(test, index, bound, step, effect))
+            step = step.parent
+    return found
+
+
+def _bounded(test: Term) -> Iterator[tuple[Term, Term | None]]:
+    readings = [(test.op, test.args), (MIRRORED[test.op], test.args[::-1])] if test.op in MIRRORED else []
+    for op, (index, bound) in readings:
+        index, bound = plain(index), plain(bound)
+        if op in ("<", "<=") and _is_a_size(bound) and _is_an_index(index):
+            yield index, bound
+        elif (op, bound) in ((">=", ZERO), (">", Const(-1)), ("!=", Const(-1))) and _is_loaded(index):
+            yield index, None
+
+
+def _is_loaded(term: Term) -> bool:
+    return isinstance(term, Symbol) and term.step == "[]"
+
+
+def _is_an_index(term: Term) -> bool:
+    return has_an_index(term) or any(not (witness.is_input(e) or witness.is_fixed(e)) for e in term.symbols)
+
+
+def _is_a_size(term: Term) -> bool:
+    """One that the host knows. A length that is loaded may be far below what was allocated."""
+    own = [each for each in term.symbols if not witness.is_fixed(each)]
+    return bool(own) and all(witness.is_input(each) and not any(map(_is_loaded, each.wholes())) for each in own)
+
+
+def _early(load: Reach, guard: Guard, reaches: list[Reach]) -> Iterator[Early]:
+    known = [*load.effect.path.known, *terms.conjuncts(load.effect.checked)]
+    if guard.test in known or any(terms.negate(each) in guard.step.known for each in load.effect.path.known):
+        return
+    own = {each for each in guard.value.symbols if not witness.is_fixed(each) and each.high > 1}
+    own -= guard.bound.symbols if guard.bound else set()
+    tests = [each for each in known if not each.symbols.isdisjoint(own) and not _counts_trips(each, guard)]
+    test, offset = _on_any_trip(guard.test), _on_any_trip(load.offset)
+    same = (each for each in reaches if each.buffer is load.buffer and _on_any_trip(each.offset) is offset)
+    guarded = next((each for each in same if test in map(_on_any_trip, each.effect.path.known)), None)
+    ends_the_thread = guard.step.kind == "exit" and not buffers.is_in("shared", load.address)
+    if guarded or ends_the_thread:
+        yield Early(load, guard, guarded, next(iter(tests), None))
+
+
+def _counts_trips(test: Term, guard: Guard) -> bool:
+    """The test of a loop over whole tiles says nothing about the threads of the last."""
+    return guard.value.varies and not test.varies and any(each.origin == "iteration" for each in test.symbols)
+
+
+def _on_any_trip(term: Term) -> Term:
+    return substitute(plain(term), {each: _ANY_TRIP for each in term.symbols if each.origin == "iteration"})
