@@ -27,6 +27,7 @@ _LARGEST_AMBIGUOUS = 800  # bytes of a body that is run although another overloa
 _HARMLESS = re.compile(
     r"__\w+|atomic\w+|\w*printf|mem(?:cpy|set)|cuda[A-Z]\w+|curand\w*|make_\w+|warpgroup_\w+|prefetch\w*|print\w*|synclog\w+"
     r"|gemm|axpby|transform|for_each|swap|sincosf?|reset|clear|fill|get_(?:thread_)?slice|get_tma_tensor"
+    r"|(?:thread|block|cluster)_(?:rank|index)|num_(?:threads|blocks|clusters)"
 )
 _NEVER_RETURN = frozenset(["__trap", "abort", "exit", "terminate", "__builtin_unreachable", "__builtin_trap"])
 Prologue = Callable[[Scope], None]

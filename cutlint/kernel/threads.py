@@ -96,6 +96,19 @@ def role(guard: Term, block: Block) -> Role:
     return Role(threads, tuple(part for part, sure, _ in parts if threads & ~sure))
 
 
+@lru_cache(maxsize=4096)
+def is_the_same_in_a_warp(term: Term, block: Block) -> bool:
+    """Whether all lanes get one value, known or not."""
+    if not term.varies:
+        return True
+    if (column := per_thread(term, block)) is not None:
+        return all(value == column[thread - thread % WARP] for thread, value in enumerate(column))
+    parts = term.args
+    if isinstance(term, Symbol):  # only what is loaded follows from its address
+        parts = (term.base, *term.inputs) if term.base and not term.step.endswith(")") else ()
+    return bool(parts) and all(is_the_same_in_a_warp(each, block) for each in parts)
+
+
 def members(threads: int) -> list[int]:
     return [thread for thread, bit in enumerate(f"{threads:b}"[::-1]) if bit == "1"]
 

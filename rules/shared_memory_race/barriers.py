@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from cutlint.api import Effect
-from cutlint.kernel import buffers, sites
+from cutlint.kernel import buffers, sites, threads
 from cutlint.kernel.effects import MBarrier, Pipeline
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.ways import Order, Way
@@ -68,7 +69,7 @@ def _is_by_others(order: Order, init: Effect, use: Effect) -> bool:
 def _judged(order: Order, init: Effect, use: Effect) -> Judgement:
     """The thread that initialises leaves its branch before the barrier, so the way is that of the one that uses."""
     before = Effect(init.span, init.frame, use.path, None, init.order)
-    cover = order.cover(Way(before, use), signals.meets, _may_publish)
+    cover = order.cover(Way(before, use), signals.meets, partial(_may_publish, _is_in_one_warp(order, init, use)))
     if not cover.is_missing:
         return races.unless_missing(cover, init, "make it visible")
     if not (order.kernel.is_kernel or order.where(signals.meets)):
@@ -83,9 +84,13 @@ def _judged(order: Order, init: Effect, use: Effect) -> Judgement:
     )
 
 
-def _may_publish(effect: Effect) -> bool:
-    return (
-        signals.may_order(effect)
-        or signals.acquires(effect)
-        or (signals.is_in_a_warp(effect) and effect.kind == "sync")
-    )
+def _is_in_one_warp(order: Order, init: Effect, use: Effect) -> bool:
+    """Whether all the users may be in the warps that initialise. A pipeline picks its own thread for that."""
+    cases = [case for case in order.kernel.cases if case.reaches(init) and case.reaches(use) and case.block.source]
+    roles = [(case.role(init), case.role(use)) for case in cases]
+    return not any(theirs.threads & ~threads.in_whole_warps(own.threads) and not theirs.doubts for own, theirs in roles)
+
+
+def _may_publish(is_in_one_warp: bool, effect: Effect) -> bool:
+    is_a_warp_sync = signals.is_in_a_warp(effect) and effect.kind == "sync"
+    return signals.may_order(effect) or signals.acquires(effect) or (is_in_one_warp and is_a_warp_sync)

@@ -3,12 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cutlint.api import Effect, Outcome, Rule, Source
+from cutlint.flow.effects import Access
 from cutlint.flow.library import WARP
 from cutlint.kernel import threads
 from cutlint.kernel.effects import WarpOperation, is_block_wide
 from cutlint.kernel.instances import Case
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.ways import Order
+from cutlint.kernel.threads import Role
 from cutlint.kernel.topics import WARP_OPERATIONS
 from cutlint.values.terms import Const, Term
 
@@ -69,7 +71,8 @@ def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:
     column = threads.per_thread(mask, case.block)
     if column is None or None in column:
         return Doubt(operation, "its mask is not known")
-    if role.doubts or (order.kernel.has_rows and case.block.source != "launch"):
+    needs_the_shape = order.kernel.has_rows and (mask.varies or case.guard(operation).varies)
+    if _parts_lanes(role, case) or (needs_the_shape and case.block.source != "launch"):
         return Doubt(operation, "it is not known which lanes come")
     masks = {thread: (column[thread] or 0) & _ALL for thread in threads.members(role.threads)}
     if case.block.source != "launch":  # only the first warp that comes is sure to exist
@@ -80,6 +83,11 @@ def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:
         _union(own << thread - thread % WARP for thread, own in masks.items()) & case.block.everyone & ~role.threads
     )
     return _absent(order, operation, case, absent) if absent else operation
+
+
+def _parts_lanes(role: Role, case: Case) -> bool:
+    """Whether a test that is not known may let only some lanes of a warp pass."""
+    return not all(threads.is_the_same_in_a_warp(each, case.block) for each in role.doubts)
 
 
 def _union(masks: Iterator[int]) -> int:
@@ -101,7 +109,7 @@ def _stray(order: Order, operation: WarpOperation, case: Case, strays: list[int]
         f"the mask {mask:#x} of this `{operation.name}` leaves out {_lanes(strays)}, which run it too",
         [(operation, "undefined for a lane that is not in the mask")],
         "name every lane that comes here: `0xffffffff` for the whole warp",
-        is_proved=case.block.source == "launch",
+        is_proved=case.block.source == "launch" and not case.role(operation).doubts,
     )
 
 
@@ -114,19 +122,26 @@ def _absent(order: Order, operation: WarpOperation, case: Case, absent: int) -> 
     ]
     if any(case.role(each).threads & absent for each in others):
         return Doubt(operation, "the other lanes may come to the same operation in their own branch")
+    passed = set(case.role(operation).doubts)
     for later in order.within(_holds_lanes, start, order.end.order):
         role = case.role(later)
         is_alike = isinstance(later, WarpOperation) and later.name == operation.name
-        if role.threads & absent and not role.doubts and not later.excludes(operation) and not is_alike:
+        if role.threads & absent and set(role.doubts) <= passed and not later.excludes(operation) and not is_alike:
             lanes = _lanes(threads.members(role.threads & absent))
             return Race(
                 operation,
                 f"the mask of this `{operation.name}` names {lanes}, which cannot come to it",
                 [(operation, "waits for them"), (later, "they wait here instead")],
                 "move it out of the branch, or name only the lanes that take the branch",
-                is_proved=case.block.source == "launch" and signals.meets(later),
+                is_proved=case.block.source == "launch" and signals.meets(later) and not passed,
             )
-    return operation
+    rest = order.within(_is_work, start, order.end.order)
+    goes_on = any(case.role(each).threads & absent and not each.excludes(operation) for each in rest)
+    return Doubt(operation, "its mask names lanes that pass it by and go on") if goes_on else operation
+
+
+def _is_work(effect: Effect) -> bool:
+    return isinstance(effect, Access) or _holds_lanes(effect)
 
 
 def _holds_lanes(effect: Effect) -> bool:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Literal
 
 from cutlint.flow import library
-from cutlint.flow.effects import Effect
+from cutlint.flow.effects import Effect, Repetition
 from cutlint.kernel.effects import BulkCopy, Commit, Drain, Issue, MBarrier, Pipeline
 from cutlint.kernel.execution import wording
 from cutlint.kernel.execution.events import Obstacle
@@ -105,7 +105,8 @@ def _needs(effect: Effect) -> Sequence[Term]:
 
 def _distinct(order: Order, effects: Collection[Effect]) -> list[Case]:
     """The first case that reaches the most, then those that reach something else."""
-    reached = {frozenset(filter(case.reaches, effects)): case for case in reversed(order.kernel.cases)}
+    cases = sorted(order.kernel.cases, key=partial(_single_trips, order))
+    reached = {frozenset(filter(case.reaches, effects)): case for case in reversed(cases)}
     found: list[Case] = []
     done: frozenset[Effect] = frozenset()
     for own in sorted(reached, key=len, reverse=True):
@@ -113,6 +114,12 @@ def _distinct(order: Order, effects: Collection[Effect]) -> list[Case]:
             found.append(reached[own])
             done |= own
     return found
+
+
+def _single_trips(order: Order, case: Case) -> int:
+    """A loop that makes one trip has no back edge to race round."""
+    ends = (each.trips.iteration.last for each in order.of(Repetition))
+    return sum(case.bind(each) is terms.ZERO for each in ends if each and witness.is_fixed(each))
 
 
 class _Trial:
