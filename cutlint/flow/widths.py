@@ -166,7 +166,7 @@ def note_call(run: Machine, site: CallSite) -> None:
     is_sized = _SIZED.fullmatch(site.name) or (site.name in _MAKES_A_TENSOR and site.qualifier)
     for argument, span in zip(site.arguments, site.spans, strict=True):
         for value in (each for each in argument.items or [argument] if is_marked(each.term)):
-            if is_sized and value.type.op != "pointer":
+            if is_sized and value.type.op != "pointer" and len(argument.items or ()) < 2:  # not one extent of several
                 run.effects.append(
                     Use(*run.here(span), "size", site.name, converted(run, value, types.SIZE, span).term)
                 )

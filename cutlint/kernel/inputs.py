@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from cutlint.flow.effects import Effect, Invocation
 from cutlint.flow.evaluator import Trace
@@ -76,9 +76,9 @@ def words(name: str) -> set[str]:
     return {each.lower() for each in _WORD.findall(name)}
 
 
-def listed(values: Inputs) -> str:
+def listed(values: Inputs, names: Mapping[Term, str] | None = None) -> str:
     """Inputs as a message gives them."""
-    return ", ".join(f"`{_label(symbol)}` = {value:,}" for symbol, value in values.items())
+    return ", ".join(f"`{(names or {}).get(symbol) or _label(symbol)}` = {value:,}" for symbol, value in values.items())
 
 
 def _label(symbol: Symbol) -> str:

@@ -41,12 +41,23 @@ def degree(term: Term) -> int:
     if term.op in MIRRORED or term.op in ("&&", "||") or not term.symbols:
         return 0
     if term.op == "*":
-        return sum(found)
+        return max(found) if _rounds(term) else sum(found)
     if term.op == "/":
         return max(found[0] - found[1], min(found[0], 1))
     if term.op in ("%", "&", "min"):
         return min(found)
     return max(found[1:]) if term.op == "select" else found[0] if term.op in ("<<", ">>") else max(found)
+
+
+def _rounds(product: Term) -> bool:
+    """`x / m * m` is no larger than `x`."""
+    sides = [*map(plain, product.args)]
+    return any(one.op == "/" and one.args[1] is other for one, other in (sides, sides[::-1]))
+
+
+def is_a_total(term: Term) -> bool:
+    """Whether it counts all of a tensor: it is a product of extents, or has a `numel()` that nothing divides."""
+    return degree(term) > 1 or any(getattr(each, "step", "") in TOTALS for each in terms.addends(plain(term)))
 
 
 def _degree_of_symbol(symbol: Symbol) -> int:
@@ -56,8 +67,6 @@ def _degree_of_symbol(symbol: Symbol) -> int:
         return 0
     if symbol.origin == "launch":
         return int(symbol in (*BLOCK.values(), *GRID_SIZE.values()))
-    if symbol.step in TOTALS:
-        return 2
     causes = terms.dependencies(symbol) if symbol.origin == "unknown" else {symbol}
     return int(symbol.is_a("carried") or any(is_open(each) and each.origin != "unknown" for each in causes))
 
@@ -80,15 +89,17 @@ class Excess(NamedTuple):
     values: Inputs
     assumed: Inputs
     named: Mapping[Term, Term] = {}  # the parts of the amount that are taken for inputs
+    names: Mapping[Term, str] = {}  # the variables that hold inputs which are hard to spell
 
     def __str__(self) -> str:
-        first, *others = ({symbol: value} for symbol, value in self.values.items()) if self.values else [{}]
-        rest = " with " + ", ".join(map(inputs.listed, others)) if others else ""
-        return f"from {inputs.listed(first)}{rest}" if first else "in the last block"
+        listed = [inputs.listed({symbol: value}, self.names) for symbol, value in self.values.items()]
+        return (
+            f"from {listed[0]}{' with ' * (len(listed) > 1)}{', '.join(listed[1:])}" if listed else "in the last block"
+        )
 
     @property
     def when(self) -> str:
-        return f" at {inputs.listed(self.values)}" if self.values else ""
+        return f" at {inputs.listed(self.values, self.names)}" if self.values else ""
 
     @property
     def notes(self) -> list[str]:
@@ -159,7 +170,15 @@ class Setting:
             return Excess({}, {}) if isinstance(amount, Const) and amount.value > limit else None
         given = substitute(terms.all_of([*self.on_the_inputs, *self._limits(trusted_bits)]), self._named)
         found = thresholds.first_past(amount, Const(limit), given, free, assumed)
-        return None if found is None else Excess(found, assumed, self._named)
+        return None if found is None else Excess(found, assumed, self._named, self._names)
+
+    @cached_property
+    def _names(self) -> dict[Term, str]:
+        runs = [(self._trace, self._case.bind), *([(self._case.host, self._case.on_host)] if self._case.host else [])]
+        held = [
+            (bind(plain(value.term)), each.name) for run, bind in runs for each, value in reversed(run.final.items())
+        ]
+        return {term: name for term, name in held if isinstance(term, Symbol) and term.inputs and term.step == "[]"}
 
     @cached_property
     def _named(self) -> dict[Term, Term]:

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from cutlint.api import Effect, Outcome, Rule, Source
+from cutlint.flow.effects import Unknown
 from cutlint.kernel import sites
 from cutlint.kernel.effects import GridWait, Launch
 from cutlint.kernel.order import signals, uses
 from cutlint.kernel.order.ways import Order, Way
+from cutlint.kernel.primitives import pipelines
 from cutlint.kernel.topics import GRID_WAITS
 
 from .. import races
@@ -69,6 +71,13 @@ def _may_wait(effect: Effect) -> bool:
     return signals.may_hide(effect, GRID_WAITS) and not inputs.is_a_load(effect)
 
 
+def _may_acquire(effect: Effect) -> bool:
+    """In a loop, a call that is not followed may wait on a pipeline that it is handed, as for the next tile."""
+    handed = [each.type for each in effect.handed] if isinstance(effect, Unknown) else []
+    is_handed_one = any(pipelines.is_one(each.args[1] if each.op == "select" else each) for each in handed)
+    return signals.acquires(effect) or (is_handed_one and bool(effect.loops) and not inputs.is_a_load(effect))
+
+
 def _judge(source: Source, order: Order) -> Iterator[Judgement]:
     launch, waits = launches.overlapping(order.kernel), order.of(GridWait)
     if launch and waits and (macro := launches.lacking_macro(source, waits)):
@@ -112,7 +121,7 @@ def _excuse(order: Order, read: Effect, waits: list[GridWait]) -> str:
     earlier = Way(order.start, read)
     if waits and all(each.excludes(read) for each in waits):
         return "the switch that leaves the wait out may also turn the overlap off"
-    if handovers := [each for each in order.on(earlier, signals.acquires) if waits and _passes_on(each, waits)]:
+    if handovers := [each for each in order.on(earlier, _may_acquire) if waits and _passes_on(each, waits)]:
         return signals.doubt(handovers[0], "come after another role's wait")
     is_polled = any(uses.spin_of(order, each) for each in (read, *order.on(earlier, inputs.is_read)))
     return "a loop that polls a flag may do for the wait" if is_polled else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cutlint.api import Finding, Outcome, Rule, Source, Span
 from cutlint.flow.library import BLOCK
 from cutlint.kernel import sums
-from cutlint.kernel.magnitudes import Excess, Setting, degree
+from cutlint.kernel.magnitudes import Excess, Setting, is_a_total
 from cutlint.kernel.sums import Run
 from cutlint.values import terms
 
@@ -130,4 +130,4 @@ def _is_a_long_size(setting: Setting, excess: Excess) -> bool:
     if growing is None:
         return True
     integer = setting.integers.get(growing)
-    return degree(growing) > 1 or (integer is not None and integer.bits > 32)
+    return is_a_total(growing) or (integer is not None and integer.bits > 32)

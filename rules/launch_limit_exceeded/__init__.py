@@ -35,7 +35,7 @@ class LaunchLimitExceeded(Rule):
 
     - one of those limits is passed, although a check or a `min` has provided for the size;
     - an opt-in that is made only for large sizes is skipped, although the static variables need it;
-    - `grid.y` or `grid.z`, an unchecked length over a tile of at most 32, passes 65,535.
+    - `grid.y` or `grid.z`, an unchecked length over a tile of at most 8, or an area over 32, passes 65,535.
 
     It also assumes that an opt-in under a flag, such as one that is made once, has been made.
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cutlint.flow.library import MAX_THREADS, MOST_BLOCKS
 from cutlint.kernel import inputs, launches
-from cutlint.kernel.magnitudes import Excess
+from cutlint.kernel.magnitudes import Excess, degree
 from cutlint.values import terms, thresholds, witness
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import Const, Term
@@ -16,7 +16,7 @@ from cutlint.values.terms import Const, Term
 from .breaches import Attempt, Breach, Doubt, Judgement
 
 _MOST_ALONG_Z = 64
-_SMALL_TILE = 32  # with a larger one, the limit is past two million
+_SMALL_TILE, _SMALL_FOR_AN_AREA = 8, 32  # with 8, the limit is near half a million
 _COUNTS = {"batch", "batches", "bs", "b", "head", "heads", "h", "expert", "experts", "channel", "channels", "height"}
 
 
@@ -76,7 +76,8 @@ def _too_long(attempt: Attempt, blocks: Term, limit: int) -> Excess | Doubt | No
     if not isinstance(tile, Const):
         return Doubt("the grid's tile is not known", witness.is_fixed(tile))
     names = {word for each in terms.symbols_in(length) for word in inputs.words(each.name or each.label)}
-    if (tile.value if quotients[0].op == "/" else 1 << tile.value) > _SMALL_TILE or names & _COUNTS:
+    most = _SMALL_FOR_AN_AREA if degree(length) > 1 else _SMALL_TILE
+    if (tile.value if quotients[0].op == "/" else 1 << tile.value) > most or names & _COUNTS:
         return None
     excess = attempt.setting.excess(blocks, limit)
     if excess is None or excess.assumed or not all(map(inputs.is_size, excess.values)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cutlint.api import Finding, Outcome, Rule, Source, Span
 from cutlint.flow.widths import Cut
 from cutlint.kernel import sums
-from cutlint.kernel.magnitudes import Setting, degree
+from cutlint.kernel.magnitudes import Setting, is_a_total
 from cutlint.kernel.sums import Run
 
 from ..verdicts import Verdict, each_site, worst
@@ -93,7 +93,7 @@ class NarrowOffset(Rule):
             return None
         if setting.may_be_checked(cut.term, limit):
             return self.undecided(cut.span, "a check that is not followed may keep it in range")
-        excess = setting.excess(cut.term, limit, _TRUSTED_BITS) if degree(cut.term) > 1 else None
+        excess = setting.excess(cut.term, limit, _TRUSTED_BITS) if is_a_total(cut.term) else None
         if excess is None and not offsets.is_a_running_sum(cut.term):
             return self.undecided(cut.span, "no input was found that makes it wrap")
         return self.finding(

@@ -11,7 +11,7 @@ from cutlint.flow import memory
 from cutlint.flow.library import BLOCK
 from cutlint.flow.widths import Cut, Offset, is_marked
 from cutlint.kernel import buffers, sums
-from cutlint.kernel.magnitudes import degree, plain
+from cutlint.kernel.magnitudes import degree, is_a_total, plain
 from cutlint.kernel.sums import Addend, Multiplied, Run
 from cutlint.values import terms
 from cutlint.values.terms import Symbol, Term
@@ -71,7 +71,7 @@ def cuts(run: Run, source: Source) -> list[Cut]:
     """On the host, of totals. One extent is taken to fit."""
     own = [each for each in run.trace.effects if isinstance(each, Cut) and each.span.source is source]
     chosen = [each for each in own if each.target.bits == 32 and each.frame.depth == 0 and not run.is_device]
-    return [each for each in chosen if degree(each.term) > 1 or is_a_running_sum(each.term)]
+    return [each for each in chosen if is_a_total(each.term) or is_a_running_sum(each.term)]
 
 
 def is_a_running_sum(term: Term) -> bool:

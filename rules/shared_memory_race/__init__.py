@@ -44,9 +44,10 @@ class SharedMemoryRace(Rule):
     called as a statement, or if its name has `reduce`, `scan`, `sync`, `shfl`, `shuffle`, `block`, `barrier`, `sort` or
     `sum`.
 
-    **Cannot see**: which elements of a CuTe tensor a thread has, whether two indices that are both data are equal, and
-    the phase of an mbarrier between two roles (all undecided); races in global memory or between blocks; and races that
-    only another block than the first has.
+    **Cannot see**: which elements of a CuTe tensor a thread has, whether two indices that are both data are equal, the
+    phase of an mbarrier between two roles, whether lanes that no test parts race in an instance that is only sampled,
+    and whether a block goes round a grid-stride loop whose grid is a tensor's extent (all undecided); races in global
+    memory or between blocks; and races that only another block than the first has.
     """
 
     id = "shared-memory-race"

@@ -43,11 +43,12 @@ def shared_cells(first: Touch, second: Touch) -> list[int]:
 
 def hazard_at(kind: Kind, first: Touch, second: Touch, cell: int, pair: tuple[int, int]) -> Hazard:
     one, other = next(first.at(cell, pair[0])), next(second.at(cell, pair[1]))
-    size = other.of(second.use.size)
+    size, warp = other.of(second.use.size), threads.in_whole_warps(1 << pair[0])
     return Hazard(
         kind, first.effect, second.effect, _doubt(first, second, one, other), pair, (first.position, second.position),
         cell * first.grain % 2**RANK_SHIFT, size if isinstance(size, int) else 1,
         first.landing.effect if first.landing else None, one.effect.order > other.effect.order,
+        bool(warp >> pair[1] & 1) and not warp & ~one.threads,
     )  # fmt: skip
 
 

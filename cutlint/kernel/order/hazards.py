@@ -27,6 +27,7 @@ class Hazard:
     size: int = 1  # of an element
     wait: Effect | None = None  # the last one for the work
     is_on_next_trip: bool = False
+    is_in_step: bool = False  # the threads are of one warp, all of which makes the first access
 
     @property
     def is_in_a_warp(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from cutlint.flow.effects import Effect
-from cutlint.flow.library import THREAD, WARP
+from cutlint.flow.library import GRID_SIZE, THREAD, WARP
 from cutlint.kernel.effects import Drain
 from cutlint.kernel.execution.repairs import in_turn
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
@@ -65,7 +65,21 @@ class Suspects:
             return "it is not known whether the two buffers overlap"
         if hazard.kind == "race" and not self._is_kernel and self._lacks_threads(hazard):
             return "its callers say which threads come, and with what arguments"
+        if hazard.is_on_next_trip and self._may_make_one_trip(hazard):
+            return "the grid is a tensor's extent, so a block may make only one trip"
+        if hazard.kind == "race" and hazard.is_in_step and self._is_sampled(hazard):
+            return "the lanes of one warp may be in step here, and the instance is only sampled"
         return ""
+
+    def _may_make_one_trip(self, hazard: Hazard) -> bool:
+        common = [each for each in hazard.first.loops if each in hazard.second.loops][-1:]
+        steps = [each for loop in common for each in GRID_SIZE.values() if each in loop.condition.symbols]
+        grids = [_bare(self._sampler.case.bind(each)) for each in steps]
+        wholes = [whole for each in grids if isinstance(each, Symbol) for whole in each.wholes()]
+        return any(each.name == "size()" or each.step.isdigit() for each in wholes)
+
+    def _is_sampled(self, hazard: Hazard) -> bool:
+        return any(self._sampler.kinds[each] in ("parameter", "constant") for each in self.of(hazard))
 
     def _lacks_threads(self, hazard: Hazard) -> bool:
         """Whether an argument may stand for the thread's index, or nothing says that many threads come."""
