@@ -27,6 +27,7 @@ EXPORTED = (".cu", ".cuh", ".h", ".hh", ".hpp", ".inl", ".cc", ".cpp", ".cxx", "
 FILE_MODES = ("100644", "100755")
 SUBMODULE_MODE = "160000"
 COLUMNS = ["project", "place", "rule", "level", "verdict", "reason"]
+AUDITS = ("narrow-offset",)  # they list what is right for most sizes, so their findings get no verdicts
 VERDICTS = ("fix", "harmless", "false", "unread")
 
 
@@ -268,7 +269,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--clones", metavar="PATTERN", help="the git directories, as in 'clones/{owner}/{name}.git'")
     parser.add_argument("--command", default="cutlint", help="the linter, with any flags (default: cutlint)")
     parser.add_argument("--projects", metavar="NAMES", help="only these, comma-separated, with or without the owner")
-    parser.add_argument("--rules", metavar="IDS", help="only these, comma-separated (default: all that are installed)")
+    parser.add_argument("--rules", metavar="IDS", help="only these, comma-separated (default: all but the audits)")
     parser.add_argument("--update", action="store_true", help="store the findings; new ones are marked unread")
     parser.add_argument("--table", action="store_true", help="print the stored verdicts by rule; needs no clones")
     parser.add_argument("--pins", type=Path, default=HERE / "projects.toml", help="the projects and their commits")
@@ -318,6 +319,7 @@ def compare(options: argparse.Namespace, rules: list[str], project: str, commit:
 def run(options: argparse.Namespace) -> int:
     commits = chosen(tomllib.loads(options.pins.read_text(encoding="utf-8")), options.projects)
     rules = chosen(installed_rules(linter(options.command)), options.rules)
+    rules = {rule: default for rule, default in rules.items() if options.rules or rule not in AUDITS}
     stored = load(options.findings)
     status = 0
     for project, commit in commits.items() if options.clones else ():

@@ -41,7 +41,7 @@ def degree(term: Term) -> int:
     if term.op in MIRRORED or term.op in ("&&", "||") or not term.symbols:
         return 0
     if term.op == "*":
-        return max(found) if _rounds(term) else sum(found)
+        return max(found) if rounds(term) else sum(found)
     if term.op == "/":
         return max(found[0] - found[1], min(found[0], 1))
     if term.op in ("%", "&", "min"):
@@ -49,10 +49,10 @@ def degree(term: Term) -> int:
     return max(found[1:]) if term.op == "select" else found[0] if term.op in ("<<", ">>") else max(found)
 
 
-def _rounds(product: Term) -> bool:
+def rounds(product: Term) -> bool:
     """`x / m * m` is no larger than `x`."""
     sides = [*map(plain, product.args)]
-    return any(one.op == "/" and one.args[1] is other for one, other in (sides, sides[::-1]))
+    return product.op == "*" and any(one.op == "/" and one.args[1] is other for one, other in (sides, sides[::-1]))
 
 
 def is_a_total(term: Term) -> bool:
@@ -67,8 +67,9 @@ def _degree_of_symbol(symbol: Symbol) -> int:
         return 0
     if symbol.origin == "launch":
         return int(symbol in (*BLOCK.values(), *GRID_SIZE.values()))
-    causes = terms.dependencies(symbol) if symbol.origin == "unknown" else {symbol}
-    return int(symbol.is_a("carried") or any(is_open(each) and each.origin != "unknown" for each in causes))
+    if symbol.origin != "unknown" or symbol.is_a("carried"):
+        return 1
+    return int(any(degree(each) for part in (*symbol.inputs, symbol.base) if part for each in part.symbols))
 
 
 def is_index(symbol: Symbol) -> bool:

@@ -11,10 +11,10 @@ from cutlint.flow.evaluator import Trace
 from cutlint.flow.widths import Offset, Product, Widening, is_marked
 from cutlint.kernel import buffers, launches, search
 from cutlint.kernel.instances import Case
-from cutlint.kernel.magnitudes import Setting, degree
+from cutlint.kernel.magnitudes import Setting, degree, plain, rounds
 from cutlint.kernel.model import model_of
 from cutlint.syntax.outline import Item
-from cutlint.syntax.source import Source, remembered
+from cutlint.syntax.source import Source, Span, remembered
 from cutlint.values import terms
 from cutlint.values.substitution import Binding
 from cutlint.values.terms import MARKED, ONE, UNSET, WRAPS, Term
@@ -78,6 +78,13 @@ class Multiplied(NamedTuple):
         """Itself, and the products that it is made of."""
         return [each.key for each in terms.subterms(self.term) if isinstance(each.key, Product)]
 
+    def site(self, user: Effect, source: Source) -> Span | None:
+        """A helper's product is put down to the caller that uses it, and a helper's use to the caller's product."""
+        outer = min(user, self.product, key=lambda each: each.frame.depth)
+        if outer.span.source is not source:
+            return None
+        return next((each.span for each in self.inner if each.span.source is source), outer.span)
+
 
 def products(narrow: Term) -> list[Multiplied]:
     """The outermost products that a narrow value grows with."""
@@ -88,7 +95,9 @@ def products(narrow: Term) -> list[Multiplied]:
         if term in seen or not is_marked(term):
             continue
         seen.add(term)
-        if isinstance(term.key, Product):
+        if isinstance(term.key, Product) and rounds(plain(term)):
+            pending += [(each, each) for each in term.key.term.args]
+        elif isinstance(term.key, Product):
             found[term] = Multiplied(term.key, term, total)
         elif term.op == "+" or term.op in WRAPS:
             pending += [(each, total) for each in reversed(term.args)]

@@ -11,7 +11,7 @@ from cutlint.values import terms
 
 from ..verdicts import Verdict, each_site, worst
 from . import fixes
-from .lates import Late, Sum, sums_of
+from .lates import Sum, sums_of
 
 
 class LateWidening(Rule):
@@ -56,17 +56,17 @@ class LateWidening(Rule):
 
     def _verdicts(self, run: Run, source: Source) -> Iterator[tuple[Span, Verdict]]:
         for total in sums_of(run):
-            lates = [each for each in total.lates if each.degree and _site(each, source)]
-            judged = [(each, self._judged(run, total._replace(lates=[each, *lates]), source)) for each in lates]
-            found = [pair for pair in judged if isinstance(pair[1], Finding)]
-            for late, verdict in found[:1] or judged:
-                yield _site(late, source) or late.widening.span, verdict
+            sites = {each: each.multiplied.site(each.widening, source) for each in total.lates if each.degree}
+            own = {late: site for late, site in sites.items() if site}
+            judged = [(site, self._judged(run, total._replace(lates=[late, *own]), site)) for late, site in own.items()]
+            yield from [each for each in judged if isinstance(each[1], Finding)][:1] or judged
 
-    def _judged(self, run: Run, total: Sum, source: Source) -> Verdict:
+    def _judged(self, run: Run, total: Sum, site: Span) -> Verdict:
+        """The verdict on the first of a sum's late products."""
         late = total.lates[0]
-        site, term = _site(late, source) or late.widening.span, late.multiplied.term
-        is_a_block_s = not terms.dependencies(term).isdisjoint(BLOCK.values())
-        if total.sink.fate == "small" or (late.degree < 2 and not is_a_block_s):
+        term = late.multiplied.term
+        grows_with_the_grid = not terms.dependencies(term).isdisjoint(BLOCK.values())
+        if total.sink.fate == "small" or (late.degree < 2 and not grows_with_the_grid):
             return None
         settings = run.settings(late.multiplied.product)
         settings = [each for each in settings if each.range(term).high > late.multiplied.limit]
@@ -103,14 +103,6 @@ class LateWidening(Rule):
             fix=fixes.widened(total.lates),
             formerly=others,
         )
-
-
-def _site(late: Late, source: Source) -> Span | None:
-    """A helper's product is put down to the caller that widens it, and a helper's widening to the caller's product."""
-    outer = min(late.widening, late.multiplied.product, key=lambda each: each.frame.depth)
-    if outer.span.source is not source:
-        return None
-    return next((each.span for each in late.multiplied.inner if each.span.source is source), outer.span)
 
 
 def _doubt(total: Sum) -> str:

@@ -48,9 +48,9 @@ def _narrow(run: Run, offset: Offset, source: Source) -> Iterator[Narrow]:
     wide = max((each.degree for each in addends if is_wide and not each.widening), default=0)
     for addend in (each for each in addends if each.widening or not is_wide):
         for multiplied in (each for each in sums.products(addend.term) if degree(each.term)):
-            own = [each.span for each in multiplied.inner if each.span.source is source]
-            if own and (_grows(multiplied.term) or not run.trace.function.is_kernel):
-                yield Narrow(offset, multiplied, own[0], _doubt(run, multiplied, degree(addend.scale), wide))
+            site = multiplied.site(offset, source)
+            if site and (_grows(multiplied.term) or not run.trace.function.is_kernel):
+                yield Narrow(offset, multiplied, site, _doubt(run, multiplied, degree(addend.scale), wide))
 
 
 def _doubt(run: Run, multiplied: Multiplied, scale: int, wide: int) -> str:
