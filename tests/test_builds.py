@@ -68,6 +68,11 @@ def test_deep_judges_a_header_by_its_instances(project, run, barrier, summary):
     assert summary in run("--deep", *flags).out
 
 
+def test_deep_finds_the_project_s_headers_with_no_database(project, run):
+    project({"lib/include/mainloop.h": MAINLOOP, "src/main.cu": "#define ID 16\n" + TRAITS})
+    assert "(1 error, 0 warnings), 0 und" in run("--deep", "--select", "barrier-id-overflow", "lib").out
+
+
 def test_deep_names_a_missing_header_and_keeps_the_fast_findings(project, run):
     root = project(
         {"mainloop.h": MAINLOOP + f"void g() {{ {WAIT.format(20)} }}", "main.cu": "#include <absent.h>\n" + TRAITS}

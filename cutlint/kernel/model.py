@@ -13,7 +13,7 @@ from cutlint.flow.evaluator import Evaluator, Mode, Trace
 from cutlint.flow.lowering import lowered
 from cutlint.flow.scopes import ClassScope, unit_of
 from cutlint.kernel import deep, hosts, launches, search, users
-from cutlint.kernel.effects import Launch
+from cutlint.kernel.effects import Launch, OptIn
 from cutlint.kernel.generalise import covering
 from cutlint.kernel.hosts import Callers, Launched
 from cutlint.kernel.instances import MOST_CASES, Case, Instance
@@ -97,6 +97,13 @@ class Model:
         bindings = dict[Term, Term](zip(parameters, _arguments(launched.launch, parameters), strict=True))
         run = Evaluator(unit_of(launched.unit), CUDA, Frame(kernel, oracle=launched.launch.oracle), "device", {})
         return run.attributes(run.scopes(bindings)[1]) if kernel.attributes else {}
+
+    @cached_property
+    def opt_ins(self) -> list[OptIn]:
+        """Those that the file's functions make, with their template arguments left open."""
+        items = [each for each in search.reaching(self.source, launches.OPT_INS) if each.is_function]
+        traces = [self.trace(each, "host") for each in self.functions(items)]
+        return [each for trace in traces for each in trace.effects if isinstance(each, OptIn)]
 
     def may_opt_in_elsewhere(self, launched: Launched) -> bool:
         """Whether code that a launch's run has not entered can ask for more shared memory for its kernel.

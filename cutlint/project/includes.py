@@ -93,15 +93,26 @@ class Workspace:
 
     def includes(self, source: Source) -> list[Source]:
         if source.path not in self._includes:
-            folder = os.path.dirname(source.path)
-            paths = [
-                self._resolve(folder, os.fsdecode(match[2]), match[1] == b'"')
-                for match in _INCLUDE.finditer(source.raw)
-                if not _is_commented(source.raw, match.start())
-            ]
-            headers = [header for path in dict.fromkeys(paths) if path and (header := self._header(path))]
+            paths = [path for _, path in self._resolved(source)]
+            headers = [header for path in dict.fromkeys(paths) if (header := self._header(path))]
             self._includes[source.path] = headers
         return self._includes[source.path]
+
+    def _resolved(self, source: Source) -> Iterator[tuple[str, str]]:
+        """Each include that leads to a file: as it is written, and that file's path."""
+        folder = os.path.dirname(source.path)
+        for match in _INCLUDE.finditer(source.raw):
+            name = os.fsdecode(match[2])
+            path = None if _is_commented(source.raw, match.start()) else self._resolve(folder, name, match[1] == b'"')
+            if path:
+                yield name, path
+
+    def _folders_of(self, unit: Source) -> list[str]:
+        """The include paths that would lead a compiler to the project's headers which a unit sees."""
+        own = [each for each in self.visible(unit) if each.is_on_disk and not each.is_cutlass]
+        found = [(each, name, path) for each in own for name, path in self._resolved(each)]
+        apart = [(name, path) for each, name, path in found if path != os.path.join(os.path.dirname(each.path), name)]
+        return [path.removesuffix(os.sep + name) for name, path in apart if path.endswith(os.sep + name)]
 
     def visible(self, source: Source) -> list[Source]:
         if "visible" not in source.memo:
@@ -175,7 +186,8 @@ class Workspace:
         compiled = [each for each in (source, *self.includers(source)) if each.path.endswith(".cu")] or [source]
         found = []
         for unit, command in units or [(each, Command(each.path, (), (), "nvcc", "17", "")) for each in compiled]:
-            folders = tuple(dict.fromkeys((*cutlass, *command.include_paths, *build.include_paths)))
+            guessed = [] if units else self._folders_of(unit)
+            folders = tuple(dict.fromkeys((*cutlass, *command.include_paths, *build.include_paths, *guessed)))
             defines = tuple(dict((*build.defines, *command.defines)).items())
             found.append((unit, command._replace(include_paths=folders, defines=defines)))
         return found

@@ -37,7 +37,9 @@ class LaunchLimitExceeded(Rule):
     - an opt-in that is made only for large sizes is skipped, although the static variables need it;
     - `grid.y` or `grid.z`, an unchecked length over a tile of at most 8, or an area over 32, passes 65,535.
 
-    It also assumes that an opt-in under a flag, such as one that is made once, has been made.
+    It also warns of a constant size that it does not know, if the launch lacks the opt-in which another function of the
+    file makes for that kernel and size. It assumes that an opt-in under a flag, such as one that is made once, has been
+    made.
 
     **Reads names**: the whole words `batch`, `head`, `expert`, `channel` and `height`, their plurals, and `b`, `bs` and
     `h`, for counts that stay below 65,535.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from cutlint.flow.effects import Invocation
 from cutlint.kernel import inputs
-from cutlint.kernel.effects import Operand, OptIn
+from cutlint.kernel.effects import Launch, Operand, OptIn
 from cutlint.kernel.magnitudes import Excess
 from cutlint.values import ranges, terms, witness
 from cutlint.values.terms import FALSE, ZERO, Const, Term
@@ -14,7 +14,7 @@ from cutlint.values.terms import FALSE, ZERO, Const, Term
 from .breaches import Attempt, Breach, Doubt, Judgement
 
 _USUAL_LIMIT = 48 * 1024
-_ONLY_ASKS = ("cudaOccupancy", "cudaFuncGet", "cudaFuncSet", "cudaLaunch")
+_FOLLOWED = ("cudaOccupancy", "cudaFuncGet", "cudaFuncSet", "cudaLaunch", "launch_kernel_on_cluster")
 _OPT_IN = "call `cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes)` before each launch"
 
 
@@ -63,6 +63,8 @@ def _with_no_opt_in(attempt: Attempt, given: Operand, others: list[OptIn]) -> Ju
     is_bounded = attempt.setting.range(given.term, trusted_bits=0).is_finite
     static = _static(attempt) if is_bounded else 0
     found = attempt.past(given.term, _USUAL_LIMIT - static, "the size of the shared memory")
+    if isinstance(found, Doubt) and found.needs_callers and not others:
+        return _unlike_its_siblings(attempt, given) or found
     if not isinstance(found, Excess):
         return found
     if _may_opt_in_unseen(attempt):
@@ -76,6 +78,28 @@ def _with_no_opt_in(attempt: Attempt, given: Operand, others: list[OptIn]) -> Ju
     )
 
 
+def _unlike_its_siblings(attempt: Attempt, given: Operand) -> Breach | None:
+    """The size is not known, but another function of the file opts in for the same kernel and the same size."""
+    kernel, alone = attempt.launch.named, attempt.model.trace(attempt.launched.trace.function, "host")
+    written = [each.shared_memory for each in alone.effects if isinstance(each, Launch) and each.shared_memory]
+    sizes = [each.term for each in written if each.span == given.span and witness.is_fixed(each.term)]
+    if kernel.op != "function" or not sizes:
+        return None
+    size = terms.spelled(sizes[0], 4)
+    alike = [each for each in attempt.model.opt_ins if each.kernel.op == "function" and not _is_by_size(each)]
+    alike = [
+        each for each in alike if (each.kernel.key.name, terms.spelled(each.size.term, 4)) == (kernel.key.name, size)
+    ]
+    if not alike or _may_opt_in_unseen(attempt):
+        return None
+    message = f"this launch has no opt-in for `{size}` bytes of shared memory, as another of the same kernel has"
+    return Breach(given, message, _OPT_IN, False, [(alike[0].span, "the other launch's opt-in")])
+
+
+def _is_by_size(opt_in: OptIn) -> bool:
+    return any(opt_in.size.term in each.args for each in opt_in.path.known)
+
+
 def _asked(attempt: Attempt, given: Operand, found: Excess, static: int) -> str:
     beside = f", beside {static:,} of static" if static else ""
     size = found.of(attempt.setting.bound(given.term))
@@ -85,7 +109,7 @@ def _asked(attempt: Attempt, given: Operand, found: Excess, static: int) -> str:
 def _may_opt_in_unseen(attempt: Attempt) -> bool:
     launch = attempt.launch
     calls = [each for each in attempt.launched.trace.effects[: launch.order] if isinstance(each, Invocation)]
-    unseen = [each.site for each in calls if not each.entered and not each.site.name.startswith(_ONLY_ASKS)]
+    unseen = [each.site for each in calls if not each.entered and not each.site.name.startswith(_FOLLOWED)]
     is_handed_on = any(each.term is launch.named for site in unseen for each in site.arguments)
     return launch.kernel is None or is_handed_on or attempt.model.may_opt_in_elsewhere(attempt.launched)
 
