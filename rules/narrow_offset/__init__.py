@@ -72,7 +72,8 @@ class NarrowOffset(Rule):
 
     def _wraps(self, narrow: Narrow, setting: Setting) -> Verdict:
         term, limit = narrow.multiplied.total, narrow.multiplied.limit
-        excess = setting.excess(term, limit) or setting.excess(term, limit, _TRUSTED_BITS)
+        today = setting.excess(term, limit)
+        excess = today or setting.excess(term, limit, _TRUSTED_BITS)
         if excess is None:
             return self.undecided(narrow.site, "no input was found that makes it wrap")
         if setting.may_be_checked(term, limit):
@@ -83,7 +84,7 @@ class NarrowOffset(Rule):
             f"the offset into `{narrow.name}` is computed in 32 bits: it wraps {excess}",
             label="multiplied in 32 bits",
             related=[(product.span, "multiplied here"), (narrow.offset.span, "added to the pointer here")],
-            notes=excess.notes,
+            notes=[*excess.notes, *([] if today else ["so large an input needs wider types for the sizes too"])],
             help="widen a factor before multiplying, or reject such sizes on the host",
         )
 
