@@ -6,12 +6,13 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple, get_args
 
 from cutlint.cxx import types
 from cutlint.cxx.deep.oracle import Instantiation
 from cutlint.flow import call_sites, calls, expressions, layout, objects, overloads, places, statements, templates, tree
-from cutlint.flow.effects import CallSite, Effect, Frame
+from cutlint.flow.effects import CallSite, Effect, Frame, Invocation
 from cutlint.flow.lowering import lowered
 from cutlint.flow.machine import NOTHING, Machine, Primitives
 from cutlint.flow.scopes import PACK, ClassScope, Scope, Unit
@@ -76,6 +77,10 @@ class Trace:
     def bounds(self) -> Term | None:
         """The most threads that a block may have."""
         return next(iter(self.attributes.get("__launch_bounds__", [])), None)
+
+    @cached_property
+    def invocations(self) -> list[Invocation]:
+        return [each for each in self.effects if isinstance(each, Invocation)]
 
     @property
     def constraints(self) -> list[Term]:

@@ -48,6 +48,8 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
         return _converted_by_constructor(run, value, target, span)
     if target.op == "builtin" and target is not types.VOID:
         return Value(run.opaque(target, "(…)", value.term), target)
+    if run.notes_widths and value.type.op == "integer" and isinstance(target, Symbol) and target is not types.UNKNOWN:
+        return Value(value.term, target)  # it may be wider
     is_better_known = isinstance(target, Symbol) or value.type.op == "class" or value.type.key in ("Int", "tuple")
     of = value.type if is_better_known and value.type is not types.UNKNOWN else target
     is_array = value.type.op == "array" and isinstance(value.place, Ref) and value.place.cell.is_local

@@ -96,7 +96,7 @@ def _marked(run: Machine, term: Term, effect: Effect) -> Term:
 def converted(run: Machine, value: Value, target: Term, span: Span, written: Span | None = None) -> Value:
     """A value as it is about to be converted, with a mark if that changes its width."""
     source, wanted, term = types.integer_of(value.type), types.integer_of(target), value.term
-    if not wanted or wanted.name == "bool" or not (source or isinstance(value.type, Symbol)):
+    if run.is_checking or not wanted or wanted.name == "bool" or not (source or isinstance(value.type, Symbol)):
         return value
     is_wide = source is not None and source.bits > 32
     if wanted.bits > 32 and not is_wide and is_marked(term):

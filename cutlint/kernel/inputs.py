@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 
-from cutlint.flow.effects import Effect, Invocation
+from cutlint.flow.effects import Effect
 from cutlint.flow.evaluator import Trace
 from cutlint.kernel.model import Model
 from cutlint.values import terms, witness
@@ -23,7 +23,7 @@ _RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
 
 def established(at: Effect, host: Trace) -> Term:
     """What holds at a place on the host: by tests, by checks, and by calls that are named like checks."""
-    earlier = [each for each in host.effects[: at.order] if isinstance(each, Invocation)]
+    earlier = [each for each in host.invocations if each.order < at.order]
     unseen = [each.site for each in earlier if not each.entered and each.site.is_statement]
     checks = [
         Symbol("unknown", each, f"{each.name}()", inputs=tuple(given.term for given in each.arguments))

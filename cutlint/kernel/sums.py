@@ -48,6 +48,8 @@ def addends(total: Term) -> list[Addend]:
         elif term.op == "*" and is_marked(term):
             sides = [(own, other) for own, other in (term.args, term.args[::-1]) if is_marked(own)]
             pending += [Addend(own, terms.apply("*", scale, other)) for own, other in reversed(sides)]
+        elif term.op in ("/", ">>") and is_marked(term.args[0]) and not degree(term.args[1]):
+            pending.append(Addend(term.args[0], scale))
         elif parts := _summed(term):
             pending += [Addend(each, scale) for each in reversed(parts)]
         else:

@@ -4,14 +4,19 @@ from collections.abc import Iterator
 
 from cutlint.api import Finding, Outcome, Rule, Source, Span
 from cutlint.flow.library import BLOCK
-from cutlint.kernel import sums
-from cutlint.kernel.magnitudes import Excess, Setting, is_a_total
+from cutlint.kernel import inputs, sums
+from cutlint.kernel.magnitudes import Excess, Setting, degree, is_a_total, plain
 from cutlint.kernel.sums import Run
 from cutlint.values import terms
+from cutlint.values.substitution import substitute
+from cutlint.values.terms import Term
 
 from ..verdicts import Verdict, each_site, worst
 from . import fixes
 from .lates import Sum, sums_of
+
+_LONGEST_EXTENT = 2**26
+_OF_THE_MACHINE = {"rank", "ranks", "world", "peer", "peers", "sm", "sms", "gpu", "gpus", "nodes"}
 
 
 class LateWidening(Rule):
@@ -41,10 +46,12 @@ class LateWidening(Rule):
     in the sum.
 
     **Reads names**: the whole words `stride` for a stride, `shape` and `problem` for a shape, and `smem`, `shmem`,
-    `tmem` and `shared` for memory on the chip; the allocations and copies of CUDA, C and PyTorch; `numel`.
+    `tmem` and `shared` for memory on the chip; `rank`, `world`, `peer`, `sm`, `gpu` and `nodes` for counts of the
+    hardware; the allocations and copies of CUDA, C and PyTorch; and `numel`.
 
     **Cannot see**: whether an inner term wraps beside an outer one that has 64 bits, or a count of rows that is scaled
-    after its widening, or a factor whose type is not known (all undecided); and limits that callers enforce.
+    after its widening, or a product with a count of the hardware or with a factor whose type is not known (all
+    undecided); and limits that callers enforce.
     """
 
     id = "late-widening"
@@ -79,6 +86,8 @@ class LateWidening(Rule):
         excess = setting.excess(late.multiplied.total, late.multiplied.limit)
         if excess is None or (late.degree < 2 and not _is_a_long_size(setting, excess)):
             return self.undecided(site, "no input was found that makes it wrap")
+        if late.degree > 1 and next(iter(excess.values.values()), 0) > _LONGEST_EXTENT:
+            return self.undecided(site, "its factors partly cancel, so it wraps only for an extent past 2^26")
         if setting.may_be_checked(late.multiplied.total, late.multiplied.limit):
             return self.undecided(site, "a check that is not followed may keep it in range")
         return self._report(total, site, excess)
@@ -111,9 +120,17 @@ def _doubt(total: Sum) -> str:
         return "the type of a factor is not known"
     if total.sink.fate == "unknown":
         return "it is not known what the widened value is used for"
+    if _counts_the_machine(late.multiplied.term):
+        return "a factor counts ranks or processors, so the product may stay small"
     if late.is_a_count_of_rows:
         return "it is scaled after it is widened, so it may be a count of rows that stays small"
     return "it may be an inner term, since the sum has a 64-bit one" if total.wide_degree >= max(late.degree, 2) else ""
+
+
+def _counts_the_machine(product: Term) -> bool:
+    """Whether fewer than two extents are left, once those that are named for the hardware are taken for 1."""
+    named = [each for each in product.symbols if inputs.words(each.name) & _OF_THE_MACHINE]
+    return bool(named) and degree(substitute(plain(product), dict.fromkeys(named, terms.ONE))) < 2
 
 
 def _is_a_long_size(setting: Setting, excess: Excess) -> bool:
