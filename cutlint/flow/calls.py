@@ -27,7 +27,7 @@ _LARGEST_AMBIGUOUS = 800  # bytes of a body that is run although another overloa
 _HARMLESS = re.compile(
     r"__\w+|atomic\w+|\w*printf|mem(?:cpy|set)|cuda[A-Z]\w+|curand\w*|make_\w+|warpgroup_\w+|prefetch\w*|print\w*|synclog\w+"
     r"|gemm|axpby|transform|for_each|swap|sincosf?|reset|clear|fill|get_(?:thread_)?slice|get_tma_tensor"
-    r"|(?:thread|block|cluster)_(?:rank|index)|num_(?:threads|blocks|clusters)"
+    r"|(?:block|cluster)_(?:rank|index)|num_(?:threads|blocks|clusters)"
 )
 _NEVER_RETURN = frozenset(["__trap", "abort", "exit", "terminate", "__builtin_unreachable", "__builtin_trap"])
 Prologue = Callable[[Scope], None]
@@ -200,7 +200,7 @@ def _as_passed(value: Value, call: Span, argument: Span) -> Value:
     if value.origin.passed or value.type.op in ("class", "pointer", "builtin", "array"):
         return value
     origin = value.origin._replace(passed=Passed(call, argument, value.term))
-    return Value(value.term, value.type, value.place, origin, value.items)
+    return Value(value.term, value.type, value.place, origin, value.items, load=value.load)
 
 
 def _pass_template_arguments(choice: Choice, site: CallSite) -> None:

@@ -26,6 +26,8 @@ CLUSTER_INDEX = {axis: Symbol("launch", ("in cluster", axis), f"%cluster_ctaid.{
 CLUSTER_SIZE = {axis: Symbol("launch", ("cluster", axis), f"%cluster_nctaid.{axis}", 1) for axis in "xyz"}
 RANK = Symbol("launch", ("in cluster", "rank"), "%cluster_ctarank", 0)
 RANK_SHIFT = 24  # an address in shared memory has its block's rank above this bit
+_ROW = apply("+", THREAD["y"], apply("*", THREAD["z"], BLOCK_SIZE["y"]))
+THREAD_RANK = apply("+", THREAD["x"], apply("*", _ROW, BLOCK_SIZE["x"]))
 LANE = apply("%", THREAD["x"], Const(WARP))
 IS_ELECTED = apply("==", LANE, terms.ZERO)  # which lane an election picks makes no difference to a barrier
 _WARP = apply("/", THREAD["x"], Const(WARP))

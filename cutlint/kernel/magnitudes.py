@@ -62,7 +62,7 @@ def is_a_total(term: Term) -> bool:
 
 def _degree_of_symbol(symbol: Symbol) -> int:
     if symbol.last:
-        return min(degree(symbol.last), 1)
+        return int(any(is_open(each) and each.origin != "iteration" for each in symbol.last.symbols))
     if not is_open(symbol) or symbol.origin == "build":
         return 0
     if symbol.origin == "launch":

@@ -23,7 +23,8 @@ from cutlint.kernel.topics import SYNCHRONISATION
 from cutlint.syntax.outline import Item
 from cutlint.syntax.source import Source, Span, remembered
 from cutlint.values import terms
-from cutlint.values.terms import FALSE, Term
+from cutlint.values.substitution import substitute
+from cutlint.values.terms import FALSE, Const, Term
 
 NeedsLaunch = Callable[[Effect], bool]
 _LEFT_OUT = "the kernel has more instances than are run"
@@ -345,8 +346,10 @@ def _case(trace: Trace, launched: Launched, own: dict[Term, Term], theirs: dict[
     if theirs and on_host(launch.guard) is FALSE:
         return None
     values = {**own, **dict(zip(trace.parameters, (each.term for each in launch.arguments), strict=False))}
+    tests = [each.args for each in launch.path.known if each.op == "==" and isinstance(each.args[1], Const)]
+    chosen = {value: number for value, number in tests if value.symbols}  # as by a `switch` over the block's size
     for sizes, given in ((library.GRID_SIZE, launch.grid), (library.BLOCK_SIZE, launch.block)):
-        values |= {sizes[axis]: terms.member(given.term, axis) for axis in "xyz"}
+        values |= {sizes[axis]: substitute(terms.member(given.term, axis), chosen) for axis in "xyz"}
     return Case(
         library.TypeBinding(theirs | {symbol: on_host(term) for symbol, term in values.items()}),
         launch,

@@ -28,7 +28,7 @@ _MAY_HAVE_BOUND = re.compile(
     + _MEMBER
     + rb"|[.>]\w++\s*(?:<=|>(?![>=]))\s*\w"
 )
-_GUARDS = re.compile(rb"\b(?:if|bool)\b[^;{]{1,200}?(?:[<>]|== ?-1)")
+_GUARDS = re.compile(rb"\b(?:if|bool)\b[^;{]{1,200}?(?:[<>]|== ?-1)|[<>][^;?]{1,80}\?")
 _DIVIDES = re.compile(rb"/|(?:\b|_)[dD]iv|[a-z]Div")
 _NAMED_GRID = re.compile(rb"<<<\s*(\w+)\s*,")
 _QUALIFIER = re.compile(rb"\b(?:\w++\s*+::\s*+)++\Z")

@@ -29,8 +29,8 @@ class NarrowOffset(Rule):
 
     **Proves** (`warning`): an offset is multiplied in 32 bits from a block's index or a loaded one, and some input that
     the checks and the launch allow makes it wrap. The finding gives the smallest, and there is one for each kernel and
-    buffer. Or the host converts a total of 64 bits to 32, with no check before: `numel()`, a product of extents, or a
-    running sum of sizes. `docs/sizes.md` says how the input is found.
+    buffer. Or a total of 64 bits is converted to 32 with no check before: such an offset, or on the host `numel()`, a
+    product of extents or a running sum of sizes. `docs/sizes.md` says how the input is found.
 
     Where `late-widening` reports the same line, this rule does not.
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from cutlint.api import Source, Span
+from cutlint.api import Effect, Source, Span
 from cutlint.flow import memory
 from cutlint.flow.library import BLOCK
 from cutlint.flow.widths import Cut, Offset, is_marked
@@ -68,10 +68,16 @@ def _grows(term: Term) -> bool:
 
 
 def cuts(run: Run, source: Source) -> list[Cut]:
-    """On the host, of totals. One extent is taken to fit."""
-    own = [each for each in run.trace.effects if isinstance(each, Cut) and each.span.source is source]
-    chosen = [each for each in own if each.target.bits == 32 and each.frame.depth == 0 and not run.is_device]
-    return [each for each in chosen if is_a_total(each.term) or is_a_running_sum(each.term)]
+    """Of totals: on the host all, and on the device those that become an offset. One extent is taken to fit."""
+    found = _in_offsets(run) if run.is_device else [each for each in run.trace.effects if not each.frame.depth]
+    own = [each for each in found if isinstance(each, Cut) and each.span.source is source and each.target.bits == 32]
+    return [each for each in own if is_a_total(each.term) or is_a_running_sum(each.term)]
+
+
+def _in_offsets(run: Run) -> list[Effect]:
+    counts = [each.count for each in run.trace.effects if isinstance(each, Offset) and not sums.is_on_chip(each)]
+    found = [each.key for each in terms.subterms(*counts) if isinstance(each.key, Cut)]
+    return [each for each in found if _grows(each.term) and degree(each.term) > 1]
 
 
 def is_a_running_sum(term: Term) -> bool:

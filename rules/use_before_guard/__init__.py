@@ -25,9 +25,9 @@ class UseBeforeGuard(Rule):
 
     **Proves** (`warning`): global or shared memory is read at an offset that grows with an index, through copies and
     constructors too, with no test of that index before. Afterwards the index is compared with a size that the host
-    gives, or a loaded index with 0, and either the thread leaves if it fails, or another access to the same element
-    has the test. If a launch is seen, the finding gives the smallest input at which some thread fails the test, and a
-    grid that is exact is left alone.
+    gives, or a loaded index with 0, and the thread leaves if it fails, or another access to the same element has the
+    test, or the test follows the read directly. If a launch is seen, the finding gives the smallest input at which some
+    thread fails the test, and a grid that is exact is left alone.
 
     **Assumes**: that the buffer is not padded.
 
@@ -53,7 +53,7 @@ class UseBeforeGuard(Rule):
         for trace in kernel.traces:
             for early in guards.early_loads(trace):
                 load = early.load.effect
-                site = sites.beside(load, [early.guard.first])
+                site = sites.beside(load, [early.guard.at])
                 if site.source is source:
                     cases = [each for each in kernel.cases if each.reaches(load)]
                     yield site, worst(self._judged(early, site, overruns.of(early, trace, each)) for each in cases[:8])

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from cutlint.api import Effect, Span
 from cutlint.flow import memory
-from cutlint.flow.effects import Access, Unknown
+from cutlint.flow.effects import Access, Operation, Unknown
 from cutlint.flow.evaluator import Trace
+from cutlint.flow.library import BLOCK
 from cutlint.flow.store import Step
 from cutlint.kernel import buffers
 from cutlint.kernel.magnitudes import has_an_index, plain
@@ -41,8 +42,9 @@ class Guard(NamedTuple):
     test: Term
     value: Term  # the index
     bound: Term | None
-    step: Step
-    first: Effect  # that comes after it
+    at: Effect  # the comparison, or the first effect after it
+    span: Span | None
+    ends_the_thread: bool = False
 
     @property
     def is_strict(self) -> bool:
@@ -51,10 +53,6 @@ class Guard(NamedTuple):
     @property
     def limit(self) -> str:
         return f"`{self.bound!r}`" if self.bound else "0"
-
-    @property
-    def span(self) -> Span | None:
-        return self.step.span
 
 
 class Early(NamedTuple):
@@ -71,8 +69,8 @@ def early_loads(trace: Trace) -> Iterator[Early]:
     guards = _guards(trace) if reaches else {}
     for load in (each for each in reaches if each.is_load) if guards else ():
         for guard in (guards[part] for part in _scaled(load.offset) if part in guards):
-            for each in (each for each in guard if each.first.order > load.effect.order):
-                yield from _early(load, each, reaches)
+            for each in (each for each in guard if each.at.order > load.effect.order):
+                yield from _early(load, each, reaches, trace)
 
 
 def _reaches(effect: Effect) -> Iterator[Reach]:
@@ -96,16 +94,28 @@ def _scaled(offset: Term) -> list[Term]:
 
 def _guards(trace: Trace) -> dict[Term, list[Guard]]:
     found: dict[Term, list[Guard]] = {}
+    for guard in (*_on_the_paths(trace), *_comparisons(trace)):
+        found.setdefault(guard.value, []).append(guard)
+    return found
+
+
+def _on_the_paths(trace: Trace) -> Iterator[Guard]:
     seen: set[Step] = set()
     for effect in trace.effects:
         step: Step | None = effect.path
         while step and step not in seen:
             seen.add(step)
             for test in terms.conjuncts(step.condition) if step.kind != "loop" else ():
-                for index, bound in _bounded(test):
-                    found.setdefault(index, []).append(Guard(test, index, bound, step, effect))
+                yield from (Guard(test, *each, effect, step.span, step.kind == "exit") for each in _bounded(test))
             step = step.parent
-    return found
+
+
+def _comparisons(trace: Trace) -> Iterator[Guard]:
+    """Those that only choose a value are on no effect's path."""
+    for each in trace.effects:
+        if isinstance(each, Operation) and each.op in ("<", ">"):
+            test = terms.apply(each.op, each.left, each.right)
+            yield from (Guard(test, value, bound, each, each.span) for value, bound in _bounded(test) if bound)
 
 
 def _bounded(test: Term) -> Iterator[tuple[Term, Term | None]]:
@@ -132,19 +142,33 @@ def _is_a_size(term: Term) -> bool:
     return bool(own) and all(witness.is_input(each) and not any(map(_is_loaded, each.wholes())) for each in own)
 
 
-def _early(load: Reach, guard: Guard, reaches: list[Reach]) -> Iterator[Early]:
+def _early(load: Reach, guard: Guard, reaches: list[Reach], trace: Trace) -> Iterator[Early]:
     known = [*load.effect.path.known, *terms.conjuncts(load.effect.checked)]
-    if guard.test in known or any(terms.negate(each) in guard.step.known for each in load.effect.path.known):
+    if guard.test in known or any(terms.negate(each) in guard.at.path.known for each in load.effect.path.known):
         return
     own = {each for each in guard.value.symbols if not witness.is_fixed(each) and each.high > 1}
     own -= guard.bound.symbols if guard.bound else set()
     tests = [each for each in known if not each.symbols.isdisjoint(own) and not _counts_trips(each, guard)]
     test, offset = _on_any_trip(guard.test), _on_any_trip(load.offset)
-    same = (each for each in reaches if each.buffer is load.buffer and _on_any_trip(each.offset) is offset)
-    guarded = next((each for each in same if test in map(_on_any_trip, each.effect.path.known)), None)
-    ends_the_thread = guard.step.kind == "exit" and not buffers.is_in("shared", load.address)
-    if guarded or ends_the_thread:
-        yield Early(load, guard, guarded, next(iter(tests), None))
+    same = [each for each in reaches if each.buffer is load.buffer and _on_any_trip(each.offset) is offset]
+    guarded = [each for each in same if test in map(_on_any_trip, each.effect.path.known)]
+    if any(not each.is_load and each not in guarded and each.effect.order < load.effect.order for each in same):
+        return  # the thread has filled that element itself
+    is_global = not buffers.is_in("shared", load.address)
+    if guarded or (is_global and (guard.ends_the_thread or _is_hoisted(load, guard, trace))):
+        yield Early(load, guard, next(iter(guarded), None), next(iter(tests), None))
+
+
+def _is_hoisted(load: Reach, guard: Guard, trace: Trace) -> bool:
+    """Whether nothing is done with the value before the test. One of the thread's index alone may only pick a role."""
+    if guard.bound is None or not any(e in BLOCK.values() or e.origin == "iteration" for e in guard.value.symbols):
+        return False
+    between = trace.effects[load.effect.order + 1 : guard.at.order]
+    others = guard.at.path.known - load.effect.path.known - {guard.test}
+    is_tested = any(load.buffer in terms.dependencies(each) for each in others)
+    return not is_tested and all(
+        isinstance(e, Operation) or (isinstance(e, Access) and not e.is_store) for e in between
+    )
 
 
 def _counts_trips(test: Term, guard: Guard) -> bool:

@@ -41,21 +41,38 @@ def _sync(scope: Any) -> Callable[[Machine, CallSite], Value | None]:
     return handle
 
 
+def _scope_of(group: Value) -> tuple[str, Term | None]:
+    """What one of cooperative groups' handles spans, and its size if it is a tile."""
+    names = f"{name_of(group.type)} {name_of(group.term)}".split()
+    if not {"thread_block", "this_thread_block"}.isdisjoint(names):
+        return "block", None
+    if not {"cluster_group", "this_cluster"}.isdisjoint(names):
+        return "cluster", None
+    tile = group.term.inputs[-1:] if isinstance(group.term, Symbol) and "tiled_partition" in names else ()
+    sizes = (each for each in (*tile, *group.type.args[:1]) if isinstance(each, Const) and each.value <= library.WARP)
+    return ("warp", size) if (size := next(sizes, None)) else ("", None)
+
+
 def _group_sync(run: Machine, site: CallSite) -> Value | None:
     """`group.sync()` and `sync(group)` of cooperative groups."""
     group = site.receiver or next(iter(site.arguments), None)
-    if group is None or site.candidates:
+    scope = _scope_of(group)[0] if group and not site.candidates else ""
+    return _sync(scope)(run, site) if scope else None
+
+
+def _thread_rank(run: Machine, site: CallSite) -> Value | None:
+    """In a group that is not known, it at least differs between threads."""
+    if site.candidates or site.receiver is None:
         return None
-    names = f"{name_of(group.type)} {name_of(group.term)}".split()
-    for scope, known in (
-        ("block", ("thread_block", "this_thread_block")),
-        ("cluster", ("cluster_group", "this_cluster")),
-    ):
-        if not set(known).isdisjoint(names):
-            return _sync(scope)(run, site)
-    tile = group.term.inputs[-1:] if isinstance(group.term, Symbol) and "tiled_partition" in names else ()
-    is_in_a_warp = any(isinstance(size, Const) and size.value <= library.WARP for size in (*tile, *group.type.args[:1]))
-    return _sync("warp")(run, site) if is_in_a_warp else None
+    scope, size = _scope_of(site.receiver)
+    if scope == "block" or size:
+        return Value(apply("%", library.THREAD_RANK, size) if size else library.THREAD_RANK, types.UNSIGNED)
+    return Value(run.opaque(site.receiver.term, f"{site.name}()", library.THREAD["x"]), types.UNSIGNED)
+
+
+def _tile_rank(run: Machine, site: CallSite) -> Value | None:
+    size = _scope_of(site.receiver)[1] if site.receiver and not site.candidates else None
+    return Value(apply("/", library.THREAD_RANK, size), types.UNSIGNED) if size else None
 
 
 def _barrier_intrinsic(run: Machine, site: CallSite) -> Value | None:
@@ -174,6 +191,8 @@ _FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"__syncthreads(?:_and|_or|_count)?": _sync("block"),
     r"cluster_sync|cluster_wait|__cluster_barrier_wait|barrier_cluster_wait": _sync("cluster"),
     r"sync": _group_sync,
+    r"thread_rank": _thread_rank,
+    r"meta_group_rank": _tile_rank,
     r"__barrier_sync(?:_count)?": _barrier_intrinsic,
     r"__(?:shfl(?:_up|_down|_xor)?|ballot|any|all|match_any|match_all|reduce_\w+)_sync|__syncwarp": _warp,
     r"fence_view_async_shared|tma_store_fence|fence_proxy_async(?!_global)\w*": _fence("async proxy"),
