@@ -26,6 +26,7 @@ from cutlint.values.terms import Const, Symbol, Term
 THIS = Symbol("member", "this", "this")
 MOST_REPETITIONS = 32  # of a switch macro's body; after that, only so as to take each case once
 _TINY = 200
+_MOST_HELPERS = 2  # one inside another, in a run of all of a file's host code
 _SMALL = 2500  # bytes of a host function that is entered for its value alone
 
 
@@ -36,7 +37,7 @@ _SMALL = 2500  # bytes of a host function that is entered for its value alone
 # "record" is "device", and keeps the value of each of the function's own expressions.
 # "subscripts" enters only small functions, and notes how far each subscript reaches.
 # "indices" enters the device functions that give a number.
-# "widths", "own widths" and "host widths" are "device", "indices" and "host" with the marks of `widths`.
+# "widths" is "device" with the marks of `widths`. "own widths" and "host widths" are "indices" with them.
 DeviceMode = Literal["device", "own device", "subscripts", "sync", "record", "indices", "widths", "own widths"]
 Mode = DeviceMode | Literal["host", "own host", "dispatch", "whole host", "host widths"]
 Assumed = Mapping[tuple[int, int], Term]  # values for some of them, in place of their own
@@ -163,6 +164,8 @@ class Evaluator(Machine):
         is_handed_code = any(
             each.term.op in ("function", "closure") for each in (*site.arguments, *(site.template or []))
         )
+        if self._mode == "host widths" and not is_handed_code:
+            return self.frame.depth < _MOST_HELPERS and not site.is_statement and _gives_a_number(function, site)
         return is_handed_code or (self._mode != "dispatch" and function.size < _SMALL)
 
     def scopes(self, bindings: Bindings) -> tuple[Scope, Scope]:

@@ -30,8 +30,13 @@ class _Counter(NamedTuple):
 def execute(run: Machine, loop: tree.Loop, scope: Scope) -> None:
     if loop.condition and isinstance(loop.condition, tree.Literal) and loop.condition.term is ZERO:
         _once(run, loop, scope)
-    elif not ((loop.is_arithmetic or run.frame.function.is_constexpr) and _unrolled(run, loop, scope)):
+    elif not (_may_unroll(run, loop) and _unrolled(run, loop, scope)):
         _summarised(run, loop, scope)
+
+
+def _may_unroll(run: Machine, loop: tree.Loop) -> bool:
+    """A run for widths meets all of a file's host code, whose loops may fill whole images."""
+    return run.frame.function.is_constexpr or (loop.is_arithmetic and not run.notes_widths)
 
 
 def _body(run: Machine, loop: tree.Loop, scope: Scope, *ending: str) -> list[tuple[str, Step]]:

@@ -18,10 +18,14 @@ MOST_FOLLOWED = 8  # elements of a local array
 
 def split(address: Term) -> tuple[Term, Term]:
     """The object that an address is in, and the offset into it."""
-    if address.op in ("+", "-"):
-        base, offset = split(address.args[0])
-        return base, apply(address.op, offset, address.args[1])
-    return address, ZERO
+    steps = []
+    while address.op in ("+", "-"):
+        steps.append(address)
+        address = address.args[0]
+    offset: Term = ZERO
+    for step in reversed(steps):
+        offset = apply(step.op, offset, step.args[1])
+    return address, offset
 
 
 def field_of(run: Machine, whole: Value, name: str) -> Value:

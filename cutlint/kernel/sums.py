@@ -19,7 +19,7 @@ from cutlint.values import terms
 from cutlint.values.substitution import Binding
 from cutlint.values.terms import MARKED, ONE, UNSET, WRAPS, Term
 
-_MULTIPLIES = re.compile(rb"[\w)\]>}]\s*(?:\*|<<)=?\s*[\w(]")
+_MULTIPLIES = re.compile(rb"(?<!char|void|onst|auto|turn)(?<=[\w)\]>}])\s*(?:\*=?\s*[\w(*]|<<\s*[\dk(])|numel|nbytes")
 _WIDE = re.compile(rb"64|size|long|Long|ptrdiff|index_t|[sS]tride|[aA]lloc|numel")
 _MOST_CASES = 4
 _MOST_ADDENDS = 64
@@ -135,8 +135,9 @@ def runs_of(source: Source) -> list[Run]:
     """The file's functions that multiply or cut sizes. Kernels and launches are looked for only where that matters."""
     model = model_of(source)
     items = [each for each in source.outline.everything() if each.is_function and not each.inner]
+    items = [each for each in items if _has(_MULTIPLIES, source, each)]
     on_host = [each for each in items if not search.is_device_code(source, each)]
-    on_device = [each for each in items if search.is_device_code(source, each) and _has(_MULTIPLIES, source, each)]
+    on_device = [each for each in items if search.is_device_code(source, each)]
     sizing = [e for e in on_host if _has(_WIDE, source, e, e.start) or search.has_words(source, e, launches.WORDS)]
     found = [Run(model.trace(each, "host widths"), [], False) for each in model.functions(sizing)]
     alone = [Run(model.trace(each, "own widths"), [], True) for each in model.functions(on_device)]

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from cutlint.api import Finding, Outcome, Rule, Source, Span
@@ -16,7 +17,7 @@ from . import fixes
 from .lates import Sum, sums_of
 
 _LONGEST_EXTENT = 2**26
-_OF_THE_MACHINE = {"rank", "ranks", "world", "peer", "peers", "sm", "sms", "gpu", "gpus", "nodes"}
+_OF_THE_MACHINE = re.compile(r"(?:n|my)?(?:rank|peer|sm|gpu|dev)s?|world|nodes")
 
 
 class LateWidening(Rule):
@@ -46,8 +47,8 @@ class LateWidening(Rule):
     in the sum.
 
     **Reads names**: the whole words `stride` for a stride, `shape` and `problem` for a shape, and `smem`, `shmem`,
-    `tmem` and `shared` for memory on the chip; `rank`, `world`, `peer`, `sm`, `gpu` and `nodes` for counts of the
-    hardware; the allocations and copies of CUDA, C and PyTorch; and `numel`.
+    `tmem` and `shared` for memory on the chip; `rank`, `world`, `peer`, `sm`, `gpu`, `dev` and `nodes` for counts
+    of the hardware; the allocations and copies of CUDA, C and PyTorch; and `numel`.
 
     **Cannot see**: whether an inner term wraps beside an outer one that has 64 bits, or a count of rows that is scaled
     after its widening, or a product with a count of the hardware or with a factor whose type is not known (all
@@ -129,7 +130,7 @@ def _doubt(total: Sum) -> str:
 
 def _counts_the_machine(product: Term) -> bool:
     """Whether fewer than two extents are left, once those that are named for the hardware are taken for 1."""
-    named = [each for each in product.symbols if inputs.words(each.name) & _OF_THE_MACHINE]
+    named = [each for each in product.symbols if any(map(_OF_THE_MACHINE.fullmatch, inputs.words(each.name)))]
     return bool(named) and degree(substitute(plain(product), dict.fromkeys(named, terms.ONE))) < 2
 
 
