@@ -8,7 +8,7 @@ from cutlint.kernel import inputs
 from cutlint.kernel.effects import Launch, Operand, OptIn
 from cutlint.kernel.magnitudes import Excess
 from cutlint.values import ranges, terms, witness
-from cutlint.values.terms import FALSE, ZERO, Const, Term
+from cutlint.values.terms import FALSE, TRUE, ZERO, Const, Term
 
 from .breaches import Attempt, Breach, Doubt, Judgement
 
@@ -26,9 +26,16 @@ def judge(attempt: Attempt) -> Iterator[Judgement]:
     own = [each for each in made if _may_be_the_same(attempt, each.kernel)]
     if not own:
         yield _with_no_opt_in(attempt, given, made)
-        return
-    yield _past_the_opt_in(attempt, given, own[-1]) if len(own) == 1 else None
-    yield _below_the_opt_in(attempt, given, own[-1]) if len(own) == 1 else None
+    elif len(own) == 1 or _condition(attempt, own[-1]) is TRUE:
+        yield _with_an_opt_in(attempt, given, own[-1])
+    else:
+        yield Doubt("it is not known which of several opt-ins holds")
+
+
+def _with_an_opt_in(attempt: Attempt, given: Operand, opt_in: OptIn) -> Judgement:
+    found = _below_the_opt_in(attempt, given, opt_in) or _past_the_opt_in(attempt, given, opt_in)
+    is_sure = attempt.setting.bound(opt_in.kernel) is attempt.setting.bound(attempt.launch.named)
+    return Doubt("the opt-in may be for another instance") if isinstance(found, Breach) and not is_sure else found
 
 
 def _condition(attempt: Attempt, opt_in: OptIn) -> Term:
