@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from cutlint.api import Effect, Outcome, Rule, Source
 from cutlint.flow.effects import Access
@@ -75,6 +76,8 @@ def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:
     if _parts_lanes(role, case) or (needs_the_shape and case.block.source != "launch"):
         return Doubt(operation, "it is not known which lanes come")
     masks = {thread: (column[thread] or 0) & _ALL for thread in threads.members(role.threads)}
+    if role.doubts and not _are_alike(masks):
+        return Doubt(operation, "it is not known which warps come")
     if case.block.source != "launch":  # only the first warp that comes is sure to exist
         masks = {thread: own for thread, own in masks.items() if thread // WARP == min(masks) // WARP}
     if strays := [thread for thread, own in masks.items() if not own >> thread % WARP & 1]:
@@ -88,6 +91,12 @@ def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:
 def _parts_lanes(role: Role, case: Case) -> bool:
     """Whether a test that is not known may let only some lanes of a warp pass."""
     return not all(threads.is_the_same_in_a_warp(each, case.block) for each in role.doubts)
+
+
+def _are_alike(masks: dict[int, int]) -> bool:
+    """Whether all warps come with the same lanes and masks, so that it does not matter which of them does."""
+    warps = groupby(masks.items(), key=lambda each: each[0] // WARP)
+    return len({tuple((thread % WARP, mask) for thread, mask in own) for _, own in warps}) < 2
 
 
 def _union(masks: Iterator[int]) -> int:
