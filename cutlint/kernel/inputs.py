@@ -10,7 +10,7 @@ from cutlint.flow.evaluator import Trace
 from cutlint.kernel.model import Model
 from cutlint.values import terms, witness
 from cutlint.values.substitution import Binding
-from cutlint.values.terms import Const, Symbol, Term
+from cutlint.values.terms import Symbol, Term
 from cutlint.values.witness import Inputs
 
 Search = Callable[[Term, Term], bool | None]  # whether a claim has a witness under some conditions
@@ -41,12 +41,6 @@ def is_about_the_build(test: Term) -> bool:
 def _is_a_status(test: Term) -> bool:
     """A call of CUDA's runtime that has succeeded says nothing about the inputs."""
     return any(_RUNTIME.match(each.name) for each in test.symbols)
-
-
-def held_by_types(host: Trace, bind: Binding) -> list[Term]:
-    """What the host keeps in 32 bits is no larger than that. If it were, the fault would lie there."""
-    narrow = {term: integer for term, integer in host.integers.items() if integer.bits <= 32}
-    return [terms.apply("<=", bind(term), Const(int(integer.values.high))) for term, integer in narrow.items()]
 
 
 def is_size(symbol: Symbol) -> bool:

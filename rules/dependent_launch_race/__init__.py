@@ -63,10 +63,6 @@ class DependentLaunchRace(Rule):
         return races.outcomes(self, source, topic, partial(_judge, source)) if topic else iter(())
 
 
-def _is_wait(effect: Effect) -> bool:
-    return isinstance(effect, GridWait)
-
-
 def _may_wait(effect: Effect) -> bool:
     return signals.may_hide(effect, GRID_WAITS) and not inputs.is_a_load(effect)
 
