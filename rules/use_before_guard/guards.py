@@ -160,12 +160,12 @@ def _early(load: Reach, guard: Guard, reaches: list[Reach], trace: Trace) -> Ite
 
 
 def _is_hoisted(load: Reach, guard: Guard, trace: Trace) -> bool:
-    """Whether nothing is done with the value before the test. One of the thread's index alone may only pick a role."""
+    """Whether the test comes directly after the load. One of the thread's index alone may only pick a role."""
     if guard.bound is None or not any(e in BLOCK.values() or e.origin == "iteration" for e in guard.value.symbols):
         return False
     between = trace.effects[load.effect.order + 1 : guard.at.order]
-    others = guard.at.path.known - load.effect.path.known - {guard.test}
-    is_tested = any(load.buffer in terms.dependencies(each) for each in others)
+    steps = set(guard.at.path.steps()) - set(load.effect.path.steps())
+    is_tested = any(each.kind == "exit" or load.buffer in terms.dependencies(each.condition) for each in steps)
     return not is_tested and all(
         isinstance(e, Operation) or (isinstance(e, Access) and not e.is_store) for e in between
     )
