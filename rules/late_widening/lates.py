@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from cutlint.flow.widths import Widening
 from cutlint.kernel import sums
@@ -12,7 +12,7 @@ from cutlint.kernel.sums import Addend, Multiplied, Run
 from cutlint.values import terms
 from cutlint.values.terms import Term
 
-from .sinks import Sink, sinks
+from .sinks import Fate, Sink, sinks
 
 
 class Late(NamedTuple):
@@ -48,13 +48,11 @@ class Sum(NamedTuple):
 def sums_of(run: Run) -> Iterator[Sum]:
     """Each late product once, in the largest sum that needs it. A cast says by itself that 64 bits are wanted."""
     found = sorted(map(_sum, sinks(run)), key=lambda each: -len(each.lates))
-    needed, small, unknown = (
-        [each for each in found if each.sink.fate == fate] for fate in ("needs", "small", "unknown")
-    )
+    needed, small, unknown, held = ([each for each in found if each.sink.fate == fate] for fate in get_args(Fate))
     casts = (each for each in run.trace.effects if isinstance(each, Widening) and each.written)
     alone = [_sum(Sink(each.marked, "unknown")) for each in casts]
     done: set[Term] = set()
-    for total in (*needed, *small, *map(_casts_in, (*unknown, *alone)), *unknown):
+    for total in (*needed, *small, *map(_casts_in, (*unknown, *held, *alone)), *unknown):
         if lates := [each for each in total.lates if each.multiplied.term not in done]:
             done.update(each.multiplied.term for each in lates)
             yield total._replace(lates=lates)

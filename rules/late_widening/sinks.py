@@ -12,8 +12,8 @@ from cutlint.kernel.effects import Launch, OptIn
 from cutlint.kernel.sums import Run
 from cutlint.values.terms import Term
 
-# What becomes of a value: it "needs" 64 bits, it is "small", or that is "unknown".
-Fate = Literal["needs", "small", "unknown"]
+# What becomes of a value: it "needs" 64 bits, it is "small", that is "unknown", or it is only "held".
+Fate = Literal["needs", "small", "unknown", "held"]
 _ON_CHIP = {"smem", "shmem", "shared", "tmem"}
 
 
@@ -51,8 +51,8 @@ def _used(use: Use) -> Iterator[Sink]:
         yield Sink(use.term, "needs", "a size")
     elif use.role == "stride" or (use.role != "argument" and inputs.words(use.name) & {"stride", "strides"}):
         yield Sink(use.term, "needs", "a stride")
-    elif use.role != "variable":
-        yield Sink(use.term, "unknown")
+    else:
+        yield Sink(use.term, "held" if use.role == "variable" else "unknown")
 
 
 def _is_on_chip(name: str) -> bool:
