@@ -1,4 +1,4 @@
-"""What is known of a launch's inputs: the host's checks, their types, and what its callers pass."""
+"""What is known of a launch's inputs: the host's checks, and what its callers pass."""
 
 from __future__ import annotations
 

@@ -88,7 +88,7 @@ class Model:
         """The kernels that run some of the file's functions, then those of the functions that none of them reaches."""
         found = [*deep.instances(self.source, items, mode, _instances_of)] if items else []
         found += self._kernels(items, mode, needs_launch) if items else []
-        return [*found, *self.unreached([each for each in items if not self._launches_only(each)], found, mode)]
+        return [*found, *self._unreached([each for each in items if not self._launches_only(each)], found, mode)]
 
     def attributes(self, launched: Launched) -> dict[str, list[Term]]:
         """The arguments of a launched kernel's `__launch_bounds__` and its kin. The kernel is not run."""
@@ -152,7 +152,7 @@ class Model:
             found = [each for each in _instances_of(self.implied_launches, mode) if _runs(each, items)]
         return [each for each in found if any(entered.span.source is self.source for entered in each.traces[0].entered)]
 
-    def unreached(self, items: list[Item], found: list[Instance], mode: Mode) -> Iterator[Instance]:
+    def _unreached(self, items: list[Item], found: list[Instance], mode: Mode) -> Iterator[Instance]:
         """Callers go first, so that a helper is run by itself only if nothing in the file calls it."""
         source = self.source
         entered = {function.item for instance in found for function in instance.traces[0].entered}

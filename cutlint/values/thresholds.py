@@ -19,7 +19,8 @@ def first_past(amount: Term, limit: Term, given: Term, inputs: Sequence[Symbol],
 
     That one comes first in the result. With a smaller value for it, the limit is not passed.
     """
-    past, numbers = terms.apply(">", amount, limit), counted(terms.apply(">", amount, limit))
+    past = terms.apply(">", amount, limit)
+    numbers = counted(past)
     conditions = [each for each in terms.conjuncts(given) if not each.symbols.isdisjoint(inputs)]
     sizes = [each for each in inputs if each in numbers and each.high > 1]
     usuals = _USUAL if len(sizes) < 3 else sorted(_USUAL, key=lambda each: each != 128)
