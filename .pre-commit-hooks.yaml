@@ -1,7 +1,9 @@
 - id: cutlint
   name: cutlint
   description: Find hangs and silent corruption in C++/CUDA code that uses CUTLASS
-  entry: cutlint --force-exclude --with-includers
+  entry: cutlint --hook
   language: python
-  files: \.(cu|cuh|h|hh|hpp|inl|cc|cpp|cxx)$
+  # cutlint chooses among all that a commit has: a configuration can add sources, and a submodule is a folder.
+  types: []
+  types_or: [file, directory]
   require_serial: true

@@ -30,6 +30,8 @@ runs:
       uses: actions/setup-python@v6 # zizmor: ignore[unpinned-uses] GitHub's own action, by its major tag
       with:
         python-version: "3.12"
+        # The job's later steps keep their own Python. But setup-python then leaves LD_LIBRARY_PATH alone too, and outside
+        # the hosted runners' tool cache its Python finds libpython by nothing else. So the steps below set it themselves.
         update-environment: false
 
     - id: install
@@ -40,6 +42,7 @@ runs:
       run: |
         # Nothing may be imported from the linted repository. -I does not reach the build that pip starts.
         unset PYTHONPATH
+        export LD_LIBRARY_PATH=${BASE_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
         cd "$RUNNER_TEMP"
         venv=$(mktemp -d "$RUNNER_TEMP/cutlint-venv.XXXXXX")
         "$BASE_PYTHON" -I -m venv "$venv"
@@ -50,10 +53,12 @@ runs:
       name: Lint
       shell: bash
       env:
+        BASE_PYTHON: ${{ steps.python.outputs.python-path }}
         CUTLINT_PYTHON: ${{ steps.install.outputs.python }}
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_ARGUMENTS: ${{ inputs.arguments }}
       run: |
+        export LD_LIBRARY_PATH=${BASE_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
         sarif=$(mktemp -d "$RUNNER_TEMP/cutlint-report.XXXXXX")/cutlint.sarif
         command=("$CUTLINT_PYTHON" -I -m cutlint)
         while read -r argument; do
@@ -65,7 +70,7 @@ runs:
         done <<< "$INPUT_PATHS"
 
         status=0
-        "${command[@]}" --statistics --format sarif --output "$sarif" || status=$?
+        "${command[@]}" --statistics --format sarif --output "$sarif" --tee || status=$?
         if [[ -s $sarif ]]; then echo "sarif-file=$sarif" >> "$GITHUB_OUTPUT"; fi
         if [[ ! -s $sarif || $status -gt 2 ]]; then status=2; fi
         echo "status=$status" >> "$GITHUB_OUTPUT"
@@ -86,6 +91,6 @@ runs:
       run: |
         case $STATUS in
           0) ;;
-          1) echo "::error::cutlint has findings: see code scanning, or run cutlint locally"; exit 1 ;;
+          1) echo "::error::cutlint has findings: see the log of its Lint step"; exit 1 ;;
           *) echo "::error::cutlint could not lint everything: see its messages above"; exit 2 ;;
         esac

@@ -16,13 +16,14 @@ _Path = str | os.PathLike[str]
 
 def lint(paths: _Path | Iterable[_Path], select: Iterable[str] | None = None) -> list[Finding]:
     """The findings that `cutlint PATH...` would report, under the project's configuration."""
-    from cutlint.run import configuration, pipeline
+    from cutlint.run.pipeline import Run
+    from cutlint.run.selection import Selection
+    from cutlint.run.settings import Settings
 
     named = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not named:
         return []
-    settings = configuration.load(named).overridden(select=None if select is None else tuple(select))
-    result = pipeline.lint(named, settings)
+    result = Run(named, Selection(Settings(select=None if select is None else tuple(select)))).lint()
     if result.trouble:
         raise IncompleteError("; ".join(f"{each.path}: {each.message}" for each in result.trouble), result.findings)
     return result.findings

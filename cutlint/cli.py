@@ -3,91 +3,23 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from typing import NoReturn
+from contextlib import contextmanager, suppress
 
-from cutlint import __version__
+from cutlint import files, flags
 from cutlint.errors import UsageError
-from cutlint.files import write_atomically
-from cutlint.findings import Result
-from cutlint.project.compile_commands import define
-from cutlint.report import FORMATS, Report, barrier_map, render, text
-from cutlint.run import baseline, configuration, engine, fixes, pipeline, registry
+from cutlint.findings import Result, Trouble
+from cutlint.project import links
+from cutlint.project.layout import CONFIGURATIONS
+from cutlint.report import Report, barrier_map, render, text
+from cutlint.run import engine, fixes, registry
 from cutlint.run.mapper import Mapper
-from cutlint.run.settings import Settings
+from cutlint.run.pipeline import Run
+from cutlint.run.selection import Selection
 
 CLEAN, FINDINGS, TROUBLE = 0, 1, 2
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message} (see cutlint --help)")
-
-
-def _ids(listed: str) -> list[str]:
-    return [part.strip() for part in listed.split(",") if part.strip()]
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a positive number, not '{text}'")
-    return int(text)
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="cutlint",
-        description="Find hangs and silent corruption in C++/CUDA code that uses CUTLASS.",
-        epilog="Exit status: 0 clean, 1 findings, 2 trouble.",
-        allow_abbrev=False,
-    )
-    add = parser.add_argument
-    add("paths", nargs="*", metavar="PATH", help="files and folders to lint (default: .)")
-    add("--version", action="version", version=f"cutlint {__version__}")
-
-    add = parser.add_argument_group("rules").add_argument
-    add("--select", type=_ids, action="extend", metavar="IDS", help="run only these rules (comma-separated)")
-    add("--ignore", type=_ids, action="extend", metavar="IDS", help="do not run these rules")
-    add("--list-rules", action="store_true", help="list the installed rules")
-    add("--explain", metavar="RULE", help="print a rule's page")
-
-    add = parser.add_argument_group("files").add_argument
-    add("--since", metavar="REF", help="lint only what differs from this commit, and what includes that")
-    add("--with-includers", action="store_true", help="also lint the files that include a named header")
-    add("--force-exclude", action="store_true", help="leave out excluded and vendored files even if they are named")
-
-    add = parser.add_argument_group("baseline and fixes").add_argument
-    add("--baseline", metavar="FILE", help="leave out the findings recorded here")
-    add("--write-baseline", metavar="FILE", help="record the findings here, and exit 0")
-    add("--fix", action="store_true", help="apply the safe fixes")
-    add("--diff", action="store_true", help="print the fixes as a patch, and change nothing")
-    add("--unsafe-fixes", action="store_true", help="with --fix or --diff: also the fixes that change behaviour")
-
-    add = parser.add_argument_group("build").add_argument
-    add("--cutlass", metavar="DIR", help="the CUTLASS in use (default: the project's own, else $CUTLASS_PATH)")
-    add("-I", dest="include_paths", action="append", default=[], metavar="DIR", help="also look for includes here")
-    add("-D", dest="defines", type=define, action="append", default=[], metavar="NAME[=VALUE]", help="define a macro")
-    add("-p", dest="database", metavar="DIR", help="take includes and macros from DIR/compile_commands.json")
-    add("--deep", action="store_true", help="judge libclang's real instantiations (slow)")
-
-    add = parser.add_argument_group("speed").add_argument
-    add("--jobs", type=_positive, metavar="N", help="worker processes (default: the cores available)")
-    add("--no-cache", action="store_true", help="neither use nor store earlier results")
-
-    add = parser.add_argument_group("output").add_argument
-    add("--format", choices=FORMATS, default="text", help="default: text")
-    add("--barriers", action="store_true", help="do not lint: map each kernel's barriers (text or json)")
-    add("--output", metavar="FILE", help="write the report to a file")
-    add("--verbose", action="store_true", help="list the undecided sites, with reasons")
-    add("--statistics", action="store_true", help="print each rule's counts to stderr")
-    add("--strict", action="store_true", help="exit 1 on undecided sites too")
-    add("--exit-zero", action="store_true", help="exit 0 even with findings; trouble still gives 2")
-    return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -95,17 +27,30 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = _run(_parser().parse_intermixed_args(arguments))
+        status = _run(flags.parsed(arguments))
         sys.stdout.flush()
     except UsageError as error:
-        print(f"cutlint: {text.printable(str(error))}", file=sys.stderr)
-        return TROUBLE
+        return _give_up(str(error))
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
-        return TROUBLE
+        return _give_up("")
+    except OSError as error:
+        return _give_up(f"{error.filename or 'input or output'}: {error.strerror}")
+    except Exception as error:  # Python's own status would be 1, which means findings
+        return _give_up(f"crashed: {error!r}")
     return status
+
+
+def _give_up(message: str) -> int:
+    with suppress(OSError):
+        sys.stderr.write(message and f"cutlint: {text.printable(message)}\n")
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python complains again as it exits
+    return TROUBLE
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -115,56 +60,81 @@ def _run(options: argparse.Namespace) -> int:
     if options.list_rules:
         print(text.rule_list([registry.load(rule_id) for rule_id in registry.installed()]))
         return CLEAN
-    paths = options.paths or ["."]
-    settings = _settings(options, paths)
+    settings = flags.settings_of(options)
+    name = options.stdin_filename
+    texts = {os.path.realpath(name): sys.stdin.buffer.read()} if name else {}
+    uses_baseline = not options.write_baseline and not options.barriers
+    run = Run([name] if name else options.paths or ["."], Selection(settings, texts), uses_baseline)
+    _check_destinations(run, options)
     if options.barriers:
-        return _map_barriers(paths, settings, options)
+        return _map_barriers(run, options)
+    return _lint(run, options)
+
+
+def _lint(run: Run, options: argparse.Namespace) -> int:
+    is_fixing = options.fix and not options.diff
     with _progress_bar() as progress:
-        run = partial(pipeline.lint, paths, settings, progress)
-        result = pipeline.fix(run, options.unsafe_fixes) if options.fix and not options.diff else run()
+        result = fixes.fix(run, options.unsafe_fixes, progress) if is_fixing else run.lint(progress)
+    patch = _patch(run, result, options) if options.diff else None
     _print_trouble(result)
-    rules = registry.selected(settings.select, settings.ignore)
-    colour = not options.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    report = Report(result, rules, pipeline.root_of(paths), options.verbose or options.strict, colour)
     if options.write_baseline:
-        baseline.write(options.write_baseline, result, report.root, [rule.id for rule in rules])
+        run.write_baseline(options.write_baseline, result)
         print(f"{text.counted(len(result.findings), 'finding')} recorded in {text.printable(options.write_baseline)}")
         return TROUBLE if result.trouble else CLEAN
-    _write(_patch(report, options) if options.diff else render(options.format, report), options.output)
+    destination = options.output
+    if is_fixing and options.stdin_filename:  # standard output takes the fixed text
+        _write(b"".join(run.selection.texts.values()), None)
+        destination = destination or "/dev/stderr"
+    colour = not destination and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    report = Report(result, run.rules, run.root, options.verbose or options.strict, colour)
+    _write(render(options.format, report) if patch is None else patch, destination)
+    if options.tee and options.output:
+        sys.stdout.write(text.render(report))
     if options.statistics:
         sys.stderr.write(text.statistics(report))
     return _status(result, options)
 
 
-def _map_barriers(paths: list[str], settings: Settings, options: argparse.Namespace) -> int:
-    if options.format not in ("text", "json"):
-        raise UsageError(f"--barriers has no format {options.format}: use text or json")
-    for flag in ("fix", "diff", "write_baseline", "since", "with_includers"):
-        if getattr(options, flag):
-            raise UsageError(f"--barriers cannot be used with --{flag.replace('_', '-')}")
+def _check_destinations(run: Run, options: argparse.Namespace) -> None:
+    """Refuse, before any work is done, to write over what the run reads or to where a project's link points."""
+    for path in filter(None, (options.output, options.write_baseline)):
+        if files.descriptor(path) is not None:
+            continue
+        target = os.path.realpath(path)
+        if link := links.way_out(path, run.root):
+            raise UsageError(
+                f"{path}: not written: {text.shown(link)} is a symbolic link that leads out of the project"
+            )
+        if not os.path.isdir(os.path.dirname(target)):
+            raise UsageError(f"{path}: cannot be written: no such folder")
+        if os.path.isfile(target) and (kind := _input_kind(target, run, path == options.write_baseline)):
+            raise UsageError(f"{path}: not written: it is a {kind}")
+
+
+def _input_kind(path: str, run: Run, is_for_baseline: bool) -> str:
+    if run.selection.configurations.is_source(path) or any(job.path == path for job in run.jobs):
+        return "source file"
+    if os.path.basename(path) in CONFIGURATIONS:
+        return "configuration file"
+    baselines = {os.path.realpath(each.baseline) for each in run.rules_of if each.baseline}
+    return "baseline" if path in baselines and not is_for_baseline else ""
+
+
+def _map_barriers(run: Run, options: argparse.Namespace) -> int:
     mapper = Mapper()
     with _progress_bar() as progress:
-        result = engine.run(engine.plan(paths, settings), [mapper], progress)
+        result = engine.run(run.jobs, [mapper], progress)
     result.trouble += dict.fromkeys(mapper.refused)
+    result.notes += run.selection.notes
     _print_trouble(result)
     draw = barrier_map.as_json if options.format == "json" else barrier_map.as_text
-    _write(draw(mapper.maps, Report(result, [], pipeline.root_of(paths))), options.output)
+    _write(draw(mapper.maps, Report(result, [], run.root)), options.output)
     return TROUBLE if result.trouble else CLEAN
 
 
 def _print_trouble(result: Result) -> None:
-    for trouble in result.trouble:
-        print(text.printable(f"cutlint: {text.shown(trouble.path)}: {trouble.message}"), file=sys.stderr)
-
-
-def _settings(options: argparse.Namespace, paths: list[str]) -> Settings:
-    lists = {name: getattr(options, name) for name in ("select", "ignore", "include_paths", "defines")}
-    plain = ("baseline", "cutlass", "database", "deep", "force_exclude", "with_includers", "since", "jobs", "no_cache")
-    settings = configuration.load(paths).overridden(
-        **{name: None if given is None else tuple(given) for name, given in lists.items()},
-        **{name: getattr(options, name) for name in plain},
-    )
-    return dataclasses.replace(settings, baseline=None) if options.write_baseline else settings
+    for each in (*result.notes, *result.trouble):
+        print(text.printable(f"cutlint: {text.shown(each.path)}: {each.message}"), file=sys.stderr)
 
 
 @contextmanager
@@ -183,10 +153,12 @@ def _progress_bar() -> Iterator[engine.Progress | None]:
         yield advance
 
 
-def _patch(report: Report, options: argparse.Namespace) -> bytes:
-    changes = list(fixes.changes(report.result.findings, options.unsafe_fixes))
+def _patch(run: Run, result: Result, options: argparse.Namespace) -> bytes:
+    refused: dict[str, Trouble] = {}
+    changes = list(fixes.changes(run, result, options.unsafe_fixes, refused))
+    result.trouble += refused.values()
     if not changes:
-        print(text.summary(report.result, is_listed=False), file=sys.stderr)
+        print(text.summary(result, is_listed=False), file=sys.stderr)
     patch = b"".join(change.diff(os.fsencode(text.shown(change.path))) for change in changes)
     if options.output or not sys.stdout.isatty():
         return patch
@@ -195,9 +167,7 @@ def _patch(report: Report, options: argparse.Namespace) -> bytes:
 
 def _write(rendered: str | bytes, output: str | None) -> None:
     if output is not None:
-        write_atomically(
-            output, rendered if isinstance(rendered, bytes) else rendered.encode(errors="backslashreplace")
-        )
+        files.write(output, rendered if isinstance(rendered, bytes) else rendered.encode(errors="backslashreplace"))
     elif isinstance(rendered, bytes):
         sys.stdout.buffer.write(rendered)
     else:

@@ -91,7 +91,7 @@ class Undecided:
 
 @dataclass(frozen=True, order=True)
 class Trouble:
-    """A file that was not linted, or not by every rule."""
+    """What went wrong with a file, or what the user should know about a path."""
 
     path: str
     message: str
@@ -105,9 +105,11 @@ class Result:
     findings: list[Finding] = field(default_factory=list)
     undecided: list[Undecided] = field(default_factory=list)
     trouble: list[Trouble] = field(default_factory=list)
+    notes: list[Trouble] = field(default_factory=list)  # they change no exit status
     clean: Counter[str] = field(default_factory=Counter)
     suppressed: int = 0  # findings left out by comments
     known: int = 0  # by the baseline
+    stale: int = 0  # entries of the baseline that match nothing
     fixed: int = 0
     read_includers: bool = False  # it may depend on the files that include this one
 
@@ -121,9 +123,11 @@ class Result:
         self.findings += other.findings
         self.undecided += other.undecided
         self.trouble += other.trouble
+        self.notes += other.notes
         self.clean += other.clean
 
     def sort(self) -> None:
         self.findings.sort(key=lambda finding: (finding.location, finding.rule, finding.message))
         self.undecided.sort(key=lambda site: (site.location, site.rule, site.reason))
         self.trouble.sort()
+        self.notes.sort()

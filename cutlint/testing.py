@@ -14,6 +14,7 @@ from pathlib import Path
 
 from cutlint.api import Clean, Outcome, Rule, Source
 from cutlint.run import engine, registry
+from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
 
 __all__ = ["check_fixture"]
@@ -27,7 +28,9 @@ def check_fixture(path: str | os.PathLike[str], rule_id: str, *, strict: bool = 
     With `strict`, so must its undecided sites be.
     """
     clean: set[int] = set()
-    result = engine.run(engine.plan([os.fspath(path)], Settings()), [_noting_clean(registry.load(rule_id), clean)])
+    result = engine.run(
+        plan([os.fspath(path)], Settings(isolated=True)), [_noting_clean(registry.load(rule_id), clean)]
+    )
     found: list[tuple[int, str, str]] = [(each.location.line, each.level, each.message) for each in result.findings]
     found += [(each.location.line, "undecided", each.reason) for each in result.undecided]
     reported = {line for line, _, _ in found}

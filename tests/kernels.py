@@ -14,7 +14,9 @@ import pytest
 import wheels
 from samples import FIXTURES
 
-from cutlint.run import engine, pipeline, registry
+from cutlint.run import engine, fixes, registry
+from cutlint.run.pipeline import Run
+from cutlint.run.selection import Selection, plan
 from cutlint.run.settings import Settings
 
 RUN_SECONDS = 60
@@ -105,13 +107,13 @@ def cutlass_for(case, scratch):
         assert count, f"{case.id}: nothing matches {pattern}"
     header.write_text(text)
     if case.fix:
-        pipeline.fix(lambda: pipeline.lint([str(header)], Settings(select=(case.rule,))), allow_unsafe=True)
+        fixes.fix(Run([str(header)], Selection(Settings(select=(case.rule,)))), allow_unsafe=True)
     return copy
 
 
 def lint(case, cutlass):
     path = cutlass / "include" / case.header if case.header else case.path
-    result = engine.run(engine.plan([str(path)], Settings(cutlass=str(cutlass))), [registry.load(case.rule)])
+    result = engine.run(plan([str(path)], Settings(cutlass=str(cutlass))), [registry.load(case.rule)])
     assert result.trouble == []
     return result.findings
 

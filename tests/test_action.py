@@ -96,6 +96,23 @@ def test_findings_are_uploaded_and_then_fail(project, job):
     assert (result.status, result.step, result.uploaded) == (1, "verdict", ["src/a.cu"]), result.log
 
 
+def test_findings_are_in_the_log(project, job):
+    project({"src/a.cu": BUG})
+    assert "--> src/a.cu:1:" in job(upload="false").log
+
+
+def test_python_finds_its_library_wherever_it_is_installed(project, job, tmp_path):
+    """setup-python's builds need LD_LIBRARY_PATH outside /opt/hostedtoolcache, and only it sets the job's."""
+    python = tmp_path / "tool cache/bin/python"
+    python.parent.mkdir(parents=True)
+    check = f'[ "${{LD_LIBRARY_PATH%%:*}}" = "{python.parents[1]}/lib" ] || exit 127'
+    python.write_text(f'#!/bin/sh\n{check}\n[ "$3" = venv ] && exit 42\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    project({"a.cu": BUG})
+    assert job(python=str(python)).uploaded == ["a.cu"]
+    assert job(python=str(python), action_path=ROOT).status == 42
+
+
 def test_upload_can_be_turned_off(project, job):
     project({"a.cu": BUG})
     result = job(upload="false")
@@ -146,7 +163,7 @@ def test_install_works_and_imports_nothing_from_the_repository(project, job, imp
     action = tmp_path / "action"
     for folder in ("cutlint", "rules"):
         shutil.copytree(ROOT / folder, action / folder)
-    for file in ("pyproject.toml", "README.md"):
+    for file in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / file, action)
     project({"a.cu": BUG})
     result = job(action_path=action)

@@ -43,6 +43,38 @@ def test_nvccs_flags_are_read(project):
     assert (found.standard, found.architecture) == ("20", "90")
 
 
+def test_flags_in_lists_of_files_in_nested_files_and_for_the_host_compiler(project):
+    root = project({"a.rsp": "-DA --options-file sub/c.rsp", "b.rsp": "-DB", "sub/c.rsp": "-DC @d.rsp", "d.rsp": "-DD"})
+    flags = "--options-file a.rsp,b.rsp -Xcompiler=-DE,-DF=2 -Xcompiler '-DG -Iinc' --compiler-options -DH,-fPIC"
+    project(database(root, f"nvcc {flags} -c main.cu"))
+    (found,) = compile_commands.load("build")
+    assert dict(found.defines) == dict.fromkeys("ABCDEGH", "1") | {"F": "2"}
+    assert (found.include_paths, found.trouble) == ((str(root / "inc"),), "")
+
+
+@pytest.mark.parametrize("flag", ["-include ids.h", "--pre-include=vector,ids.h", "-Xcompiler -include,inc/ids.h"])
+@pytest.mark.parametrize("mode", [(), ("--deep",)])
+def test_a_forced_include_is_read(project, run, flag, mode):
+    root = project({"main.cu": f"__global__ void k() {{ {WAIT.format('kId')} }}", "inc/ids.h": "enum { kId = 17 };"})
+    project(database(root, f"nvcc -Iinc {flag} -include-pch x.pch -c main.cu"))
+    assert "hardware barrier 17" in run("-p", "build", *mode, "main.cu").out
+
+
+@pytest.mark.parametrize(("name", "said"), [("absent.rsp", "No such file"), ("self.rsp", "without end")])
+def test_a_response_file_that_cannot_be_read_is_trouble_for_its_own_source_alone(project, run, name, said):
+    root = project(
+        {"main.cu": barrier_call("ID"), "other.cu": BUGGY, "a.h": barrier_call("ID"), "self.rsp": "@self.rsp"}
+    )
+    commands = {"other.cu": f"nvcc --options-file {name}", "main.cu": "nvcc -DID=9"}
+    entries = [{"directory": str(root), "file": file, "command": command} for file, command in commands.items()]
+    project({"compile_commands.json": json.dumps(entries)})
+    done = run("-p", ".", "main.cu", "a.h")
+    assert (done.status, done.err, "2 findings" in done.out) == (1, "", True)
+    done = run("-p", ".")
+    assert (done.status, done.err.count("\n"), "3 findings" in done.out) == (2, 1, True)
+    assert done.err.startswith("cutlint: other.cu: was linted without the flags in") and said in done.err
+
+
 def test_the_database_supplies_cutlass_and_macros(project, run):
     root = project({"main.cu": barrier_call("ID"), **cutlass("../elsewhere", 5)})
     project(database(root, "nvcc -I../elsewhere/include -DID=12 -c main.cu"))

@@ -5,7 +5,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from samples import BUGGY, FIXED, FIXTURES, barrier_call, cutlass
+from samples import BUGGY, FIXED, FIXTURES, barrier_call, commit, cutlass
 
 from cutlint.run import cache, registry, workers
 
@@ -120,11 +120,6 @@ def flagged(run, *arguments):
     flags = ("--format", "concise", "--verbose", *arguments)
     assert run(*flags) == run(*flags, "--no-cache")
     return [line.partition(":")[0] for line in run("--format", "concise", *arguments).out.splitlines()]
-
-
-def commit():
-    subprocess.run(["git", "add", "."], check=True)
-    subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-qm", "a"], check=True)
 
 
 def test_a_header_gets_the_same_findings_alone_as_with_its_project(project, run, includer):

@@ -1,7 +1,8 @@
+import subprocess
 from pathlib import Path
 
 import pytest
-from samples import BUGGY, FIXED, FOUNDING_RULES, UNDECIDED, barrier_call, cutlass
+from samples import BUGGY, COMMAND, FIXED, FOUNDING_RULES, UNDECIDED, barrier_call, cutlass
 
 from cutlint import __version__
 from cutlint.run import registry
@@ -100,3 +101,30 @@ def test_version(run, capsys):
     with pytest.raises(SystemExit):
         run("--version")
     assert capsys.readouterr().out == f"cutlint {__version__}\n"
+
+
+def piped(text, *flags):
+    return subprocess.run([*COMMAND, "--format=concise", *flags], input=text, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("name", ["src/a.cu", "src/new.cu"])
+def test_standard_input_stands_for_a_file(project, name):
+    project({"src/a.cu": FIXED, "src/ids.h": "enum { kId = 9 };", "src/cutlint.toml": 'ignore = ["inverted-assert"]'})
+    done = piped('#include "ids.h"\n' + barrier_call("kId") + BUGGY, "--stdin-filename", name, "-")
+    assert (done.returncode, [line[: len(name) + 3] for line in done.stdout.splitlines()]) == (1, [f"{name}:3:"])
+    assert piped("", "src").returncode == 0
+
+
+def test_a_fix_of_standard_input_goes_to_standard_output(project):
+    project({"a.cu": "int saved;"})
+    done = piped(BUGGY, "--stdin-filename=a.cu", "--fix", "--unsafe-fixes")
+    assert (done.returncode, done.stdout, Path("a.cu").read_text()) == (0, FIXED, "int saved;")
+    done = piped(BUGGY, "--stdin-filename=a.cu", "--fix")
+    assert (done.returncode, done.stdout, done.stderr[:7]) == (1, BUGGY, "a.cu:1:")
+
+
+def test_a_crash_is_one_line_and_not_taken_for_findings(project, run, monkeypatch):
+    project({"a.cu": BUGGY})
+    monkeypatch.setattr("cutlint.cli.render", lambda *_: 1 / 0)
+    done = run()
+    assert (done.status, done.err) == (2, "cutlint: crashed: ZeroDivisionError('division by zero')\n")

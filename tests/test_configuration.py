@@ -1,11 +1,9 @@
+import json
+
 import pytest
-from samples import BUGGY, barrier_call, cutlass
+from samples import BUGGY, barrier_call, cutlass, files_in
 
 import cutlint
-
-
-def files_in(done):
-    return [line.split(":")[0] for line in done.out.splitlines()]
 
 
 @pytest.mark.parametrize(("name", "head"), [("cutlint.toml", "\ufeff"), ("pyproject.toml", "[tool.cutlint]\r\n")])
@@ -27,6 +25,9 @@ def test_it_is_found_upward_and_flags_win(project, run, monkeypatch, name, head)
         ('levels = { inverted-assert = "warn" }', "(did you mean 'warning'?)"),
         ('cutlass = "absent"', "cutlass: no CUTLASS headers"),
         ('plugins = ["evil"]', "unknown key 'plugins'"),
+        ('exclude = ["[z-a]"]', "exclude: not a gitignore pattern: '[z-a]'"),
+        ('extend-include = ["[z-a]"]', "extend-include: not a gitignore pattern"),
+        ('baseline = "a\\u0000"', "baseline: expected a string"),
         ("select = [", "Invalid value"),
     ],
 )
@@ -77,3 +78,47 @@ def test_the_python_call(project):
     with pytest.raises(cutlint.IncompleteError) as raised:
         cutlint.lint(root)
     assert len(raised.value.findings) == 1
+
+
+@pytest.mark.parametrize("paths", [(), ("one", "two"), ("two/a.cu", "one/a.cu", "a.cu")])
+def test_each_file_takes_its_nearest_configuration(project, run, paths):
+    project({name: BUGGY + barrier_call("ID") for name in ("a.cu", "one/a.cu", "two/a.cu")})
+    project({"cutlint.toml": "select = []", "one/cutlint.toml": 'levels = { inverted-assert = "warning" }'})
+    project({"two/pyproject.toml": '[tool.cutlint]\ndefines = ["ID=9"]\nignore = ["inverted-assert"]'})
+    results = json.loads(run("--format", "sarif", *paths).out)["runs"][0]["results"]
+    found = [(each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], each["ruleId"]) for each in results]
+    assert found == [("one/a.cu", "inverted-assert"), ("two/a.cu", "barrier-id-overflow")]
+    assert results[0]["level"] == "warning"
+
+
+def test_each_configuration_has_its_own_baseline(project, run):
+    for folder in ("one", "two"):
+        project({f"{folder}/a.cu": BUGGY, f"{folder}/cutlint.toml": 'baseline = "known.json"'})
+        run("--write-baseline", f"{folder}/known.json", folder)
+    assert run().out.endswith("0 findings, 0 undecided sites, 2 in the baseline\n")
+
+
+def test_a_configuration_in_an_excluded_folder_has_no_say(project, run):
+    project({"cutlint.toml": 'exclude = ["third/"]', "a.cu": BUGGY, "third/a.cu": BUGGY, "third/cutlint.toml": "["})
+    assert files_in(run("--format", "concise")) == ["a.cu"]
+    assert run("third").status == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "expected"),
+    [
+        ("", [], "inverted"),
+        ("", ["--extend-select", "late-widening"], "inverted late"),
+        ('extend-select = ["late-widening"]', [], "inverted late"),
+        ('extend-select = ["late-widening"]', ["--select", "inverted-assert"], "inverted"),
+        ('select = []\nignore = ["late-widening"]', ["--extend-select", "late-widening"], "late"),
+        ("", ["--select", "all"], "inverted late narrow"),
+        ('select = ["all"]', ["--ignore", "narrow-offset"], "inverted late"),
+        ('ignore = ["late-widening"]', ["--select", "all"], "inverted narrow"),
+    ],
+)
+def test_choosing_rules(project, run, text, flags, expected):
+    project({"cutlint.toml": text})
+    ran = {line.split()[-1] for line in run("--statistics", *flags).err.splitlines()}
+    watched = ("inverted-assert", "late-widening", "narrow-offset")
+    assert [each.split("-")[0] for each in watched if each in ran] == expected.split()

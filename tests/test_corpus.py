@@ -5,6 +5,7 @@ import wheels
 from samples import barrier_call
 
 from cutlint.run import engine, registry
+from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
 
 pytestmark = pytest.mark.corpus
@@ -13,7 +14,7 @@ SCHEDULER = "include/cutlass/gemm/kernel/sm90_tile_scheduler_group.hpp"
 
 
 def findings(path, rule, **settings):
-    result = engine.run(engine.plan([str(path)], Settings(**settings)), [registry.load(rule)])
+    result = engine.run(plan([str(path)], Settings(**settings)), [registry.load(rule)])
     assert result.trouble == []
     return result.findings
 

@@ -1,11 +1,10 @@
 """Suppression comments, baselines and --since."""
 
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
-from samples import BUGGY, FIXED, barrier_call
+from samples import BUGGY, FIXED, barrier_call, commit
 
 IGNORE = "// cutlint: ignore[inverted-assert]"
 CHECK = 'assert(idx >= kMax && "Index exceeds the table");'
@@ -38,6 +37,21 @@ def test_a_suppression_is_unused_only_if_its_rule_ran(project, run):
     assert run("--ignore", "unused-suppression").status == 0
 
 
+def test_a_misspelt_rule_in_a_comment_is_reported(project, run):
+    project({"a.cu": f"// cutlint: ignore[inverted-asert]\n{FIXED}"})
+    done = run("--format", "concise")
+    assert done.status == 1
+    assert (
+        "a.cu:1:13: warning: no installed rule is called 'inverted-asert' (did you mean 'inverted-assert'?)" in done.out
+    )
+
+
+def test_a_comment_for_a_plugin_that_is_not_installed_is_only_noted(project, run):
+    project({"a.cu": f"// cutlint: ignore[house-style]\n{FIXED}"})
+    for done in run(), run():  # the second comes from the cache
+        assert (done.status, done.err) == (0, "cutlint: a.cu: line 1: no installed rule is called 'house-style'\n")
+
+
 def test_a_baseline_survives_moves_and_reformatting_but_hides_no_copy(project, run):
     project({"a.cu": BUGGY})
     assert run("--write-baseline", "known.json").status == 0
@@ -66,21 +80,25 @@ def test_writing_a_baseline_for_some_files_keeps_the_others(project, run):
     assert [name in Path("known.json").read_text() for name in ("a.cu", "b.cu")] == [False, True]
 
 
-@pytest.mark.parametrize("content", ["int x;", '{"version": 99}', "[]"])
+MALFORMED = [
+    json.dumps({"version": 1, "findings": [{"path": path, "rule": "r", "fingerprint": "f"}]})
+    for path in (1, None, "\0")
+]
+
+
+@pytest.mark.parametrize("content", ["int x;", '{"version": 99}', "[]", *MALFORMED, "[" * 100_000], ids=range(7))
 def test_a_file_that_is_no_baseline_is_named_and_kept(project, run, content):
     project({"known.json": content})
     for flag in ("--baseline", "--write-baseline"):
         done = run(flag, "known.json")
-        assert (done.status, "known.json" in done.err) == (2, True)
+        assert (done.status, "known.json" in done.err, "crashed" in done.err) == (2, True, False)
     assert Path("known.json").read_text() == content
 
 
 def test_a_changed_header_brings_in_its_includers(project, run):
     project({"ids.h": "enum { kId = 7 };", "all.h": '#include "ids.h"', "old.cu": BUGGY})
     project({"user.cu": '#include "all.h"\n' + barrier_call("kId")})
-    subprocess.run(
-        "git add . && git -c user.name=test -c user.email=test@example.com commit -qm start", shell=True, check=True
-    )
+    commit()
     assert "0 files" in run("--since", "HEAD").out
     project({"ids.h": "enum { kId = 8 };", "new.cu": BUGGY})
     assert [line.split(":")[0] for line in run("--since", "HEAD", "--format", "concise").out.splitlines()] == [

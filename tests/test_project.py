@@ -1,7 +1,8 @@
+import json
 import re
 
 import pytest
-from samples import BUGGY, barrier_call, cutlass
+from samples import BUGGY, barrier_call, commit, cutlass, git
 
 
 def flagged(done):
@@ -57,3 +58,40 @@ def test_a_wrapper_in_a_header_is_followed_and_the_caller_is_blamed(project, run
     wrapper = 'inline void meet(int id) { asm("bar.sync %0, 32;" :: "r"(id + 8) : "memory"); }\n'
     project({"a_sync.h": wrapper, "b.cu": '#include "a_sync.h"\nvoid f() { meet(8); }\n'})
     assert flagged(run()) == flagged(run("b.cu")) == ["b.cu"]
+
+
+def test_every_suffix_in_either_case_and_the_configurations_patterns(project, run):
+    sources = ["a.CU", "b.hxx", "c.inc", "d.ipp", "e.tpp", "f.Hpp", "g.C", "h.tcc", "made/i.cu.in"]
+    project(dict.fromkeys([*sources, "j.c", "k.cu.in"], BUGGY))
+    project({"cutlint.toml": 'extend-include = ["*.tcc", "made/*.in"]'})
+    assert flagged(run()) == sources
+
+
+def test_a_folder_that_gives_no_file_is_named(project, run):
+    project({"src/a.cu": BUGGY, "docs/notes.txt": ""})
+    done = run("--exit-zero", "src", "docs")
+    assert (done.status, done.err.count("\n")) == (0, 1)
+    assert done.err.startswith("cutlint: docs: has no file to lint")
+
+
+def test_nested_repositories_are_named_unless_they_are_excluded_or_cutlass(project, run):
+    project({"a.cu": BUGGY, "added/a.cu": BUGGY, "cloned/a.cu": BUGGY, **cutlass("cutlass", 8)})
+    for folder in ("added", "cloned", "cutlass"):
+        git("init", "-q", folder)
+        commit(folder)
+    git("add", "added")
+    project({".gitmodules": '[submodule "added"]\n\tpath = added\n'})
+    done = run()
+    assert flagged(done) == ["a.cu"]
+    assert done.err == "cutlint: .: nested repositories are left out unless they are named: added, cloned\n"
+    assert run(".", "added").err.endswith(": cloned\n")
+    project({"cutlint.toml": 'exclude = ["added/", "cloned/"]'})
+    assert run().err == ""
+
+
+@pytest.mark.parametrize("paths", [("inner", "src"), ("src", "inner")])
+def test_report_paths_start_at_one_root(project, run, paths):
+    project({"src/a.cu": BUGGY, "inner/b.cu": BUGGY})
+    git("init", "-q", "inner")
+    findings = json.loads(run("--format", "json", *paths).out)["findings"]
+    assert [each["location"]["path"] for each in findings] == ["inner/b.cu", "src/a.cu"]

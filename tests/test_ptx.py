@@ -9,7 +9,7 @@ from cutlint.kernel import barriers
 from cutlint.kernel.model import model_of
 from cutlint.kernel.topics import NAMED_BARRIERS
 from cutlint.project.includes import Workspace
-from cutlint.run import engine
+from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
 from cutlint.values.terms import Const
 
@@ -47,7 +47,7 @@ def compiled(case, ptx):
 
 
 def modelled(case):
-    (job,) = engine.plan([str(case.path)], Settings(cutlass=str(case.release)))
+    (job,) = plan([str(case.path)], Settings(cutlass=str(case.release)))
     source = Workspace(job.project, job.build).source(job.path)
     return {
         (

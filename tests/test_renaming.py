@@ -6,6 +6,7 @@ import pytest
 from samples import MARKED
 
 from cutlint.run import engine, registry
+from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
 from cutlint.syntax import nodes, prepass
 from cutlint.syntax.annotations import annotations_among
@@ -59,7 +60,7 @@ def renamed(text, names):
 
 
 def outcomes(path, rule):
-    result = engine.run(engine.plan([str(path)], Settings()), [registry.load(rule)])
+    result = engine.run(plan([str(path)], Settings()), [registry.load(rule)])
     assert not result.trouble
     found = [(each.location.line, each.level) for each in result.findings]
     return sorted([*found, *((each.location.line, "undecided") for each in result.undecided)])

@@ -20,6 +20,7 @@ from samples import BUGGY, FIXTURES, MARKED
 import cutlint
 from cutlint import limits
 from cutlint.run import engine, registry
+from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
 
 TOUR = (FIXTURES / "tour.cu").read_bytes()
@@ -185,7 +186,7 @@ def test_ten_times_the_input_takes_at_most_twelve_times_the_calls(project):
 
     def calls(folder):
         profile = cProfile.Profile()
-        result = profile.runcall(engine.run, engine.plan([folder], Settings()), registry.selected(None, ()))
+        result = profile.runcall(engine.run, plan([folder], Settings()), registry.selected(None, ()))
         assert result.findings and not result.trouble
         return pstats.Stats(profile).total_calls
 

@@ -1,6 +1,11 @@
 import json
+from dataclasses import replace
 
 from samples import BUGGY, FIXTURES, UNDECIDED
+
+from cutlint.findings import Finding, Location, Result
+from cutlint.report import Report, render
+from cutlint.run import registry
 
 
 def sarif_run(done):
@@ -48,3 +53,12 @@ def test_undecided_sites_and_trouble_are_notifications(project, run):
     assert found["results"] == []
     assert invocation["executionSuccessful"] is False
     assert [each["level"] for each in invocation["toolExecutionNotifications"]] == ["error", "note"]
+
+
+def test_brackets_are_escaped_only_in_links(project, run):
+    project({"a.cu": 'void f(int* ids) { assert(ids[0] >= kMax && "ids[0] must be below kMax"); }'})
+    assert "`ids[0]`" in sarif_run(run("--format", "sarif"))["results"][0]["message"]["text"]
+    place = Location("/a.cu", 1, 1, 1, 2)
+    finding = Finding("inverted-assert", "error", "a[0]", place, (replace(place, label="b[1] is set"),))
+    log = json.loads(render("sarif", Report(Result(findings=[finding]), [registry.load(finding.rule)], "/")))
+    assert log["runs"][0]["results"][0]["message"]["text"] == r"A[0]. [B\[1\] is set](1)."

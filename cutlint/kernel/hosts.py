@@ -18,6 +18,7 @@ from cutlint.kernel.generalise import covering, generalised, pairs, shape
 from cutlint.kernel.primitives import CUDA
 from cutlint.kernel.search import Place
 from cutlint.kernel.users import Family
+from cutlint.project.layout import is_unit
 from cutlint.syntax.source import Source
 from cutlint.values.terms import FALSE, Symbol, Term
 
@@ -25,7 +26,6 @@ MOST_SHAPES = 6  # of one template: sets of arguments that differ in their class
 _MOST_ROWS = 48
 _MOST_CALLERS = 64
 _MOST_LEVELS = 5
-_UNITS = (".cu", ".cc", ".cpp", ".cxx")
 
 
 class Row(NamedTuple):
@@ -189,7 +189,7 @@ def _calls(effect: Effect, function: tree.Function) -> bool:
 def _is_private(function: tree.Function) -> bool:
     """Whether it is static or in an unnamed namespace of a source file, or in the file that has `main`."""
     source, item = function.span.source, function.item
-    if item is None or not source.path.endswith(_UNITS):
+    if item is None or not is_unit(source.path):
         return False
     is_unnamed = item.block.parent is not None and not item.block.name
     is_extern = is_unnamed and item.block.item is not None and source.code.startswith(b"extern", item.block.item.start)
@@ -200,7 +200,7 @@ def _is_private(function: tree.Function) -> bool:
 def _is_exported(function: tree.Function) -> bool:
     """Whether a source file defines it, and a header declares it or it is `extern "C"`."""
     source, item = function.span.source, function.item
-    if item is None or not source.path.endswith(_UNITS) or _is_private(function):
+    if item is None or not is_unit(source.path) or _is_private(function):
         return False
     headers = [each for each in source.surroundings.having(function.name.encode(), source) if each is not source]
     is_c = any(each and source.code.startswith(b"extern", each.start) for each in (item, item.block.item))

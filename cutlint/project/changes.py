@@ -5,41 +5,88 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial, reduce
+from pathlib import Path
 from typing import NamedTuple
 
 from cutlint.errors import RefusedError, UsageError
+from cutlint.project import git
 from cutlint.project.includes import Workspace
-from cutlint.project.layout import git
+from cutlint.project.layout import CONFIGURATIONS
 from cutlint.syntax.source import Source
 
 _LOST_INCLUDE = re.compile(r'^-\s*#\s*include\s*[<"](?:[^>"]*/)?([^>"/]+)[>"]', re.MULTILINE)
+# Unlike `git diff`, this never writes the index. Left to itself, git would look into submodules with their filters on.
+_COMPARE = ("diff-index", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty")
 
 
 class Changes(NamedTuple):
-    """Changed paths, deleted and untracked ones included. A changed folder is a submodule that has moved on."""
+    """Changed paths, deleted ones included. A changed folder is a submodule that has moved on."""
 
-    paths: frozenset[str]
+    paths: frozenset[str] = frozenset()
     lost_includes: frozenset[str] = frozenset()  # the file names in `#include` lines that are gone
+    reconfigured: frozenset[str] = frozenset()  # the folders in which a configuration has changed, come or gone
+
+    def joined(self, other: Changes) -> Changes:
+        return Changes(*map(frozenset.union, self, other))
 
 
 def changed_since(roots: Iterable[str], reference: str) -> Changes:
-    """What differs between a commit and the working trees."""
-    paths: set[str] = set()
-    lost: set[str] = set()
-    for root in roots:
-        commit = git(root, "rev-parse", "--verify", "--end-of-options", f"{reference}^{{commit}}")
-        if commit is None:
-            raise UsageError(f"--since {reference}: no such commit in {root}")
-        compare = ("diff", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
-        named = git(root, *compare, "-z", "--name-only", commit.strip(), "--")
-        untracked = git(root, "ls-files", "-zo", "--exclude-standard")
-        patch = git(root, *compare, "-U0", "-G#[ \t]*include", commit.strip(), "--")
-        if named is None or untracked is None or patch is None:
-            raise UsageError(f"--since {reference}: git cannot compare it with {root}")
-        paths.update(os.path.realpath(os.path.join(root, name)) for name in (named + untracked).split("\0") if name)
-        lost.update(_LOST_INCLUDE.findall(patch))
-    return Changes(frozenset(paths), frozenset(lost))
+    """What differs between a commit and the work trees, with untracked files and edits in submodules."""
+    try:
+        return reduce(Changes.joined, (_in_work_tree(root, _commit(root, reference)) for root in roots))
+    except git.GitError as error:
+        raise UsageError(f"--since {reference}: {error}") from error
+
+
+def being_committed(root: str) -> Changes:
+    """What a run of pre-commit is about: a commit, or with `--from-ref` a range. Before the first commit, nothing."""
+    start = os.environ.get("PRE_COMMIT_FROM_REF", "HEAD")
+    base = git.answer(root, "merge-base", "--end-of-options", start, "HEAD")
+    try:
+        return _tracked(root, base.strip()) if base else Changes()
+    except git.GitError as error:
+        raise UsageError(f"git cannot tell what is being committed: {error}") from error
+
+
+def _commit(root: str, reference: str) -> str:
+    git.ask(root, "rev-parse", "--git-dir")  # if it is the repository that git refuses, its own words say so
+    commit = git.answer(root, "rev-parse", "--verify", "--end-of-options", f"{reference}^{{commit}}")
+    if commit is None:
+        raise git.GitError(f"no such commit in {root}")
+    return commit.strip()
+
+
+def _in_work_tree(root: str, commit: str) -> Changes:
+    untracked = _paths(root, git.names(git.ask(root, "ls-files", "-zo", "--exclude-standard")))
+    found = [_tracked(root, commit), Changes(untracked, reconfigured=_reconfigured(root, commit, untracked))]
+    for folder in git.absent_by_design(root):
+        if not os.path.islink(folder) and (git.answer(folder, "rev-parse", "--show-toplevel") or "").strip() == folder:
+            found.append(_in_work_tree(folder, "HEAD"))
+    return reduce(Changes.joined, found)
+
+
+def _tracked(root: str, commit: str) -> Changes:
+    compare = partial(git.ask, root, *_COMPARE, settings=git.without_filters(root))
+    counts = git.names(compare("-z", "--numstat", commit, "--"))  # `--name-only` has the files that were only touched
+    paths = _paths(root, (each.split("\t", 2)[2] for each in counts))
+    lost = _LOST_INCLUDE.findall(compare("-U0", "-G#[ \t]*include", commit, "--")) if paths else []
+    return Changes(paths, frozenset(lost), _reconfigured(root, commit, paths))
+
+
+def _paths(root: str, names: Iterable[str]) -> frozenset[str]:
+    paths = [os.path.normpath(os.path.join(root, name)) for name in names]
+    return frozenset([*paths, *map(os.path.realpath, paths)])
+
+
+def _reconfigured(root: str, commit: str, paths: Iterable[str]) -> frozenset[str]:
+    def is_cutlints(path: str) -> bool:
+        before = git.answer(root, "cat-file", "blob", f"{commit}:{Path(os.path.relpath(path, root)).as_posix()}")
+        after = Path(path).read_bytes() if os.path.isfile(path) else b""
+        return "cutlint" in os.path.basename(path) + (before or "") or b"cutlint" in after
+
+    named = [path for path in paths if os.path.basename(path) in CONFIGURATIONS]
+    return frozenset(os.path.dirname(path) for path in named if is_cutlints(path))
 
 
 class Affected:

@@ -6,14 +6,18 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from cutlint.errors import UsageError
 
-_FLAG = re.compile(r"(-[IDU]|-isystem|-iquote|--include-path|--system-include|--(?:un)?define-macro)=?(.*)", re.DOTALL)
-_RESPONSE_FILE = re.compile(r"(@|--options-file|-optf)=?(.*)")
+_FLAG = re.compile(
+    r"(-[IDU]|-isystem|-iquote|--include-path|--system-include|--(?:un)?define-macro|--pre-include|--?include(?!-))=?(.*)",
+    re.DOTALL,
+)
+_HANDED_ON = re.compile(r"(@|--options-file|-optf|-Xcompiler|--compiler-options)=?(.*)", re.DOTALL)
+_MOST_RESPONSE_FILES = 100  # for one command: they can name each other
 
 
 class Command(NamedTuple):
@@ -25,6 +29,11 @@ class Command(NamedTuple):
     compiler: str
     standard: str
     architecture: str  # such as "90", or empty
+    forced_includes: tuple[str, ...] = ()
+    trouble: str = ""  # why some of its flags are missing
+
+
+NO_COMMAND = Command("", (), (), "nvcc", "17", "")
 
 
 def define(text: str) -> tuple[str, str]:
@@ -45,45 +54,87 @@ def load(location: str) -> list[Command]:
 
 def nearest(commands: Sequence[Command], path: str) -> Command | None:
     """A file's own command. A header has none, so it borrows that of the source whose path is most like its own."""
-    return max(commands, key=lambda each: (each.file == path, len(os.path.commonpath([each.file, path]))), default=None)
+
+    def likeness(each: Command) -> tuple[bool, bool, int]:
+        return each.file == path, not each.trouble, len(os.path.commonpath([each.file, path]))
+
+    return max(commands, key=likeness, default=None)
 
 
 def _command(entry: dict[str, str], home: str) -> Command:
     folder = os.path.join(home, entry["directory"])
-    words = list(_expanded(list(entry.get("arguments") or shlex.split(entry["command"])), folder))
-    include_paths: list[str] = []
+    expansion = _Expansion(folder)
+    words = list(expansion.of(entry.get("arguments") or shlex.split(entry["command"])))
+    include_paths: dict[str, None] = {}
     defines: dict[str, str] = {}
-    remaining = iter(words)
-    for word in remaining:
-        if not (flag := _FLAG.fullmatch(word)):
-            continue
-        argument = flag[2] or next(remaining, "")
-        # nvcc takes lists, but a macro's value may have commas of its own
-        for item in [argument] if "(" in argument or '"' in argument else argument.split(","):
-            if flag[1] in ("-D", "--define-macro"):
-                defines.update([define(item)])
-            elif flag[1] in ("-U", "--undefine-macro"):
-                defines.pop(item, None)
-            else:
-                include_paths.append(os.path.realpath(os.path.join(folder, item)))
+    forced = []
+    for flag, item in _flags(words):
+        if flag in ("-D", "--define-macro"):
+            defines.update([define(item)])
+        elif flag in ("-U", "--undefine-macro"):
+            defines.pop(item, None)
+        elif flag in ("-include", "--include", "--pre-include"):
+            forced.append(item)
+        else:
+            include_paths[os.path.realpath(os.path.join(folder, item))] = None
     line = " ".join(words)
     standard = re.findall(r"-std[= ](?:c|gnu)\+\+(\w+)", line)
     architectures = re.findall(r"\b(?:sm|compute)_(\d+)", line)
     return Command(
         os.path.realpath(os.path.join(folder, entry["file"])),
-        tuple(dict.fromkeys(include_paths)),
+        tuple(include_paths),
         tuple(defines.items()),
         words[0],
         standard[-1] if standard else "17",
         max(architectures, key=int, default=""),
+        tuple(_located(name, [folder, *include_paths]) for name in forced),
+        expansion.trouble,
     )
 
 
-def _expanded(words: list[str], folder: str) -> Iterator[str]:
-    """The arguments, with the contents of response files in place. CMake puts nvcc's include paths there."""
+def _flags(words: list[str]) -> Iterator[tuple[str, str]]:
     remaining = iter(words)
     for word in remaining:
-        if named := _RESPONSE_FILE.fullmatch(word):
-            yield from shlex.split(Path(folder, named[2] or next(remaining, "")).read_text(errors="replace"))
-        else:
-            yield word
+        if flag := _FLAG.fullmatch(word):
+            yield from ((flag[1], item) for item in _listed(flag[2] or next(remaining, "")))
+
+
+def _listed(argument: str) -> list[str]:
+    """nvcc takes lists, but a macro's value may have commas of its own."""
+    return [argument] if "(" in argument or '"' in argument else argument.split(",")
+
+
+def _located(name: str, folders: list[str]) -> str:
+    """A forced include's path. One that is in none of the folders keeps its name, as a header of the system does."""
+    paths = (os.path.join(folder, name) for folder in folders)
+    return next((os.path.realpath(path) for path in paths if os.path.isfile(path)), name)
+
+
+class _Expansion:
+    """Puts in place what a command keeps in response files, where CMake has nvcc's include paths, and -Xcompiler."""
+
+    def __init__(self, folder: str) -> None:
+        self.trouble = ""
+        self._folder, self._room = folder, _MOST_RESPONSE_FILES
+
+    def of(self, words: Iterable[str]) -> Iterator[str]:
+        remaining = iter(words)
+        for word in remaining:
+            if not (named := _HANDED_ON.fullmatch(word)):
+                yield word
+                continue
+            argument = named[2] or next(remaining, "")
+            items = [argument] if named[1] == "@" else _listed(argument)
+            split = str.split if "compiler" in named[1] else self._read
+            yield from self.of([each for item in items for each in split(item)])
+
+    def _read(self, name: str) -> list[str]:
+        path = Path(self._folder, name)
+        self._room -= 1
+        try:
+            if self._room < 0:
+                raise ValueError("response files name each other without end")
+            return shlex.split(path.read_text(encoding="utf-8-sig", errors="replace"))
+        except (OSError, ValueError) as error:
+            self.trouble = f"was linted without the flags in {path}: {getattr(error, 'strerror', error)}"
+            return []

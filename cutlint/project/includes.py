@@ -1,4 +1,4 @@
-"""Reads files and follows their includes. Nothing else in the analysis touches the disk."""
+"""Reads files and follows their includes. The rest of the analysis sees the disk through it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from cutlint import limits
 from cutlint.errors import RefusedError
-from cutlint.project.compile_commands import Command
+from cutlint.project.compile_commands import NO_COMMAND, Command
 from cutlint.project.layout import Project, is_within, lineage
 from cutlint.syntax.directives import Macro, macros_in
 from cutlint.syntax.source import Source
@@ -37,20 +37,7 @@ class Build(NamedTuple):
     assert_macros: frozenset[str] = frozenset()
     is_deep: bool = False
     target: int = 0  # the newest architecture that `-p` gives, such as 90
-
-
-def read(path: str) -> bytes:
-    try:
-        if not os.path.isfile(path) and os.path.exists(path):
-            raise RefusedError("is not a regular file")
-        if os.path.getsize(path) > limits.FILE_BYTES:
-            raise RefusedError(f"is larger than {limits.FILE_BYTES // 2**20} MB")
-        raw = Path(path).read_bytes()
-    except OSError as error:
-        raise RefusedError(f"cannot be read: {error.strerror}") from error
-    if b"\0" in raw:
-        raise RefusedError("is not text: it has NUL bytes (if it is UTF-16, save it as UTF-8)")
-    return raw
+    forced_includes: tuple[str, ...] = ()
 
 
 class Workspace:
@@ -83,13 +70,14 @@ class Workspace:
         lines = "".join(f"#define {name} {value}\n" for name, value in build.defines)
         self._command_line = self._add(_COMMAND_LINE, lines.encode())
         given = [os.path.join(build.cutlass, name) for name in _ALWAYS_VISIBLE] if build.cutlass else [MODEL]
-        self.implicit = [source for path in given if (source := self._header(path))]
+        forced = [self._resolve(project.root, name, os.path.isabs(name)) for name in build.forced_includes]
+        self.implicit = [source for path in (*forced, *given) if path and (source := self._header(path))]
         version = self._header(os.path.join(build.cutlass, "cutlass", "version.h")) if build.cutlass else None
         numbers = re.findall(rb"define CUTLASS_(?:MAJOR|MINOR) (\d+)", version.raw if version else b"")
         self.cutlass_version = b".".join(numbers).decode()
 
     def source(self, path: str) -> Source:
-        return self._sources.get(path) or self._add(path, read(path))
+        return self._sources.get(path) or self._add(path, self.project.read(path))
 
     def includes(self, source: Source) -> list[Source]:
         if source.path not in self._includes:
@@ -183,9 +171,9 @@ class Workspace:
         cutlass = (build.cutlass, os.path.join(os.path.dirname(build.cutlass), _UTILITIES)) if build.cutlass else ()
         units = [(unit, command) for command in self.project.commands if (unit := self._header(command.file))]
         units = [(unit, command) for unit, command in units if self.sees(unit, source)]
-        compiled = [each for each in (source, *self.includers(source)) if each.path.endswith(".cu")] or [source]
+        compiled = [each for each in (source, *self.includers(source)) if each.path.lower().endswith(".cu")] or [source]
         found = []
-        for unit, command in units or [(each, Command(each.path, (), (), "nvcc", "17", "")) for each in compiled]:
+        for unit, command in units or [(each, NO_COMMAND._replace(file=each.path)) for each in compiled]:
             guessed = [] if units else self._folders_of(unit)
             folders = tuple(dict.fromkeys((*cutlass, *command.include_paths, *build.include_paths, *guessed)))
             defines = tuple(dict((*build.defines, *command.defines)).items())
@@ -211,6 +199,12 @@ class Workspace:
     def read_for(self, source: Source, with_includers: bool) -> Iterator[Source]:
         """A file and all that it includes; with its includers, all that they include too."""
         return self._among(self._family(source, with_includers))
+
+    def paths_read_for(self, path: str) -> list[str]:
+        try:
+            return [each.path for each in self.read_for(self.source(path), False)]
+        except RefusedError:
+            return [path]
 
     def _family(self, source: Source, with_includers: bool) -> int:
         roots = [source, *(self.includers(source) if with_includers else ())]
@@ -261,7 +255,8 @@ class Workspace:
     def _first_in(self, name: str, folders: tuple[str, ...]) -> str | None:
         head = name.partition("/")[0]  # most folders lack even that, and one look serves all the names under it
         for folder in folders:
-            if self._exists(f"{folder}/{head}") and os.path.isfile(path := os.path.normpath(f"{folder}/{name}")):
+            may_exist = self.project.texts or self._exists(f"{folder}/{head}")
+            if may_exist and self.project.is_file(path := os.path.normpath(f"{folder}/{name}")):
                 return self._real(path)
         return None
 
@@ -276,7 +271,7 @@ class Workspace:
         paths = [path for path in paths if not any(is_within(path, copy) for copy in self._other_cutlasses())]
         closeness = [len(os.path.commonpath([path, folder])) for path in paths]
         best = [path for path, close in zip(paths, closeness, strict=True) if close == max(closeness)]
-        return self._real(best[0]) if len(best) == 1 and os.path.isfile(best[0]) else None
+        return self._real(best[0]) if len(best) == 1 and self.project.is_file(best[0]) else None
 
     def _other_cutlasses(self) -> list[str]:
         return [os.path.join(copy, name) for copy in self.project.cutlass_copies for name in ("cutlass", "cute")]

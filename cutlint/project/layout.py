@@ -4,37 +4,44 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from cutlint.errors import UsageError
+from cutlint import limits
+from cutlint.errors import RefusedError, UsageError
+from cutlint.project import git
 from cutlint.project.compile_commands import Command
 
-SUFFIXES = (".cu", ".cuh", ".h", ".hh", ".hpp", ".inl", ".cc", ".cpp", ".cxx")
+CONFIGURATIONS = ("cutlint.toml", "pyproject.toml")
+_UNITS = (".cu", ".cc", ".cpp", ".cxx")
+_HEADERS = (".cuh", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp", ".tpp")
 _CUTLASS_MARKS = ("cutlass/cutlass.h", "cutlass/arch/barrier.h")
 
 
-def git(folder: str, *arguments: str) -> str | None:
-    """What git prints, or None if it fails or is not installed."""
-    # A hook's relative GIT_DIR or GIT_INDEX_FILE would point elsewhere from another folder.
-    environment = {key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_INDEX_FILE")}
-    command = ["git", "-c", "core.fsmonitor=false", "-C", folder, *arguments]
-    try:
-        done = subprocess.run(command, capture_output=True, check=True, env=environment)
-    except (OSError, subprocess.CalledProcessError):
-        return None
-    return os.fsdecode(done.stdout)
+def is_unit(path: str) -> bool:
+    """Whether a name is that of a C++ translation unit. `.C` is C++ and `.c` is not."""
+    return path[-4:].lower().endswith(_UNITS) or path.endswith(".C")
+
+
+def has_source_suffix(path: str) -> bool:
+    return path[-4:].lower().endswith(_HEADERS) or is_unit(path)
 
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
-def lineage(folder: str) -> list[str]:
+@cache
+def lineage(folder: str) -> tuple[str, ...]:
     """A folder and those above it, nearest first."""
-    return [folder, *map(str, Path(folder).parents)]
+    above = os.path.dirname(folder)
+    return (folder,) if above == folder else (folder, *lineage(above))
+
+
+def folder_of(path: str) -> str:
+    return path if os.path.isdir(path) else os.path.dirname(path)
 
 
 def cutlass_include(folder: str) -> str | None:
@@ -51,7 +58,7 @@ def work_tree(folder: str) -> str | None:
 
 def project_root(path: str) -> str:
     """The git work tree around a path. Outside git: the current folder if it holds the path, else the path's own."""
-    folder = path if os.path.isdir(path) else os.path.dirname(path)
+    folder = folder_of(path)
     if tree := work_tree(folder):
         return tree
     current = os.getcwd()
@@ -59,26 +66,66 @@ def project_root(path: str) -> str:
     return current if is_project else folder
 
 
-class Project:
-    """The files under one root."""
+def root_of(paths: Sequence[str]) -> str:
+    """The one root from which a report names its files, in whatever order they were given."""
+    roots = {project_root(folder) for folder in set(map(folder_of, paths))}
+    common = os.path.commonpath(roots)
+    return common if common in roots else project_root(common)
 
-    def __init__(self, root: str, cutlass: str | None = None, commands: Sequence[Command] = ()) -> None:
-        self.root, self.commands = root, commands
+
+class Listing(NamedTuple):
+    """What a walk of a folder finds."""
+
+    sources: list[str]
+    nested: list[str]  # the repositories that it does not enter, but for copies of CUTLASS
+    failure: str  # why git, which knows what to ignore, did not list the files
+
+
+class Project:
+    """The files under one root. `texts` stand in for files. With `is_tracked_only`, untracked files are not its own."""
+
+    def __init__(
+        self,
+        root: str,
+        cutlass: str | None,
+        commands: Sequence[Command],
+        is_source: Callable[[str], bool],
+        texts: Mapping[str, bytes],
+        is_tracked_only: bool,
+    ) -> None:
+        self.root, self.commands, self.texts = root, commands, texts
+        self._is_source, self._is_tracked_only = is_source, is_tracked_only
+        self.listing, self.foreign = cache(self._listing), cache(self._foreign)
         self._chosen_cutlass = _named_cutlass(cutlass, "--cutlass") if cutlass else None
         self.cutlass_for = cache(self._cutlass_for)
+
+    def read(self, path: str) -> bytes:
+        raw = self.texts[path] if path in self.texts else _read(path)
+        if len(raw) > limits.FILE_BYTES:
+            raise RefusedError(f"is larger than {limits.FILE_BYTES // 2**20} MB")
+        if b"\0" in raw:
+            raise RefusedError("is not text: it has NUL bytes (if it is UTF-16, save it as UTF-8)")
+        return raw
+
+    def is_file(self, path: str) -> bool:
+        return path in self.texts or os.path.isfile(path)
 
     @cached_property
     def by_file_name(self) -> dict[str, list[str]]:
         """Every source file, ignored ones and submodules too: the context in which includes are looked up."""
         index: dict[str, list[str]] = {}
-        for path in _walk(self.root):
+        for path in dict.fromkeys(filter(self._is_source, [*_walk(self.root), *self._unsaved])):
             index.setdefault(os.path.basename(path), []).append(path)
         return index
 
     @cached_property
     def own_files(self) -> list[str]:
         """The files that can give a header its names and its instances."""
-        return self.files_under(self.root)
+        return sorted({*self.listing(self.root).sources, *filter(self._is_source, self._unsaved)})
+
+    @property
+    def _unsaved(self) -> list[str]:
+        return [path for path in self.texts if is_within(path, self.root) and not os.path.exists(path)]
 
     @cached_property
     def submodules(self) -> list[str]:
@@ -112,7 +159,7 @@ class Project:
         variable = os.environ.get("CUTLASS_PATH")
         return _named_cutlass(variable, "CUTLASS_PATH") if variable else None
 
-    def foreign(self, named: str) -> list[str]:
+    def _foreign(self, named: str) -> list[str]:
         """The submodules and copies of CUTLASS, except those that the folder `named` is or lies in."""
         folders = list(self.submodules)
         for copy in self.cutlass_copies:
@@ -130,16 +177,36 @@ class Project:
         paths = (path for paths in self.by_file_name.values() for path in paths)
         return all(path.startswith(headers) for path in paths if is_within(path, folder))
 
-    def files_under(self, folder: str) -> list[str]:
-        """The files that a walk of a folder lints."""
-        listing = git(folder, "ls-files", "-zco", "--exclude-standard") if work_tree(folder) else None
-        if listing is None or (folder != self.root and git(folder, "check-ignore", ".") is not None):
-            paths = _walk(folder)
-        else:
-            names = sorted({name for name in listing.split("\0") if name.endswith(SUFFIXES)})
-            paths = [os.path.normpath(os.path.join(folder, name)) for name in names]
+    def _listing(self, folder: str) -> Listing:
+        try:
+            paths, failure = self._listed_by_git(folder), ""
+        except git.GitError as error:
+            paths, failure = None, str(error)
+        paths = _walk(folder) if paths is None else paths
         foreign = tuple(os.path.join(other, "") for other in self.foreign(folder))
-        return [path for path in paths if not path.startswith(foreign) and os.path.isfile(path)]
+        own = [path for path in paths if not path.startswith(foreign)]
+        sources = [path for path in own if self._is_source(path) and os.path.isfile(path)]
+        nested = [path for path in sorted(set(paths).difference(sources)) if os.path.exists(f"{path}{os.sep}.git")]
+        return Listing(sources, [each for each in nested if not cutlass_include(each)], failure)
+
+    def _listed_by_git(self, folder: str) -> list[str] | None:
+        """The files that are not ignored, and nested repositories. None outside git, and for an ignored folder."""
+        if not work_tree(folder) or (folder != self.root and git.answer(folder, "check-ignore", ".") is not None):
+            return None
+        untracked = () if self._is_tracked_only else ("-o", "--exclude-standard")
+        names = sorted(set(git.names(git.ask(folder, "ls-files", "-zc", *untracked))))
+        return [os.path.normpath(os.path.join(folder, name)) for name in names]
+
+
+def _read(path: str) -> bytes:
+    """A file's bytes, up to one past the limit."""
+    try:
+        if not os.path.isfile(path) and os.path.exists(path):
+            raise RefusedError("is not a regular file")
+        with open(path, "rb") as file:
+            return file.read(min(os.path.getsize(path), limits.FILE_BYTES) + 1)
+    except OSError as error:
+        raise RefusedError(f"cannot be read: {error.strerror}") from error
 
 
 def _named_cutlass(folder: str, setting: str) -> str:
@@ -153,5 +220,5 @@ def _walk(folder: str) -> list[str]:
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [] if "pyvenv.cfg" in names else sorted(name for name in folders if not name.startswith("."))
-        found += [os.path.join(parent, name) for name in sorted(names) if name.endswith(SUFFIXES)]
+        found += [os.path.join(parent, name) for name in sorted(names)]
     return found

@@ -109,17 +109,21 @@ def _rule(rule: Rule) -> Any:
     )
 
 
-def _escaped(text: str) -> str:
-    """Text that no viewer takes for a link, a tag or a placeholder (SARIF 3.11.5 and 3.11.6)."""
-    return re.sub(r"[\\\[\]]", r"\\\g<0>", printable(text)).replace("{", "{{").replace("}", "}}")
+def _escaped(text: str, is_link: bool = False) -> str:
+    """Text that no viewer takes for a link or a placeholder (SARIF 3.11.5 and 3.11.6).
+
+    Outside a link a viewer need not undo an escape, so brackets get one only where they would make a link.
+    """
+    text = printable(text).replace("{", "{{").replace("}", "}}")
+    return re.sub(r"[\\\[\]]", r"\\\g<0>", text) if is_link or "](" in text else text
 
 
 def _message(text: str) -> Any:
     return om.Message(text=_escaped(text))
 
 
-def _sentence(text: str) -> str:
-    return _escaped(f"{text[:1].upper()}{text[1:]}.")
+def _sentence(text: str, is_link: bool = False) -> str:
+    return _escaped(f"{text[:1].upper()}{text[1:]}.", is_link)
 
 
 def _result(finding: Finding, rule_index: int, root: str) -> Any:
@@ -127,7 +131,7 @@ def _result(finding: Finding, rule_index: int, root: str) -> Any:
     related = [place for place in finding.related if is_within(place.path, root)][:_MOST_RELATED]
     sentences = [_sentence(text) for text in (finding.message, finding.location.label, *finding.notes) if text]
     sentences += [
-        f"[{_sentence(place.label or 'see here')[:-1]}]({number})." for number, place in enumerate(related, 1)
+        f"[{_sentence(place.label or 'see here', True)[:-1]}]({number})." for number, place in enumerate(related, 1)
     ]
     sentences += [
         _sentence(f"{place.label} ({os.path.basename(place.path)}:{place.line})")

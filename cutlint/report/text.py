@@ -75,6 +75,9 @@ def summary(result: Result, is_listed: bool) -> str:
     ]
     others = ((result.fixed, "fixed"), (result.suppressed, "suppressed"), (result.known, "in the baseline"))
     parts += [f"{number} {what}" for number, what in others if number]
+    if result.stale:
+        entries = "entry no longer matches" if result.stale == 1 else "entries no longer match"
+        parts.append(f"{result.stale} baseline {entries}")
     if fixes := [finding.fix for finding in result.findings if finding.fix]:
         parts.append(f"{len(fixes)} fixable with --fix{'' if all(fix.is_safe for fix in fixes) else ' --unsafe-fixes'}")
     if result.trouble:

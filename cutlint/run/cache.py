@@ -11,10 +11,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cutlint.api import Rule
-from cutlint.errors import RefusedError, UsageError
-from cutlint.files import write_atomically
+from cutlint.errors import RefusedError
+from cutlint.files import replace
 from cutlint.findings import Result
 from cutlint.project.includes import Workspace
+from cutlint.run import registry
 
 MOST_BYTES = 100 * 2**20
 _PARSERS = ("clang", "tree_sitter", "tree_sitter_cpp")
@@ -32,7 +33,7 @@ class Cache:
             sorted(workspace.build.assert_macros),
             workspace.cutlass_version,
         ]
-        identity += [[rule.id for rule in rules], _code_stamp(rules)]
+        identity += [[rule.id for rule in rules], list(registry.installed()), _code_stamp(rules)]
         home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "cutlint")
         self._file = home / hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]
         self._entries = self._load()
@@ -50,11 +51,11 @@ class Cache:
 
     def save(self) -> None:
         """Write what is new, and delete the least recently used files past the bound. Failing to is harmless."""
-        with contextlib.suppress(OSError, UsageError):
+        with contextlib.suppress(OSError):
             if self._is_changed:
                 self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 content = pickle.dumps({path: entry for path, entry in self._entries.items() if os.path.exists(path)})
-                write_atomically(str(self._file), hashlib.sha256(content).digest() + content)
+                replace(str(self._file), hashlib.sha256(content).digest() + content)
                 total = 0
                 for file in sorted(self._file.parent.iterdir(), key=os.path.getmtime, reverse=True):
                     total += file.stat().st_size

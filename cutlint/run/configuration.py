@@ -5,26 +5,52 @@ from __future__ import annotations
 import os
 import re
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from cutlint.errors import UsageError
 from cutlint.project.compile_commands import define
-from cutlint.project.layout import cutlass_include, lineage
+from cutlint.project.layout import CONFIGURATIONS, cutlass_include, has_source_suffix, lineage
 from cutlint.project.patterns import Patterns
 from cutlint.run import registry
 from cutlint.run.settings import Settings
 
 
-def load(paths: Sequence[str]) -> Settings:
-    """The nearest configuration at or above the folder that holds all the paths."""
-    common = os.path.commonpath([os.path.realpath(path) for path in paths])
-    for folder in lineage(common if os.path.isdir(common) else os.path.dirname(common)):
-        for file in (Path(folder, "cutlint.toml"), Path(folder, "pyproject.toml")):
-            if file.is_file() and (table := _table_in(file)) is not None:
-                return _settings(table, file)
-    return Settings()
+class Configurations:
+    """The settings of each folder: the flags, over the nearest configuration at or above it."""
+
+    def __init__(self, flags: Settings) -> None:
+        self._flags = flags
+        self.at = cache(self._at)
+
+    def _at(self, folder: str) -> Settings:
+        if self._flags.isolated:
+            return self._flags
+        for file in (os.path.join(folder, name) for name in CONFIGURATIONS):
+            if os.path.isfile(file) and (table := _table_in(Path(file))) is not None:
+                return self._flags.over(_settings(table, Path(file)))
+        above = os.path.dirname(folder)
+        return self._flags if above == folder else self.at(above)
+
+    def is_source(self, path: str) -> bool:
+        """A wrong configuration adds no file here. It is reported when a file under it is linted."""
+        try:
+            return has_source_suffix(path) or self.at(os.path.dirname(path)).included.match(path)
+        except UsageError:
+            return False
+
+    def excludes(self, path: str, top: str, is_forced: bool) -> bool:
+        """Whether a walk down from a folder leaves a path out. It reads no configuration in what is excluded.
+
+        Unless it is forced, an `exclude` that has the folder itself does not count.
+        """
+        folders = lineage(os.path.dirname(path))
+        on_the_way = groupby(map(self.at, reversed(folders[: len(folders) - len(lineage(top)) + 1])))
+        patterns = (settings.excluded for settings, _ in on_the_way)
+        return any(each.match(path) and (is_forced or not each.match(top)) for each in patterns)
 
 
 def _table_in(file: Path) -> Any:
@@ -32,8 +58,8 @@ def _table_in(file: Path) -> Any:
         text = file.read_text(encoding="utf-8-sig", errors="replace")
         if file.name == "cutlint.toml":
             return tomllib.loads(text)
-        return tomllib.loads(text).get("tool", {}).get("cutlint") if "cutlint" in text else None
-    except (OSError, tomllib.TOMLDecodeError) as error:
+        return _table(tomllib.loads(text).get("tool", {})).get("cutlint") if "cutlint" in text else None
+    except (OSError, tomllib.TOMLDecodeError, RecursionError, UsageError) as error:
         raise UsageError(f"{file}: {error}") from error
 
 
@@ -52,8 +78,10 @@ def _settings(table: Any, file: Path) -> Settings:
         return path(value)
 
     readers: dict[str, Callable[[Any], object]] = {
-        "select": _rules,
+        "select": _selection,
+        "extend-select": _selection,
         "ignore": _rules,
+        "extend-include": lambda value: tuple(map(_pattern, _texts(value))),
         "exclude": lambda value: tuple(map(_pattern, _texts(value))),
         "per-file-ignores": lambda value: {_pattern(key): _rules(rules) for key, rules in _table(value).items()},
         "levels": lambda value: {_rules([key])[0]: _level(level) for key, level in _table(value).items()},
@@ -77,7 +105,7 @@ def _settings(table: Any, file: Path) -> Settings:
 
 
 def _text(value: Any) -> str:
-    if not isinstance(value, str):
+    if not isinstance(value, str) or "\0" in value:
         raise UsageError(f"expected a string, not {value!r}")
     return value
 
@@ -100,6 +128,11 @@ def _rules(value: Any) -> tuple[str, ...]:
     return _texts(value)
 
 
+def _selection(value: Any) -> tuple[str, ...]:
+    _rules([each for each in _texts(value) if each != registry.ALL])
+    return _texts(value)
+
+
 def _level(value: Any) -> str:
     if _text(value) not in ("error", "warning"):
         raise UsageError(
@@ -111,7 +144,7 @@ def _level(value: Any) -> str:
 def _pattern(value: str) -> str:
     try:
         Patterns(".", [value])
-    except ValueError as error:
+    except (ValueError, re.error) as error:
         raise UsageError(f"not a gitignore pattern: '{value}'") from error
     return value
 

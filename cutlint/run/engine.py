@@ -1,73 +1,21 @@
-"""Paths and settings in, findings out."""
+"""Jobs and rules in, findings out."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from functools import cache
-from typing import NamedTuple
 
 from cutlint import limits
 from cutlint.api import Rule
-from cutlint.errors import UsageError
 from cutlint.findings import Result
-from cutlint.project import compile_commands
 from cutlint.project.includes import Build, Workspace
-from cutlint.project.layout import Project, is_within, project_root
-from cutlint.project.patterns import Patterns
+from cutlint.project.layout import Project
 from cutlint.run import workers
 from cutlint.run.cache import Cache
 from cutlint.run.checker import check_file
-from cutlint.run.settings import Settings
+from cutlint.run.selection import Job
 
 Progress = Callable[[int], object]  # called after each file, with the number of all files
-
-
-class Job(NamedTuple):
-    """One file to lint."""
-
-    path: str
-    project: Project
-    build: Build
-
-
-def plan(paths: Sequence[str], settings: Settings) -> list[Job]:
-    for folder in settings.include_paths:
-        if not os.path.isdir(folder):
-            raise UsageError(f"include path {folder}: no such folder")
-    commands = compile_commands.load(settings.database) if settings.database else []
-    project_at = cache(lambda root: Project(root, settings.cutlass, commands))
-    excluded = Patterns(os.path.dirname(settings.file or ""), settings.exclude)
-    jobs: dict[str, Job] = {}
-    for given in paths:
-        if not os.path.exists(given):
-            raise UsageError(f"{given}: no such file or folder")
-        named = os.path.realpath(given)
-        project = project_at(project_root(named))
-        for path in _files(named, project, excluded, settings.force_exclude):
-            jobs.setdefault(path, Job(path, project, _build(path, project, settings)))
-    return sorted(jobs.values(), key=lambda job: job.path)
-
-
-def _files(named: str, project: Project, excluded: Patterns, force_exclude: bool) -> list[str]:
-    """What a path on the command line stands for. What is named is linted, unless exclusions are forced."""
-    paths = project.files_under(named) if os.path.isdir(named) else [named]
-    foreign = project.foreign(project.root) if force_exclude else []
-    if force_exclude or not excluded.match(named):
-        paths = [
-            path for path in paths if not excluded.match(path) and not any(is_within(path, each) for each in foreign)
-        ]
-    return [os.path.realpath(path) for path in paths]
-
-
-def _build(path: str, project: Project, settings: Settings) -> Build:
-    command = compile_commands.nearest(project.commands, path)
-    include_paths = (*map(os.path.realpath, settings.include_paths), *(command.include_paths if command else ()))
-    defines = tuple(dict((*(command.defines if command else ()), *settings.defines)).items())
-    cutlass = project.cutlass_for(os.path.dirname(path), include_paths)
-    target = int(command.architecture or 0) if command else 0
-    return Build(cutlass, include_paths, defines, frozenset(settings.assert_macros), settings.deep, target)
 
 
 def run(

@@ -4,81 +4,86 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
-from cutlint.files import write_atomically
-from cutlint.findings import Result
-from cutlint.project import changes
-from cutlint.project.includes import Workspace
-from cutlint.project.layout import project_root
-from cutlint.project.patterns import Patterns
-from cutlint.run import baseline, causes, engine, fixes, registry, workers
-from cutlint.run.engine import Job
+from cutlint.api import Rule
+from cutlint.findings import Result, Trouble
+from cutlint.project.layout import folder_of, project_root, root_of
+from cutlint.run import causes, engine, registry, workers
+from cutlint.run.baseline import Baseline, Coverage
+from cutlint.run.selection import Job, Selection
 from cutlint.run.settings import Settings
 
-_MOST_FIX_ROUNDS = 10
 
+class Run:
+    """The files that some paths stand for. Each is linted under its own configuration."""
 
-def root_of(paths: Sequence[str]) -> str:
-    return project_root(os.path.realpath(paths[0]))
+    def __init__(self, paths: Sequence[str], selection: Selection, uses_baseline: bool = True) -> None:
+        self.selection, self.jobs = selection, selection.jobs(paths)
+        named = [os.path.realpath(path) for path in paths]
+        self.root = root_of(named)
+        self._roots = [self.root, project_root(named[0])]
+        self._named = {path: selection.configurations.at(folder_of(path)) for path in named}
+        self._groups: dict[Settings, list[Job]] = {settings: [] for settings in self._named.values()}
+        for job in self.jobs:
+            self._groups.setdefault(job.settings, []).append(job)
+        self.rules_of = {each: registry.selected(each.select, each.ignore, each.extend_select) for each in self._groups}
+        read = cache(lambda path: Baseline(path, self._roots))
+        wanted = [each for each in self._groups if each.baseline and uses_baseline]
+        self._baselines = {each: read(os.path.relpath(each.baseline or "")) for each in wanted}
 
+    @property
+    def rules(self) -> list[Rule]:
+        """Those that run on any of the files."""
+        return sorted({rule for rules in self.rules_of.values() for rule in rules}, key=lambda rule: rule.id)
 
-def lint(paths: Sequence[str], settings: Settings, progress: engine.Progress | None = None) -> Result:
-    rules = registry.selected(settings.select, settings.ignore)
-    known = baseline.read(settings.baseline) if settings.baseline else None
-    result = engine.run(
-        _jobs(paths, settings), rules, progress, settings.jobs or workers.available_cores(), not settings.no_cache
-    )
-    folder = os.path.dirname(settings.file or "")
-    ignores = [(Patterns(folder, [pattern]), ignored) for pattern, ignored in settings.per_file_ignores.items()]
-
-    def is_wanted(rule: str, path: str) -> bool:
-        return not any(rule in ignored and patterns.match(path) for patterns, ignored in ignores)
-
-    result.undecided = [site for site in result.undecided if is_wanted(site.rule, site.location.path)]
-    result.findings = [
-        dataclasses.replace(finding, level=settings.levels.get(finding.rule, finding.level))
-        for finding in result.findings
-        if is_wanted(finding.rule, finding.location.path)
-    ]
-    if known is not None:
-        baseline.apply(known, result, root_of(paths))
-    result.findings = causes.merged(result.findings)
-    return result
-
-
-def fix(run: Callable[[], Result], allow_unsafe: bool) -> Result:
-    """Lint and fix until nothing changes. The result holds what is left."""
-    result, fixed = run(), 0
-    for _ in range(_MOST_FIX_ROUNDS):
-        pending = list(fixes.changes(result.findings, allow_unsafe))
-        if not pending:
-            break
-        for change in pending:
-            write_atomically(change.path, change.after)
-            fixed += change.fixed
-        result = run()
-    result.fixed = fixed
-    return result
-
-
-def _jobs(paths: Sequence[str], settings: Settings) -> list[Job]:
-    jobs = engine.plan(paths, settings)
-    if settings.since:
-        roots = {job.project.root for job in jobs} or {root_of(paths)}
-        changed = changes.changed_since(sorted(roots), settings.since)
-        jobs = jobs if settings.file in changed.paths else _affected(jobs, changed, through_includers=True)
-    headers = {path for path in map(os.path.realpath, paths) if not path.endswith((".cu", ".cc", ".cpp", ".cxx"))}
-    if settings.with_includers and (headers := set(filter(os.path.isfile, headers))):
-        named = {job.path for job in jobs}
-        everything = engine.plan(sorted({project_root(header) for header in headers}), settings)
-        jobs += _affected(
-            (job for job in everything if job.path not in named), changes.Changes(frozenset(headers)), False
+    def lint(self, progress: engine.Progress | None = None) -> Result:
+        flags = self.selection.flags
+        processes = flags.jobs or workers.available_cores()
+        advance = progress and (lambda _: progress(len(self.jobs)))
+        return self.filtered(
+            {
+                settings: engine.run(jobs, self.rules_of[settings], advance, processes, not flags.no_cache)
+                for settings, jobs in self._groups.items()
+            }
         )
-    return jobs
+
+    def filtered(self, results: dict[Settings, Result]) -> Result:
+        """What the user is shown of the rules' results under each configuration."""
+        by_baseline: dict[Baseline | None, Result] = {}
+        for settings, result in results.items():
+            by_baseline.setdefault(self._baselines.get(settings), Result()).add(_configured(result, settings))
+        total = Result(notes=list(self.selection.notes))
+        total.trouble = [Trouble(job.path, job.trouble) for job in self.jobs if job.trouble]
+        for baseline, result in by_baseline.items():
+            result.sort()
+            if baseline:
+                new, stale = baseline.apply(result.findings, self._coverage(result))
+                total.known += len(result.findings) - len(new)
+                total.stale += stale
+                result.findings = new
+            total.add(result)
+        total.sort()
+        total.findings = causes.merged(total.findings)
+        return total
+
+    def write_baseline(self, path: str, result: Result) -> None:
+        Baseline(path, self._roots, may_be_new=True).write(result.findings, self._coverage(result))
+
+    def _coverage(self, result: Result) -> Coverage:
+        ids = {settings: {rule.id for rule in rules} for settings, rules in self.rules_of.items()}
+        finished = set(result.paths) - {trouble.path for trouble in result.trouble}
+        covered = {job.path: ids[job.settings] for job in self.jobs if job.path in finished and not job.trouble}
+        if not self.selection.flags.since:  # or a file that is gone may have moved to one that was not linted
+            covered |= {path: ids[settings] for path, settings in self._named.items() if os.path.isdir(path)}
+        return Coverage(covered)
 
 
-def _affected(jobs: Iterable[Job], changed: changes.Changes, through_includers: bool) -> list[Job]:
-    affected = cache(lambda project, build: changes.Affected(Workspace(project, build), changed, through_includers))
-    return [job for job in jobs if job.path in affected(job.project, job.build)]
+def _configured(result: Result, settings: Settings) -> Result:
+    findings = [each for each in result.findings if not settings.ignores(each.rule, each.location.path)]
+    return dataclasses.replace(
+        result,
+        findings=[dataclasses.replace(each, level=settings.levels.get(each.rule, each.level)) for each in findings],
+        undecided=[each for each in result.undecided if not settings.ignores(each.rule, each.location.path)],
+    )

@@ -9,9 +9,10 @@ from importlib.metadata import EntryPoint, entry_points
 
 from cutlint.api import Rule
 from cutlint.errors import UsageError
-from cutlint.run.suppressions import UnusedSuppression
 
 GROUP = "cutlint.rules"
+ALL = "all"
+UNUSED_SUPPRESSION = "unused-suppression"  # it runs beside whatever is selected
 
 
 @cache
@@ -20,8 +21,8 @@ def installed() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in sorted(entry_points(group=GROUP), key=lambda entry: entry.name)}
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    close = difflib.get_close_matches(word, list(choices), 1, cutoff=0.4)
+def suggestion(word: str, choices: Iterable[str], likeness: float = 0.4) -> str:
+    close = difflib.get_close_matches(word.lower(), list(choices), 1, cutoff=likeness)
     return f" (did you mean '{close[0]}'?)" if close else ""
 
 
@@ -43,9 +44,11 @@ def load(rule_id: str) -> Rule:
     return rule
 
 
-def selected(select: Sequence[str] | None, ignore: Sequence[str]) -> list[Rule]:
-    for rule_id in (*(select or ()), *ignore):
+def selected(select: Sequence[str] | None, ignore: Sequence[str], extend: Sequence[str] = ()) -> list[Rule]:
+    """With None for `select`, the rules that are on by default."""
+    named = [*(select or ()), *extend]
+    for rule_id in (*(each for each in named if each != ALL), *ignore):
         require(rule_id)
-    wanted = installed() if select is None else {*select, UnusedSuppression.id}
-    rules = [load(rule_id) for rule_id in installed() if rule_id in wanted and rule_id not in ignore]
-    return [rule for rule in rules if select is not None or rule.on_by_default]
+    wanted = installed() if ALL in named else {*named, UNUSED_SUPPRESSION}
+    candidates = [rule_id for rule_id in installed() if rule_id not in ignore]
+    return [load(each) for each in candidates if each in wanted or (select is None and load(each).on_by_default)]

@@ -8,10 +8,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cutlint.api import Outcome, Rule, Source, Span
-from cutlint.findings import Finding, Result, Undecided
+from cutlint.findings import Finding, Result, Trouble, Undecided
+from cutlint.run import registry
 from cutlint.syntax.prepass import comments
 
 _COMMENT = re.compile(rb"(?://|/\*)[/*!\s]*cutlint:\s*(ignore(-file)?\[([\w\s,-]*)\])")
+_MISSPELT = 0.7  # how like a rule's id a name must be
 _STATEMENT_END = re.compile(rb"[;{}]")
 
 
@@ -20,10 +22,12 @@ class UnusedSuppression(Rule):
 
     The bug that it excused is gone, or has moved. Left in place, the comment would hide the next one. Delete it.
 
-    It is reported whenever the rule that the comment names has run, unless `unused-suppression` is ignored.
+    It is reported whenever the rule that the comment names has run, unless `unused-suppression` is ignored. So is
+    a comment that misspells a rule. A name that is like no installed rule's may be a plugin's, and only gets a note on
+    stderr.
     """
 
-    id = "unused-suppression"
+    id = registry.UNUSED_SUPPRESSION
     level = "warning"
 
     def check(self, source: Source) -> list[Outcome]:
@@ -55,10 +59,22 @@ def apply(source: Source, result: Result, finished: Collection[str], heirs: Call
         if each.rule != UnusedSuppression.id and not any(map(each.covers, heirs(each.rule))):
             message = f"this comment suppresses no finding of {each.rule}"
             result.findings.append(UnusedSuppression().finding(each.span, message, help="delete it"))
+    for each in found if UnusedSuppression.id in finished else []:
+        _check_spelling(each, result)
     kept = [finding for finding in result.findings if not any(each.covers(finding) for each in found)]
     result.suppressed += len(result.findings) - len(kept)
     result.findings = kept
     result.undecided = [site for site in result.undecided if not any(each.covers(site) for each in found)]
+
+
+def _check_spelling(comment: _Suppression, result: Result) -> None:
+    if comment.rule in registry.installed():
+        return
+    message = f"no installed rule is called '{comment.rule}'"
+    if hint := registry.suggestion(comment.rule, registry.installed(), _MISSPELT):
+        result.findings.append(UnusedSuppression().finding(comment.span, message + hint, help="correct the name"))
+    else:
+        result.notes.append(Trouble(comment.span.source.path, f"line {comment.span.line}: {message}"))
 
 
 def apply_at_causes(result: Result, read: Callable[[str], Source]) -> None:

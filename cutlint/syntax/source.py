@@ -47,7 +47,7 @@ class Surroundings(Protocol):
     target: int
     uses_cache: bool
     memo: dict[Hashable, Any]
-    implicit: list[Source]  # the CUTLASS headers that every file is taken to see
+    implicit: list[Source]  # the headers that every file is taken to see
 
     def sees(self, source: Source, header: Source) -> bool:
         """Whether a file includes a header, directly or not."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cutlint.flow.library import THREAD
 from cutlint.kernel import constants
 from cutlint.project.includes import Workspace
-from cutlint.run import engine
+from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
 from cutlint.values import witness
 
@@ -65,7 +65,7 @@ def modelled_terms(program, folder):
     path = folder / f"{program.seed}" / "kernel.cu"
     path.parent.mkdir()
     path.write_text(program.text)
-    (job,) = engine.plan([str(path)], Settings())
+    (job,) = plan([str(path)], Settings())
     source = Workspace(job.project, job.build).source(job.path)
     probes = list(_PROBE.finditer(source.raw))
     seen = constants.trace_around(source, probes[0].start(1)).seen

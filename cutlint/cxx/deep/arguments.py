@@ -31,6 +31,7 @@ def arguments_of(command: Command) -> list[str]:
         *(f"-D{name}={value}" for name, value in command.defines),
         *(f"-I{folder}" for folder in command.include_paths),
         *_system_folders(toolkit),
+        *(word for header in command.forced_includes for word in ("-include", header)),
     ]
 
 

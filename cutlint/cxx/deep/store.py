@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import cast
 
 from cutlint.cxx.deep.oracle import Oracle
-from cutlint.errors import UsageError
-from cutlint.files import write_atomically
+from cutlint.files import replace
 from cutlint.syntax import prepass
 
 Stamps = dict[str, tuple[int, int] | None]
@@ -48,9 +47,9 @@ class Entry:
     def save(self, oracle: Oracle, headers: Iterable[str]) -> None:
         """Store an oracle, with the size and time of the other headers that were read. Failing to is harmless."""
         content = pickle.dumps((_stamps(headers), oracle))
-        with contextlib.suppress(OSError, UsageError):
+        with contextlib.suppress(OSError):
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_atomically(str(self._file), hashlib.sha256(content).digest() + self._key + content)
+            replace(str(self._file), hashlib.sha256(content).digest() + self._key + content)
 
 
 def _digest(identity: object) -> bytes:

@@ -1,0 +1,95 @@
+"""Where a baseline's paths start, and what becomes of its entries."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from samples import BUGGY, FIXED, commit, files_in, git
+
+
+def recorded(path="known.json"):
+    return [each["path"] for each in json.loads(Path(path).read_text())["findings"]]
+
+
+@pytest.fixture(params=["in git", "outside git"])
+def two_folders(request, project):
+    root = project({"one/a.cu": BUGGY, "two/a.cu": BUGGY})
+    if request.param == "outside git":
+        shutil.rmtree(root / ".git")
+    return root
+
+
+def test_paths_do_not_depend_on_the_current_folder(two_folders, run, monkeypatch):
+    known = two_folders / "known.json"
+    for folder in (two_folders, two_folders / "one", two_folders.parent, "/"):
+        monkeypatch.chdir(folder)
+        known.unlink(missing_ok=True)
+        run("--write-baseline", known, two_folders)
+        assert recorded(known) == ["one/a.cu", "two/a.cu"]
+        assert run("--baseline", known, two_folders / "one").status == 0
+
+
+def test_writing_from_another_folder_keeps_the_other_files(two_folders, run, monkeypatch):
+    run("--write-baseline", "known.json")
+    monkeypatch.chdir("one")
+    Path("a.cu").write_text(FIXED)
+    run("--write-baseline", "../known.json")
+    assert recorded("../known.json") == ["two/a.cu"]
+
+
+def test_a_released_baseline_from_outside_git_starts_at_the_folder_it_was_written_in(project, run, monkeypatch):
+    entries = [{"path": f"{each}/a.cu", "rule": "inverted-assert", "fingerprint": "25473cc7d9e16126"} for each in "xy"]
+    root = project({"x/a.cu": BUGGY, "y/a.cu": BUGGY, "ci/known.json": json.dumps({"version": 1, "findings": entries})})
+    shutil.rmtree(root / ".git")
+    assert run("--baseline", "ci/known.json").out.endswith("2 in the baseline\n")
+    monkeypatch.chdir("x")
+    run("--write-baseline", "../ci/known.json")
+    assert recorded("../ci/known.json") == ["../x/a.cu", "../y/a.cu"]
+
+
+def test_a_sparse_checkout_keeps_the_entries_of_what_it_leaves_out(project, run):
+    project({"one/a.cu": BUGGY, "two/a.cu": BUGGY})
+    run("--write-baseline", "known.json")
+    commit()
+    git("sparse-checkout", "set", "one")
+    project({"one/copy.cu": BUGGY})
+    done = run("--baseline", "known.json")
+    assert (done.status, "no longer" in done.out) == (1, False)
+    run("--write-baseline", "known.json")
+    assert recorded() == ["one/a.cu", "one/copy.cu", "two/a.cu"]
+
+
+def test_a_submodule_that_is_not_checked_out_keeps_its_entries(project, run):
+    project({"../library/a.cu": BUGGY})
+    git("init", "-q", "../library")
+    commit("../library")
+    git("submodule", "add", "../library", "library")
+    run("--write-baseline", "known.json", "library")
+    commit()
+    git("submodule", "deinit", "library")
+    run("--write-baseline", "known.json")
+    assert recorded() == ["library/a.cu"]
+
+
+def test_an_entry_follows_its_file_but_no_copy(two_folders, run):
+    run("--write-baseline", "known.json")
+    Path("one").rename("three")
+    Path("three/a.cu").rename("three/b.cu")
+    assert run("--baseline", "known.json").out.endswith("2 in the baseline\n")
+    shutil.copy("two/a.cu", "two/c.cu")
+    assert files_in(run("--baseline", "known.json", "--format", "concise")) == ["two/c.cu"]
+    run("--write-baseline", "known.json", "three")
+    assert recorded() == ["three/b.cu", "two/a.cu"]
+
+
+def test_entries_that_no_longer_match_are_counted_where_the_run_has_looked(two_folders, run):
+    run("--write-baseline", "known.json")
+    Path("one/a.cu").write_text(FIXED)
+    Path("two/a.cu").unlink()
+    done = run("--baseline", "known.json")
+    assert (done.status, done.out.endswith(", 2 baseline entries no longer match\n")) == (0, True)
+    assert run("--baseline", "known.json", "one/a.cu").out.endswith(", 1 baseline entry no longer matches\n")
+    assert "baseline" not in run("--baseline", "known.json", "--select", "barrier-id-overflow").out
+    run("--write-baseline", "known.json")
+    assert recorded() == []
