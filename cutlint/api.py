@@ -51,6 +51,7 @@ class Rule:
     on_by_default: ClassVar[bool] = True
     yields_to: ClassVar[tuple[str, ...]] = ()  # rules whose finding, on a line of one of its own, stands for that too
     split_from: ClassVar[str] = ""  # a rule that used to give its findings, whose comments and baselines cover them
+    is_quick: ClassVar[bool] = False  # it runs no kernel, so an editor is shown its findings before the others'
     triggers: ClassVar[tuple[bytes, ...]] = ()  # a file with none of these is not checked; empty means every file
 
     def check(self, source: Source) -> Iterable[Outcome]:

@@ -61,6 +61,10 @@ def _run(options: argparse.Namespace) -> int:
         print(text.rule_list([registry.load(rule_id) for rule_id in registry.installed()]))
         return CLEAN
     settings = flags.settings_of(options)
+    if options.server:
+        from cutlint.server.protocol import serve  # imported late: pygls takes longer than most runs
+
+        return serve(settings, options.verbose)
     name = options.stdin_filename
     texts = {os.path.realpath(name): sys.stdin.buffer.read()} if name else {}
     uses_baseline = not options.write_baseline and not options.barriers

@@ -35,10 +35,12 @@ class User:
     ids: tuple[int, ...] = ()
     is_assumed: bool = False
     places: dict[str, set[Place]] = field(default_factory=dict)  # by operation
+    sites: set[Span] = field(default_factory=set)
     warps: dict[str, set[int] | None] = field(default_factory=dict)  # None where they are not known
 
     def add(self, operation: str, site: Span, mask: int | None) -> None:
         self.places.setdefault(operation, set()).add(Place(site.source.path, site.line))
+        self.sites.add(site)
         known = self.warps.get(operation, set())
         self.warps[operation] = None if known is None or mask is None else known | set(threads.warps(mask))
 
@@ -75,7 +77,6 @@ class BarrierMap:
         return [each for each in range(HARDWARE_BARRIERS) if each not in self.reserved and not self.users_of(each)]
 
     def add(self, kernel: Instance, viewer: Source) -> None:
-        self.run.add(kernel)
         found = [(case, claim) for case, listed in claims.by_case(kernel, viewer) for claim in listed]
         counts: dict[Term | None, set[Term | None]] = {}
         for _, claim in found:

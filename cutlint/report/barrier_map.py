@@ -39,6 +39,27 @@ def _lines(drawn: BarrierMap) -> Iterator[str]:
     yield from (f"  {line}" for line in _run_lines(drawn.run, drawn.location))
 
 
+def hovers(drawn: BarrierMap, path: str) -> Iterator[tuple[Location, str]]:
+    """For each use of a barrier in a file, what an editor says about it."""
+    for user in (*drawn.users, *drawn.mbarriers):
+        for place in sorted(each.location() for each in user.sites if each.source.path == path):
+            yield place, "\n".join(map(printable, _about(user, drawn, place)))
+
+
+def _about(user: User, drawn: BarrierMap, place: Location) -> Iterator[str]:
+    hardware = user.ids[0] if user.ids else None
+    if hardware is None:
+        yield f"{'a barrier whose id is not known' if user.is_named else 'an mbarrier'} in {drawn.name}"
+    elif hardware not in range(HARDWARE_BARRIERS):
+        yield f"hardware barrier {hardware} in {drawn.name}, but only 0-{HARDWARE_BARRIERS - 1} exist"
+    else:
+        reserved = f", reserved for {drawn.reserved[hardware]}" if hardware in drawn.reserved else ""
+        yield f"hardware barrier {hardware} in {drawn.name}{reserved}"
+    yield _described(user, place)
+    others = [each for each in drawn.users_of(hardware) if each is not user] if hardware is not None else []
+    yield from (f"also used by {_described(each, place)}" for each in others)
+
+
 def _run_lines(run: Summary, kernel: Location) -> Iterator[str]:
     if run.stuck:
         yield f"stuck{_with(run.stuck_with)}"

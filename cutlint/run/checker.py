@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from cutlint import limits
@@ -17,6 +18,7 @@ from cutlint.run import causes, registry, suppressions
 from cutlint.syntax.source import Source
 
 _MOST_VARIANTS = 8
+Watch = Callable[[Result, Collection[str]], None]  # is given the result so far, and the rules that are still to run
 
 
 @contextmanager
@@ -30,21 +32,22 @@ def _deep_stack() -> Iterator[None]:
 
 
 @_deep_stack()
-def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result:
+def check_file(path: str, workspace: Workspace, rules: Sequence[Rule], watch: Watch | None = None) -> Result:
     result = Result([path])
     try:
         source = workspace.source(path)
         is_shared = source.is_outlined  # another file has looked a name up in it
-        finished = set()
-        for rule in rules:
+        finished: set[str] = set()
+        for number, rule in enumerate(rules):
+            if watch:
+                so_far = _settled(result, source, workspace, rules, finished - {registry.UNUSED_SUPPRESSION})
+                watch(so_far, {registry.UNUSED_SUPPRESSION, *(each.id for each in rules[number:])})
             troubles = len(result.trouble)
             if not rule.triggers or any(trigger in source.raw for trigger in rule.triggers):
                 _run(rule, source, result)
             if len(result.trouble) == troubles:
                 finished.add(rule.id)
-        result.findings = causes.without_echoes(result.findings, rules)
-        suppressions.apply(source, result, finished, partial(_heirs, source))
-        suppressions.apply_at_causes(result, workspace.source)
+        result = _settled(result, source, workspace, rules, finished)
     except RefusedError as refusal:
         is_own = refusal.path in ("", path)
         return Result(trouble=[Trouble(path, str(refusal) if is_own else f"includes {refusal.path}, which {refusal}")])
@@ -55,6 +58,14 @@ def check_file(path: str, workspace: Workspace, rules: Sequence[Rule]) -> Result
     result.read_includers = path in workspace.asked_for_includers
     if not is_shared and not (result.read_includers and workspace.includers(source)):
         source.forget()
+    return result
+
+
+def _settled(found: Result, source: Source, workspace: Workspace, rules: Sequence[Rule], finished: set[str]) -> Result:
+    """What is left of the rules' outcomes after echoes and suppression comments."""
+    result = replace(found, findings=causes.without_echoes(found.findings, rules))
+    suppressions.apply(source, result, finished, partial(_heirs, source))
+    suppressions.apply_at_causes(result, workspace.source)
     return result
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 
-from cutlint import limits
 from cutlint.api import Rule
 from cutlint.findings import Result
 from cutlint.project.includes import Build, Workspace
@@ -54,7 +53,7 @@ def _results(
         workspace.preload(path)  # once here, and not once in each worker
     if fresh and processes:
         _ = workspace.project.own_files  # it runs git, which a worker that is killed would leave behind
-    seconds = limits.DEEP_SECONDS if workspace.is_deep else limits.SECONDS
+    seconds = workers.seconds_for(workspace.is_deep)
     with closing(
         workers.results(lambda path: check_file(path, workspace, rules), fresh, processes, seconds)
     ) as results:

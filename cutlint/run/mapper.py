@@ -1,4 +1,4 @@
-"""Collects the maps for `--barriers`. As a rule it gets the engine's choice of files and its handling of trouble."""
+"""Collects the maps for `--barriers` and for hovers. As a rule, it gets the engine's handling of files and trouble."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from cutlint.kernel.topics import HANDSHAKES
 class Mapper(Rule):
     id = "barriers"
 
-    def __init__(self) -> None:
+    def __init__(self, with_runs: bool = True) -> None:
+        self._with_runs = with_runs
         self.refused: list[Trouble] = []
         self._maps: dict[Location, BarrierMap] = {}
 
@@ -30,5 +31,8 @@ class Mapper(Rule):
         compiled = {each.span for each in found if each.is_compiled}
         for kernel in (each for each in found if each.is_compiled or each.span not in compiled):
             drawn = empty_map(kernel, source)
-            self._maps.setdefault(drawn.location, drawn).add(kernel, source)
+            drawn = self._maps.setdefault(drawn.location, drawn)
+            if self._with_runs:
+                drawn.run.add(kernel)
+            drawn.add(kernel, source)
         return []

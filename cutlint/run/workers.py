@@ -56,7 +56,7 @@ def results(check: Check, paths: Sequence[str], count: int, seconds: int) -> Gen
                 try:
                     result, is_spent = worker.pipe.recv()
                 except (EOFError, OSError):
-                    cause = _cause_of_death(_stop(worker, workers), seconds)
+                    cause = cause_of_death(_stop(worker, workers), seconds)
                     result, is_spent = Result(trouble=[Trouble(path, cause)]), True
                 if is_spent and worker in workers:
                     _stop(worker, workers)
@@ -101,23 +101,33 @@ def _start(serve: Callable[[Connection], None], workers: list[_Worker], queue: d
 def _serve(check: Check, seconds: int, pipe: Connection) -> None:
     import resource
 
-    for number in (signal.SIGPROF, signal.SIGALRM):
-        signal.signal(number, signal.SIG_DFL)  # the kernel ends the process, even in the middle of a C call
-    gc.freeze()
-    gc.set_threshold(100_000)  # nearly all objects live on, so frequent collections only cost time
+    settle_in()
     while True:
         path = pipe.recv()
-        _limit_time(seconds)
+        limit_time(seconds)
         result = check(path)
-        _limit_time(0)
+        limit_time(0)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         pipe.send((result, peak > _RETIRE_AT_BYTES))
 
 
-def _limit_time(seconds: int) -> None:
+def settle_in() -> None:
+    """Prepare a new process for analysis."""
+    gc.freeze()
+    gc.set_threshold(100_000)  # nearly all objects live on, so frequent collections only cost time
+
+
+def seconds_for(is_deep: bool) -> int:
+    return limits.DEEP_SECONDS if is_deep else limits.SECONDS
+
+
+def limit_time(seconds: int) -> None:
     """CPU time counts, so that a busy machine refuses no good file. Wall time only ends a worker that is blocked."""
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    signal.alarm(seconds * limits.WALL_PER_CPU)
+    if hasattr(signal, "setitimer"):
+        for number in (signal.SIGPROF, signal.SIGALRM):
+            signal.signal(number, signal.SIG_DFL)  # the kernel ends the process, even in the middle of a C call
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        signal.alarm(seconds * limits.WALL_PER_CPU)
 
 
 def _stop(worker: _Worker, workers: list[_Worker]) -> int:
@@ -128,9 +138,9 @@ def _stop(worker: _Worker, workers: list[_Worker]) -> int:
     return os.waitstatus_to_exitcode(os.waitpid(worker.pid, 0)[1])
 
 
-def _cause_of_death(code: int, seconds: int) -> str:
-    if code == -signal.SIGPROF:
+def cause_of_death(code: int, seconds: int) -> str:
+    if code < 0 and code == -signal.SIGPROF:
         return f"took more than {seconds} seconds of CPU time"
-    if code == -signal.SIGALRM:
+    if code < 0 and code == -signal.SIGALRM:
         return f"took more than {seconds * limits.WALL_PER_CPU} seconds"
     return f"crashed the analysis ({signal.strsignal(-code) if code < 0 else f'exit status {code}'})"

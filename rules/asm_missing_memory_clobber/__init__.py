@@ -40,6 +40,7 @@ class AsmMissingMemoryClobber(Rule):
     id = "asm-missing-memory-clobber"
     level = "warning"
     on_by_default = False
+    is_quick = True
     triggers = ordering.TRIGGERS
 
     def check(self, source: Source) -> Iterator[Outcome]:

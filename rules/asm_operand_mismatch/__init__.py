@@ -35,6 +35,7 @@ class AsmOperandMismatch(Rule):
     """
 
     id = "asm-operand-mismatch"
+    is_quick = True
     triggers = (b"asm",)
 
     def check(self, source: Source) -> Iterator[Outcome]:

@@ -37,6 +37,7 @@ class ByteElementMismatch(Rule):
 
     id = "byte-element-mismatch"
     level = "warning"
+    is_quick = True
     triggers = (b"sizeof", b"OffsetBytes")
 
     def check(self, source: Source) -> Iterator[Outcome]:

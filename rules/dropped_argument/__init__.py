@@ -43,6 +43,7 @@ class DroppedArgument(Rule):
     """
 
     id = "dropped-argument"
+    is_quick = True
     triggers = (b"struct", b"class", b"ffset", b"::", b"->")
 
     def check(self, source: Source) -> Iterator[Outcome]:

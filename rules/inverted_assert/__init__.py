@@ -46,6 +46,7 @@ class InvertedAssert(Rule):
     """
 
     id = "inverted-assert"
+    is_quick = True
 
     def check(self, source: Source) -> Iterator[Outcome]:
         every = assertions(source)

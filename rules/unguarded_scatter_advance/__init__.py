@@ -38,6 +38,7 @@ class UnguardedScatterAdvance(Rule):
     """
 
     id = "unguarded-scatter-advance"
+    is_quick = True
     triggers = (b"template", b"constexpr")
 
     def check(self, source: Source) -> Iterator[Outcome]:

@@ -57,6 +57,7 @@ class VacuousAssert(Rule):
     """
 
     id = "vacuous-assert"
+    is_quick = True
 
     def check(self, source: Source) -> Iterator[Outcome]:
         for check in assertions(source):

@@ -36,6 +36,7 @@ class WorkspaceLayoutMismatch(Rule):
 
     id = "workspace-layout-mismatch"
     level = "warning"
+    is_quick = True
     triggers = (SIZE.encode(),)
 
     def check(self, source: Source) -> Iterator[Outcome]:

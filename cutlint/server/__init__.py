@@ -1,0 +1,1 @@
+"""`cutlint --server`: a language server."""
