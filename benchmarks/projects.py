@@ -23,7 +23,9 @@ from typing import NamedTuple
 HERE = Path(__file__).resolve().parent
 CUTLASS = "NVIDIA/cutlass"
 CUTLASS_FOLDERS = ("include", "tools/util/include")
-EXPORTED = (".cu", ".cuh", ".h", ".hh", ".hpp", ".inl", ".cc", ".cpp", ".cxx", ".gitmodules")
+EXPORTED = tuple(
+    [".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp", ".tpp", ".cc", ".cpp", ".cxx", ".gitmodules"]
+)
 FILE_MODES = ("100644", "100755")
 SUBMODULE_MODE = "160000"
 COLUMNS = ["project", "place", "rule", "level", "verdict", "reason"]
@@ -115,7 +117,7 @@ def sources(pattern: str, project: str, commit: str) -> list[Entry]:
     submodules = [each for each in found if each.mode == SUBMODULE_MODE and each.path.lower().endswith("cutlass")]
     for submodule in submodules:
         found += pinned_cutlass(pattern, submodule)
-    return [each for each in found if each.mode in FILE_MODES and each.path.endswith(EXPORTED)]
+    return [each for each in found if each.mode in FILE_MODES and each.path.lower().endswith(EXPORTED)]
 
 
 def by_clone(files: list[Entry]) -> dict[str, list[Entry]]:
