@@ -23,9 +23,8 @@ from typing import NamedTuple
 HERE = Path(__file__).resolve().parent
 CUTLASS = "NVIDIA/cutlass"
 CUTLASS_FOLDERS = ("include", "tools/util/include")
-EXPORTED = tuple(
-    [".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp", ".tpp", ".cc", ".cpp", ".cxx", ".gitmodules"]
-)
+UNITS = (".cu", ".cc", ".cpp", ".cxx")
+EXPORTED = (*UNITS, ".cuh", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp", ".tpp", ".gitmodules")
 FILE_MODES = ("100644", "100755")
 SUBMODULE_MODE = "160000"
 COLUMNS = ["project", "place", "rule", "level", "verdict", "reason"]
