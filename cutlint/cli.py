@@ -11,10 +11,9 @@ from contextlib import contextmanager, suppress
 from cutlint import files, flags
 from cutlint.errors import UsageError
 from cutlint.findings import Result, Trouble
-from cutlint.project import links
-from cutlint.project.layout import CONFIGURATIONS
+from cutlint.project.layout import is_within
 from cutlint.report import Report, barrier_map, render, text
-from cutlint.run import engine, fixes, registry
+from cutlint.run import destinations, engine, fixes, registry
 from cutlint.run.mapper import Mapper
 from cutlint.run.pipeline import Run
 from cutlint.run.selection import Selection
@@ -66,10 +65,13 @@ def _run(options: argparse.Namespace) -> int:
 
         return serve(settings, options.verbose)
     name = options.stdin_filename
+    if name and os.path.isdir(name):
+        raise UsageError(f"--stdin-filename {name}: it is a folder")
     texts = {os.path.realpath(name): sys.stdin.buffer.read()} if name else {}
     uses_baseline = not options.write_baseline and not options.barriers
     run = Run([name] if name else options.paths or ["."], Selection(settings, texts), uses_baseline)
-    _check_destinations(run, options)
+    destinations.check(options.output, run)
+    destinations.check(options.write_baseline, run, is_baseline=True)
     if options.barriers:
         return _map_barriers(run, options)
     return _lint(run, options)
@@ -83,7 +85,8 @@ def _lint(run: Run, options: argparse.Namespace) -> int:
     _print_trouble(result)
     if options.write_baseline:
         run.write_baseline(options.write_baseline, result)
-        print(f"{text.counted(len(result.findings), 'finding')} recorded in {text.printable(options.write_baseline)}")
+        said = f"{text.counted(len(result.findings), 'finding')} recorded in {text.printable(options.write_baseline)}"
+        print(said, file=sys.stderr if files.descriptor(options.write_baseline) == 1 else sys.stdout)
         return TROUBLE if result.trouble else CLEAN
     destination = options.output
     if is_fixing and options.stdin_filename:  # standard output takes the fixed text
@@ -99,36 +102,11 @@ def _lint(run: Run, options: argparse.Namespace) -> int:
     return _status(result, options)
 
 
-def _check_destinations(run: Run, options: argparse.Namespace) -> None:
-    """Refuse, before any work is done, to write over what the run reads or to where a project's link points."""
-    for path in filter(None, (options.output, options.write_baseline)):
-        if files.descriptor(path) is not None:
-            continue
-        target = os.path.realpath(path)
-        if link := links.way_out(path, run.root):
-            raise UsageError(
-                f"{path}: not written: {text.shown(link)} is a symbolic link that leads out of the project"
-            )
-        if not os.path.isdir(os.path.dirname(target)):
-            raise UsageError(f"{path}: cannot be written: no such folder")
-        if os.path.isfile(target) and (kind := _input_kind(target, run, path == options.write_baseline)):
-            raise UsageError(f"{path}: not written: it is a {kind}")
-
-
-def _input_kind(path: str, run: Run, is_for_baseline: bool) -> str:
-    if run.selection.configurations.is_source(path) or any(job.path == path for job in run.jobs):
-        return "source file"
-    if os.path.basename(path) in CONFIGURATIONS:
-        return "configuration file"
-    baselines = {os.path.realpath(each.baseline) for each in run.rules_of if each.baseline}
-    return "baseline" if path in baselines and not is_for_baseline else ""
-
-
 def _map_barriers(run: Run, options: argparse.Namespace) -> int:
     mapper = Mapper()
     with _progress_bar() as progress:
         result = engine.run(run.jobs, [mapper], progress)
-    result.trouble += dict.fromkeys(mapper.refused)
+    result.trouble += dict.fromkeys([*run.trouble, *mapper.refused])
     result.notes += run.selection.notes
     _print_trouble(result)
     draw = barrier_map.as_json if options.format == "json" else barrier_map.as_text
@@ -163,7 +141,11 @@ def _patch(run: Run, result: Result, options: argparse.Namespace) -> bytes:
     result.trouble += refused.values()
     if not changes:
         print(text.summary(result, is_listed=False), file=sys.stderr)
-    patch = b"".join(change.diff(os.fsencode(text.shown(change.path))) for change in changes)
+    start = os.getcwd()
+    if not all(is_within(change.path, start) for change in changes):  # `patch` takes no path that leads up
+        start = os.path.commonpath([run.root, *(change.path for change in changes)])
+        result.notes.append(Trouble(start, "apply the patch in this folder"))
+    patch = b"".join(change.diff(os.fsencode(os.path.relpath(change.path, start))) for change in changes)
     if options.output or not sys.stdout.isatty():
         return patch
     return "".join(text.printable(line) + "\n" for line in patch.decode(errors="replace").splitlines()).encode()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import os
+import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -53,10 +55,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--explain", metavar="RULE", help="print a rule's page")
 
     add = parser.add_argument_group("files").add_argument
-    add("--since", metavar="REF", help="lint only what differs from this commit, and what includes that")
+    add("--since", metavar="REF", help="lint only the files that a change since this commit can affect")
     add("--with-includers", action="store_true", help="also lint the files that include a named header")
     add("--force-exclude", action="store_true", help="leave out excluded and vendored files even if they are named")
-    add("--hook", action="store_true", help="the paths are a commit's, of any kind: lint what they can affect")
+    add("--hook", action="store_true", help="for pre-commit: lint the sources that the named files can affect")
     add("--stdin-filename", metavar="FILE", help="lint standard input as if it were this file")
     add("--server", action="store_true", help="be a language server on standard input and output")
 
@@ -91,7 +93,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def parsed(arguments: Sequence[str] | None) -> argparse.Namespace:
-    options = _parser().parse_intermixed_args(arguments)
+    words = sys.argv[1:] if arguments is None else arguments
+    options = _parser().parse_intermixed_args(_with_files_as_paths(words) if "--hook" in words else words)
     for flag, others in _AT_ODDS.items():
         for other in others:
             if getattr(options, flag) and getattr(options, other):
@@ -101,6 +104,11 @@ def parsed(arguments: Sequence[str] | None) -> argparse.Namespace:
     if options.stdin_filename and options.paths not in ([], ["-"], [options.stdin_filename]):
         raise UsageError("--stdin-filename lints standard input, and no other path")
     return options
+
+
+def _with_files_as_paths(words: Sequence[str]) -> list[str]:
+    """pre-commit puts no `--` before a commit's files, and one whose name starts with `-` is no flag."""
+    return [f"./{word}" if word[:1] == "-" and word != "--hook" and os.path.exists(word) else word for word in words]
 
 
 def _spelled(name: str) -> str:

@@ -93,3 +93,58 @@ def test_entries_that_no_longer_match_are_counted_where_the_run_has_looked(two_f
     assert "baseline" not in run("--baseline", "known.json", "--select", "barrier-id-overflow").out
     run("--write-baseline", "known.json")
     assert recorded() == []
+
+
+@pytest.mark.parametrize("is_committed", [True, False])
+def test_a_move_that_git_knows_of_leaves_no_entry_for_a_copy(project, run, is_committed):
+    project({"old.cu": BUGGY})
+    run("--write-baseline", "known.json")
+    commit()
+    git("mv", "old.cu", "renamed.cu")
+    if is_committed:
+        commit()
+    project({"copy.cu": BUGGY})
+    for paths in (["."], ["copy.cu"]):
+        done = run("--baseline", "known.json", "--format", "concise", *paths)
+        assert (files_in(done), done.err) == (["copy.cu"], "")
+
+
+def test_a_file_of_the_same_name_is_taken_for_the_moved_one_and_that_is_said(two_folders, run):
+    run("--write-baseline", "known.json")
+    Path("one").rename("three")
+    shutil.copy("three/a.cu", "copy.cu")
+    done = run("--baseline", "known.json", "--format", "concise")
+    assert files_in(done) == ["copy.cu"]
+    assert done.err.startswith("cutlint: three/a.cu: is covered by the baseline's entries for a file that is gone")
+
+
+def test_writing_for_one_folder_keeps_the_entry_of_a_file_that_has_left_it(two_folders, run):
+    run("--write-baseline", "known.json")
+    Path("three").mkdir()
+    Path("one/a.cu").rename("three/a.cu")
+    run("--write-baseline", "known.json", "one")
+    assert run("--baseline", "known.json").status == 0
+
+
+@pytest.mark.parametrize("paths", [(".", "inner"), ("inner", ".")])
+def test_a_nested_repository_has_its_own_baseline_in_any_order(project, run, paths):
+    project({"a.cu": FIXED, "inner/a.cu": BUGGY, "inner/cutlint.toml": 'baseline = "known.json"'})
+    git("init", "-q", "inner")
+    run("--write-baseline", "inner/known.json", *paths)
+    assert (recorded("inner/known.json"), run(*paths).status, run("inner").status) == (["a.cu"], 0, 0)
+
+
+def test_an_inner_configuration_without_a_baseline_has_the_projects(project, run):
+    project({"cutlint.toml": 'baseline = "known.json"', "inner/cutlint.toml": "", "inner/a.cu": BUGGY})
+    assert run("inner").status == 1
+    run("--write-baseline", "known.json")
+    assert (run().status, run("inner").status) == (0, 0)
+
+
+def test_a_file_of_the_same_name_above_the_project_takes_no_entry(project, run):
+    root = project({"a.cu": BUGGY, "b.cu": FIXED, "../a.cu": ""})
+    shutil.rmtree(root / ".git")
+    run("--write-baseline", "known.json")
+    Path("a.cu").unlink()
+    run("--write-baseline", "known.json")
+    assert recorded() == []

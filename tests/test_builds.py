@@ -52,6 +52,15 @@ def test_flags_in_lists_of_files_in_nested_files_and_for_the_host_compiler(proje
     assert (found.include_paths, found.trouble) == ((str(root / "inc"),), "")
 
 
+def test_flags_for_the_preprocessor_count_and_those_for_the_linker_do_not(project):
+    root = project({"a.h": "", "b.h": ""})
+    flags = "-Wp,-DA,-DB=2 -Xclang -include -Xclang a.h -imacros b.h -Xlinker @loader_path -Xpreprocessor -DC"
+    project(database(root, f"clang++ {flags} -c main.cu"))
+    (found,) = compile_commands.load("build")
+    assert (dict(found.defines), found.trouble) == ({"A": "1", "B": "2", "C": "1"}, "")
+    assert found.forced_includes == (str(root / "a.h"), str(root / "b.h"))
+
+
 @pytest.mark.parametrize("flag", ["-include ids.h", "--pre-include=vector,ids.h", "-Xcompiler -include,inc/ids.h"])
 @pytest.mark.parametrize("mode", [(), ("--deep",)])
 def test_a_forced_include_is_read(project, run, flag, mode):

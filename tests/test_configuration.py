@@ -122,3 +122,21 @@ def test_choosing_rules(project, run, text, flags, expected):
     ran = {line.split()[-1] for line in run("--statistics", *flags).err.splitlines()}
     watched = ("inverted-assert", "late-widening", "narrow-offset")
     assert [each.split("-")[0] for each in watched if each in ran] == expected.split()
+
+
+def test_a_wrong_inner_configuration_is_one_line_and_costs_its_own_files(project, run):
+    project({"a.cu": BUGGY, "tools/cutlint.toml": "selekt = []", "tools/b.cu": BUGGY, "tools/c.cu": BUGGY})
+    done = run("--format", "concise")
+    assert (done.status, files_in(done), done.err.count("\n")) == (2, ["a.cu"], 1)
+    assert "tools/cutlint.toml: unknown key 'selekt'" in done.err
+
+
+@pytest.mark.parametrize(("text", "flags"), [("select = []", ()), ("", ("--select", ""))])
+def test_a_run_with_no_rule_says_so(project, run, text, flags):
+    project({"a.cu": BUGGY, "cutlint.toml": text})
+    done = run(*flags)
+    assert (done.status, done.err) == (0, "cutlint: .: no rule is selected\n")
+
+
+def test_standard_input_cannot_stand_for_a_folder(project, run):
+    assert run("--stdin-filename", ".").err == "cutlint: --stdin-filename .: it is a folder\n"

@@ -22,7 +22,7 @@ def hook(project, tmp_path, monkeypatch):
     def run(files, *flags, **overrides):
         project(files)
         for name in files:
-            git("add", name)
+            git("add", "--", name)
         declared = HOOK | {"language": "system", "args": ["--format=concise"]} | overrides
         configuration = tmp_path / "hooks.yaml"
         configuration.write_text(yaml.safe_dump({"repos": [{"repo": "local", "hooks": [declared]}]}))
@@ -86,3 +86,26 @@ def test_pre_commits_own_settings_still_choose_the_files(project, hook):
     commit()
     assert hook({}, "--all-files", exclude="^old/") == (0, [])
     assert hook({}, "--all-files", pass_filenames=False) == (1, ["old/b.cu"])
+
+
+def test_a_changed_launch_is_judged_in_the_header(project, hook):
+    user = '#include "kernel.cuh"\nvoid start() { k<3><<<1, 64>>>(); }\n'
+    project({"kernel.cuh": KERNEL, "a.cu": user, "other.cuh": BUGGY})
+    commit()
+    assert hook({"a.cu": user.replace("k<3>", "k<16>")}) == (1, ["kernel.cuh"])
+
+
+def test_a_name_like_a_flag_is_a_file(hook):
+    assert hook({"-x.cu": BUGGY, "--exit-zero": ""}) == (1, ["-x.cu"])
+
+
+def test_a_wrong_configuration_blocks_only_the_commits_that_reach_it(project, hook):
+    project({"tools/cutlint.toml": "selekt = []", "tools/a.cu": '#include "../ids.h"\n', "ids.h": ""})
+    commit()
+    assert hook({"README.md": "", "b.cu": FIXED}) == (0, [])
+    assert hook({"ids.h": "enum { kId };"}) == (1, [])
+
+
+def test_an_outer_configuration_cannot_exclude_the_repository_itself(project, hook):
+    project({"../cutlint.toml": 'exclude = ["project/"]'})
+    assert hook({"a.cu": BUGGY}) == (1, ["a.cu"])

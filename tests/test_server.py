@@ -239,3 +239,37 @@ def test_half_typed_code(start):
 
 def test_it_ends_with_its_input(project):
     assert subprocess.run([*COMMAND, "--server"], stdin=subprocess.DEVNULL, timeout=60).returncode == 1
+
+
+def test_actions_asked_for_right_after_an_edit_are_waited_for(start):
+    editor = start()
+    editor.type("a.cu", BUGGY)
+    (diagnostic,) = editor.next("a.cu")
+    editor.type("a.cu", BUGGY + "\n")
+    assert len(editor.actions("a.cu", diagnostic)) == 2
+
+
+def test_a_suppression_does_not_go_into_a_string(start):
+    editor = start()
+    editor.type("a.cu", '__global__ void k() {\n  asm volatile(R"(\n    bar.sync 17, 64;\n  )" ::: "memory");\n}\n')
+    editor.apply("a.cu", editor.actions("a.cu", editor.next("a.cu")[0])[-1])
+    assert (editor.next("a.cu"), editor.texts["a.cu"].split("\n")[1]) == ([], f"  // cutlint: ignore[{OVERFLOW}]")
+
+
+def test_a_missing_database_concerns_only_sources(start):
+    editor = start("-p", "absent")
+    editor.type("notes.md", "", language="markdown")
+    editor.type("a.cu", FIXED)
+    assert (len(editor.next("notes.md")), len(editor.next("a.cu"))) == (0, 1)
+
+
+def test_it_outlives_its_current_folder(project, run, start, monkeypatch):
+    root = project({"a.cu": BUGGY, "cutlint.toml": 'baseline = "known.json"'})
+    run("--write-baseline", "known.json")
+    (root / "build").mkdir()
+    monkeypatch.chdir("build")
+    editor = start()
+    monkeypatch.chdir(root)
+    (root / "build").rmdir()
+    editor.type("a.cu", BUGGY + BUGGY.replace("f(", "g("))
+    assert [(each.code, each.range.start.line) for each in editor.next("a.cu")] == [(INVERTED, 1)]

@@ -1,5 +1,6 @@
 """What cutlint writes, it writes without losing anything."""
 
+import json
 import os
 import resource
 import signal
@@ -122,3 +123,28 @@ def test_a_patch_applies_whatever_the_name(project, run, name, tool):
     assert (len(patch.splitlines()), "##[" in patch) == (5, False)
     subprocess.run(tool, input=patch.encode(), check=True, capture_output=True)
     assert Path(name).read_text() == FIXED
+
+
+@pytest.mark.parametrize("name", ["ids.def", "host.c", "build/compile_commands.json"])
+def test_a_report_does_not_replace_an_input_of_another_suffix(project, run, name):
+    project({"a.cu": '#include "ids.def"\n', "ids.def": "[]", "host.c": "[]", "build/compile_commands.json": "[]"})
+    assert (run("-p", "build", "--output", name).status, Path(name).read_text()) == (2, "[]")
+
+
+def test_a_report_does_not_become_the_configuration(project, run):
+    project({"a.cu": BUGGY})
+    assert (run("--output", "cutlint.toml").status, os.path.exists("cutlint.toml")) == (2, False)
+
+
+def test_a_baseline_on_standard_output_stands_alone(project):
+    project({"a.cu": BUGGY})
+    done = subprocess.run([*COMMAND, "--write-baseline", "/dev/stdout"], capture_output=True)
+    assert len(json.loads(done.stdout)["findings"]) == 1
+
+
+def test_a_patch_for_a_file_above_the_current_folder_starts_at_the_root(project, run, monkeypatch):
+    root = project({"src/a.cu": BUGGY, "build/notes": ""})
+    monkeypatch.chdir("build")
+    done = run("--diff", "--unsafe-fixes", "../src")
+    subprocess.run(["git", "apply"], input=done.out.encode(), cwd=root, check=True)
+    assert ((root / "src/a.cu").read_text(), done.err) == (FIXED, f"cutlint: {root}: apply the patch in this folder\n")

@@ -119,4 +119,31 @@ class Affected:
         users = [] if source.is_cutlass else [source, *self._workspace.includers(source)]
         was_included = any(os.path.basename(each.path) in self._changes.lost_includes for each in users)
         is_touched = was_included or (len(users) > 1 and self._reads_a_change(source, True))
-        return is_touched and any(item.is_function for item in source.outline.everything())
+        return is_touched and takes_from_includers(self._workspace, source.path)
+
+
+def takes_from_includers(workspace: Workspace, path: str) -> bool:
+    try:
+        source = workspace.source(path)
+        return not source.is_cutlass and any(item.is_function for item in source.outline.everything())
+    except RefusedError:
+        return False
+
+
+def renamed(root: str, paths: Iterable[str]) -> dict[str, str]:
+    """Where some files that are gone have been moved to, as far as git's history and index tell."""
+
+    @cache
+    def since(commit: str) -> dict[str, str]:
+        rows = git.names(
+            git.answer(root, *_COMPARE, "--cached", "-M", "--diff-filter=R", "--name-status", "-z", commit)
+        )
+        return dict(zip(rows[1::3], rows[2::3], strict=True))
+
+    found = {}
+    for path in paths:
+        name = Path(os.path.relpath(path, root)).as_posix()
+        last = (git.answer(root, "rev-list", "-1", "HEAD", "--", f":(literal){name}") or "").strip()
+        if last and (new := since(last).get(name) or since(f"{last}^").get(name)):
+            found[path] = os.path.normpath(os.path.join(root, new))
+    return found

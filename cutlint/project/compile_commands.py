@@ -13,10 +13,14 @@ from typing import NamedTuple
 from cutlint.errors import UsageError
 
 _FLAG = re.compile(
-    r"(-[IDU]|-isystem|-iquote|--include-path|--system-include|--(?:un)?define-macro|--pre-include|--?include(?!-))=?(.*)",
+    r"(-[IDU]|-isystem|-iquote|--include-path|--system-include|--(?:un)?define-macro"
+    r"|--pre-include|--?include(?!-)|--?imacros)=?(.*)",
     re.DOTALL,
 )
-_HANDED_ON = re.compile(r"(@|--options-file|-optf|-Xcompiler|--compiler-options)=?(.*)", re.DOTALL)
+_HANDED_ON = re.compile(r"(@|--options-file|-optf|-Xcompiler|--compiler-options|-Wp,)=?(.*)", re.DOTALL)
+_RESPONSE_FILE = ("@", "--options-file", "-optf")
+_BEFORE_A_FLAG = ("-Xclang", "-Xpreprocessor")
+_FOR_THE_LINKER = ("-Xlinker", "--linker-options")
 _MOST_RESPONSE_FILES = 100  # for one command: they can name each other
 
 
@@ -42,8 +46,12 @@ def define(text: str) -> tuple[str, str]:
     return name, value if equals else "1"
 
 
+def database_at(location: str) -> Path:
+    return Path(location, "compile_commands.json") if os.path.isdir(location) else Path(location)
+
+
 def load(location: str) -> list[Command]:
-    path = Path(location, "compile_commands.json") if os.path.isdir(location) else Path(location)
+    path = database_at(location)
     try:
         return [_command(entry, str(path.parent)) for entry in json.loads(path.read_bytes())]
     except OSError as error:
@@ -73,7 +81,7 @@ def _command(entry: dict[str, str], home: str) -> Command:
             defines.update([define(item)])
         elif flag in ("-U", "--undefine-macro"):
             defines.pop(item, None)
-        elif flag in ("-include", "--include", "--pre-include"):
+        elif flag in ("-include", "--include", "--pre-include", "-imacros", "--imacros"):
             forced.append(item)
         else:
             include_paths[os.path.realpath(os.path.join(folder, item))] = None
@@ -120,13 +128,15 @@ class _Expansion:
     def of(self, words: Iterable[str]) -> Iterator[str]:
         remaining = iter(words)
         for word in remaining:
-            if not (named := _HANDED_ON.fullmatch(word)):
+            if word in _FOR_THE_LINKER:
+                next(remaining, "")
+            elif named := _HANDED_ON.fullmatch(word):
+                argument = named[2] or next(remaining, "")
+                items = [argument] if named[1] == "@" else _listed(argument)
+                split = self._read if named[1] in _RESPONSE_FILE else str.split
+                yield from self.of([each for item in items for each in split(item)])
+            elif word not in _BEFORE_A_FLAG:
                 yield word
-                continue
-            argument = named[2] or next(remaining, "")
-            items = [argument] if named[1] == "@" else _listed(argument)
-            split = str.split if "compiler" in named[1] else self._read
-            yield from self.of([each for item in items for each in split(item)])
 
     def _read(self, name: str) -> list[str]:
         path = Path(self._folder, name)

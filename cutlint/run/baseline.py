@@ -6,19 +6,19 @@ import dataclasses
 import json
 import os
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from cutlint import files
 from cutlint.errors import UsageError
-from cutlint.findings import Finding
-from cutlint.project import git
+from cutlint.findings import Finding, Trouble
+from cutlint.project import changes, git
 from cutlint.project.layout import is_within, lineage, work_tree
 from cutlint.run import causes
 
 VERSION = 1
+_GUESSED = "is covered by the baseline's entries for a file that is gone (--write-baseline records the move)"
 
 
 class _Entry(NamedTuple):
@@ -31,10 +31,13 @@ class Coverage(NamedTuple):
     """What a run has looked at. It can say nothing about the other entries."""
 
     rules: Mapping[str, Collection[str]]  # by file, and by each folder that was linted whole
+    others: Callable[[], set[str]]  # the project's files that were not linted
 
-    def has(self, entry: _Entry, is_gone: bool) -> bool:
-        places = lineage(entry.path) if is_gone else [entry.path]
-        return any(entry.rule in self.rules.get(place, ()) for place in places)
+
+class Applied(NamedTuple):
+    new: list[Finding]
+    stale: int  # entries that match no finding
+    notes: list[Trouble]
 
 
 class Baseline:
@@ -42,67 +45,83 @@ class Baseline:
 
     def __init__(self, path: str, roots: Sequence[str], may_be_new: bool = False) -> None:
         self._path = path
-        self._root = _root_for(os.path.dirname(os.path.realpath(path)), roots[0])
+        self._root = _root_for(os.path.dirname(os.path.realpath(path)), roots)
         has_content = files.descriptor(path) is None and os.path.isfile(path) and os.path.getsize(path)
         stored = _read(path) if has_content or not may_be_new else []
         start = _start_of({each.path for each in stored}, [self._root, *roots])
-        self._entries = Counter(each._replace(path=os.path.normpath(os.path.join(start, each.path))) for each in stored)
+        paths = {each.path: os.path.normpath(os.path.join(start, each.path)) for each in stored}
+        gone = _gone_among(paths.values())
+        moves = changes.renamed(self._root, gone) if work_tree(self._root) else {}
+        self._gone = sorted(_gone_among(moves.get(each, each) for each in gone))
+        self._entries = Counter(each._replace(path=moves.get(paths[each.path], paths[each.path])) for each in stored)
         self._known_files = {each.path for each in self._entries}
 
-    def apply(self, findings: list[Finding], covered: Coverage) -> tuple[list[Finding], int]:
-        """The findings that are new, and how many entries match none.
-
-        Each entry stands for one finding, so a second copy of a known bug is reported.
-        """
-        new, left = self._matched(findings)
-        return new, sum(count for entry, count in left.items() if covered.has(entry, entry.path in self._gone))
+    def apply(self, findings: list[Finding], covered: Coverage) -> Applied:
+        """Each entry stands for one finding, so a second copy of a known bug is reported."""
+        new, left, guessed = self._matched(findings)
+        notes = [Trouble(path, _GUESSED) for path in sorted(guessed)]
+        return Applied(new, sum(left[each] for each in self._among(left, covered)), notes)
 
     def write(self, findings: list[Finding], covered: Coverage) -> None:
         """Record a run's findings. Entries for the files and rules that it did not cover stay."""
         places = causes.apart(findings)
         left = self._matched(places)[1]
-        kept = [each for each in left.elements() if not covered.has(each, each.path in self._gone)]
-        entries = [*map(_entry, places), *kept]
+        replaced = self._among(left, covered)
+        entries = [*map(_entry, places), *(each for each in left.elements() if each not in replaced)]
         stored = sorted(each._replace(path=Path(os.path.relpath(each.path, self._root)).as_posix()) for each in entries)
         lines = ",".join(f"\n    {json.dumps(entry._asdict())}" for entry in stored)
         files.write(self._path, f'{{\n  "version": {VERSION},\n  "findings": [{lines}\n  ]\n}}\n'.encode())
 
-    def _matched(self, findings: list[Finding]) -> tuple[list[Finding], Counter[_Entry]]:
-        left = self._entries.copy()
-        for candidates in (lambda each: [_entry(each)], _former_entries, self._before_a_move):
-            findings = [each for each in findings if not _take(left, candidates(each))]
-        return findings, +left
+    def _among(self, entries: Iterable[_Entry], covered: Coverage) -> set[_Entry]:
+        """The entries that a run can speak for. A file that is gone may be one of its name that was not linted."""
+        elsewhere = {*map(os.path.basename, covered.others() - self._known_files)} if self._gone else set()
+        deleted = {path for path in self._gone if os.path.basename(path) not in elsewhere}
+        places = {each: lineage(each.path) if each.path in deleted else (each.path,) for each in entries}
+        return {each for each in places if any(each.rule in covered.rules.get(place, ()) for place in places[each])}
 
-    def _before_a_move(self, finding: Finding) -> list[_Entry]:
-        """A file that the baseline does not know can be one that is gone, above all one of the same name."""
-        path = finding.location.path
-        gone = [] if path in self._known_files else sorted(self._gone)
-        gone.sort(key=lambda each: os.path.basename(each) != os.path.basename(path))
-        entries = _former_entries(finding)
+    def _matched(self, findings: list[Finding]) -> tuple[list[Finding], Counter[_Entry], set[str]]:
+        """The findings and the entries that are left over, and the files that took an entry of one that is gone."""
+        left = self._entries.copy()
+        for candidates in (lambda each: [_entry(each)], _former_entries):
+            findings = [each for each in findings if not _take(left, candidates(each))]
+        before = Counter(each.location.path for each in findings)
+        for is_namesake in (True, False):
+            findings = [each for each in findings if not _take(left, self._before_a_move(each, is_namesake))]
+        return findings, +left, set(before - Counter(each.location.path for each in findings))
+
+    def _before_a_move(self, finding: Finding, is_namesake: bool) -> list[_Entry]:
+        """A move that git does not know of: a file without entries can be one that is gone."""
+        path, entries = finding.location.path, _former_entries(finding)
+        gone = [] if path in self._known_files else self._gone
+        gone = [each for each in gone if (os.path.basename(each) == os.path.basename(path)) == is_namesake]
         return [entry._replace(path=former) for former in gone for entry in entries]
 
-    @cached_property
-    def _gone(self) -> set[str]:
-        """The files that were deleted or moved. One that is only not checked out is still part of the project."""
-        absent = {path for path in self._known_files if not os.path.exists(path)}
-        trees = {tree for path in absent if (tree := work_tree(os.path.dirname(path)))}
-        elsewhere = {each for tree in trees for each in git.absent_by_design(tree) if work_tree(each) != each}
-        return {path for path in absent if elsewhere.isdisjoint(lineage(path))}
+
+def _gone_among(paths: Iterable[str]) -> set[str]:
+    """The files that were deleted or moved. One that is only not checked out is still part of the project."""
+    absent = {path for path in paths if not os.path.exists(path)}
+    trees = {tree for path in absent if (tree := work_tree(os.path.dirname(path)))}
+    elsewhere = {each for tree in trees for each in git.absent_by_design(tree) if work_tree(each) != each}
+    return {path for path in absent if elsewhere.isdisjoint(lineage(path))}
 
 
-def _root_for(folder: str, linted: str) -> str:
+def _root_for(folder: str, linted: Sequence[str]) -> str:
     """Where the paths in a baseline start: at the git work tree, or with none, at the baseline's own folder."""
     tree = work_tree(folder)
-    return tree if tree and is_within(linted, tree) else work_tree(linted) or folder
+    return tree if tree and any(is_within(each, tree) for each in linted) else work_tree(linted[0]) or folder
 
 
 def _start_of(paths: set[str], roots: list[str]) -> str:
     """Where stored paths start. The first release took the current folder, or the project that was named first."""
     if all(os.path.exists(os.path.join(roots[0], path)) for path in paths):
         return roots[0]
+
+    def fits(folder: str) -> int:
+        found = [each for path in paths if os.path.exists(each := os.path.normpath(os.path.join(folder, path)))]
+        return sum(folder in roots or any(is_within(each, root) for root in roots) for each in found)
+
     around = [] if work_tree(roots[0]) else [above for root in roots for above in lineage(root)]
-    folders = dict.fromkeys([*roots, *around])
-    return max(folders, key=lambda folder: sum(os.path.exists(os.path.join(folder, path)) for path in paths))
+    return max(dict.fromkeys([*roots, *around]), key=fits)
 
 
 def _entry(finding: Finding) -> _Entry:

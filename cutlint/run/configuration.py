@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 import tomllib
@@ -13,7 +14,7 @@ from typing import Any
 
 from cutlint.errors import UsageError
 from cutlint.project.compile_commands import define
-from cutlint.project.layout import CONFIGURATIONS, cutlass_include, has_source_suffix, lineage
+from cutlint.project.layout import CONFIGURATIONS, cutlass_include, has_source_suffix, lineage, work_tree
 from cutlint.project.patterns import Patterns
 from cutlint.run import registry
 from cutlint.run.settings import Settings
@@ -29,18 +30,31 @@ class Configurations:
     def _at(self, folder: str) -> Settings:
         if self._flags.isolated:
             return self._flags
-        for file in (os.path.join(folder, name) for name in CONFIGURATIONS):
-            if os.path.isfile(file) and (table := _table_in(Path(file))) is not None:
-                return self._flags.over(_settings(table, Path(file)))
         above = os.path.dirname(folder)
+        for file in (os.path.join(folder, name) for name in CONFIGURATIONS):
+            try:
+                if os.path.isfile(file) and (table := _table_in(Path(file))) is not None:
+                    return self._with_baseline(self._flags.over(_settings(table, Path(file))), folder)
+            except UsageError as error:
+                return dataclasses.replace(self._flags, file=file, mistake=str(error))
         return self._flags if above == folder else self.at(above)
 
+    def _with_baseline(self, settings: Settings, folder: str) -> Settings:
+        """A project's baseline has the findings under its inner configurations too."""
+        above = os.path.dirname(folder)
+        if settings.baseline or above == folder or work_tree(folder) == folder:
+            return settings
+        outer = self.at(above).baseline
+        return dataclasses.replace(settings, baseline=outer) if outer and os.path.isfile(outer) else settings
+
+    def required_at(self, folder: str) -> Settings:
+        settings = self.at(folder)
+        if settings.mistake:
+            raise UsageError(f"{settings.file}: {settings.mistake}")
+        return settings
+
     def is_source(self, path: str) -> bool:
-        """A wrong configuration adds no file here. It is reported when a file under it is linted."""
-        try:
-            return has_source_suffix(path) or self.at(os.path.dirname(path)).included.match(path)
-        except UsageError:
-            return False
+        return has_source_suffix(path) or self.at(os.path.dirname(path)).included.match(path)
 
     def excludes(self, path: str, top: str, is_forced: bool) -> bool:
         """Whether a walk down from a folder leaves a path out. It reads no configuration in what is excluded.
@@ -60,7 +74,7 @@ def _table_in(file: Path) -> Any:
             return tomllib.loads(text)
         return _table(tomllib.loads(text).get("tool", {})).get("cutlint") if "cutlint" in text else None
     except (OSError, tomllib.TOMLDecodeError, RecursionError, UsageError) as error:
-        raise UsageError(f"{file}: {error}") from error
+        raise UsageError(str(error)) from error
 
 
 def _settings(table: Any, file: Path) -> Settings:
@@ -93,14 +107,14 @@ def _settings(table: Any, file: Path) -> Settings:
     }
     values: dict[str, Any] = {}
     if not isinstance(table, dict):
-        raise UsageError(f"{file}: tool.cutlint: expected a table")
+        raise UsageError("tool.cutlint: expected a table")
     for key, value in table.items():
         if key not in readers:
-            raise UsageError(f"{file}: unknown key '{key}'{registry.suggestion(key, readers)}")
+            raise UsageError(f"unknown key '{key}'{registry.suggestion(key, readers)}")
         try:
             values[key.replace("-", "_")] = readers[key](value)
         except UsageError as error:
-            raise UsageError(f"{file}: {key}: {error}") from error
+            raise UsageError(f"{key}: {error}") from error
     return Settings(file=str(file), **values)
 
 

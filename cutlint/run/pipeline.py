@@ -20,10 +20,14 @@ class Run:
     """The files that some paths stand for. Each is linted under its own configuration."""
 
     def __init__(self, paths: Sequence[str], selection: Selection, uses_baseline: bool = True) -> None:
-        self.selection, self.jobs = selection, selection.jobs(paths)
+        self.selection, chosen = selection, selection.jobs(paths)
+        self.jobs = [job for job in chosen if not job.settings.mistake]
+        wrong = {job.settings for job in chosen if job.settings.mistake}
+        self.trouble = [Trouble(each.file or "", f"{each.mistake}; its files are not linted") for each in wrong]
+        self.trouble += [Trouble(job.path, job.trouble) for job in self.jobs if job.trouble]
         named = [os.path.realpath(path) for path in paths]
         self.root = root_of(named)
-        self._roots = [self.root, project_root(named[0])]
+        self._roots = [self.root, *dict.fromkeys(map(project_root, named))]
         self._named = {path: selection.configurations.at(folder_of(path)) for path in named}
         self._groups: dict[Settings, list[Job]] = {settings: [] for settings in self._named.values()}
         for job in self.jobs:
@@ -31,7 +35,9 @@ class Run:
         self.rules_of = {each: registry.selected(each.select, each.ignore, each.extend_select) for each in self._groups}
         read = cache(lambda path: Baseline(path, self._roots))
         wanted = [each for each in self._groups if each.baseline and uses_baseline]
-        self._baselines = {each: read(os.path.relpath(each.baseline or "")) for each in wanted}
+        self._baselines = {each: read(os.path.abspath(each.baseline or "")) for each in wanted}
+        idle = [path for path, each in self._named.items() if each.select == () and not each.extend_select]
+        self.notes = [*selection.notes, *(Trouble(path, "no rule is selected") for path in idle[:1])]
 
     @property
     def rules(self) -> list[Rule]:
@@ -54,15 +60,15 @@ class Run:
         by_baseline: dict[Baseline | None, Result] = {}
         for settings, result in results.items():
             by_baseline.setdefault(self._baselines.get(settings), Result()).add(_configured(result, settings))
-        total = Result(notes=list(self.selection.notes))
-        total.trouble = [Trouble(job.path, job.trouble) for job in self.jobs if job.trouble]
+        total = Result(trouble=list(self.trouble), notes=list(self.notes))
         for baseline, result in by_baseline.items():
             result.sort()
             if baseline:
-                new, stale = baseline.apply(result.findings, self._coverage(result))
-                total.known += len(result.findings) - len(new)
-                total.stale += stale
-                result.findings = new
+                applied = baseline.apply(result.findings, self._coverage(result))
+                total.known += len(result.findings) - len(applied.new)
+                total.stale += applied.stale
+                total.notes += applied.notes
+                result.findings = applied.new
             total.add(result)
         total.sort()
         total.findings = causes.merged(total.findings)
@@ -77,7 +83,7 @@ class Run:
         covered = {job.path: ids[job.settings] for job in self.jobs if job.path in finished and not job.trouble}
         if not self.selection.flags.since:  # or a file that is gone may have moved to one that was not linted
             covered |= {path: ids[settings] for path, settings in self._named.items() if os.path.isdir(path)}
-        return Coverage(covered)
+        return Coverage(covered, lambda: self.selection.files_in(self._roots[1:]) - finished)
 
 
 def _configured(result: Result, settings: Settings) -> Result:

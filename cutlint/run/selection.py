@@ -69,10 +69,14 @@ class Selection:
         sources = [each for each in paths if os.path.isfile(each) and self.configurations.is_source(self._real(each))]
         headers = _headers(paths)
         inputs = headers | {each for each in changed.paths if not os.path.isfile(each)}
-        everything = self._all_in([root]) if inputs else []
-        affected = _affected(everything, changes.Changes(inputs))
-        included = _included(affected, headers - {self._real(each) for each in sources})
-        return _joined(self._named([*folders, *sources, *included]), affected, _reconfigured(everything, changed))
+        everything = self._all_in([root])
+        affected = _affected(everything, changes.Changes(inputs)) if inputs else []
+        others = included(affected, headers - {self._real(each) for each in sources})
+        named = self._named([*folders, *sources, *others])
+        return _joined(named, affected, _used_by(named, everything), _reconfigured(everything, changed))
+
+    def files_in(self, roots: Iterable[str]) -> set[str]:
+        return {path for root in roots for path in self._project(root, self.configurations.at(root).cutlass).own_files}
 
     def _all_in(self, roots: Iterable[str]) -> list[Job]:
         return [job for root in sorted(roots) for job in self._of(root)[0]]
@@ -89,12 +93,12 @@ class Selection:
         if not os.path.exists(given) and named not in self.texts:
             raise UsageError(f"{given}: no such file or folder")
         root = project_root(named)
-        project = self._project(root, self.configurations.at(folder_of(named)).cutlass)
+        project = self._project(root, self.configurations.required_at(folder_of(named)).cutlass)
         is_forced = self.flags.force_exclude or self.flags.hook
         foreign = project.foreign(root) if is_forced else []
 
         def is_wanted(path: str) -> bool:
-            is_excluded = self.configurations.excludes(path, root if is_forced else named, is_forced)
+            is_excluded = self.configurations.excludes(path, root if is_forced else named, self.flags.force_exclude)
             return not is_excluded and not any(is_within(path, each) for each in foreign)
 
         if not os.path.isdir(named):
@@ -164,8 +168,17 @@ def _affected(jobs: Iterable[Job], changed: changes.Changes, through_includers: 
     return [job for job in jobs if job.path in affected(job.project, job.build)]
 
 
-def _included(jobs: Iterable[Job], paths: frozenset[str]) -> list[str]:
+def included(jobs: Iterable[Job], paths: frozenset[str]) -> list[str]:
     """Those of some files that a job includes, which shows them to be C++ whatever their names."""
     workspace = cache(Workspace)
     read = (workspace(job.project, job.build).paths_read_for(job.path) for job in jobs if paths)
     return sorted({path for each in read for path in paths.intersection(each)})
+
+
+def _used_by(users: Iterable[Job], jobs: Iterable[Job]) -> list[Job]:
+    """The jobs for the headers whose functions can get their launches and template arguments from some files."""
+    workspace = cache(Workspace)
+    by_path = {job.path: job for job in jobs}
+    read = {path for job in users for path in workspace(job.project, job.build).paths_read_for(job.path)}
+    headers = (by_path[path] for path in read & by_path.keys())
+    return [job for job in headers if changes.takes_from_includers(workspace(job.project, job.build), job.path)]

@@ -15,6 +15,7 @@ from cutlint.project.patterns import Patterns
 @dataclass(frozen=True, eq=False)
 class Settings:
     file: str | None = None  # the configuration file; patterns are relative to its folder
+    mistake: str = ""  # why that file cannot be used
     select: tuple[str, ...] | None = None  # None: the rules that are on by default
     extend_select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()

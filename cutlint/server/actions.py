@@ -10,6 +10,7 @@ from cutlint.findings import Finding
 from cutlint.report.text import printable
 from cutlint.run import causes, registry
 from cutlint.server.documents import Document
+from cutlint.syntax.prepass import literals_and_comments
 
 
 def offered(finding: Finding, document: Document, diagnostic: types.Diagnostic) -> Iterator[types.CodeAction]:
@@ -33,7 +34,7 @@ def offered(finding: Finding, document: Document, diagnostic: types.Diagnostic) 
 
 def _comment(finding: Finding, document: Document) -> types.TextEdit:
     """A line above the finding's. Between continued lines it is continued too, which a `//` comment cannot be."""
-    number = finding.location.line
+    number = _line_outside_literals(document, finding.location.line)
     line, above = document.lines[number - 1], document.lines[number - 2] if number > 1 else ""
     words = f"cutlint: ignore[{finding.rule}]"
     comment = f"/* {words} */ \\" if above.rstrip().endswith("\\") else f"// {words}"
@@ -41,3 +42,13 @@ def _comment(finding: Finding, document: Document) -> types.TextEdit:
     return types.TextEdit(
         types.Range(start, start), line[: len(line) - len(line.lstrip())] + comment + document.line_end
     )
+
+
+def _line_outside_literals(document: Document, number: int) -> int:
+    """The nearest line, from one upwards, that does not begin inside a string or a comment."""
+    text = "\n".join(document.lines).encode(errors="replace")
+    at = sum(len(line) + 1 for line in text.split(b"\n")[: number - 1])
+    for start, end in reversed(literals_and_comments(text)):
+        if start < at < end:
+            at = text.rfind(b"\n", 0, start) + 1
+    return text.count(b"\n", 0, at) + 1

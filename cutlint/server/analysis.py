@@ -12,6 +12,7 @@ from cutlint.findings import Location, Result, Trouble
 from cutlint.project.includes import Workspace
 from cutlint.report import barrier_map
 from cutlint.run.checker import check_file
+from cutlint.run.configuration import Configurations
 from cutlint.run.mapper import Mapper
 from cutlint.run.pipeline import Run
 from cutlint.run.selection import Job, Selection
@@ -48,13 +49,12 @@ class Analysis:
     def __init__(self, flags: Settings, texts: dict[str, bytes], earlier: Mapping[str, Checked]) -> None:
         self._selection = cache(lambda: Selection(replace(flags, force_exclude=True, with_includers=False), texts))
         self._workspace = cache(lambda project, build: Workspace(project, build, not flags.no_cache))
-        self._earlier = earlier
+        self._configurations, self._earlier = Configurations(flags), earlier
 
     def answer(self, path: str, is_cpp: bool, tell: Callable[[Answer], None]) -> None:
         """Tell what is known after each rule, and then all. `is_cpp` if the editor takes the file for C++."""
         try:
-            selection = self._selection()
-            run = Run([path], selection) if is_cpp or selection.configurations.is_source(path) else None
+            run = Run([path], self._selection()) if is_cpp or self._configurations.is_source(path) else None
             tell(self._linted(run, run.jobs[0], tell) if run and run.jobs else Answer(Result(), []))
         except UsageError as error:
             tell(trouble(path, f"is not linted: {error}"))

@@ -5,9 +5,10 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 
+from cutlint.findings import Result
 from cutlint.run.settings import Settings
 from cutlint.server import diagnostics
-from cutlint.server.analysis import Answer, Checked, Hover, trouble
+from cutlint.server.analysis import Answer, Checked, trouble
 from cutlint.server.documents import Document
 from cutlint.server.process import Child, Died, Task
 
@@ -54,13 +55,13 @@ class Linter:
             self._work.cancel()
         self._notify()
 
-    async def hovers(self, document: Document) -> list[Hover]:
-        """They are waited for, unless the text changes in the meantime."""
+    async def answer(self, document: Document, is_enough: Callable[[Answer], bool]) -> Answer:
+        """It is waited for, and is empty if the text changes in the meantime."""
         while self.documents.get(document.uri) is document:
-            if document.answer and document.answer.hovers is not None:
-                return document.answer.hovers
+            if document.answer and is_enough(document.answer):
+                return document.answer
             await self._progress.wait()
-        return []
+        return Answer(Result())
 
     def _notify(self) -> None:
         self._progress.set()

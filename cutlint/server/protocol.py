@@ -91,16 +91,14 @@ def _changed_on_disk(ls: Server, params: types.DidChangeWatchedFilesParams) -> N
         ls.linter.look_again()
 
 
-def _code_actions(ls: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
+async def _code_actions(ls: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
     document = ls.linter.documents.get(params.text_document.uri)
-    if (
-        not document
-        or not document.answer
-        or types.CodeActionKind.QuickFix not in (params.context.only or ["quickfix"])
-    ):
+    if not document or types.CodeActionKind.QuickFix not in (params.context.only or ["quickfix"]):
         return []
+    rules = {each.code for each in params.context.diagnostics if each.source == diagnostics.SOURCE}
+    answer = await ls.linter.answer(document, lambda answer: rules.isdisjoint(answer.pending))
     first, last = params.range.start.line + 1, params.range.end.line + 1
-    found = [each for each in document.answer.result.findings if each.location.line <= last]
+    found = [each for each in answer.result.findings if each.location.line <= last]
     return [
         action
         for each in found
@@ -113,7 +111,8 @@ async def _hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
     document = ls.linter.documents.get(params.text_document.uri)
     if document is None:
         return None
-    placed = [(document.range(place), text) for place, text in await ls.linter.hovers(document)]
+    answer = await ls.linter.answer(document, lambda answer: answer.hovers is not None)
+    placed = [(document.range(place), text) for place, text in answer.hovers or []]
     under = [(place, text) for place, text in placed if place.start <= params.position < place.end]
     if not under:
         return None

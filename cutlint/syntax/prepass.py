@@ -90,9 +90,13 @@ def mask(raw: bytes, keeps_splices: bool = False) -> bytes:
     return _LITERAL_OR_COMMENT.sub(_masked_but_splices if keeps_splices else _masked, text)
 
 
-def comments(raw: bytes) -> list[Extent]:
+def literals_and_comments(raw: bytes) -> list[Extent]:
     text = raw.replace(b"\r\n", b" \n").replace(b"\r", b"\n")
-    return [match.span() for match in _LITERAL_OR_COMMENT.finditer(text) if match[0].startswith(b"/")]
+    return [match.span() for match in _LITERAL_OR_COMMENT.finditer(text)]
+
+
+def comments(raw: bytes) -> list[Extent]:
+    return [(start, end) for start, end in literals_and_comments(raw) if raw.startswith(b"/", start)]
 
 
 def _masked_but_splices(match: re.Match[bytes]) -> bytes:
