@@ -135,9 +135,8 @@ def renamed(root: str, paths: Iterable[str]) -> dict[str, str]:
 
     @cache
     def since(commit: str) -> dict[str, str]:
-        rows = git.names(
-            git.answer(root, *_COMPARE, "--cached", "-M", "--diff-filter=R", "--name-status", "-z", commit)
-        )
+        flags = ("--cached", "-M", "--diff-filter=R", "--name-status", "-z")
+        rows = git.names(git.answer(root, *_COMPARE, *flags, commit))
         return dict(zip(rows[1::3], rows[2::3], strict=True))
 
     found = {}

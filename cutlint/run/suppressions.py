@@ -23,8 +23,8 @@ class UnusedSuppression(Rule):
     The bug that it excused is gone, or has moved. Left in place, the comment would hide the next one. Delete it.
 
     It is reported whenever the rule that the comment names has run, unless `unused-suppression` is ignored. So is
-    a comment that misspells a rule. A name that is like no installed rule's may be a plugin's, and only gets a note on
-    stderr.
+    a comment that misspells a rule. A name that resembles no installed rule may belong to a plugin, so it only gets a
+    line on stderr.
     """
 
     id = registry.UNUSED_SUPPRESSION
