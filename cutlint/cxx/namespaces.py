@@ -86,7 +86,8 @@ def _may_declare(source: Source, word: bytes) -> bool:
     return False
 
 
-def searched(qualifier: Path, inside: Path, source: Source, unit: Source) -> list[set[Path]]:
+@remembered
+def searched(unit: Source, qualifier: Path, inside: Path, source: Source) -> list[set[Path]]:
     """The namespaces in which `qualifier::name` is looked for. A match in one set hides those in the later ones."""
     mentions = _visible_mentions(unit)
     if qualifier and qualifier[0] in mentions.aliases:
@@ -103,7 +104,7 @@ def namespace_members(qualifier: Path, name: str, frame: Frame) -> list[Found]:
     """What `qualifier::name` means among the namespaces that a frame sees."""
     *_, outermost = frame.outward()
     source = outermost.source
-    for paths in searched(qualifier, outermost.block.namespace, source, source) if qualifier[:1] != ("std",) else []:
+    for paths in searched(source, qualifier, outermost.block.namespace, source) if qualifier[:1] != ("std",) else []:
         found = [
             declaration
             for header, item in candidates(source, name, True)

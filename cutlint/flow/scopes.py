@@ -129,7 +129,7 @@ class Unit:
     def in_namespaces(
         self, qualifier: Path, name: str, user: NamespaceScope, with_cutlass: bool
     ) -> list[tree.Declaration]:
-        ranks = namespaces.searched(qualifier, user.path, user.source, self.source)
+        ranks = namespaces.searched(self.source, qualifier, user.path, user.source)
         with_cutlass = with_cutlass and any(path[:1] == ("cutlass",) for paths in ranks for path in paths)
         items = namespaces.candidates(self.source, name, with_cutlass)
         for paths in ranks if items else []:

@@ -24,11 +24,10 @@ def spread(run: Machine, nodes: Sequence[tree.Node], scope: Scope) -> list[tuple
     found: list[tuple[Value, tree.Node]] = []
     for node in nodes:
         value = run.evaluate(node, scope)
-        found += (
-            [(item, node) for item in value.items]
-            if value.type is PACK and value.items is not None
-            else [(value, node)]
-        )
+        if value.type is PACK and value.items is not None:
+            found += [(item, node) for item in value.items]
+        else:
+            found.append((value, node))
     return found
 
 
@@ -109,10 +108,13 @@ def match_all(patterns: Sequence[Term], given: Sequence[Term], free: set[Symbol]
 
 
 def _pattern(run: Machine, declaration: tree.Declaration, around: Scope) -> tuple[Term, ...]:
-    scope = bound(run, declaration.template, {}, around, with_defaults=False)
-    if declaration.pattern is None:
-        return tuple(each.symbol for each in declaration.template)
-    return tuple(each.term for each in arguments(run, declaration.pattern, scope))
+    """A specialisation's arguments. They are the same for each use of the template, of which a unit has thousands."""
+    key = (_pattern, declaration, around)
+    if key not in run.unit.memo:
+        scope = bound(run, declaration.template, {}, around, with_defaults=False)
+        run.unit.memo[key] = tuple(each.term for each in arguments(run, declaration.pattern or [], scope))
+    found: tuple[Term, ...] = run.unit.memo[key]
+    return found
 
 
 def matching(

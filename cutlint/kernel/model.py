@@ -120,6 +120,12 @@ class Model:
         others += [each for each in callers if each.item not in own]
         return is_partial or any(each.item in search.reaching(each.source, launches.OPT_INS) for each in others)
 
+    def may_launch_with(self, words: Words) -> bool:
+        """Whether a function that names one of the file's kernels can launch with one of some spellings."""
+        names = dict.fromkeys(each.function_name for each in search.kernels_in(self.source))
+        users = (each for name in names for each in self._family.users(name)[0])
+        return any(each.item in search.reaching(each.source, words) for each in users)
+
     def compiled_kernels(self) -> list[Instance]:
         """Under `--deep`: all the kernels that the file instantiates as a unit, wherever they are written."""
         return [*deep.instances(self.source, None, "sync", _instances_of)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -47,17 +47,29 @@ def _pattern(topic: Words) -> re.Pattern[bytes]:
     return re.compile(b"|".join(rb"(?<![\w.])" + each if b"." in each else each for each in listed))
 
 
-def _may_mention(source: Source, topic: Words) -> bool:
-    return any(word in source.raw for word in topic) or (b"<<<" in topic and b"<< <" in source.raw)
+@remembered
+def _may_mention(source: Source, topic: Words) -> list[bytes]:
+    """Those of a topic's words that a file has anywhere."""
+    return [word for word in (*topic, *[b"<< <"] * (b"<<<" in topic)) if source.has(word)]
 
 
 @remembered
 def mentions(source: Source, topic: Words) -> list[int]:
     """Where a file has one of a topic's words, outside comments and the `#if` branches that no build takes."""
-    if not _may_mention(source, topic):
-        return []
-    found = [match.span() for match in _pattern(topic).finditer(source.raw)]
-    return [start for start, end in found if _is_code(source, start, end)]
+    found: list[int] = []
+    end = 0
+    for start in sorted(at for word in _may_mention(source, topic) for at in _places(source.raw, word)):
+        if start >= end and (match := _pattern(topic).match(source.raw, start)):
+            end = match.end()
+            found += [start] if _is_code(source, start, end) else []
+    return found
+
+
+def _places(text: bytes, word: bytes) -> Iterator[int]:
+    """Many times quicker than a search with a pattern of alternatives."""
+    at = -1
+    while (at := text.find(word, at + 1)) >= 0:
+        yield at
 
 
 def may_index_with(source: Source, words: Iterable[str], start: int, end: int) -> bool:
@@ -129,7 +141,7 @@ def _defined_through(source: Source, topic: Words, name: bytes) -> frozenset[byt
 
 def _carries(source: Source, item: Item, topic: Words) -> bool:
     """Host code names kernels and their classes, but runs none of their primitives."""
-    return b"<<<" in topic or not item.is_function or is_device_code(source, item)
+    return b"cudaLaunchKernelEx" in topic or not item.is_function or is_device_code(source, item)
 
 
 @remembered
@@ -148,7 +160,7 @@ def _own_headers(source: Source) -> list[Source]:
 
 def is_near(source: Source, topic: Words) -> bool:
     """Whether a file with a kernel in it, one of the project's headers that it includes, or an includer has a word."""
-    if not _kernels(source) or source.is_cutlass:
+    if not kernels_in(source) or source.is_cutlass:
         return False
     files = (*_own_headers(source), *source.surroundings.includers(source))
     return any(_may_mention(each, topic) for each in files)
@@ -191,7 +203,7 @@ def launching(source: Source, topic: Words) -> list[Item]:
     if direct.issuperset(items):
         return items
     headers = _own_headers(source)
-    kernels = [item for header in headers for item in _kernels(header)]
+    kernels = [item for header in headers for item in kernels_in(header)]
     given_grids = {name for header in headers for name in _given_a_grid(header)}
     named = {item.function_name for item in kernels if _can_name(source, item)}
     macros = _macros_with(headers, topic, {b"device_kernel", *given_grids, *(each.function_name for each in kernels)})
@@ -209,7 +221,7 @@ def _can_name(source: Source, kernel: Item) -> bool:
         written = _QUALIFIER.search(source.code, max(0, at - 200), at)
         qualifier = tuple(re.findall(r"\w+", written[0].decode() if written else ""))
         item = source.outline.item_at(at)
-        ranks = namespaces.searched(qualifier, item.block.namespace if item else (), source, source)
+        ranks = namespaces.searched(source, qualifier, item.block.namespace if item else (), source)
         if any(kernel.block.namespace in paths for paths in ranks):
             return True
     return False
@@ -236,7 +248,7 @@ def _given_a_grid(source: Source) -> list[bytes]:
 
 
 @remembered
-def _kernels(source: Source) -> list[Item]:
+def kernels_in(source: Source) -> list[Item]:
     if b"__global__" not in source.raw and b"_GLOBAL" not in source.raw:
         return []
     return [item for item in source.outline.everything() if is_kernel(source, item)]

@@ -39,15 +39,9 @@ MAP_UPDATES = frozenset(
     b"tma_descriptor_cp_fence_release tma_descriptor_replace_addr_in_global_mem".split()
 )
 WARPGROUP_MMA = frozenset(b"wgmma.mma_async warpgroup_commit_batch wgmma.commit_group".split())
-ASYNC_WORK = (
-    DRAINS
-    | BULK_STORES
-    | MAP_UPDATES
-    | WARPGROUP_MMA
-    | frozenset(
-        b"cp.async.ca cp.async.cg __pipeline_memcpy_async tcgen05.ld tcgen05.st make_tmem_copy SM100_TMEM_".split()
-    )
-)
+TENSOR_CORES = WARPGROUP_MMA | frozenset(b"tcgen05.ld tcgen05.st make_tmem_copy SM100_TMEM_".split())
+ASYNC_COPIES = frozenset(b"cp.async.ca cp.async.cg __pipeline_memcpy_async".split())
+ASYNC_WORK = DRAINS | BULK_STORES | MAP_UPDATES | TENSOR_CORES | ASYNC_COPIES
 PROXY_FENCES = frozenset(
     b"fence.proxy fence_proxy fence_view_async_shared tma_store_fence tma_descriptor_fence "
     b"fence_barrier_init fence.mbarrier_init fence_mbarrier_init".split()

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -21,18 +20,21 @@ _MOST_VARIANTS = 8
 Watch = Callable[[Result, Collection[str]], None]  # is given the result so far, and the rules that are still to run
 
 
-@contextmanager
-def _deep_stack() -> Iterator[None]:
+def check_file(path: str, workspace: Workspace, rules: Sequence[Rule], watch: Watch | None = None) -> Result:
     before = sys.getrecursionlimit()
     sys.setrecursionlimit(max(before, limits.RECURSION))
     try:
-        yield
+        return _checked(path, workspace, rules, watch)
     finally:
         sys.setrecursionlimit(before)
 
 
-@_deep_stack()
-def check_file(path: str, workspace: Workspace, rules: Sequence[Rule], watch: Watch | None = None) -> Result:
+# CPython maps 16 KB more of stack whenever calls pass the end of the last piece, and unmaps it when they return. That
+# takes a tenth of a recursive evaluator's time. A frame of 1 MB gets a piece of 2 MB, whose rest holds all the others.
+check_file.__code__ = check_file.__code__.replace(co_stacksize=2**17)
+
+
+def _checked(path: str, workspace: Workspace, rules: Sequence[Rule], watch: Watch | None) -> Result:
     result = Result([path])
     try:
         source = workspace.source(path)
@@ -43,7 +45,7 @@ def check_file(path: str, workspace: Workspace, rules: Sequence[Rule], watch: Wa
                 so_far = _settled(result, source, workspace, rules, finished - {registry.UNUSED_SUPPRESSION})
                 watch(so_far, {registry.UNUSED_SUPPRESSION, *(each.id for each in rules[number:])})
             troubles = len(result.trouble)
-            if not rule.triggers or any(trigger in source.raw for trigger in rule.triggers):
+            if not rule.triggers or any(map(source.has, rule.triggers)):
                 _run(rule, source, result)
             if len(result.trouble) == troubles:
                 finished.add(rule.id)

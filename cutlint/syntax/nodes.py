@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import cache
 
 import tree_sitter_cpp
-from tree_sitter import Language, Node, Parser, Range
+from tree_sitter import Language, Node, Parser, Point, Range
 
 __all__ = ["Node"]
 
@@ -25,7 +25,7 @@ def _parser() -> Parser:
     return Parser(Language(tree_sitter_cpp.language()))
 
 
-def parse(code: bytes, *extents: tuple[int, int]) -> Node:
+def parse(code: bytes | Callable[[int, Point], bytes], *extents: tuple[int, int]) -> Node:
     """Parse only these stretches of `code`. Byte offsets in the tree are those of `code`; points mean nothing."""
     parser = _parser()
     parser.included_ranges = [Range((0, start), (1 << 30, 0), start, end) for start, end in extents]
@@ -34,8 +34,8 @@ def parse(code: bytes, *extents: tuple[int, int]) -> Node:
 
 def fragment(code: bytes, start: int) -> list[Node]:
     """Parse expressions with commas between them, as if they stood at offset `start` of a file."""
-    lead = b" " * max(0, start - 4)
-    root = parse(lead + b"_=_(" + code + b");", (len(lead), len(lead) + len(code) + 6))
+    lead, whole = max(0, start - 4), b"_=_(" + code + b");"
+    root = parse(lambda at, _: whole[at - lead :] if at >= lead else b" ", (lead, lead + len(whole)))
     listing = next(descendants(root, ["argument_list"]), None)
     return listing.named_children if listing and not root.has_error else []
 

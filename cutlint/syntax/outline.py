@@ -110,6 +110,10 @@ class Block:
         return items
 
     @cached_property
+    def _leads(self) -> list[int]:
+        return [item.lead for item in self.items]
+
+    @cached_property
     def by_name(self) -> dict[str, list[Item]]:
         """The items under the names that they may declare. A namespace includes the namespaces inside it."""
         index: dict[str, list[Item]] = {}
@@ -132,7 +136,7 @@ class Block:
 
     def item_at(self, offset: int) -> Item | None:
         """The innermost declaration around an offset."""
-        index = bisect_right(self.items, offset, key=lambda item: item.lead) - 1
+        index = bisect_right(self._leads, offset) - 1
         if index < 0 or offset >= self.items[index].end:
             return None
         item = self.items[index]

@@ -7,7 +7,7 @@ import os
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import cached_property, wraps
+from functools import cache, cached_property, wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
 
 from cutlint.errors import RefusedError
@@ -28,6 +28,11 @@ _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": "", "\r\n": ""}
 
 def words_in(text: bytes) -> frozenset[bytes]:
     return frozenset(text.translate(_SEPARATORS).split())
+
+
+@cache
+def _longest_word(text: bytes) -> bytes:
+    return max(sorted(words_in(text)), key=len, default=b"")
 
 
 def string_value(raw: bytes, start: int, end: int) -> str:
@@ -96,7 +101,7 @@ class Source:
     def forget(self) -> None:
         """Free all that was derived from the bytes. It is derived again if it is needed."""
         self.memo.clear()
-        for derived in ("words", "macro_words", "prepared", "code", "outline", "line_starts"):
+        for derived in ("words", "_vocabulary", "macro_words", "prepared", "code", "outline", "line_starts"):
             vars(self).pop(derived, None)
 
     def macros(self, name: str) -> list[Macro]:
@@ -105,6 +110,14 @@ class Source:
     @cached_property
     def words(self) -> frozenset[bytes]:
         return words_in(self.raw)
+
+    def has(self, text: bytes) -> bool:
+        """Whether the file has some bytes anywhere. Its distinct words are far shorter, so they are asked first."""
+        return _longest_word(text) in self._vocabulary and text in self.raw
+
+    @cached_property
+    def _vocabulary(self) -> bytes:
+        return b" ".join(self.words)
 
     @cached_property
     def macro_words(self) -> frozenset[bytes]:
@@ -247,9 +260,9 @@ def remembered(function: Callable[Concatenate[Owner, Rest], Answer]) -> Callable
     @wraps(function)
     def ask(owner: Owner, /, *args: Rest.args, **kwargs: Rest.kwargs) -> Answer:
         key = (function, args)
-        if key not in owner.memo:
-            owner.memo[key] = function(owner, *args, **kwargs)
-        answer: Answer = owner.memo[key]
+        answer: Answer = owner.memo.get(key, key)
+        if answer is key:
+            answer = owner.memo[key] = function(owner, *args, **kwargs)
         return answer
 
     return ask

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal, Self
 from weakref import ref
 
@@ -67,13 +67,13 @@ class Const(Term):
     value: int
 
     def __new__(cls, value: int) -> Const:
-        return _constant(int(value))
+        return _constant(value)
 
 
 @cache
 def _constant(value: int) -> Const:
-    constant = Term.__new__(Const, "const", (), value)
-    constant.value = value
+    constant = Term.__new__(Const, "const", (), int(value))
+    constant.value = int(value)
     return constant
 
 
@@ -84,12 +84,13 @@ class Symbol(Term):
     from. An iteration counts from 0 to `last`, if that is known.
     """
 
-    __slots__ = ("base", "high", "inputs", "last", "low", "name", "origin", "reaches_last", "step")
+    __slots__ = ("base", "high", "inputs", "last", "low", "made_from", "name", "origin", "reaches_last", "step")
     origin: Origin
     name: str
     low: float
     high: float
     inputs: tuple[Term, ...]
+    made_from: frozenset[Symbol] | None  # the symbols of its inputs and its base, once they are asked for
     base: Symbol | None
     step: str
     last: Term | None
@@ -111,8 +112,9 @@ class Symbol(Term):
             symbol.op, symbol.args, symbol.key, symbol.negated = origin, (), key, None
             symbol.origin, symbol.name, symbol.low, symbol.high, symbol.inputs = origin, name, low, high, inputs
             symbol.base, symbol.step, symbol.last, symbol.reaches_last = None, "", None, False
-            symbol.symbols = frozenset([symbol])
-            symbol.varies = origin == "thread" or any(each.varies for each in inputs)
+            symbol.symbols, symbol.made_from, symbol.varies = frozenset([symbol]), None, origin == "thread"
+            for each in inputs:
+                symbol.varies |= each.varies
         return symbol
 
     @property
@@ -122,7 +124,10 @@ class Symbol(Term):
 
     @property
     def root(self) -> Symbol:
-        return self.base.root if self.base else self
+        symbol = self
+        while symbol.base:
+            symbol = symbol.base
+        return symbol
 
     def wholes(self) -> Iterator[Symbol]:
         """Itself, and what it is a part of."""
@@ -183,6 +188,7 @@ NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 WRAPS = ("unsigned", "signed")  # each keeps as many low bits of its first operand as the second says
 MARKED = "marked"  # its first operand, with a note on how that was computed
+_CONDITIONS = frozenset([*NEGATED, "&&", "||"])
 _AXES = {"x": "0", "y": "1", "z": "2"}
 
 
@@ -218,7 +224,7 @@ def apply(op: str, left: Term, right: Term) -> Term:
                 return truth(other) if bool(known.value) == (op == "&&") else Const(op == "||")
         if left is right or left.negated is right:
             return truth(left) if left is right else Const(op == "||")
-    if op in ("==", "!=") and right == ZERO and left.op in (*NEGATED, "&&", "||"):
+    if op in ("==", "!=") and right == ZERO and left.op in _CONDITIONS:
         return left if op == "!=" else negate(left)
     if op in ("*", "&") and ZERO in (left, right):
         return ZERO
@@ -241,7 +247,7 @@ def _is_choice_of_numbers(term: Term, depth: int = 6) -> bool:
 
 def truth(term: Term) -> Term:
     """A term as 0 or 1."""
-    return term if term.op in (*NEGATED, "&&", "||") else apply("!=", term, ZERO)
+    return term if term.op in _CONDITIONS else apply("!=", term, ZERO)
 
 
 def negate(term: Term) -> Term:
@@ -359,12 +365,28 @@ def addends(term: Term) -> list[Term]:
     return [part for arg in term.args for part in addends(arg)] if term.op == "+" else [term]
 
 
-def dependencies(term: Term) -> set[Symbol]:
+@lru_cache(maxsize=1024)
+def dependencies(term: Term) -> frozenset[Symbol]:
     """A term's symbols, and those that its opaque parts were made from."""
-    found: set[Symbol] = set()
-    pending = list(term.symbols)
-    while pending:
-        if (symbol := pending.pop()) not in found:
-            found.add(symbol)
-            pending += [inner for part in (*symbol.inputs, symbol.base) if part for inner in part.symbols]
+    found = set(fresh := term.symbols)
+    while fresh := _NO_SYMBOLS.union(*map(_made_from, fresh)) - found:
+        found |= fresh
+    return frozenset(found)
+
+
+def _made_from(symbol: Symbol) -> frozenset[Symbol]:
+    if symbol.made_from is None:
+        symbol.made_from = _NO_SYMBOLS.union(*(each.symbols for each in (*symbol.inputs, symbol.base) if each))
+    return symbol.made_from
+
+
+def dependents(term: Term, is_cause: Callable[[Symbol], bool]) -> set[Symbol]:
+    """Those of a term's dependencies that are causes, or were made from one."""
+    users: dict[Symbol, list[Symbol]] = {}
+    for symbol in dependencies(term):
+        for each in _made_from(symbol):
+            users.setdefault(each, []).append(symbol)
+    found = fresh = set(filter(is_cause, dependencies(term)))
+    while fresh := {user for each in fresh for user in users.get(each, ())} - found:
+        found |= fresh
     return found

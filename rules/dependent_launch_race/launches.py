@@ -8,6 +8,7 @@ from functools import reduce
 from cutlint.api import Effect, Kernel, Source
 from cutlint.kernel import search, users
 from cutlint.kernel.effects import GridWait, Launch
+from cutlint.kernel.launches import WORDS
 from cutlint.kernel.model import model_of
 from cutlint.kernel.search import Words
 from cutlint.kernel.topics import GRID_WAITS
@@ -21,7 +22,8 @@ _REQUESTS = frozenset([b"ProgrammaticStreamSerialization", b"launch_with_pdl"])
 
 def topic_of(source: Source) -> Words:
     """A kernel that lacks its wait has no word to be found by. So near such a launch, every kernel is looked at."""
-    return GRID_WAITS | {b"__global__", b"_GLOBAL"} if search.is_near(source, _REQUESTS) else GRID_WAITS
+    may_overlap = search.is_near(source, _REQUESTS) and model_of(source).may_launch_with(WORDS - {b"<<<"})
+    return GRID_WAITS | {b"__global__", b"_GLOBAL"} if may_overlap else GRID_WAITS
 
 
 def overlapping(kernel: Kernel) -> Launch | None:

@@ -54,7 +54,7 @@ class MissingAsyncFence(Rule):
     level = "warning"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return races.outcomes(self, source, _TOPIC, _judge)
+        return races.outcomes(self, source, races.without_wrappers(source, _TOPIC), _judge)
 
 
 def _judge(order: Order) -> Iterator[Judgement]:

@@ -64,7 +64,7 @@ class MissingAsyncWait(Rule):
     id = "missing-async-wait"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return races.outcomes(self, source, ASYNC_WORK, partial(_judge, source))
+        return races.outcomes(self, source, races.without_wrappers(source, ASYNC_WORK), partial(_judge, source))
 
 
 def _reads_a_stage(effect: Effect) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from cutlint.flow.effects import Access, Effect, Trips
 from cutlint.flow.store import Step
@@ -110,7 +111,8 @@ def _credible(moment: Moment, path: Step, reach: Reach) -> tuple[int, list[Term]
     return threads | reach.threads, doubts
 
 
+@lru_cache(maxsize=1024)  # each trip of each replay asks again
 def _may_vary(test: Term) -> bool:
     """What a call with no arguments returns may be the thread's index."""
-    made = [each for each in terms.dependencies(test) if each.origin == "unknown" and not each.inputs and not each.base]
+    made = (each for each in terms.dependencies(test) if each.origin == "unknown" and not each.inputs and not each.base)
     return test.varies or any(not (witness.is_compile_time(each) or each.is_a("float")) for each in made)
