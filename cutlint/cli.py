@@ -12,9 +12,8 @@ from cutlint import files, flags
 from cutlint.errors import UsageError
 from cutlint.findings import Result, Trouble
 from cutlint.project.layout import is_within
-from cutlint.report import Report, barrier_map, render, text
-from cutlint.run import destinations, engine, fixes, registry
-from cutlint.run.mapper import Mapper
+from cutlint.report import Report, render, text
+from cutlint.run import destinations, engine, fixes, registry, workers
 from cutlint.run.pipeline import Run
 from cutlint.run.selection import Selection
 
@@ -22,6 +21,7 @@ CLEAN, FINDINGS, TROUBLE = 0, 1, 2
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    workers.collect_seldom()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
@@ -103,6 +103,9 @@ def _lint(run: Run, options: argparse.Namespace) -> int:
 
 
 def _map_barriers(run: Run, options: argparse.Namespace) -> int:
+    from cutlint.report import barrier_map  # imported late: they bring the whole analysis
+    from cutlint.run.mapper import Mapper
+
     mapper = Mapper()
     with _progress_bar() as progress:
         result = engine.run(run.jobs, [mapper], progress)

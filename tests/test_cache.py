@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,9 @@ from types import SimpleNamespace
 import pytest
 from samples import BUGGY, FIXED, FIXTURES, barrier_call, commit, cutlass
 
-from cutlint.run import cache, registry, workers
+from cutlint import store
+from cutlint.project import index, layout
+from cutlint.run import registry, workers
 
 USER = '#include "ids.h"\n' + barrier_call("kId")
 
@@ -77,8 +80,8 @@ def test_the_key_covers_what_a_result_depends_on(project, run, change, flags):
 def test_a_damaged_cache_changes_nothing(project, run, tmp_path, damage):
     project({"a.cu": BUGGY})
     first = run()
-    (file,) = stored(tmp_path)
-    file.write_bytes(damage(file.read_bytes()))
+    for file in stored(tmp_path):
+        file.write_bytes(damage(file.read_bytes()))
     assert run() == first
 
 
@@ -97,10 +100,74 @@ def test_two_runs_at_once(project, run):
 def test_the_cache_is_bounded(project, run, tmp_path, monkeypatch):
     project({"a.cu": BUGGY})
     run()
-    monkeypatch.setattr(cache, "MOST_BYTES", int(2.5 * stored(tmp_path)[0].stat().st_size))
-    for number in range(4):
+    monkeypatch.setattr(store, "MOST_BYTES", 2 * sum(file.stat().st_size for file in stored(tmp_path)))
+    for number in range(8):
         run(f"-DN={number}")
-    assert len(stored(tmp_path)) == 2
+    assert store.MOST_BYTES / 2 < sum(file.stat().st_size for file in stored(tmp_path)) <= store.MOST_BYTES
+
+
+@pytest.fixture
+def settled(monkeypatch):
+    """No file counts as just written. Gives a list, which gets the name of each file that the main process reads."""
+    read, names = layout.Project.read, []
+    monkeypatch.setattr(index, "_TICK_NANOSECONDS", 0)
+    monkeypatch.setattr(layout.Project, "read", lambda *given: names.append(os.path.basename(given[1])) or read(*given))
+    return names
+
+
+def test_an_unchanged_file_is_not_read_again(project, run, settled):
+    project({"a.cu": USER, "ids.h": "enum { kId = 9 };"})
+    first = run()
+    settled.clear()
+    assert (run(), settled) == (first, [])
+    project({"ids.h": "enum { kId = 1 };"})
+    assert (run().status, "ids.h" in settled) == (0, True)
+
+
+def test_an_edit_that_keeps_the_size_and_the_modification_time_is_seen(project, run, settled):
+    root = project({"a.cu": barrier_call(1)})
+    before = (root / "a.cu").stat()
+    assert run().status == 0
+    project({"a.cu": barrier_call(9)})
+    os.utime("a.cu", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert run().status == 1
+
+
+def test_a_file_that_was_just_written_is_read_whatever_its_times(project, run, monkeypatch):
+    project({"a.cu": barrier_call(1)})
+    stamp = index._stamp("a.cu")
+    monkeypatch.setattr(index, "_stamp", lambda path: stamp)  # a clock that has not ticked
+    monkeypatch.setattr(index, "_TICK_NANOSECONDS", 10**12)
+    assert run().status == 0
+    project({"a.cu": barrier_call(9)})
+    assert run().status == 1
+
+
+def test_a_result_is_not_kept_if_a_header_changed_during_the_run(project, run, settled, monkeypatch):
+    project({"a.cu": USER, "ids.h": "enum { kId = 9 };"})
+    run("--select", "inverted-assert")
+    results = workers.results
+    with monkeypatch.context() as patch:
+        patch.setattr(workers, "results", lambda *given: project({"ids.h": "enum { kId = 1 };"}) and results(*given))
+        assert run("a.cu").status == 0
+    project({"ids.h": "enum { kId = 9 };"})
+    assert run("a.cu").status == 1
+
+
+def test_a_run_with_nothing_to_lint_imports_no_rule_and_no_parser(project, run):
+    project({"a.cu": BUGGY})
+    first = run()
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "cutlint"], capture_output=True, text=True)
+    assert done.stdout == first.out
+    assert [name for name in ("cutlint_rules", "cutlint.flow", "tree_sitter", "clang") if name in done.stderr] == []
+
+
+def test_includes_in_a_cycle_all_count(project, run, settled):
+    project({"a.cu": '#include "one.h"\n', "b.cu": '#include "two.h"\n' + barrier_call("kId")})
+    project({"one.h": '#include "two.h"\n#include "ids.h"\n', "two.h": '#include "one.h"\n'})
+    for number, status in (1, 0), (9, 1):
+        project({"ids.h": f"enum {{ kId = {number} }};"})
+        assert run().status == status
 
 
 @pytest.fixture(params=HEADERS)

@@ -8,7 +8,8 @@ import pytest
 from cutlint.kernel import barriers
 from cutlint.kernel.model import model_of
 from cutlint.kernel.topics import NAMED_BARRIERS
-from cutlint.project.includes import Workspace
+from cutlint.project.includes import Includes
+from cutlint.project.workspace import Workspace
 from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
 from cutlint.values.terms import Const
@@ -48,7 +49,7 @@ def compiled(case, ptx):
 
 def modelled(case):
     (job,) = plan([str(case.path)], Settings(cutlass=str(case.release)))
-    source = Workspace(job.project, job.build).source(job.path)
+    source = Workspace(Includes(job.project, job.build)).source(job.path)
     return {
         (
             use.effect.operation,

@@ -186,7 +186,9 @@ def test_ten_times_the_input_takes_at_most_twelve_times_the_calls(project):
 
     def calls(folder):
         profile = cProfile.Profile()
-        result = profile.runcall(engine.run, plan([folder], Settings()), registry.selected(None, ()))
+        result = profile.runcall(
+            engine.run, plan([folder], Settings()), [*map(registry.load, registry.selected(None, ()))]
+        )
         assert result.findings and not result.trouble
         return pstats.Stats(profile).total_calls
 

@@ -5,7 +5,6 @@ from samples import BUGGY, FIXTURES, UNDECIDED
 
 from cutlint.findings import Finding, Location, Result
 from cutlint.report import Report, render
-from cutlint.run import registry
 
 
 def sarif_run(done):
@@ -60,5 +59,5 @@ def test_brackets_are_escaped_only_in_links(project, run):
     assert "`ids[0]`" in sarif_run(run("--format", "sarif"))["results"][0]["message"]["text"]
     place = Location("/a.cu", 1, 1, 1, 2)
     finding = Finding("inverted-assert", "error", "a[0]", place, (replace(place, label="b[1] is set"),))
-    log = json.loads(render("sarif", Report(Result(findings=[finding]), [registry.load(finding.rule)], "/")))
+    log = json.loads(render("sarif", Report(Result(findings=[finding]), [finding.rule], "/")))
     assert log["runs"][0]["results"][0]["message"]["text"] == r"A[0]. [B\[1\] is set](1)."

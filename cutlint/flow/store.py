@@ -84,10 +84,11 @@ class Step:
             return condition
         if condition in self.known:
             return TRUE
-        if negate(condition) in self.known:
+        if (condition.negated or negate(condition)) in self.known:
             return FALSE
-        if condition.op in ("&&", "||") and depth:
-            return terms.rebuilt(condition, tuple(self.decide(part, depth - 1) for part in condition.args))
+        if depth and self.known and condition.op in ("&&", "||"):
+            left, right = condition.args
+            return terms.rebuilt(condition, (self.decide(left, depth - 1), self.decide(right, depth - 1)))
         return condition
 
     def settled(self, term: Term) -> Term:

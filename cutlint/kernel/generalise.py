@@ -52,7 +52,8 @@ def covering(rows: Sequence[Row], features: Callable[[Row], Iterable[Hashable]],
     chosen: list[int] = []
     while len(chosen) < most and (new := left.pop(best := max(left, key=lambda each: len(left[each])))):
         chosen.append(best)
-        left = {position: own - new for position, own in left.items()}
+        for own in left.values():
+            own -= new
     return [rows[position] for position in sorted([*chosen, *spread(list(left), most - len(chosen))])]
 
 

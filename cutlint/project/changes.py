@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from cutlint.errors import RefusedError, UsageError
 from cutlint.project import git
-from cutlint.project.includes import Workspace
+from cutlint.project.includes import Includes
 from cutlint.project.layout import CONFIGURATIONS
-from cutlint.syntax.source import Source
+from cutlint.syntax.prepass import mask
 
 _LOST_INCLUDE = re.compile(r'^-\s*#\s*include\s*[<"](?:[^>"]*/)?([^>"/]+)[>"]', re.MULTILINE)
+_BODY_OPENS = re.compile(rb"\)[^;{})]*+\{")
 # Unlike `git diff`, this never writes the index. Left to itself, git would look into submodules with their filters on.
 _COMPARE = ("diff-index", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty")
 
@@ -90,42 +91,44 @@ def _reconfigured(root: str, commit: str, paths: Iterable[str]) -> frozenset[str
 
 
 class Affected:
-    """Tells which files of a workspace a change can give another result."""
+    """Tells which files a change can give another result."""
 
-    def __init__(self, workspace: Workspace, changes: Changes, through_includers: bool) -> None:
-        self._workspace, self._changes, self._through_includers = workspace, changes, through_includers
+    def __init__(self, graph: Includes, changes: Changes, through_includers: bool) -> None:
+        self._graph, self._changes, self._through_includers = graph, changes, through_includers
         self._folders = tuple(os.path.join(each, "") for each in changes.paths if os.path.isdir(each))
-        self._deleted = [os.fsencode(os.path.basename(each)) for each in changes.paths if not os.path.exists(each)]
-        self._is_changed = cache(self._differs)
+        self._deleted = {os.path.basename(each) for each in changes.paths if not os.path.exists(each)}
+        self._tested = self._changed = 0
 
     def __contains__(self, path: str) -> bool:
         if path in self._changes.paths:
             return True
         try:
-            source = self._workspace.source(path)
-            return self._reads_a_change(source, False) or (self._through_includers and self._is_used_by_one(source))
+            return self._reads_a_change(path, False) or (self._through_includers and self._is_used_by_one(path))
         except RefusedError:
             return False
 
-    def _differs(self, source: Source) -> bool:
-        is_changed = source.path in self._changes.paths or source.path.startswith(self._folders)
-        return is_changed or any(name in source.raw for name in self._deleted)
+    def _differs(self, path: str) -> bool:
+        names = (os.path.basename(name) for name, _ in self._graph.index.includes(path) if self._deleted)
+        return path in self._changes.paths or path.startswith(self._folders) or not self._deleted.isdisjoint(names)
 
-    def _reads_a_change(self, source: Source, with_includers: bool) -> bool:
-        return any(map(self._is_changed, self._workspace.read_for(source, with_includers)))
+    def _reads_a_change(self, path: str, with_includers: bool) -> bool:
+        files = self._graph.read_for(path, with_includers)
+        self._changed |= sum(map(self._graph.bit, filter(self._differs, self._graph.among(files & ~self._tested))))
+        self._tested |= files
+        return bool(files & self._changed)
 
-    def _is_used_by_one(self, source: Source) -> bool:
+    def _is_used_by_one(self, path: str) -> bool:
         """A header gets its names, template arguments and launches from its includers, past and present."""
-        users = [] if source.is_cutlass else [source, *self._workspace.includers(source)]
-        was_included = any(os.path.basename(each.path) in self._changes.lost_includes for each in users)
-        is_touched = was_included or (len(users) > 1 and self._reads_a_change(source, True))
-        return is_touched and takes_from_includers(self._workspace, source.path)
+        users = [] if self._graph.is_in_cutlass(path) else [path, *self._graph.includers(path)]
+        was_included = any(os.path.basename(each) in self._changes.lost_includes for each in users)
+        is_touched = was_included or (len(users) > 1 and self._reads_a_change(path, True))
+        return is_touched and takes_from_includers(self._graph, path)
 
 
-def takes_from_includers(workspace: Workspace, path: str) -> bool:
+def takes_from_includers(graph: Includes, path: str) -> bool:
+    """Whether a file of the project's own may define a function."""
     try:
-        source = workspace.source(path)
-        return not source.is_cutlass and any(item.is_function for item in source.outline.everything())
+        return not graph.is_in_cutlass(path) and bool(_BODY_OPENS.search(mask(graph.index.read(path))))
     except RefusedError:
         return False
 

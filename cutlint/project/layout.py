@@ -97,7 +97,13 @@ class Project:
         self._is_source, self._is_tracked_only = is_source, is_tracked_only
         self.listing, self.foreign = cache(self._listing), cache(self._foreign)
         self._chosen_cutlass = _named_cutlass(cutlass, "--cutlass") if cutlass else None
-        self.cutlass_for = cache(self._cutlass_for)
+        self.cutlass_for, self.real = cache(self._cutlass_for), cache(self._real)
+
+    def _real(self, path: str) -> str:
+        """`os.path.realpath` of an absolute path, with one look at each folder for all the files in it."""
+        folder, name = os.path.split(path)
+        is_plain = name not in ("", ".", "..") and not os.path.islink(path)
+        return os.path.join(self.real(folder), name) if is_plain else os.path.realpath(path)
 
     def read(self, path: str) -> bytes:
         raw = self.texts[path] if path in self.texts else _read(path)

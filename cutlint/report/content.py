@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cutlint.api import Rule
 from cutlint.findings import Result
 from cutlint.project.layout import is_within
 
 
 class Report(NamedTuple):
     result: Result
-    rules: Sequence[Rule]
+    rules: Sequence[str]  # their ids
     root: str  # of the repository
     list_undecided: bool = False
     colour: bool = False

@@ -14,11 +14,11 @@ import attr
 import sarif_om as om
 
 from cutlint import __version__
-from cutlint.api import Rule
 from cutlint.findings import Finding, Fix, Location
 from cutlint.project.layout import is_within
 from cutlint.report.content import Report, dumped
 from cutlint.report.text import printable
+from cutlint.run import registry
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LONGEST_DESCRIPTION = 1024
@@ -46,7 +46,7 @@ def _log(report: Report, most: int) -> str:
     findings = result.findings
     if len(findings) > most:
         findings = sorted(findings, key=lambda finding: finding.level != "error")[:most]
-    indices = {rule.id: index for index, rule in enumerate(report.rules)}
+    indices = {rule: index for index, rule in enumerate(report.rules)}
     notifications = [
         om.Notification(
             level="error",
@@ -96,7 +96,8 @@ def _plain(value: Any) -> Any:
     return [_plain(each) for each in value] if isinstance(value, list) else value
 
 
-def _rule(rule: Rule) -> Any:
+def _rule(rule_id: str) -> Any:
+    rule = registry.load(rule_id)
     description = " ".join(" ".join(rule.documentation.split("\n\n")[:2]).split())
     return om.ReportingDescriptor(
         id=rule.id,

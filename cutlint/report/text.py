@@ -6,11 +6,14 @@ import os
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
-from cutlint.api import Rule
 from cutlint.findings import Finding, Location, Result
 from cutlint.project.layout import is_within
 from cutlint.report.content import Report
+
+if TYPE_CHECKING:
+    from cutlint.api import Rule
 
 _COLOURS = {"error": "1;31", "warning": "1;33", "margin": "1;34", "strong": "1"}
 _WIDEST_LINE = 160
@@ -52,9 +55,9 @@ def statistics(report: Report) -> str:
     result = report.result
     rows: list[tuple[object, ...]] = [("errors", "warnings", "undecided", "clean", "rule")]
     for rule in report.rules:
-        levels = [finding.level for finding in result.findings if finding.rule == rule.id]
-        undecided = sum(site.rule == rule.id for site in result.undecided)
-        rows.append((levels.count("error"), levels.count("warning"), undecided, result.clean[rule.id], rule.id))
+        levels = [finding.level for finding in result.findings if finding.rule == rule]
+        undecided = sum(site.rule == rule for site in result.undecided)
+        rows.append((levels.count("error"), levels.count("warning"), undecided, result.clean[rule], rule))
     return "".join("{:>6} {:>9} {:>10} {:>6}  {}\n".format(*row) for row in rows)
 
 

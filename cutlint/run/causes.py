@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from cutlint.api import Rule
 from cutlint.findings import Finding
 
 
@@ -22,9 +21,11 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
     return [_told_once(group) if group[0].story else _standing_for(*group) for group in groups.values()]
 
 
-def without_echoes(findings: Sequence[Finding], rules: Sequence[Rule]) -> list[Finding]:
-    """One hang is one finding, though the checks of a single barrier may have seen it too."""
-    ahead = {rule.id: rule.yields_to for rule in rules}
+def without_echoes(findings: Sequence[Finding], ahead: Mapping[str, Collection[str]]) -> list[Finding]:
+    """One hang is one finding, though the checks of a single barrier may have seen it too.
+
+    `ahead` has the rules that each rule yields to.
+    """
     return [
         each
         for each in findings

@@ -12,7 +12,7 @@ from cutlint import limits
 from cutlint.api import Clean, Rule
 from cutlint.errors import RefusedError
 from cutlint.findings import Finding, Result, Trouble, Undecided
-from cutlint.project.includes import Workspace
+from cutlint.project.workspace import Workspace
 from cutlint.run import causes, registry, suppressions
 from cutlint.syntax.source import Source
 
@@ -65,7 +65,7 @@ def _checked(path: str, workspace: Workspace, rules: Sequence[Rule], watch: Watc
 
 def _settled(found: Result, source: Source, workspace: Workspace, rules: Sequence[Rule], finished: set[str]) -> Result:
     """What is left of the rules' outcomes after echoes and suppression comments."""
-    result = replace(found, findings=causes.without_echoes(found.findings, rules))
+    result = replace(found, findings=causes.without_echoes(found.findings, {each.id: each.yields_to for each in rules}))
     suppressions.apply(source, result, finished, partial(_heirs, source))
     suppressions.apply_at_causes(result, workspace.source)
     return result

@@ -9,7 +9,6 @@ from cutlint.errors import UsageError
 from cutlint.project import compile_commands, links
 from cutlint.project.layout import CONFIGURATIONS
 from cutlint.run.pipeline import Run
-from cutlint.run.selection import included
 
 
 def check(path: str | None, run: Run, is_baseline: bool = False) -> None:
@@ -37,4 +36,4 @@ def _kind_of_input(path: str, run: Run, is_baseline: bool) -> str:
     if database and os.path.realpath(compile_commands.database_at(database)) == path:
         return "compilation database"
     is_source = run.selection.configurations.is_source(path) or path.endswith(".c")
-    return "source file" if is_source or included(run.jobs, frozenset([path])) else ""
+    return "source file" if is_source or run.selection.included(run.jobs, frozenset([path])) else ""

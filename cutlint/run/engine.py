@@ -1,40 +1,52 @@
-"""Jobs and rules in, findings out."""
+"""Jobs and rules in, findings out. The analysis is imported only once a file needs it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
-from cutlint.api import Rule
+from cutlint.errors import RefusedError
 from cutlint.findings import Result
-from cutlint.project.includes import Build, Workspace
+from cutlint.project.includes import Build, Includes
 from cutlint.project.layout import Project
-from cutlint.run import workers
+from cutlint.run import registry, workers
 from cutlint.run.cache import Cache
-from cutlint.run.checker import check_file
 from cutlint.run.selection import Job
 
+if TYPE_CHECKING:
+    from cutlint.api import Rule
+
 Progress = Callable[[int], object]  # called after each file, with the number of all files
+_Results = Generator[tuple[str, Result], None, None]
 
 
-def run(
-    jobs: Sequence[Job],
-    rules: Sequence[Rule],
-    progress: Progress | None = None,
-    processes: int = 0,
-    use_cache: bool = False,
+def run(jobs: Sequence[Job], rules: Sequence[Rule], progress: Progress | None = None) -> Result:
+    """Lint the files in this process, and without the cache."""
+    return _total(jobs, lambda project, build, paths: _checked(Includes(project, build), paths, rules, 0), progress)
+
+
+def run_installed(
+    jobs: Sequence[Job], rule_ids: Sequence[str], progress: Progress | None, processes: int, uses_cache: bool
 ) -> Result:
-    """Lint the files, in worker processes if any are allowed."""
+    """Lint the files in worker processes."""
+
+    def results(project: Project, build: Build, paths: list[str]) -> _Results:
+        return _known_or_checked(Includes(project, build, uses_cache), paths, rule_ids, processes)
+
+    return _total(jobs, results, progress)
+
+
+def _total(
+    jobs: Sequence[Job], results_of: Callable[[Project, Build, list[str]], _Results], progress: Progress | None
+) -> Result:
     groups: dict[tuple[Project, Build], list[str]] = {}
     for job in jobs:
         groups.setdefault((job.project, job.build), []).append(job.path)
     total = Result()
     for (project, build), paths in groups.items():
-        # --deep reads system headers, which this cache's keys do not cover. It keeps libclang's answers itself.
-        with closing(
-            _results(Workspace(project, build, use_cache), paths, rules, processes, use_cache and not build.is_deep)
-        ) as results:
-            for result in results:
+        with closing(results_of(project, build, paths)) as results:
+            for _, result in results:
                 total.add(result)
                 if progress:
                     progress(len(jobs))
@@ -42,24 +54,36 @@ def run(
     return total
 
 
-def _results(
-    workspace: Workspace, paths: list[str], rules: Sequence[Rule], processes: int, use_cache: bool
-) -> Generator[Result, None, None]:
-    store = Cache(workspace, rules) if use_cache else None
-    known = {path: store.get(path) for path in paths} if store else {}
-    yield from filter(None, known.values())
-    fresh = [path for path in paths if not known.get(path)]
-    for path in fresh if processes > 1 and not store else []:
-        workspace.preload(path)  # once here, and not once in each worker
-    if fresh and processes:
-        _ = workspace.project.own_files  # it runs git, which a worker that is killed would leave behind
+def _known_or_checked(includes: Includes, paths: list[str], rule_ids: Sequence[str], processes: int) -> _Results:
+    # --deep reads system headers, which this cache's keys do not cover. It keeps libclang's answers itself.
+    cache = Cache(includes, rule_ids) if includes.uses_cache and not includes.build.is_deep else None
+    known = {path: result for path in paths if cache and (result := cache.get(path))}
+    yield from known.items()
+    if fresh := [path for path in paths if path not in known]:
+        with closing(_checked(includes, fresh, [*map(registry.load, rule_ids)], processes)) as results:
+            for path, result in results:
+                if cache:
+                    cache.put(path, result)
+                yield path, result
+    if cache:
+        cache.save()
+    includes.index.save()
+
+
+def _checked(includes: Includes, paths: list[str], rules: Sequence[Rule], processes: int) -> _Results:
+    from cutlint.project.workspace import Workspace
+    from cutlint.run.checker import check_file
+
+    if processes:
+        _preload(includes, paths)
+    workspace = Workspace(includes)
     seconds = workers.seconds_for(workspace.is_deep)
-    with closing(
-        workers.results(lambda path: check_file(path, workspace, rules), fresh, processes, seconds)
-    ) as results:
-        for path, result in results:
-            if store:
-                store.put(path, result)
-            yield result
-    if store:
-        store.save()
+    return workers.results(lambda path: check_file(path, workspace, rules), paths, processes, seconds)
+
+
+def _preload(includes: Includes, paths: list[str]) -> None:
+    """Once here, and not in each worker. A worker that is killed would also leave git running."""
+    for path in paths:
+        with suppress(RefusedError):
+            includes.reach(path)
+    _ = includes.direct_includers if includes.uses_cache or len(paths) > 1 else includes.project.own_files

@@ -7,7 +7,6 @@ import os
 from collections.abc import Sequence
 from functools import cache
 
-from cutlint.api import Rule
 from cutlint.findings import Result, Trouble
 from cutlint.project.layout import folder_of, project_root, root_of
 from cutlint.run import causes, engine, registry, workers
@@ -32,7 +31,10 @@ class Run:
         self._groups: dict[Settings, list[Job]] = {settings: [] for settings in self._named.values()}
         for job in self.jobs:
             self._groups.setdefault(job.settings, []).append(job)
-        self.rules_of = {each: registry.selected(each.select, each.ignore, each.extend_select) for each in self._groups}
+        self.rules_of = {
+            each: registry.selected(each.select, each.ignore, each.extend_select, not each.no_cache)
+            for each in self._groups
+        }
         read = cache(lambda path: Baseline(path, self._roots))
         wanted = [each for each in self._groups if each.baseline and uses_baseline]
         self._baselines = {each: read(os.path.abspath(each.baseline or "")) for each in wanted}
@@ -40,9 +42,9 @@ class Run:
         self.notes = [*selection.notes, *(Trouble(path, "no rule is selected") for path in idle[:1])]
 
     @property
-    def rules(self) -> list[Rule]:
-        """Those that run on any of the files."""
-        return sorted({rule for rules in self.rules_of.values() for rule in rules}, key=lambda rule: rule.id)
+    def rules(self) -> list[str]:
+        """The ids of those that run on any of the files."""
+        return sorted({rule for rules in self.rules_of.values() for rule in rules})
 
     def lint(self, progress: engine.Progress | None = None) -> Result:
         flags = self.selection.flags
@@ -50,7 +52,7 @@ class Run:
         advance = progress and (lambda _: progress(len(self.jobs)))
         return self.filtered(
             {
-                settings: engine.run(jobs, self.rules_of[settings], advance, processes, not flags.no_cache)
+                settings: engine.run_installed(jobs, self.rules_of[settings], advance, processes, not flags.no_cache)
                 for settings, jobs in self._groups.items()
             }
         )
@@ -78,11 +80,12 @@ class Run:
         Baseline(path, self._roots, may_be_new=True).write(result.findings, self._coverage(result))
 
     def _coverage(self, result: Result) -> Coverage:
-        ids = {settings: {rule.id for rule in rules} for settings, rules in self.rules_of.items()}
         finished = set(result.paths) - {trouble.path for trouble in result.trouble}
-        covered = {job.path: ids[job.settings] for job in self.jobs if job.path in finished and not job.trouble}
+        covered = {
+            job.path: self.rules_of[job.settings] for job in self.jobs if job.path in finished and not job.trouble
+        }
         if not self.selection.flags.since:  # or a file that is gone may have moved to one that was not linted
-            covered |= {path: ids[settings] for path, settings in self._named.items() if os.path.isdir(path)}
+            covered |= {path: self.rules_of[settings] for path, settings in self._named.items() if os.path.isdir(path)}
         return Coverage(covered, lambda: self.selection.files_in(self._roots[1:]) - finished)
 
 

@@ -1,17 +1,23 @@
-"""Finds the installed rules."""
+"""Finds the installed rules. One is imported, and the analysis with it, only when it is loaded."""
 
 from __future__ import annotations
 
 import difflib
+import sys
 from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from typing import TYPE_CHECKING
 
-from cutlint.api import Rule
+from cutlint import store
 from cutlint.errors import UsageError
+
+if TYPE_CHECKING:
+    from cutlint.api import Rule
 
 GROUP = "cutlint.rules"
 ALL = "all"
+_PARSERS = ("clang", "tree_sitter", "tree_sitter_cpp")
 UNUSED_SUPPRESSION = "unused-suppression"  # it runs beside whatever is selected
 
 
@@ -33,6 +39,8 @@ def require(rule_id: str) -> None:
 
 @cache
 def load(rule_id: str) -> Rule:
+    from cutlint.api import Rule
+
     require(rule_id)
     entry = installed()[rule_id]
     try:
@@ -44,11 +52,30 @@ def load(rule_id: str) -> Rule:
     return rule
 
 
-def selected(select: Sequence[str] | None, ignore: Sequence[str], extend: Sequence[str] = ()) -> list[Rule]:
-    """With None for `select`, the rules that are on by default."""
+def code_stamp() -> list[object]:
+    """It changes with cutlint, its parsers and the installed rules."""
+    packages = (entry.module.partition(".")[0] for entry in installed().values())
+    return [*map(repr, installed().values()), *store.code_stamp(["cutlint", *_PARSERS, *packages])]
+
+
+def selected(
+    select: Sequence[str] | None, ignore: Sequence[str], extend: Sequence[str] = (), uses_cache: bool = False
+) -> list[str]:
+    """Rule ids. With None for `select`, those that are on by default."""
     named = [*(select or ()), *extend]
     for rule_id in (*(each for each in named if each != ALL), *ignore):
         require(rule_id)
-    wanted = installed() if ALL in named else {*named, UNUSED_SUPPRESSION}
     candidates = [rule_id for rule_id in installed() if rule_id not in ignore]
-    return [load(each) for each in candidates if each in wanted or (select is None and load(each).on_by_default)]
+    defaults = _on_by_default(candidates, uses_cache) if select is None else []
+    return [each for each in candidates if ALL in named or each in (*named, *defaults, UNUSED_SUPPRESSION)]
+
+
+def _on_by_default(rule_ids: list[str], uses_cache: bool) -> list[str]:
+    """The answer is kept, since to import the rules takes longer than all the rest of a run with nothing to lint."""
+    slot = store.Slot(["defaults", sys.prefix, rule_ids], code_stamp()) if uses_cache else None
+    found: list[str] | None = slot.load() if slot else None
+    if found is None:
+        found = [each for each in rule_ids if load(each).on_by_default]
+        if slot:
+            slot.save(found)
+    return found

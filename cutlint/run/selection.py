@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cutlint.errors import UsageError
 from cutlint.findings import Trouble
 from cutlint.project import changes, compile_commands, links
-from cutlint.project.includes import Build, Workspace
+from cutlint.project.includes import Build, Includes
 from cutlint.project.layout import Listing, Project, folder_of, is_unit, is_within, project_root
 from cutlint.run.configuration import Configurations
 from cutlint.run.settings import Settings
@@ -44,21 +44,26 @@ class Selection:
         self.configurations = Configurations(flags)
         self.notes: list[Trouble] = []
         self._commands = compile_commands.load(flags.database) if flags.database else []
-        self._project = cache(self._new_project)
+        self._project, self._build = cache(self._new_project), cache(self._new_build)
         self._real = cache(os.path.realpath)
+        self._graphs: dict[tuple[Project, Build], Includes] = {}
 
     def jobs(self, paths: Sequence[str]) -> list[Job]:
         """The jobs for the paths on a command line, under all the flags that choose files."""
-        if self.flags.hook:
-            return self._for_hook(paths)
+        jobs = self._for_hook(paths) if self.flags.hook else self._for_user(paths)
+        while self._graphs:
+            self._graphs.popitem()[1].index.save()
+        return jobs
+
+    def _for_user(self, paths: Sequence[str]) -> list[Job]:
         jobs = self._named(paths)
         if self.flags.since:
             roots = {job.project.root for job in jobs} | {project_root(self._real(path)) for path in paths}
             changed = changes.changed_since(sorted(roots), self.flags.since)
-            jobs = _joined(_reconfigured(jobs, changed), _affected(jobs, changed, through_includers=True))
+            jobs = _joined(_reconfigured(jobs, changed), self._affected(jobs, changed, through_includers=True))
         headers = _headers(paths) if self.flags.with_includers else frozenset()
         around = self._all_in({project_root(each) for each in headers})
-        return _joined(jobs, _affected(around, changes.Changes(headers)))
+        return _joined(jobs, self._affected(around, changes.Changes(headers)))
 
     def _for_hook(self, paths: Sequence[str]) -> list[Job]:
         """pre-commit names every file and submodule of a commit. Each stands for the sources that it can affect."""
@@ -70,10 +75,31 @@ class Selection:
         headers = _headers(paths)
         inputs = headers | {each for each in changed.paths if not os.path.isfile(each)}
         everything = self._all_in([root])
-        affected = _affected(everything, changes.Changes(inputs)) if inputs else []
-        others = included(affected, headers - {self._real(each) for each in sources})
+        affected = self._affected(everything, changes.Changes(inputs)) if inputs else []
+        others = self.included(affected, headers - {self._real(each) for each in sources})
         named = self._named([*folders, *sources, *others])
-        return _joined(named, affected, _used_by(named, everything), _reconfigured(everything, changed))
+        return _joined(named, affected, self._used_by(named, everything), _reconfigured(everything, changed))
+
+    def _affected(self, jobs: Iterable[Job], changed: changes.Changes, through_includers: bool = False) -> list[Job]:
+        affected = cache(lambda graph: changes.Affected(graph, changed, through_includers))
+        return [job for job in jobs if job.path in affected(self._graph(job))]
+
+    def _used_by(self, users: Iterable[Job], jobs: Iterable[Job]) -> list[Job]:
+        """The jobs for the headers whose functions can get their launches and template arguments from some files."""
+        read = self._read_for(users)
+        return [job for job in jobs if job.path in read and changes.takes_from_includers(self._graph(job), job.path)]
+
+    def included(self, jobs: Iterable[Job], paths: frozenset[str]) -> list[str]:
+        """Those of some files that a job includes, which shows them to be C++ whatever their names."""
+        return sorted(paths & self._read_for(jobs)) if paths else []
+
+    def _read_for(self, jobs: Iterable[Job]) -> set[str]:
+        return set().union(*(self._graph(job).paths_read_for(job.path) for job in jobs))
+
+    def _graph(self, job: Job) -> Includes:
+        if (key := (job.project, job.build)) not in self._graphs:
+            self._graphs[key] = Includes(*key, not self.flags.no_cache)
+        return self._graphs[key]
 
     def files_in(self, roots: Iterable[str]) -> set[str]:
         return {path for root in roots for path in self._project(root, self.configurations.at(root).cutlass).own_files}
@@ -109,14 +135,17 @@ class Selection:
         return [self._job(path, os.path.join(given, path[inside:]), root) for path in wanted.sources], wanted
 
     def _job(self, path: str, named: str, root: str) -> Job:
-        folder, name = os.path.split(path)
-        settings = self.configurations.at(folder)
+        settings = self.configurations.at(os.path.dirname(path))
         project = self._project(root, settings.cutlass)
-        path = self._real(path) if os.path.islink(path) else os.path.join(self._real(folder), name)
+        path = project.real(path)
         command = compile_commands.nearest(self._commands, path) or compile_commands.NO_COMMAND
+        build = self._build(project, settings, command, os.path.dirname(path))
+        return Job(path, project, build, settings, named, command.trouble)
+
+    def _new_build(self, project: Project, settings: Settings, command: compile_commands.Command, folder: str) -> Build:
         include_paths = (*map(self._real, settings.include_paths), *command.include_paths)
-        build = Build(
-            project.cutlass_for(os.path.dirname(path), include_paths),
+        return Build(
+            project.cutlass_for(folder, include_paths),
             include_paths,
             tuple(dict((*command.defines, *settings.defines)).items()),
             frozenset(settings.assert_macros),
@@ -124,7 +153,6 @@ class Selection:
             int(command.architecture or 0),
             command.forced_includes,
         )
-        return Job(path, project, build, settings, named, command.trouble)
 
     def _new_project(self, root: str, cutlass: str | None) -> Project:
         return Project(root, cutlass, self._commands, self.configurations.is_source, self.texts, self.flags.hook)
@@ -161,24 +189,3 @@ def _reconfigured(jobs: Iterable[Job], changed: changes.Changes) -> list[Job]:
 
     folders = tuple(os.path.join(each, "") for each in changed.reconfigured)
     return [job for job in jobs if job.path.startswith(folders) or has_changed(job.settings)]
-
-
-def _affected(jobs: Iterable[Job], changed: changes.Changes, through_includers: bool = False) -> list[Job]:
-    affected = cache(lambda project, build: changes.Affected(Workspace(project, build), changed, through_includers))
-    return [job for job in jobs if job.path in affected(job.project, job.build)]
-
-
-def included(jobs: Iterable[Job], paths: frozenset[str]) -> list[str]:
-    """Those of some files that a job includes, which shows them to be C++ whatever their names."""
-    workspace = cache(Workspace)
-    read = (workspace(job.project, job.build).paths_read_for(job.path) for job in jobs if paths)
-    return sorted({path for each in read for path in paths.intersection(each)})
-
-
-def _used_by(users: Iterable[Job], jobs: Iterable[Job]) -> list[Job]:
-    """The jobs for the headers whose functions can get their launches and template arguments from some files."""
-    workspace = cache(Workspace)
-    by_path = {job.path: job for job in jobs}
-    read = {path for job in users for path in workspace(job.project, job.build).paths_read_for(job.path)}
-    headers = (by_path[path] for path in read & by_path.keys())
-    return [job for job in headers if changes.takes_from_includers(workspace(job.project, job.build), job.path)]

@@ -114,6 +114,10 @@ def _serve(check: Check, seconds: int, pipe: Connection) -> None:
 def settle_in() -> None:
     """Prepare a new process for analysis."""
     gc.freeze()
+    collect_seldom()
+
+
+def collect_seldom() -> None:
     gc.set_threshold(100_000)  # nearly all objects live on, so frequent collections only cost time
 
 

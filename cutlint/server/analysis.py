@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from cutlint.errors import RefusedError, UsageError
 from cutlint.findings import Location, Result, Trouble
-from cutlint.project.includes import Workspace
+from cutlint.project.includes import Includes
+from cutlint.project.workspace import Workspace
 from cutlint.report import barrier_map
+from cutlint.run import registry
 from cutlint.run.checker import check_file
 from cutlint.run.configuration import Configurations
 from cutlint.run.mapper import Mapper
@@ -48,7 +50,7 @@ class Analysis:
 
     def __init__(self, flags: Settings, texts: dict[str, bytes], earlier: Mapping[str, Checked]) -> None:
         self._selection = cache(lambda: Selection(replace(flags, force_exclude=True, with_includers=False), texts))
-        self._workspace = cache(lambda project, build: Workspace(project, build, not flags.no_cache))
+        self._workspace = cache(lambda project, build: Workspace(Includes(project, build, not flags.no_cache)))
         self._configurations, self._earlier = Configurations(flags), earlier
 
     def answer(self, path: str, is_cpp: bool, tell: Callable[[Answer], None]) -> None:
@@ -61,8 +63,7 @@ class Analysis:
 
     def _linted(self, run: Run, job: Job, tell: Callable[[Answer], None]) -> Answer:
         workspace = self._workspace(job.project, job.build)
-        rules = run.rules_of[job.settings]
-        ids = [rule.id for rule in rules]
+        ids = run.rules_of[job.settings]
         checked = self._earlier.get(job.path)
         if checked is None or checked.key != _key(job, ids, workspace, checked.result):
             mapper = Mapper(with_runs=False)
@@ -71,9 +72,10 @@ class Analysis:
                 hovers = None if mapper.id in pending else _hovers(mapper, job.path)
                 tell(Answer(run.filtered({job.settings: result}), hovers, pending))
 
-            ordered = sorted([mapper, *rules], key=lambda rule: not rule.is_quick)
+            ordered = sorted([mapper, *map(registry.load, ids)], key=lambda rule: not rule.is_quick)
             result = check_file(job.path, workspace, ordered, watch)
             checked = Checked(_key(job, ids, workspace, result), result, _hovers(mapper, job.path))
+        workspace.graph.index.save()
         return Answer(run.filtered({job.settings: checked.result}), checked.hovers, checked=checked)
 
 
@@ -83,6 +85,6 @@ def _hovers(mapper: Mapper, path: str) -> list[Hover]:
 
 def _key(job: Job, rules: Sequence[str], workspace: Workspace, result: Result) -> Hashable:
     try:
-        return job.build, tuple(rules), workspace.digest(workspace.source(job.path), result.read_includers)
+        return job.build, tuple(rules), workspace.graph.digest(job.path, result.read_includers)
     except RefusedError as refusal:
         return str(refusal)

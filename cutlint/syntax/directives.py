@@ -40,3 +40,8 @@ def macros_in(raw: bytes) -> list[Macro]:
         for match in _DEFINE.finditer(raw)
         if match[1] not in _KEYWORDS
     ]
+
+
+def is_commented(raw: bytes, directive: int) -> bool:
+    before = raw[max(0, directive - 200) : directive]
+    return b"//" in before[max(before.rfind(b"\n"), before.rfind(b"\r")) + 1 :]

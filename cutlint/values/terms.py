@@ -189,6 +189,7 @@ MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 WRAPS = ("unsigned", "signed")  # each keeps as many low bits of its first operand as the second says
 MARKED = "marked"  # its first operand, with a note on how that was computed
 _CONDITIONS = frozenset([*NEGATED, "&&", "||"])
+HUGE = 2**128  # a result past this is not followed
 _AXES = {"x": "0", "y": "1", "z": "2"}
 
 
@@ -216,7 +217,7 @@ def apply(op: str, left: Term, right: Term) -> Term:
     """A binary operation, folded as far as its constants allow."""
     if isinstance(left, Const) and isinstance(right, Const):
         value = BINARY[op](left.value, right.value)
-        if value is not None and abs(value) < 2**128:
+        if value is not None and abs(value) < HUGE:
             return Const(value)
     if op in ("&&", "||"):
         for known, other in ((left, right), (right, left)):
@@ -224,13 +225,13 @@ def apply(op: str, left: Term, right: Term) -> Term:
                 return truth(other) if bool(known.value) == (op == "&&") else Const(op == "||")
         if left is right or left.negated is right:
             return truth(left) if left is right else Const(op == "||")
-    if op in ("==", "!=") and right == ZERO and left.op in _CONDITIONS:
+    if right is ZERO and op in ("==", "!=") and left.op in _CONDITIONS:
         return left if op == "!=" else negate(left)
-    if op in ("*", "&") and ZERO in (left, right):
+    if (left is ZERO or right is ZERO) and op in ("*", "&"):
         return ZERO
-    if (right == ZERO and op in ("+", "-", "|", "<<", ">>")) or (right == ONE and op in ("*", "/")):
+    if (right is ZERO and op in ("+", "-", "|", "<<", ">>")) or (right is ONE and op in ("*", "/")):
         return left
-    if (left == ZERO and op == "+") or (left == ONE and op == "*"):
+    if (left is ZERO and op == "+") or (left is ONE and op == "*"):
         return right
     if left is right and (op == "-" or op in NEGATED):
         return Const(op in ("<=", ">=", "=="))
@@ -357,8 +358,17 @@ def subterms(*terms: Term) -> Iterator[Term]:
 
 
 def symbols_in(*terms: Term) -> list[Symbol]:
-    """The symbols, in an order that is the same in every run."""
-    return [term for term in subterms(*terms) if isinstance(term, Symbol)]
+    """The symbols, in an order that is the same in every run: that of `subterms`."""
+    found: dict[Symbol, None] = {}
+    missing = set().union(*(term.symbols for term in terms))
+    pending = list(reversed(terms))
+    while missing:
+        if not missing.isdisjoint((term := pending.pop()).symbols):
+            pending += reversed(term.args)
+            if isinstance(term, Symbol):
+                found[term] = None
+                missing.remove(term)
+    return list(found)
 
 
 def addends(term: Term) -> list[Term]:

@@ -79,7 +79,8 @@ def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:
     if role.doubts and not _are_alike(masks):
         return Doubt(operation, "it is not known which warps come")
     if case.block.source != "launch":  # only the first warp that comes is sure to exist
-        masks = {thread: own for thread, own in masks.items() if thread // WARP == min(masks) // WARP}
+        first = min(masks, default=0) // WARP
+        masks = {thread: own for thread, own in masks.items() if thread // WARP == first}
     if strays := [thread for thread, own in masks.items() if not own >> thread % WARP & 1]:
         return _stray(order, operation, case, strays, masks[strays[0]])
     absent = (

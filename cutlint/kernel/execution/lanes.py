@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from cutlint.flow.library import RANK_SHIFT, WARP
 from cutlint.kernel.threads import mask_of
-from cutlint.values.terms import BINARY, NEGATED, WRAPS
+from cutlint.values.terms import BINARY, HUGE, NEGATED, WRAPS
 
 Number = int | None
 Lanes = Number | tuple[Number, ...]
@@ -36,6 +36,8 @@ class Reach(NamedTuple):
 
     def narrowed(self, other: Reach) -> Reach:
         threads = self.threads & other.threads
+        if not (self.doubtful or other.doubtful) and threads == self.threads:
+            return self
         return Reach(threads, self.possible & other.possible & ~threads)
 
 
@@ -76,7 +78,7 @@ def _on_numbers(op: str, a: Number, b: Number) -> Number:
     if a >= REGION or b >= REGION:
         return _on_addresses(op, a, b)
     result = BINARY[op](a, b)
-    return result if result is None or -(2**128) < result < 2**128 else None
+    return result if result is None or abs(result) < HUGE else None
 
 
 def each(function: Callable[..., Number], *values: Lanes) -> Lanes:

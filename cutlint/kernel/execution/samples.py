@@ -142,10 +142,19 @@ class Sampler:
         """How many actions a value rules out. A trap counts against it if it is not ruled out."""
         known, count = {**self.usage.enumerators, variable: value}, 0
         holds = cache(lambda test: witness.value_at(test, known) != 0)
-        for action in self.program.actions:
-            is_run = all(holds(each) for each in self.program.conditions(action) if variable in each.symbols)
+        for action, conditions in self._tested_by.get(variable, {}).items():
+            is_run = all(map(holds, conditions))
             count += is_run if isinstance(action.effect, Trap) else not is_run
         return count
+
+    @cached_property
+    def _tested_by(self) -> dict[Symbol, dict[Action, list[Term]]]:
+        found: dict[Symbol, dict[Action, list[Term]]] = {}
+        for action in self.program.actions:
+            for condition in self.program.conditions(action):
+                for symbol in condition.symbols:
+                    found.setdefault(symbol, {}).setdefault(action, []).append(condition)
+        return found
 
     @cached_property
     def _builds(self) -> list[Symbol]:

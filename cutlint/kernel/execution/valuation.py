@@ -46,6 +46,10 @@ class World:
     _regions: dict[Hashable, int] = field(default_factory=dict)
     _elements: dict[int, int] = field(default_factory=dict)
 
+    @cached_property
+    def everyone(self) -> int:
+        return self.block.everyone
+
     def region(self, key: Hashable) -> int:
         return self._regions.setdefault(key, (len(self._regions) + 1) * REGION)
 
@@ -79,19 +83,18 @@ class World:
 class Moment:
     """One trip of a loop, from its test on. The outermost is the kernel's body."""
 
-    def __init__(self, world: World, rank: int) -> None:
-        self.world, self.rank = world, rank
+    def __init__(self, world: World, rank: int, entered: Reach) -> None:
+        self.world, self.rank, self.entered = world, rank, entered
         self.root, self.outer, self.previous = self, self, self
         self.loop: Trips | None = None
         self.number = 0
-        self.entered = Reach(world.block.everyone)
         self._values: dict[Term, Lanes] = {}
         self._reached: dict[Step, Reach] = {}
         self._loops: dict[Trips, Passage] = {}
 
     @classmethod
     def start(cls, world: World, rank: int) -> Moment:
-        moment = cls(world, rank)
+        moment = cls(world, rank, Reach(world.everyone))
         moment._values = {**world.sample.values, **world.indices(rank)}  # type: ignore[dict-item]
         return moment
 
@@ -102,14 +105,19 @@ class Moment:
     def value(self, term: Term) -> Lanes:
         if type(term) is Const:
             return term.value
-        if term not in self._values:
-            is_fixed = self.loop and term.symbols.isdisjoint(self.world.variables.moving)
-            found = self.root.value(term) if is_fixed else self._computed(term)
-            self._values[term] = self.world.assumed.get(term) if found is None else found
-        return self._values[term]
+        if term in self._values:
+            return self._values[term]
+        is_fixed = self.loop and term.symbols.isdisjoint(self.world.variables.moving)
+        found = self.root.value(term) if is_fixed else self._computed(term)
+        self._values[term] = found = self.world.assumed.get(term) if found is None else found
+        return found
 
     def _computed(self, term: Term) -> Lanes:
         op = term.op
+        if op in BINARY:
+            first = self.value(term.args[0])
+            is_settled = op in ("&&", "||") and isinstance(first, int) and bool(first) == (op == "||")
+            return int(op == "||") if is_settled else lanes.binary(op, first, self.value(term.args[1]))
         if isinstance(term, Symbol):
             return self._of_loop(term) if term in self.world.variables.moving else None
         if op == "place":
@@ -120,14 +128,11 @@ class Moment:
             return lanes.each(partial(self.world.element, array), self.value(term.args[1]))
         if op == "shuffle":
             return lanes.shuffled(*map(self.value, term.args))
-        first = self.value(term.args[0]) if op in BINARY or op in ("select", "stored", "field") else None
+        first = self.value(term.args[0]) if op in ("select", "stored", "field") else None
         if op == "select":
             if isinstance(first, int):
                 return self.value(term.args[1 if first else 2])
             return lanes.chosen(first, self.value(term.args[1]), self.value(term.args[2]))
-        if op in BINARY:
-            is_settled = op in ("&&", "||") and isinstance(first, int) and bool(first) == (op == "||")
-            return int(op == "||") if is_settled else lanes.binary(op, first, self.value(term.args[1]))
         if op == "stored":
             return lanes.each(lambda address: address and address | LOADED, first)
         return lanes.each(partial(self.world.field_of, term.key), first) if op == "field" else None
@@ -155,8 +160,10 @@ class Moment:
 
     def passing(self, among: Reach, *conditions: Term) -> Reach:
         for condition in conditions:
-            if among.possible:
-                among = among.narrowed(lanes.passing(self.of(condition), self.world.block.everyone))
+            if condition is not terms.TRUE and (among.threads or among.doubtful):
+                value = self.value(self.world.variables(condition))
+                if not (value and isinstance(value, int)):
+                    among = among.narrowed(lanes.passing(value, self.world.everyone))
         return among
 
     def reach(self, step: Step) -> Reach:
@@ -172,8 +179,8 @@ class Moment:
         return self._loops[loop]
 
     def trip(self, loop: Trips, previous: Moment | None, entered: Reach) -> Moment:
-        moment = Moment(self.world, self.rank)
-        moment.root, moment.outer, moment.loop, moment.entered = self.root, self, loop, entered
+        moment = Moment(self.world, self.rank, entered)
+        moment.root, moment.outer, moment.loop = self.root, self, loop
         if previous:
             moment.previous, moment.number = previous, previous.number + 1
         return moment
@@ -198,39 +205,43 @@ class Passage:
         self.moments: list[Moment] = []
         self.rest = around.reach(loop.path)
         guessed = _GUESSED_TRIPS if loop in around.world.cuts else 1
-        while (self.rest.threads or (self.rest.doubtful and len(self.moments) < guessed)) and self._has_room:
+        most = around.world.cuts.get(loop, around.world.most_trips + 1)
+        stays = loop.test, terms.negate(loop.leaves), loop.goes_on
+        while (self.rest.threads or (self.rest.doubtful and len(self.moments) < guessed)) and len(self.moments) < most:
             moment = around.trip(loop, self.moments[-1] if self.moments else None, self.rest)
             self.moments.append(moment)
-            self.rest = moment.passing(self.rest, loop.test, terms.negate(loop.leaves), loop.goes_on)
-
-    @property
-    def _has_room(self) -> bool:
-        world = self._around.world
-        return len(self.moments) < world.cuts.get(self.loop, world.most_trips + 1)
+            self.rest = moment.passing(self.rest, *stays)
 
     @cached_property
     def trips(self) -> int:
         return sum(bool(each.passing(each.entered, self.loop.test).threads) for each in self.moments)
 
+    @cached_property
+    def _exits(self) -> list[tuple[Moment, int, int]]:
+        """The threads that leave on each trip: at the test (0), from the body (1), or at the test after it (2)."""
+        loop, negate = self.loop, terms.negate
+        ways = (negate(loop.test),), (loop.test, loop.leaves), (loop.test, negate(loop.leaves), negate(loop.goes_on))
+        return [
+            (moment, way, leaving)
+            for moment in self.moments
+            for way, conditions in enumerate(ways)
+            if (leaving := moment.passing(Reach(moment.entered.possible), *conditions).threads)
+        ]
+
     def final(self, symbol: Symbol) -> Lanes:
         """A variable as each thread has it when it leaves."""
         loop, variable, size = self.loop, symbol.root.key[2], self._around.world.block.size
-        ways = (
-            ((terms.negate(loop.test),), loop.tested.get(variable, terms.TRUE)),
-            ((loop.test, loop.leaves), loop.left.get(variable, terms.negate(loop.returns))),
-            (
-                (loop.test, terms.negate(loop.leaves), terms.negate(loop.goes_on)),
-                loop.following.get(variable, terms.TRUE),
-            ),
+        wholes = (
+            loop.tested.get(variable, terms.TRUE),
+            loop.left.get(variable, terms.negate(loop.returns)),
+            loop.following.get(variable, terms.TRUE),
         )
         found: Lanes = None
         everyone = self._around.reach(loop.path).possible
-        for moment in self.moments:
-            for conditions, whole in ways:
-                if leaving := moment.passing(Reach(moment.entered.possible), *conditions).threads:
-                    value = moment.value(moment.world.variables.part(symbol, whole))
-                    found = value if leaving == everyone else lanes.chosen(lanes.flags(leaving, size), value, found)
+        for moment, way, leaving in self._exits:
+            value = moment.value(moment.world.variables.part(symbol, wholes[way]))
+            found = value if leaving == everyone else lanes.chosen(lanes.flags(leaving, size), value, found)
         if self.rest.possible and loop in self._around.world.cuts:
-            value = self.moments[-1].value(self._around.world.variables.part(symbol, ways[2][1]))
+            value = self.moments[-1].value(self._around.world.variables.part(symbol, wholes[2]))
             found = lanes.chosen(lanes.flags(self.rest.possible, size), value, found)
         return found

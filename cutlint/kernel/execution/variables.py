@@ -144,6 +144,7 @@ class Variables:
         is_extent = symbol.step == "size()" or (symbol.step.isdigit() and symbol.base and symbol.base.step != "()")
         return self._variable(Symbol("unknown", ("extent", symbol), symbol.label)) if is_extent else symbol
 
+    @remembered
     def part(self, symbol: Symbol, whole: Term) -> Term:
         """What a loop's symbol stands for, given the whole of its variable."""
         return self(reduce(terms.member, members(symbol) or [], whole))
@@ -171,10 +172,14 @@ class Variables:
         while pending:
             for term in self._definitions(pending.pop()):
                 found[term] = None
-                fresh = [each for each in terms.symbols_in(term) if each in self.moving and each not in seen]
-                seen.update(fresh)
-                pending += fresh
+                if fresh := (term.symbols & self.moving) - seen:
+                    seen |= fresh
+                    pending += [each for each in self._symbols_in(term) if each in fresh]
         return list(found)
+
+    @remembered
+    def _symbols_in(self, term: Term) -> list[Symbol]:
+        return terms.symbols_in(term)
 
     @remembered
     def sources(self, term: Term) -> frozenset[Symbol]:

@@ -1,0 +1,88 @@
+"""Each file's digest and `#include` lines. Between runs they are kept, so that an unchanged file is not read."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import time
+from functools import cache
+from typing import NamedTuple
+
+from cutlint import store
+from cutlint.project.layout import Project
+from cutlint.syntax.directives import is_commented
+
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*([<"])([^>"\r\n]+)[>"]')
+# A second write within one tick of a file system's clock would leave the times as they were. FAT's is the slowest.
+_TICK_NANOSECONDS = 2 * 10**9
+
+Include = tuple[str, bool]  # the name, and whether it is in quotes
+
+
+class _Stamp(NamedTuple):
+    """What git takes to show that a file is unchanged."""
+
+    size: int
+    inode: int
+    modified: int
+    changed: int
+
+
+class Index:
+    """One look at a project's files. It reads each at most once, so all that is derived from one fits together."""
+
+    def __init__(self, project: Project, uses_cache: bool) -> None:
+        self._project = project
+        self._slot = store.Slot(["index", project.root], store.code_stamp(["cutlint"])) if uses_cache else None
+        self._kept: dict[str, tuple[tuple[int, ...], bytes, list[Include]]] = (self._slot and self._slot.load()) or {}
+        self._settled_at = time.time_ns() - _TICK_NANOSECONDS
+        self._stamps: dict[str, _Stamp | None] = {}
+        self._trusted: list[str] = []
+        self._has_news = False
+        self.read, self._entry = cache(self._read), cache(self._new_entry)
+
+    def includes(self, path: str) -> list[Include]:
+        return self._entry(path)[1]
+
+    def digest(self, path: str) -> bytes:
+        return self._entry(path)[0] or hashlib.sha256(self.read(path)).digest()
+
+    def is_current(self) -> bool:
+        """Whether the files that were not read still are as they were found. A worker may have read them since."""
+        return all(_stamp(path) == self._stamps[path] for path in self._trusted)
+
+    def save(self) -> None:
+        if self._slot and self._has_news:
+            self._slot.save({path: entry for path, entry in self._kept.items() if os.path.exists(path)})
+            self._has_news = False
+
+    def _stamp_of(self, path: str) -> _Stamp | None:
+        if path not in self._stamps:
+            self._stamps[path] = _stamp(path) if self._slot and path not in self._project.texts else None
+        return self._stamps[path]
+
+    def _read(self, path: str) -> bytes:
+        self._stamp_of(path)  # first, so that it cannot vouch for a later write
+        return self._project.read(path)
+
+    def _new_entry(self, path: str) -> tuple[bytes | None, list[Include]]:
+        stamp, kept = self._stamp_of(path), self._kept.get(path)
+        if kept and kept[0] == stamp:
+            self._trusted.append(path)
+            return kept[1:]
+        raw = self.read(path)
+        matches = (each for each in _INCLUDE.finditer(raw) if not is_commented(raw, each.start()))
+        includes = [(os.fsdecode(each[2]), each[1] == b'"') for each in matches]
+        if stamp is None or max(stamp.modified, stamp.changed) > self._settled_at:
+            return None, includes
+        self._kept[path], self._has_news = (tuple(stamp), hashlib.sha256(raw).digest(), includes), True
+        return self._kept[path][1:]
+
+
+def _stamp(path: str) -> _Stamp | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return _Stamp(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)

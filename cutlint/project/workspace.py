@@ -1,0 +1,152 @@
+"""The files of a project as sources. The rest of the analysis sees the disk through it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from cutlint import limits
+from cutlint.errors import RefusedError
+from cutlint.project.compile_commands import NO_COMMAND, Command
+from cutlint.project.includes import MODEL, UTILITIES, Files, Includes
+from cutlint.syntax.directives import Macro, is_commented, macros_in
+from cutlint.syntax.source import Source
+
+_COMMAND_LINE = "<command line>"
+
+
+class Workspace:
+    """The files of one project under one build. It loads each once."""
+
+    def __init__(self, graph: Includes) -> None:
+        self.graph, self.project, self.uses_cache = graph, graph.project, graph.uses_cache
+        self.build = build = graph.build
+        self.defines: Mapping[str, str] = dict(build.defines)
+        self.assert_macros, self.is_deep, self.target = build.assert_macros, build.is_deep, build.target
+        self.cutlass_version = graph.cutlass_version
+        self.memo: dict[Hashable, Any] = {}
+        self.asked_for_includers: set[str] = set()
+        self._sources: dict[str, Source] = {}
+        self._includes: dict[str, list[Source]] = {_COMMAND_LINE: []}
+        self._macros: dict[str, list[tuple[Source, Macro]]] = {}
+        self._macro_names: set[bytes] = set()
+        self._with_macros_read: Files = 0
+        self._with_word: dict[bytes, tuple[Files, Files]] = {}  # those that were looked at, and those that have it
+        lines = "".join(f"#define {name} {value}\n" for name, value in build.defines)
+        self._command_line = Source(_COMMAND_LINE, lines.encode(), self)
+        self._read_macros(self._command_line)
+        self.implicit = self._headers(graph.implicit)
+        self._reach: dict[str, Files] = {_COMMAND_LINE: 0}
+
+    def source(self, path: str) -> Source:
+        if path not in self._sources:
+            source = self._sources[path] = Source(path, self.graph.index.read(path), self)
+            source.is_model, source.is_cute = path == MODEL, self.graph.is_in_cutlass(path, ["cute"])
+            source.is_cutlass = source.is_model or self.graph.is_in_cutlass(path)
+        return self._sources[path]
+
+    def _headers(self, paths: Iterable[str]) -> list[Source]:
+        """Those of some files that can be read."""
+        found = []
+        for path in paths:
+            with suppress(RefusedError):
+                found.append(self.source(path))
+        return found
+
+    def includes(self, source: Source) -> list[Source]:
+        if source.path not in self._includes:
+            self._includes[source.path] = self._headers(self.graph.direct(source.path))
+        return self._includes[source.path]
+
+    def _folders_of(self, unit: Source) -> list[str]:
+        """The include paths that would lead a compiler to the project's headers which a unit sees."""
+        own = [each for each in self.visible(unit) if each.is_on_disk and not each.is_cutlass]
+        found = [(each, name, path) for each in own for name, path in self.graph.resolved(each.path)]
+        apart = [(name, path) for each, name, path in found if path != os.path.join(os.path.dirname(each.path), name)]
+        return [path.removesuffix(os.sep + name) for name, path in apart if path.endswith(os.sep + name)]
+
+    def visible(self, source: Source) -> list[Source]:
+        if "visible" not in source.memo:
+            order: list[Source] = []
+            seen = set()
+            for root in (source, *self.implicit):
+                queue = [] if root.path in seen else [root]
+                seen.add(root.path)
+                depths = {root.path: 0}
+                for current in queue:
+                    if depths[current.path] > limits.INCLUDE_DEPTH:
+                        raise RefusedError(f"nests includes more than {limits.INCLUDE_DEPTH} deep")
+                    fresh = [header for header in self.includes(current) if header.path not in seen]
+                    seen.update(header.path for header in fresh)
+                    depths.update((header.path, depths[current.path] + 1) for header in fresh)
+                    queue += fresh
+                order += queue
+            source.memo["visible"] = order
+        found: list[Source] = source.memo["visible"]
+        return found
+
+    def macros(self, source: Source, name: str) -> list[tuple[Source, Macro]]:
+        reach = self._reachable(source)
+        if name not in self._macros:
+            return []
+        if name in self.defines:
+            return [entry for entry in self._macros[name] if entry[0] is self._command_line]
+        written = (entry for entry in self._macros[name] if entry[0] is not self._command_line)
+        defined = [entry for entry in written if self.graph.bit(entry[0].path) & reach]
+        return sorted(defined, key=lambda entry: (entry[0].path, entry[1].start))
+
+    def macros_among(self, source: Source, words: frozenset[bytes]) -> set[bytes]:
+        self._reachable(source)
+        return {word for word in words & self._macro_names if self.macros(source, word.decode())}
+
+    def includers(self, source: Source) -> list[Source]:
+        self.asked_for_includers.add(source.path)
+        if "includers" not in source.memo:
+            source.memo["includers"] = self._headers(self.graph.includers(source.path))
+        found: list[Source] = source.memo["includers"]
+        return found
+
+    def having(self, word: bytes, source: Source) -> list[Source]:
+        reach, graph, sources = self._reachable(source), self.graph, self._sources
+        tested, found = self._with_word.get(word, (0, 0))
+        if reach & ~tested:
+            found |= sum([graph.bit(each) for each in graph.among(reach & ~tested) if word in sources[each].words])
+            self._with_word[word] = tested | reach, found
+        paths = sorted(graph.among(found & reach))
+        return [source] * (source.path in paths) + [sources[each] for each in paths if each != source.path]
+
+    def units_with(self, source: Source) -> list[tuple[Source, Command]]:
+        """The translation units that a file is part of: by the database, or else the `.cu` files that include it."""
+        build = self.build
+        cutlass = (build.cutlass, os.path.join(os.path.dirname(build.cutlass), UTILITIES)) if build.cutlass else ()
+        units = [(unit, command) for command in self.project.commands for unit in self._headers([command.file])]
+        units = [(unit, command) for unit, command in units if self.sees(unit, source)]
+        compiled = [each for each in (source, *self.includers(source)) if each.path.lower().endswith(".cu")] or [source]
+        found = []
+        for unit, command in units or [(each, NO_COMMAND._replace(file=each.path)) for each in compiled]:
+            guessed = [] if units else self._folders_of(unit)
+            folders = tuple(dict.fromkeys((*cutlass, *command.include_paths, *build.include_paths, *guessed)))
+            defines = tuple(dict((*build.defines, *command.defines)).items())
+            found.append((unit, command._replace(include_paths=folders, defines=defines)))
+        return found
+
+    def sees(self, source: Source, header: Source) -> bool:
+        return header is not self._command_line and bool(self._reachable(source) & self.graph.bit(header.path))
+
+    def _reachable(self, source: Source) -> Files:
+        """The visible files, whose macros are known from here on."""
+        if source.path not in self._reach:
+            reach = self.graph.reach(source.path)
+            for path in self.graph.among(reach & ~self._with_macros_read):
+                self._read_macros(self.source(path))
+                self._with_macros_read |= self.graph.bit(path)
+            self._reach[source.path] = reach
+        return self._reach[source.path]
+
+    def _read_macros(self, source: Source) -> None:
+        for macro in macros_in(source.raw):
+            if not is_commented(source.raw, macro.directive):
+                self._macros.setdefault(macro.name, []).append((source, macro))
+                self._macro_names.add(macro.name.encode())
