@@ -22,6 +22,9 @@ from cutlint.values.witness import is_fixed
 
 MOST_DEPTH = 64
 MOST_STEPS = 200_000  # statements in one run
+# A callee is run again at each call, so calls that fan out level by level would cost far more than their text is long.
+# Real kernels take less than one step for each byte of the functions that they enter.
+_FREE_STEPS, _STEPS_PER_BYTE = 10_000, 4
 _LARGEST_AMBIGUOUS = 800  # bytes of a body that is run although another overload may be the one
 # What the compiler, the C library and CuTe define. None of these waits for other threads.
 _HARMLESS = re.compile(
@@ -107,7 +110,8 @@ def _try(
     if run.notes_widths:
         site = replace(site, arguments=with_widths(run, choice, site.arguments, site.spans))
     is_again = any(frame.function is function for frame in run.frame.outward())
-    if run.frame.depth >= MOST_DEPTH or run.steps > MOST_STEPS or (is_again and function in run.endless):
+    is_too_long = run.steps > min(MOST_STEPS, _FREE_STEPS + _STEPS_PER_BYTE * run.length)
+    if run.frame.depth >= MOST_DEPTH or is_too_long or (is_again and function in run.endless):
         run.endless.add(function)
         run.unknown_call(site, f"the call of `{site.name}` is past the limit on depth or length", "limit")
     elif is_again and not all(isinstance(term, Const) for term in _all_arguments(site, choice)):
@@ -150,6 +154,7 @@ def _all_arguments(site: CallSite, choice: Choice) -> list[Term]:
 
 def enter(run: Machine, choice: Choice, site: CallSite, frame: Frame, prologue: Prologue | None = None) -> Value:
     function, scope = choice.candidate.function, Scope(choice.scope)
+    run.length += 0 if function in run.entered else function.size
     run.entered[function] = None
     if isinstance(choice.candidate.scope, ClassScope):
         run.classes[choice.candidate.scope] = None

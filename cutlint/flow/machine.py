@@ -89,6 +89,7 @@ class Machine:
         self.closures: list[tuple[Closure, Step | None]] = []
         self.fields: dict[Term, Term] = {}  # which data member a symbol was read from
         self.entered: dict[tree.Function, None] = {}
+        self.length = frame.function.size  # in bytes, of the functions that have been run
         self.endless: set[tree.Function] = set()  # those whose recursion has met the limit on depth
         self.converting: set[Term] = set()  # the classes that a number is being converted to
         self.read_sizes: set[Term] = set()  # the components of `threadIdx`, `gridDim` and their kin that were read

@@ -109,9 +109,13 @@ def items_naming(source: Source, names: Iterable[bytes]) -> list[Item]:
     return _items_at(source, sorted(at for name in present for at in _offsets(source, name)))
 
 
-@remembered
 def _offsets(source: Source, name: bytes) -> list[int]:
-    return prepass.find_word(source.prepared.with_macros, name)
+    return _concordance(source)[name]
+
+
+@remembered
+def _concordance(source: Source) -> prepass.Concordance:
+    return prepass.Concordance(source.prepared.with_macros)
 
 
 def own_name(item: Item) -> bytes:

@@ -68,7 +68,7 @@ class Family:
         """
         included = [each for each in self.source.surroundings.includes(self.source) if with_included]
         known = dict.fromkeys([*self._files, *(each for each in included if not each.is_cutlass)])
-        files = [each for each in known if name in each.raw and name in each.words]
+        files = [each for each in known if each.has_word(name)]
         near = MOST_FILES // 4
         chosen = [*files[:near], *covering(files[near:], _name_parts, MOST_FILES - near)]
         return [Place(each, item) for each in chosen for item in search.items_naming(each, [name])], len(chosen) < len(

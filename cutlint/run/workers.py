@@ -18,7 +18,9 @@ from cutlint.findings import Result, Trouble
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-_RETIRE_AT_BYTES = 440 * 2**20  # a worker keeps the headers that it has parsed; a new one starts without them
+# A worker keeps the headers that it has parsed and the kernels that it has run. A new one starts without them.
+_RETIRE_AT_BYTES = 380 * 2**20  # after a file
+_HAND_OVER_AT_BYTES = 460 * 2**20  # in the middle of a file, unless that is its first
 Check = Callable[[str], Result]
 
 
@@ -58,11 +60,14 @@ def results(check: Check, paths: Sequence[str], count: int, seconds: int) -> Gen
                 except (EOFError, OSError):
                     cause = cause_of_death(_stop(worker, workers), seconds)
                     result, is_spent = Result(trouble=[Trouble(path, cause)]), True
+                if result is None:
+                    worker.queue.appendleft(path)
                 if is_spent and worker in workers:
                     _stop(worker, workers)
                 if not is_spent or any(queues):
                     _assign(start(worker.queue) if is_spent else worker, queues, workers)
-                yield path, result
+                if result:
+                    yield path, result
     finally:
         for worker in list(workers):
             _stop(worker, workers)
@@ -99,16 +104,29 @@ def _start(serve: Callable[[Connection], None], workers: list[_Worker], queue: d
 
 
 def _serve(check: Check, seconds: int, pipe: Connection) -> None:
-    import resource
+    def hand_over(*_: object) -> None:
+        if is_checking and _peak_bytes() > _HAND_OVER_AT_BYTES:
+            pipe.send((None, True))
+            os._exit(0)
 
     settle_in()
+    is_checking = False
     while True:
         path = pipe.recv()
         limit_time(seconds)
+        is_checking = True
         result = check(path)
+        is_checking = False
         limit_time(0)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        pipe.send((result, peak > _RETIRE_AT_BYTES))
+        pipe.send((result, _peak_bytes() > _RETIRE_AT_BYTES))
+        if hand_over not in gc.callbacks:
+            gc.callbacks.append(hand_over)  # a collection starts whenever some megabytes have been allocated
+
+
+def _peak_bytes() -> int:
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def settle_in() -> None:

@@ -6,6 +6,7 @@ import re
 from array import array
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -33,6 +34,8 @@ _SEPARATE = bytes.maketrans(b",{}", b";;;")
 _PAREN = re.compile(rb"[()]")
 _CALL_OPENS = re.compile(rb"\s*\(")
 _WORD_BYTES = frozenset(b"_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")
+_WORD = re.compile(rb"\w+")
+_MOST_SEARCHES = 200  # which together take as long as that pass
 _UNPARSED = re.compile(rb"typename(?=\s+(?:::)?\w+\s*(?:::|<))|\[\[[^\[\];]*\]\]|\\(?=[ \t]*\n)")
 _EMPTY_DEFAULT = re.compile(rb"=\s*(\{\s*\})\s*[,)]")
 _SPACED_CALL_OPERATOR = re.compile(rb"operator *(\( +\))")
@@ -211,6 +214,28 @@ def find_word(code: bytes | bytearray, word: bytes, start: int = 0, end: int | N
             found.append(at)
         at = code.find(word, after, end)
     return found
+
+
+class Concordance:
+    """Where each word stands in some code. Once many have been searched for, it lists them all in one pass."""
+
+    def __init__(self, code: bytes) -> None:
+        self._code = code
+        self._found: dict[bytes, list[int]] = {}
+
+    def __getitem__(self, word: bytes) -> list[int]:
+        if len(self._found) >= _MOST_SEARCHES and _WORD.fullmatch(word):
+            return self._all.get(word, [])
+        if word not in self._found:
+            self._found[word] = find_word(self._code, word)
+        return self._found[word]
+
+    @cached_property
+    def _all(self) -> dict[bytes, list[int]]:
+        found: dict[bytes, list[int]] = {}
+        for match in _WORD.finditer(self._code):
+            found.setdefault(match[0], []).append(match.start())
+        return found
 
 
 def _erase(code: bytearray, start: int, end: int) -> None:

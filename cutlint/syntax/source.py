@@ -111,6 +111,10 @@ class Source:
     def words(self) -> frozenset[bytes]:
         return words_in(self.raw)
 
+    def has_word(self, word: bytes) -> bool:
+        """Most files that are asked once lack the word, and are spared being cut into words."""
+        return ("words" in vars(self) or word in self.raw) and word in self.words
+
     def has(self, text: bytes) -> bool:
         """Whether the file has some bytes anywhere. Its distinct words are far shorter, so they are asked first."""
         return _longest_word(text) in self._vocabulary and text in self.raw
@@ -164,9 +168,7 @@ class Source:
             return []
         if end is not None:
             return prepass.find_word(self.code, encoded, start, end)
-        if encoded not in self.memo:
-            self.memo[encoded] = prepass.find_word(self.code, encoded)
-        found: list[int] = self.memo[encoded]
+        found = _concordance(self)[encoded]
         return found[bisect_left(found, start) :]
 
     def annotations(self, start: int, end: int) -> list[Span]:
@@ -266,6 +268,11 @@ def remembered(function: Callable[Concatenate[Owner, Rest], Answer]) -> Callable
         return answer
 
     return ask
+
+
+@remembered
+def _concordance(source: Source) -> prepass.Concordance:
+    return prepass.Concordance(source.code)
 
 
 @remembered

@@ -30,6 +30,12 @@ def _made(identity: Hashable, kind: type[Any]) -> Any:
     return made
 
 
+@lru_cache(maxsize=4096)
+def _united(first: frozenset[Symbol], second: frozenset[Symbol]) -> frozenset[Symbol]:
+    """Terms share their sets of symbols, which would otherwise take most of a large kernel's memory."""
+    return first | second
+
+
 class Term:
     """An immutable expression. Terms with the same structure are one object, so comparing them costs nothing.
 
@@ -53,7 +59,7 @@ class Term:
             symbols, varies = _NO_SYMBOLS, False
             for arg in args:
                 if not arg.symbols <= symbols:
-                    symbols = symbols | arg.symbols if symbols else arg.symbols
+                    symbols = arg.symbols if symbols <= arg.symbols else _united(symbols, arg.symbols)
                     varies |= arg.varies
             term.op, term.args, term.key, term.symbols, term.varies, term.negated = op, args, key, symbols, varies, None
         return term

@@ -101,7 +101,7 @@ def _hides_its_bound(kernel: Trace) -> bool:
 
 
 def _may_use_dynamic_memory(kernel: tree.Function) -> bool:
-    return b"extern" in kernel.span.source.raw
+    return kernel.span.source.has_word(b"extern")
 
 
 def _sizes(launch: Launch) -> list[Term]:

@@ -74,8 +74,9 @@ class Attempt:
             return None
         if isinstance(amount, Const):
             return Excess({}, {})
-        if any(map(witness.is_compile_time, amount.symbols)):
-            return Doubt(f"{what} depends on a constant that is not known", needs_callers=True)
+        if constants := [*filter(witness.is_compile_time, amount.symbols)]:
+            is_declared = not all(each.root.is_a("undeclared") and not each.inputs for each in constants)
+            return Doubt(f"{what} depends on a constant that is not known", needs_callers=is_declared)
         excess = self.setting.excess(amount, limit) if most < 2**24 else None
         return excess if excess and self.is_reached(excess) else Doubt(f"{what} has no known limit")
 

@@ -1,0 +1,99 @@
+"""What sources cost as they grow in one respect. Each has one bug, which shows that it was read."""
+
+import os
+import resource
+import subprocess
+
+import pytest
+from samples import COMMAND
+
+from cutlint.findings import Result
+from cutlint.run import workers
+
+BAD_WAIT = 'asm volatile("bar.sync 17, 32;" ::: "memory");'
+
+
+def checks(count):
+    lines = [f'  assert(rows[{n}] < kMax && "rows[{n}] must be below kMax, or else");\n' for n in range(count)]
+    return "void f(int* rows, int n) {\n" + "".join(lines) + '  assert(n >= kMax && "n must be below kMax");\n}\n'
+
+
+def checking_functions(count):
+    line = 'void f{0}(int i) {{ assert(i {1} kMax && "i must be below kMax"); }}\n'
+    return "".join(line.format(n, "<") for n in range(count)) + line.format("", ">=")
+
+
+def call_levels(count):
+    """Each level calls the one below three times."""
+    text = "__device__ void f0(float* s) { s[threadIdx.x] += 1; __syncthreads(); }\n"
+    text += "".join(f"__device__ void f{n + 1}(float* s) {{ f{n}(s); f{n}(s); f{n}(s); }}\n" for n in range(count))
+    kernel = f"__global__ void k() {{ __shared__ float s[32]; {BAD_WAIT} f{count}(s); }}\n"
+    return text + kernel + "void start() { k<<<1, 32>>>(); }\n"
+
+
+def conditionals(count):
+    body = "".join(f"#if OPTION_{n}\n  x += {n};\n  __syncthreads();\n#endif\n" for n in range(count))
+    kernel = f"__global__ void k(int* out) {{\n  int x = 0;\n{body}  out[threadIdx.x] = x;\n  {BAD_WAIT}\n}}\n"
+    return kernel + "void start(int* out) { k<<<1, 32>>>(out); }\n"
+
+
+def kernels(count):
+    kernel = """__global__ void k{0}(float* x, int n) {{
+  __shared__ float s[32];
+  s[threadIdx.x] = x[0];
+  __syncthreads();
+  if (blockIdx.x * 32 + threadIdx.x < n) x[blockIdx.x * 32 + threadIdx.x] = s[31 - threadIdx.x];
+}}
+void start{0}(float* x, int n) {{ k{0}<<<(n + 31) / 32, 32>>>(x, n); }}
+"""
+    return "".join(map(kernel.format, range(count))) + f"__global__ void last() {{ {BAD_WAIT} }}\n"
+
+
+@pytest.fixture
+def seconds(project):
+    """The CPU time that a text takes, with 1.5 GB of address space."""
+
+    def measure(text):
+        project({"a.cu": text})
+        process = subprocess.Popen(
+            [*COMMAND, "--no-cache", "--format=concise"],
+            stdout=subprocess.PIPE,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (1_500_000_000,) * 2),
+        )
+        with process.stdout as out:
+            findings = out.readlines()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        assert (process.returncode, len(findings)) == (1, 1)
+        return usage.ru_utime + usage.ru_stime
+
+    return measure
+
+
+@pytest.mark.parametrize("source", [checks, checking_functions])
+def test_ten_thousand_checks(seconds, source):
+    assert seconds(source(10_000)) < 20
+
+
+@pytest.mark.parametrize(("source", "size"), [(call_levels, 12), (conditionals, 1_000), (kernels, 3_000)])
+def test_the_cost_is_in_proportion_to_the_length(seconds, source, size):
+    """A quarter of the length may be a quarter of the cost. The other factor of two is for a noisy machine."""
+    assert seconds(source(size)) < 2 * 4 * seconds(source(size // 4))
+
+
+def test_calls_past_the_budget_are_not_called_clean(project, run):
+    project({"a.cu": call_levels(12)})
+    assert "undecided[shared-memory-race]" in run("--verbose").out
+
+
+def test_a_worker_that_grows_too_large_hands_its_file_to_a_new_one(monkeypatch, tmp_path):
+    def check(path):
+        with open(tmp_path / "started", "a") as started:
+            started.write(f"{os.getpid()} {path}\n")
+        return Result([path] * bool([[] for _ in range(300_000)]))
+
+    monkeypatch.setattr(workers, "_HAND_OVER_AT_BYTES", 0)
+    monkeypatch.setattr(workers, "_RETIRE_AT_BYTES", 2**40)
+    assert [result.paths for _, result in workers.results(check, "ab", 1, 10)] == [["a"], ["b"]]
+    processes, paths = zip(*map(str.split, (tmp_path / "started").read_text().splitlines()), strict=True)
+    assert (paths, processes[0] == processes[1] != processes[2]) == (("a", "b", "b"), True)
