@@ -21,7 +21,6 @@ CLEAN, FINDINGS, TROUBLE = 0, 1, 2
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    workers.collect_seldom()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
@@ -64,6 +63,7 @@ def _run(options: argparse.Namespace) -> int:
         from cutlint.server.protocol import serve  # imported late: pygls takes longer than most runs
 
         return serve(settings, options.verbose)
+    workers.collect_seldom()
     name = options.stdin_filename
     if name and os.path.isdir(name):
         raise UsageError(f"--stdin-filename {name}: it is a folder")

@@ -136,7 +136,7 @@ def settle_in() -> None:
 
 
 def collect_seldom() -> None:
-    gc.set_threshold(100_000)  # nearly all objects live on, so frequent collections only cost time
+    gc.set_threshold(100_000, 100)  # nearly all objects live on, so frequent collections only cost time
 
 
 def seconds_for(is_deep: bool) -> int:
