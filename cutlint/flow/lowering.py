@@ -74,10 +74,9 @@ def _has_more_macros(source: Source, unit: Source) -> bool:
 @remembered
 def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]:
     expander, whole = Expander(source, unit, opened_namespaces(unit)), Span(source, item.start, item.end)
-    is_plain = item.inner or not (expander.finds_macros(item.start, item.end) or _needs_repair(source, item))
-    reader = _Lowering(expander, None if is_plain else expander.expanded(item.start, item.end), whole)
-    root = source.tree(item) if is_plain else _parsed(reader)
-    found = [each for node in root.named_children for each in reader.declarations(node)]
+    plain = source.parsed(item) if item.inner else _as_written(source, item, expander)
+    reader = _Lowering(expander, None if plain else expander.expanded(item.start, item.end), whole)
+    found = [each for node in (plain or _parsed(reader)).named_children for each in reader.declarations(node)]
     for declaration in found:
         declaration.item = item
         if isinstance(declaration, tree.Function):
@@ -88,9 +87,12 @@ def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]
     return found
 
 
-def _needs_repair(source: Source, item: Item) -> bool:
-    root = source.tree(item)
-    return root.has_error or misleads(source.code[item.start : item.end]) or bool(false_casts(root, source.code))
+def _as_written(source: Source, item: Item, expander: Expander) -> Node | None:
+    """An item's tree, unless it has macros or needs repair."""
+    if expander.finds_macros(item.start, item.end) or misleads(source.code[item.start : item.end]):
+        return None
+    root = source.parsed(item)
+    return None if root.has_error or false_casts(root, source.code) else root
 
 
 def annotations_of(source: Source, item: Item) -> str:

@@ -312,7 +312,9 @@ class Function(Declaration):
     @cached_property
     def code(self) -> tuple[list[tuple[Name, list[Node]]], Node]:
         """The member initialisers and the body, which are lowered when they are first run."""
-        return self.lower() if self.lower else ([], Block(self.span, []))
+        found = self.lower() if self.lower else ([], Block(self.span, []))
+        self.lower = None  # it holds the syntax tree, which is far larger
+        return found
 
     @property
     def size(self) -> int:

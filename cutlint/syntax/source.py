@@ -155,11 +155,15 @@ class Source:
     def tree(self, item: Item) -> Node:
         """The syntax tree of one declaration. That of a class has an empty body: its members are items."""
         if item not in self.memo:
-            inner = item.inner
-            extents = [(item.start, inner.start), (inner.end, item.end)] if inner else [(item.start, item.end)]
-            self.memo[item] = nodes.parse(self.code, *((start, max(start, end)) for start, end in extents))
+            self.memo[item] = self.parsed(item)
         root: Node = self.memo[item]
         return root
+
+    def parsed(self, item: Item) -> Node:
+        """The same for one reading, after which it is freed."""
+        inner = item.inner
+        extents = [(item.start, inner.start), (inner.end, item.end)] if inner else [(item.start, item.end)]
+        return self.memo.get(item) or nodes.parse(self.code, *((start, max(start, end)) for start, end in extents))
 
     def find(self, word: str, start: int = 0, end: int | None = None) -> list[int]:
         """Where a word stands in code, outside comments, strings and directives."""
