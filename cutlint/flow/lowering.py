@@ -95,6 +95,7 @@ def _as_written(source: Source, item: Item, expander: Expander) -> Node | None:
     return None if root.has_error or false_casts(root, source.code) else root
 
 
+@remembered
 def annotations_of(source: Source, item: Item) -> str:
     """The removed words in front of a function, such as `__device__`, with their macros expanded."""
     words = [span.text for span in source.annotations(item.lead, item.brace)]

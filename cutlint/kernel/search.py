@@ -129,6 +129,7 @@ def _macro_words(source: Source) -> list[tuple[bytes, bytes, Words]]:
     return [(each.name.encode(), each.raw_body, words_in(each.raw_body)) for each in macros_in(source.raw)]
 
 
+@remembered
 def _declared_by(source: Source, item: Item) -> Iterable[bytes]:
     if item.is_function:
         return () if is_kernel(source, item) else (own_name(item),)
@@ -158,6 +159,7 @@ def _first_names(source: Source, topic: Words) -> frozenset[bytes]:
     return frozenset([*macros, *(name for item in items for name in _declared_by(source, item))])
 
 
+@remembered
 def _own_headers(source: Source) -> list[Source]:
     return [each for each in source.surroundings.visible(source) if each is source or not each.is_cutlass]
 

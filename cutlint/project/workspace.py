@@ -69,23 +69,22 @@ class Workspace:
 
     def visible(self, source: Source) -> list[Source]:
         if "visible" not in source.memo:
-            order: list[Source] = []
-            seen = set()
+            order: dict[str, Source] = {}
             for root in (source, *self.implicit):
-                queue = [] if root.path in seen else [root]
-                seen.add(root.path)
-                depths = {root.path: 0}
-                for current in queue:
-                    if depths[current.path] > limits.INCLUDE_DEPTH:
-                        raise RefusedError(f"nests includes more than {limits.INCLUDE_DEPTH} deep")
-                    fresh = [header for header in self.includes(current) if header.path not in seen]
-                    seen.update(header.path for header in fresh)
-                    depths.update((header.path, depths[current.path] + 1) for header in fresh)
-                    queue += fresh
-                order += queue
-            source.memo["visible"] = order
+                self._add_by_depth(root, order)
+            source.memo["visible"] = list(order.values())
         found: list[Source] = source.memo["visible"]
         return found
+
+    def _add_by_depth(self, root: Source, order: dict[str, Source]) -> None:
+        level = [root]
+        for _ in range(limits.INCLUDE_DEPTH + 1):
+            fresh = {each.path: each for each in level if each.path not in order}
+            order |= fresh
+            if not (level := [header for each in fresh.values() for header in self.includes(each)]):
+                return
+        if any(each.path not in order for each in level):
+            raise RefusedError(f"nests includes more than {limits.INCLUDE_DEPTH} deep")
 
     def macros(self, source: Source, name: str) -> list[tuple[Source, Macro]]:
         reach = self._reachable(source)
