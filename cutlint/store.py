@@ -57,8 +57,8 @@ def _digest(value: object) -> bytes:
 
 def code_stamp(packages: Iterable[str]) -> list[object]:
     """Python's version, and the size and time of every file of some packages. None of them is imported."""
-    origins = [spec.origin for each in sorted(set(packages)) if (spec := find_spec(each)) and spec.origin]
-    tops = [os.path.dirname(each) if Path(each).stem == "__init__" else each for each in origins]
+    specs = filter(None, map(find_spec, set(packages)))
+    tops = [top for each in specs for top in each.submodule_search_locations or [each.origin or ""]]
     files = sorted(path for top in tops for path in _files_in(top) if os.path.isfile(path))
     return [sys.version, *((path, (status := os.stat(path)).st_size, status.st_mtime_ns) for path in files)]
 

@@ -148,3 +148,30 @@ def test_a_file_of_the_same_name_above_the_project_takes_no_entry(project, run):
     Path("a.cu").unlink()
     run("--write-baseline", "known.json")
     assert recorded() == []
+
+
+def test_a_move_is_followed_after_the_file_has_grown_and_moved_again(project, run):
+    project({"a.cu": BUGGY})
+    run("--write-baseline", "known.json")
+    commit()
+    for old, new in ("a.cu", "b.cu"), ("b.cu", "c.cu"):
+        git("mv", old, new)
+        commit()
+        project({new: Path(new).read_text() + "".join(f"int {new[0]}{n};\n" for n in range(99))})
+        commit()
+    done = run("--baseline", "known.json")
+    assert (done.status, done.err) == (0, "")
+
+
+def test_an_inherited_baseline_passes_a_wrong_configuration_and_counts_for_since(project, run):
+    project(
+        {"cutlint.toml": 'baseline = "known.json"', "s/cutlint.toml": "", "s/t/cutlint.toml": "", "s/t/a.cu": BUGGY}
+    )
+    run("--write-baseline", "known.json")
+    commit()
+    project({"s/cutlint.toml": "bogus = 1"})
+    done = run()
+    assert (done.status, done.err.startswith("cutlint: s/cutlint.toml: unknown key 'bogus'")) == (0, True)
+    git("checkout", ".")
+    git("rm", "known.json")
+    assert run("--since", "HEAD", "s").status == 1

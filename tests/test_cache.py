@@ -244,3 +244,18 @@ def test_since_leaves_out_a_header_whose_includer_did_not_change(project, run, i
     commit()
     project({"other.cu": BUGGY})
     assert flagged(run, "--since", "HEAD") == ["other.cu"]
+
+
+def test_the_cache_follows_an_includer_that_stops_being_ignored(project, run, includer):
+    project({"user.cuh": includer.wrong, "a.cu": '#include "user.cuh"\n#include "kernel.cuh"\n'})
+    project({".gitignore": "user.cuh"})
+    flagged(run, "kernel.cuh")
+    project({".gitignore": ""})
+    assert flagged(run, "kernel.cuh") == ["kernel.cuh"]
+
+
+def test_the_stamp_covers_a_package_without_an_init_file(project, monkeypatch):
+    monkeypatch.syspath_prepend(project({"my_rules/one.py": ""}))
+    before = store.code_stamp(["my_rules"])
+    project({"my_rules/one.py": "changed = True"})
+    assert store.code_stamp(["my_rules"]) != before

@@ -90,9 +90,17 @@ def test_pre_commits_own_settings_still_choose_the_files(project, hook):
 
 def test_a_changed_launch_is_judged_in_the_header(project, hook):
     user = '#include "kernel.cuh"\nvoid start() { k<3><<<1, 64>>>(); }\n'
-    project({"kernel.cuh": KERNEL, "a.cu": user, "other.cuh": BUGGY})
+    project({"kernel.cuh": KERNEL + BUGGY, "a.cu": user, "other.cuh": BUGGY})
     commit()
+    assert hook({"a.cu": user.replace("k<3>", "k<4>")}) == (0, [])  # the header's old finding is not this commit's
     assert hook({"a.cu": user.replace("k<3>", "k<16>")}) == (1, ["kernel.cuh"])
+    assert hook({"a.cu": user, "new.cu": user.replace("k<3>", "k<16>")}) == (1, ["kernel.cuh"])
+
+
+def test_a_unit_that_is_included_counts_for_its_includers(project, hook):
+    project({"a.cu": '#include "ids.cu"\n' + barrier_call("kId"), "ids.cu": "enum { kId = 1 };"})
+    commit()
+    assert hook({"ids.cu": "enum { kId = 9 };"}) == (1, ["a.cu"])
 
 
 def test_a_name_like_a_flag_is_a_file(hook):

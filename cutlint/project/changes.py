@@ -42,12 +42,23 @@ def changed_since(roots: Iterable[str], reference: str) -> Changes:
 
 def being_committed(root: str) -> Changes:
     """What a run of pre-commit is about: a commit, or with `--from-ref` a range. Before the first commit, nothing."""
-    start = os.environ.get("PRE_COMMIT_FROM_REF", "HEAD")
-    base = git.answer(root, "merge-base", "--end-of-options", start, "HEAD")
     try:
-        return _tracked(root, base.strip()) if base else Changes()
+        return _tracked(root, base) if (base := _base(root)) else Changes()
     except git.GitError as error:
         raise UsageError(f"git cannot tell what is being committed: {error}") from error
+
+
+def before_the_commit(root: str, paths: Iterable[str]) -> dict[str, bytes]:
+    """The texts that some files had. A new one had none."""
+    base = _base(root)
+    return {
+        path: os.fsencode(git.answer(root, "cat-file", "blob", f"{base}:{_name(root, path)}") or "") for path in paths
+    }
+
+
+def _base(root: str) -> str:
+    start = os.environ.get("PRE_COMMIT_FROM_REF", "HEAD")
+    return (git.answer(root, "merge-base", "--end-of-options", start, "HEAD") or "").strip()
 
 
 def _commit(root: str, reference: str) -> str:
@@ -82,7 +93,7 @@ def _paths(root: str, names: Iterable[str]) -> frozenset[str]:
 
 def _reconfigured(root: str, commit: str, paths: Iterable[str]) -> frozenset[str]:
     def is_cutlints(path: str) -> bool:
-        before = git.answer(root, "cat-file", "blob", f"{commit}:{Path(os.path.relpath(path, root)).as_posix()}")
+        before = git.answer(root, "cat-file", "blob", f"{commit}:{_name(root, path)}")
         after = Path(path).read_bytes() if os.path.isfile(path) else b""
         return "cutlint" in os.path.basename(path) + (before or "") or b"cutlint" in after
 
@@ -137,15 +148,19 @@ def renamed(root: str, paths: Iterable[str]) -> dict[str, str]:
     """Where some files that are gone have been moved to, as far as git's history and index tell."""
 
     @cache
-    def since(commit: str) -> dict[str, str]:
-        flags = ("--cached", "-M", "--diff-filter=R", "--name-status", "-z")
-        rows = git.names(git.answer(root, *_COMPARE, *flags, commit))
+    def moves(*command: str) -> dict[str, str]:
+        rows = git.names(git.answer(root, command[0], "-M", "--diff-filter=R", "--name-status", "-z", *command[1:]))
         return dict(zip(rows[1::3], rows[2::3], strict=True))
 
-    found = {}
-    for path in paths:
-        name = Path(os.path.relpath(path, root)).as_posix()
+    def followed(name: str, seen: frozenset[str]) -> str:
+        if name in seen or os.path.lexists(os.path.join(root, name)):
+            return name
         last = (git.answer(root, "rev-list", "-1", "HEAD", "--", f":(literal){name}") or "").strip()
-        if last and (new := since(last).get(name) or since(f"{last}^").get(name)):
-            found[path] = os.path.normpath(os.path.join(root, new))
-    return found
+        new = last and (moves("diff-index", "--cached", "HEAD") | moves("diff-tree", "-r", f"{last}^", last)).get(name)
+        return followed(new, seen | {name}) if new else name
+
+    return {path: os.path.normpath(os.path.join(root, followed(_name(root, path), frozenset()))) for path in paths}
+
+
+def _name(root: str, path: str) -> str:
+    return Path(os.path.relpath(path, root)).as_posix()

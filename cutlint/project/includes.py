@@ -137,12 +137,14 @@ class Includes:
         return self.among(self.reach(path)) if self._is_readable(path) else iter([path])
 
     def digest(self, path: str, with_includers: bool) -> int:
-        """Of the files that a result can depend on: their paths, their bytes, and where each include leads."""
+        """Of the files that a result can depend on: paths, bytes, where includes lead, and which are includers."""
         files, own = self.read_for(path, with_includers), self.bit(path)
         for each in self._paths[len(self._digests) :]:
             paths = os.fsencode("\0".join((each, *self.direct(each))))
             self._digests.append(int.from_bytes(hashlib.sha256(paths + self.index.digest(each)).digest()[:16]))
-        return self._digests[own.bit_length() - 1] + self._sum(files ^ own)  # many files have the same includes
+        includers = sum(map(self.bit, self.includers(path))) if with_includers else 0
+        # The file's own digest is added apart, since many files have the same includes.
+        return self._digests[own.bit_length() - 1] + self._sum(files ^ own) + self._sum(includers)
 
     def _sum_of_digests(self, files: Files) -> int:
         return sum(compress(self._digests, _flags(files)))

@@ -36,7 +36,7 @@ class Configurations:
                 if os.path.isfile(file) and (table := _table_in(Path(file))) is not None:
                     return self._with_baseline(self._flags.over(_settings(table, Path(file))), folder)
             except UsageError as error:
-                return dataclasses.replace(self._flags, file=file, mistake=str(error))
+                return self._with_baseline(dataclasses.replace(self._flags, file=file, mistake=str(error)), folder)
         return self._flags if above == folder else self.at(above)
 
     def _with_baseline(self, settings: Settings, folder: str) -> Settings:
@@ -46,6 +46,11 @@ class Configurations:
             return settings
         outer = self.at(above).baseline
         return dataclasses.replace(settings, baseline=outer) if outer and os.path.isfile(outer) else settings
+
+    def around(self, settings: Settings) -> list[Settings]:
+        """The outer configurations in a configuration's repository, whose exclusions and baseline it can get."""
+        folders = lineage(os.path.dirname(settings.file)) if settings.file else ()
+        return [self.at(each) for each in folders[1:] if work_tree(each) == work_tree(folders[0])]
 
     def required_at(self, folder: str) -> Settings:
         settings = self.at(folder)

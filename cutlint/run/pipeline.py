@@ -40,6 +40,8 @@ class Run:
         self._baselines = {each: read(os.path.abspath(each.baseline or "")) for each in wanted}
         idle = [path for path, each in self._named.items() if each.select == () and not each.extend_select]
         self.notes = [*selection.notes, *(Trouble(path, "no rule is selected") for path in idle[:1])]
+        outer = {each for settings in self._groups for each in selection.configurations.around(settings)}
+        self.notes += [Trouble(each.file or "", each.mistake) for each in outer - wrong if each.mistake]
 
     @property
     def rules(self) -> list[str]:
@@ -47,15 +49,19 @@ class Run:
         return sorted({rule for rules in self.rules_of.values() for rule in rules})
 
     def lint(self, progress: engine.Progress | None = None) -> Result:
-        flags = self.selection.flags
-        processes = flags.jobs or workers.available_cores()
         advance = progress and (lambda _: progress(len(self.jobs)))
-        return self.filtered(
-            {
-                settings: engine.run_installed(jobs, self.rules_of[settings], advance, processes, not flags.no_cache)
-                for settings, jobs in self._groups.items()
-            }
-        )
+        return self.filtered({settings: self._linted(settings, advance) for settings in self._groups})
+
+    def _linted(self, settings: Settings, progress: engine.Progress | None) -> Result:
+        """Of a header that a commit only uses, what it had before is left out."""
+        rules, processes = self.rules_of[settings], settings.jobs or workers.available_cores()
+        result = engine.run_installed(self._groups[settings], rules, progress, processes, not settings.no_cache)
+        result.undecided = [each for each in result.undecided if each.location.path not in self.selection.bystanders]
+        if paths := sorted(self.selection.bystanders & {each.location.path for each in result.findings}):
+            before = engine.run_installed(self.selection.before_the_commit(paths), rules, None, processes, False)
+            known = {(each.rule, each.location.place) for each in before.findings}
+            result.findings = [each for each in result.findings if (each.rule, each.location.place) not in known]
+        return result
 
     def filtered(self, results: dict[Settings, Result]) -> Result:
         """What the user is shown of the rules' results under each configuration."""
@@ -80,7 +86,7 @@ class Run:
         Baseline(path, self._roots, may_be_new=True).write(result.findings, self._coverage(result))
 
     def _coverage(self, result: Result) -> Coverage:
-        finished = set(result.paths) - {trouble.path for trouble in result.trouble}
+        finished = set(result.paths) - {trouble.path for trouble in result.trouble} - self.selection.bystanders
         covered = {
             job.path: self.rules_of[job.settings] for job in self.jobs if job.path in finished and not job.trouble
         }

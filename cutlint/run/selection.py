@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from cutlint.errors import UsageError
 from cutlint.findings import Trouble
 from cutlint.project import changes, compile_commands, links
 from cutlint.project.includes import Build, Includes
-from cutlint.project.layout import Listing, Project, folder_of, is_unit, is_within, project_root
+from cutlint.project.layout import Listing, Project, folder_of, is_unit, is_within, lineage, project_root
 from cutlint.run.configuration import Configurations
 from cutlint.run.settings import Settings
 
@@ -47,6 +47,8 @@ class Selection:
         self._project, self._build = cache(self._new_project), cache(self._new_build)
         self._real = cache(os.path.realpath)
         self._graphs: dict[tuple[Project, Build], Includes] = {}
+        self.bystanders: set[str] = set()  # headers that the hook lints only for what a commit's units do to them
+        self._texts_before: Callable[[], dict[str, bytes]] = dict
 
     def jobs(self, paths: Sequence[str]) -> list[Job]:
         """The jobs for the paths on a command line, under all the flags that choose files."""
@@ -60,7 +62,7 @@ class Selection:
         if self.flags.since:
             roots = {job.project.root for job in jobs} | {project_root(self._real(path)) for path in paths}
             changed = changes.changed_since(sorted(roots), self.flags.since)
-            jobs = _joined(_reconfigured(jobs, changed), self._affected(jobs, changed, through_includers=True))
+            jobs = _joined(self._reconfigured(jobs, changed), self._affected(jobs, changed, through_includers=True))
         headers = _headers(paths) if self.flags.with_includers else frozenset()
         around = self._all_in({project_root(each) for each in headers})
         return _joined(jobs, self._affected(around, changes.Changes(headers)))
@@ -72,13 +74,31 @@ class Selection:
         submodules = {*self._project(root, None).submodules, *changed.paths}
         folders = [each for each in paths if os.path.isdir(each) and self._real(each) not in submodules]
         sources = [each for each in paths if os.path.isfile(each) and self.configurations.is_source(self._real(each))]
-        headers = _headers(paths)
-        inputs = headers | {each for each in changed.paths if not os.path.isfile(each)}
+        files = frozenset(self._real(each) for each in paths if os.path.isfile(each))
+        inputs = files | {each for each in changed.paths if not os.path.isfile(each)}
         everything = self._all_in([root])
         affected = self._affected(everything, changes.Changes(inputs)) if inputs else []
-        others = self.included(affected, headers - {self._real(each) for each in sources})
-        named = self._named([*folders, *sources, *others])
-        return _joined(named, affected, self._used_by(named, everything), _reconfigured(everything, changed))
+        named = self._named([*folders, *sources, *self.included(affected, files - {*map(self._real, sources)})])
+        jobs = _joined(named, affected, self._reconfigured(everything, changed))
+        units = [job for job in named if is_unit(job.path) and job.path in changed.paths]
+        used = self._used_by(units, everything)
+        self.bystanders = {job.path for job in used} - {job.path for job in jobs}
+        self._texts_before = partial(changes.before_the_commit, root, [job.path for job in units])
+        return _joined(jobs, used)
+
+    def before_the_commit(self, paths: Sequence[str]) -> list[Job]:
+        """The jobs for some `bystanders`, with the units as they were."""
+        return Selection(self.flags, self._texts_before())._named(paths)
+
+    def _reconfigured(self, jobs: Iterable[Job], changed: changes.Changes) -> list[Job]:
+        @cache
+        def has_changed(folder: str) -> bool:
+            own, *outer = map(self.configurations.at, lineage(folder))
+            files = [own.file, own.baseline, *(each.baseline for each in outer if not own.baseline)]
+            return any(each and self._real(each) in changed.paths for each in files)
+
+        folders = tuple(os.path.join(each, "") for each in changed.reconfigured)
+        return [job for job in jobs if job.path.startswith(folders) or has_changed(os.path.dirname(job.path))]
 
     def _affected(self, jobs: Iterable[Job], changed: changes.Changes, through_includers: bool = False) -> list[Job]:
         affected = cache(lambda graph: changes.Affected(graph, changed, through_includers))
@@ -180,12 +200,3 @@ def _joined(*lists: Iterable[Job]) -> list[Job]:
 
 def _headers(paths: Iterable[str]) -> frozenset[str]:
     return frozenset(path for path in map(os.path.realpath, paths) if os.path.isfile(path) and not is_unit(path))
-
-
-def _reconfigured(jobs: Iterable[Job], changed: changes.Changes) -> list[Job]:
-    @cache
-    def has_changed(settings: Settings) -> bool:
-        return any(each and os.path.realpath(each) in changed.paths for each in (settings.file, settings.baseline))
-
-    folders = tuple(os.path.join(each, "") for each in changed.reconfigured)
-    return [job for job in jobs if job.path.startswith(folders) or has_changed(job.settings)]
