@@ -109,7 +109,7 @@ def _map_barriers(run: Run, options: argparse.Namespace) -> int:
     mapper = Mapper()
     with _progress_bar() as progress:
         result = engine.run(run.jobs, [mapper], progress)
-    result.trouble += dict.fromkeys([*run.trouble, *mapper.refused])
+    result.trouble += dict.fromkeys([*run.said_in_advance().trouble, *mapper.refused])
     result.notes += run.selection.notes
     _print_trouble(result)
     draw = barrier_map.as_json if options.format == "json" else barrier_map.as_text

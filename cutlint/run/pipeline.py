@@ -21,9 +21,7 @@ class Run:
     def __init__(self, paths: Sequence[str], selection: Selection, uses_baseline: bool = True) -> None:
         self.selection, chosen = selection, selection.jobs(paths)
         self.jobs = [job for job in chosen if not job.settings.mistake]
-        wrong = {job.settings for job in chosen if job.settings.mistake}
-        self.trouble = [Trouble(each.file or "", f"{each.mistake}; its files are not linted") for each in wrong]
-        self.trouble += [Trouble(job.path, job.trouble) for job in self.jobs if job.trouble]
+        self._wrong = {job.settings for job in chosen if job.settings.mistake}
         named = [os.path.realpath(path) for path in paths]
         self.root = root_of(named)
         self._roots = [self.root, *dict.fromkeys(map(project_root, named))]
@@ -38,10 +36,16 @@ class Run:
         read = cache(lambda path: Baseline(path, self._roots))
         wanted = [each for each in self._groups if each.baseline and uses_baseline]
         self._baselines = {each: read(os.path.abspath(each.baseline or "")) for each in wanted}
+
+    def said_in_advance(self) -> Result:
+        """The trouble and the notes that do not depend on any rule."""
+        trouble = [Trouble(each.file or "", f"{each.mistake}; its files are not linted") for each in self._wrong]
+        trouble += [Trouble(job.path, job.trouble) for job in self.jobs if job.trouble]
         idle = [path for path, each in self._named.items() if each.select == () and not each.extend_select]
-        self.notes = [*selection.notes, *(Trouble(path, "no rule is selected") for path in idle[:1])]
-        outer = {each for settings in self._groups for each in selection.configurations.around(settings)}
-        self.notes += [Trouble(each.file or "", each.mistake) for each in outer - wrong if each.mistake]
+        notes = [*self.selection.notes, *(Trouble(path, "no rule is selected") for path in idle[:1])]
+        outer = {each for settings in self._groups for each in self.selection.configurations.around(settings)}
+        notes += [Trouble(each.file or "", each.mistake) for each in outer - self._wrong if each.mistake]
+        return Result(trouble=trouble, notes=notes)
 
     @property
     def rules(self) -> list[str]:
@@ -68,7 +72,7 @@ class Run:
         by_baseline: dict[Baseline | None, Result] = {}
         for settings, result in results.items():
             by_baseline.setdefault(self._baselines.get(settings), Result()).add(_configured(result, settings))
-        total = Result(trouble=list(self.trouble), notes=list(self.notes))
+        total = self.said_in_advance()
         for baseline, result in by_baseline.items():
             result.sort()
             if baseline:
