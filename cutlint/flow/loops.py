@@ -12,6 +12,7 @@ from cutlint.flow.machine import Machine, Mark
 from cutlint.flow.scopes import Scope
 from cutlint.flow.store import START, Ref, Step, Value
 from cutlint.values import terms
+from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import ONE, TRUE, ZERO, Const, Symbol, Term, apply
 from cutlint.values.witness import is_fixed
@@ -173,7 +174,7 @@ class _Trip:
         mark = run.mark()
         step = run.evaluate(update.value, scope).term
         run.go_back(mark)
-        if ref not in self.first or not terms.dependencies(step).isdisjoint(self.carried.values()):
+        if ref not in self.first or not dependencies(step).isdisjoint(self.carried.values()):
             return None
         moved = arithmetic.binary(
             run, update.op, Value(self.first[ref], of), Value(apply("*", step, self.iteration), types.INT)
@@ -229,7 +230,7 @@ class _Trip:
             return first
         added = _added(last, carried)
         is_alike = not self.test.varies and not self.left  # every thread makes the same trips
-        if added and terms.dependencies(added).isdisjoint(self.carried.values()) and is_alike and _is_data(added):
+        if added and dependencies(added).isdisjoint(self.carried.values()) and is_alike and _is_data(added):
             return apply("+", first, Term("sum", (added,)))
         return self._after(ref, ref.name, first, last, self.test)
 

@@ -10,6 +10,7 @@ from cutlint.flow.scopes import FIELD
 from cutlint.flow.store import START, Ref, Value
 from cutlint.syntax.source import Span
 from cutlint.values import terms
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import UNSET, ZERO, Const, Symbol, Term, apply
 from cutlint.values.witness import is_input
 
@@ -84,7 +85,7 @@ def element(run: Machine, pointer: Value, index: Term) -> Value:
     if of.op == "class" and not run.is_device:  # the host fills structs in through pointers
         cell = run.memory[address] = run.cell(loaded)
         cell.born, cell.is_local = START, False
-        if all(map(is_input, terms.dependencies(address))):
+        if all(map(is_input, dependencies(address))):
             cell.serial = 0  # it was there before any loop, whose trips hand it on
         return run.at(Ref(cell), of)
     return Value(loaded, of, address)

@@ -14,6 +14,7 @@ from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import PACK, ClassScope, Declared, Scope
 from cutlint.flow.store import NO_ORIGIN, Origin, Value
 from cutlint.values import terms
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import FALSE, TRUE, Symbol, Term, select
 
 Bindings = dict[Term, Term]  # by the parameter's symbol
@@ -88,7 +89,7 @@ def match(pattern: Term, actual: Term, free: set[Symbol], found: Bindings) -> Te
     """The condition under which a pattern matches, or None if that cannot be said. Deductions go into `found`."""
     if isinstance(pattern, Symbol) and pattern in free:
         return library.same(found.setdefault(pattern, actual), actual)
-    if free.isdisjoint(terms.dependencies(pattern)):
+    if free.isdisjoint(dependencies(pattern)):
         return library.same(pattern, actual)
     if pattern.op not in types.OPS or actual.op not in types.OPS:
         return None

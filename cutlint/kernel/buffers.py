@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import WRAPS, ZERO, Symbol, Term
 
 # A "fragment" has the shape of its buffer. It is registers, or for `wgmma` the buffer's descriptors.
@@ -90,7 +91,7 @@ def is_still(term: Term) -> bool:
 
 
 def moves(term: Term) -> bool:
-    return any(each.origin == "iteration" or each.is_a("carried") for each in terms.dependencies(term))
+    return any(each.origin == "iteration" or each.is_a("carried") for each in dependencies(term))
 
 
 def _is_shared_address(term: Term) -> bool:

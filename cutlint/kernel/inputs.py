@@ -9,6 +9,7 @@ from cutlint.flow.effects import Effect
 from cutlint.flow.evaluator import Trace
 from cutlint.kernel.model import Model
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import Binding
 from cutlint.values.terms import Symbol, Term
 from cutlint.values.witness import Inputs
@@ -47,7 +48,7 @@ def is_size(symbol: Symbol) -> bool:
     """Whether the caller chooses a value: it is an input, or comes from one through code that is not followed."""
     if symbol.origin != "unknown" or witness.is_compile_time(symbol):
         return witness.is_input(symbol)
-    return any(map(witness.is_input, terms.dependencies(symbol)))
+    return any(map(witness.is_input, dependencies(symbol)))
 
 
 def unknown_limit(given: Term, symbols: Iterable[Symbol]) -> Symbol | None:
@@ -56,7 +57,7 @@ def unknown_limit(given: Term, symbols: Iterable[Symbol]) -> Symbol | None:
     roots = {each.root for each in own}
     for test in terms.conjuncts(given):
         for other in (each for each in terms.symbols_in(test) if each not in own and not witness.is_input(each)):
-            is_check = not roots.union(own).isdisjoint(terms.dependencies(other)) and len(test.symbols) == 1
+            is_check = not roots.union(own).isdisjoint(dependencies(other)) and len(test.symbols) == 1
             is_compared = any(
                 e.op in ORDERINGS and other in e.symbols and e.symbols & own for e in terms.subterms(test)
             )

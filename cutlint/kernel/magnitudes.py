@@ -15,6 +15,7 @@ from cutlint.flow.widths import TOTALS, is_open
 from cutlint.kernel import inputs
 from cutlint.kernel.instances import Case
 from cutlint.values import ranges, terms, thresholds, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.ranges import Range
 from cutlint.values.substitution import first_trip, substitute
 from cutlint.values.terms import MARKED, MIRRORED, ONE, WRAPS, ZERO, Const, Symbol, Term
@@ -78,7 +79,7 @@ def is_index(symbol: Symbol) -> bool:
 
 
 def has_an_index(term: Term) -> bool:
-    return any(map(is_index, terms.dependencies(term)))
+    return any(map(is_index, dependencies(term)))
 
 
 class Excess(NamedTuple):
@@ -155,9 +156,9 @@ class Setting:
 
     def may_be_checked(self, term: Term, limit: int) -> bool:
         """Whether something that a term's inputs come from is compared with a number near a limit."""
-        roots = {each.root for each in terms.dependencies(self._farthest(term)) if witness.is_input(each)}
+        roots = {each.root for each in dependencies(self._farthest(term)) if witness.is_input(each)}
         tests = (each for each in self._tests if _has_a_number(each, limit // 4, 2 * limit + 2))
-        return any(each.root in roots for test in tests for each in terms.dependencies(self.bound(test)))
+        return any(each.root in roots for test in tests for each in dependencies(self.bound(test)))
 
     def excess(self, term: Term, limit: int, trusted_bits: int = 32) -> Excess | None:
         """The smallest input at which a term passes a limit in the last block, or on the last trip."""

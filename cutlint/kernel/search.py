@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cutlint.cxx import namespaces
 from cutlint.flow.lowering import annotations_of
+from cutlint.kernel import launches
 from cutlint.syntax import prepass
 from cutlint.syntax.directives import macros_in
 from cutlint.syntax.outline import Block, Item
@@ -146,7 +147,7 @@ def _defined_through(source: Source, topic: Words, name: bytes) -> frozenset[byt
 
 def _carries(source: Source, item: Item, topic: Words) -> bool:
     """Host code names kernels and their classes, but runs none of their primitives."""
-    return b"cudaLaunchKernelEx" in topic or not item.is_function or is_device_code(source, item)
+    return not topic.isdisjoint(launches.WORDS) or not item.is_function or is_device_code(source, item)
 
 
 @remembered

@@ -13,10 +13,8 @@ from cutlint.errors import RefusedError, UsageError
 from cutlint.project import git
 from cutlint.project.includes import Includes
 from cutlint.project.layout import CONFIGURATIONS
-from cutlint.syntax.prepass import mask
 
 _LOST_INCLUDE = re.compile(r'^-\s*#\s*include\s*[<"](?:[^>"]*/)?([^>"/]+)[>"]', re.MULTILINE)
-_BODY_OPENS = re.compile(rb"\)[^;{})]*+\{")
 # Unlike `git diff`, this never writes the index. Left to itself, git would look into submodules with their filters on.
 _COMPARE = ("diff-index", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty")
 
@@ -51,9 +49,11 @@ def being_committed(root: str) -> Changes:
 def before_the_commit(root: str, paths: Iterable[str]) -> dict[str, bytes]:
     """The texts that some files had. A new one had none."""
     base = _base(root)
-    return {
-        path: os.fsencode(git.answer(root, "cat-file", "blob", f"{base}:{_name(root, path)}") or "") for path in paths
-    }
+    return {path: os.fsencode(_text_at(root, base, path)) for path in paths}
+
+
+def _text_at(root: str, commit: str, path: str) -> str:
+    return git.answer(root, "cat-file", "blob", f"{commit}:{_name(root, path)}") or ""
 
 
 def _base(root: str) -> str:
@@ -93,9 +93,9 @@ def _paths(root: str, names: Iterable[str]) -> frozenset[str]:
 
 def _reconfigured(root: str, commit: str, paths: Iterable[str]) -> frozenset[str]:
     def is_cutlints(path: str) -> bool:
-        before = git.answer(root, "cat-file", "blob", f"{commit}:{_name(root, path)}")
+        before = _text_at(root, commit, path)
         after = Path(path).read_bytes() if os.path.isfile(path) else b""
-        return "cutlint" in os.path.basename(path) + (before or "") or b"cutlint" in after
+        return "cutlint" in os.path.basename(path) + before or b"cutlint" in after
 
     named = [path for path in paths if os.path.basename(path) in CONFIGURATIONS]
     return frozenset(os.path.dirname(path) for path in named if is_cutlints(path))
@@ -138,8 +138,10 @@ class Affected:
 
 def takes_from_includers(graph: Includes, path: str) -> bool:
     """Whether a file of the project's own may define a function."""
+    from cutlint.syntax import outline, prepass  # imported late: only --since and the hook come here
+
     try:
-        return not graph.is_in_cutlass(path) and bool(_BODY_OPENS.search(mask(graph.index.read(path))))
+        return not graph.is_in_cutlass(path) and outline.may_have_a_function(prepass.mask(graph.index.read(path)))
     except RefusedError:
         return False
 

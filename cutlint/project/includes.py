@@ -17,7 +17,7 @@ from cutlint.project.index import Index
 from cutlint.project.layout import Project, is_within, lineage
 
 MODEL = str(Path(__file__).with_name("cutlass_model.h"))
-UTILITIES = os.path.join("tools", "util", "include")  # in a checkout of CUTLASS, beside `include`
+_UTILITIES = os.path.join("tools", "util", "include")  # in a checkout of CUTLASS, beside `include`
 # Headers often rely on their includer for these.
 _ALWAYS_VISIBLE = ("cutlass/cutlass.h", "cutlass/arch/barrier.h")
 
@@ -34,6 +34,10 @@ class Build(NamedTuple):
     is_deep: bool = False
     target: int = 0  # the newest architecture that `-p` gives, such as 90
     forced_includes: tuple[str, ...] = ()
+
+    @property
+    def cutlass_paths(self) -> tuple[str, ...]:
+        return (self.cutlass, os.path.join(os.path.dirname(self.cutlass), _UTILITIES)) if self.cutlass else ()
 
 
 class Includes:
@@ -131,20 +135,23 @@ class Includes:
 
     def read_for(self, path: str, with_includers: bool = False) -> Files:
         """The files that a result can depend on. With a file's includers come all that they include."""
-        return reduce(operator.or_, map(self._below, self.includers(path) if with_includers else ()), self.reach(path))
+        return self._with(path, self.includers(path) if with_includers else ())
+
+    def _with(self, path: str, includers: Sequence[str]) -> Files:
+        return reduce(operator.or_, map(self._below, includers), self.reach(path))
 
     def paths_read_for(self, path: str) -> Iterator[str]:
         return self.among(self.reach(path)) if self._is_readable(path) else iter([path])
 
     def digest(self, path: str, with_includers: bool) -> int:
         """Of the files that a result can depend on: paths, bytes, where includes lead, and which are includers."""
-        files, own = self.read_for(path, with_includers), self.bit(path)
+        includers = self.includers(path) if with_includers else []
+        files, own = self._with(path, includers), self.bit(path)
         for each in self._paths[len(self._digests) :]:
             paths = os.fsencode("\0".join((each, *self.direct(each))))
             self._digests.append(int.from_bytes(hashlib.sha256(paths + self.index.digest(each)).digest()[:16]))
-        includers = sum(map(self.bit, self.includers(path))) if with_includers else 0
         # The file's own digest is added apart, since many files have the same includes.
-        return self._digests[own.bit_length() - 1] + self._sum(files ^ own) + self._sum(includers)
+        return self._digests[own.bit_length() - 1] + self._sum(files ^ own) + self._sum(sum(map(self.bit, includers)))
 
     def _sum_of_digests(self, files: Files) -> int:
         return sum(compress(self._digests, _flags(files)))
@@ -159,8 +166,7 @@ class _Search:
 
     def __init__(self, project: Project, build: Build) -> None:
         self._project = project
-        cutlass = (build.cutlass, os.path.join(os.path.dirname(build.cutlass), UTILITIES)) if build.cutlass else ()
-        self._search_path = (*cutlass, *build.include_paths)
+        self._search_path = (*build.cutlass_paths, *build.include_paths)
         self._exists: Callable[[str], bool] = cache(os.path.exists)
         self._first, self._above, self.resolve = cache(self._first_in), cache(self._folders_above), cache(self._resolve)
 

@@ -10,7 +10,7 @@ from typing import Any
 from cutlint import limits
 from cutlint.errors import RefusedError
 from cutlint.project.compile_commands import NO_COMMAND, Command
-from cutlint.project.includes import MODEL, UTILITIES, Files, Includes
+from cutlint.project.includes import MODEL, Files, Includes
 from cutlint.syntax.directives import Macro, is_commented, macros_in
 from cutlint.syntax.source import Source
 
@@ -119,14 +119,15 @@ class Workspace:
     def units_with(self, source: Source) -> list[tuple[Source, Command]]:
         """The translation units that a file is part of: by the database, or else the `.cu` files that include it."""
         build = self.build
-        cutlass = (build.cutlass, os.path.join(os.path.dirname(build.cutlass), UTILITIES)) if build.cutlass else ()
         units = [(unit, command) for command in self.project.commands for unit in self._headers([command.file])]
         units = [(unit, command) for unit, command in units if self.sees(unit, source)]
         compiled = [each for each in (source, *self.includers(source)) if each.path.lower().endswith(".cu")] or [source]
         found = []
         for unit, command in units or [(each, NO_COMMAND._replace(file=each.path)) for each in compiled]:
             guessed = [] if units else self._folders_of(unit)
-            folders = tuple(dict.fromkeys((*cutlass, *command.include_paths, *build.include_paths, *guessed)))
+            folders = tuple(
+                dict.fromkeys((*build.cutlass_paths, *command.include_paths, *build.include_paths, *guessed))
+            )
             defines = tuple(dict((*build.defines, *command.defines)).items())
             found.append((unit, command._replace(include_paths=folders, defines=defines)))
         return found

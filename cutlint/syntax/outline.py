@@ -33,6 +33,7 @@ _CONTINUES = re.compile(rb"\s*(?:[,;{>).&|=<*+?-]|:(?!:))")
 _DECLARED = re.compile(rb"\b([A-Za-z_]\w*)\s*(?=[=;,{}\[]|:(?!:))")
 _SPECIALISED = re.compile(rb"\b(\w+)\s*<")  # a variable template
 _FUNCTION_NAME = re.compile(rb"\b(\w+)\s*(?:<[^()]*>\s*)?\(")
+_BODY_OPENS = re.compile(rb"\)[^;{})]*+\{")
 _OPERATOR = re.compile(rb"\boperator\s*(\(\s*\)|[^\s\w(]+)")
 
 
@@ -182,6 +183,11 @@ def outline(code: bytes, raw: bytes) -> Block:
     if not len(file.closers) == code.count(b"{") == code.count(b"}"):
         _pair_by_layout(file, raw)
     return file
+
+
+def may_have_a_function(masked: bytes) -> bool:
+    """A test for text that has not been through the pre-pass, and so cannot be outlined."""
+    return bool(_BODY_OPENS.search(masked))
 
 
 def by_braces(code: bytes) -> Block:

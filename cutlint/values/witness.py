@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cutlint.values import terms
+from cutlint.values.provenance import dependencies
 from cutlint.values.ranges import Column, evaluate
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import Const, Symbol, Term
@@ -139,7 +140,7 @@ def _without_bystanders(given: Term, wanted: set[Symbol]) -> list[Term]:
 
 def _run_time_causes(condition: Term) -> set[Symbol]:
     opaque = [symbol for symbol in condition.symbols if symbol.origin == "unknown"]
-    return set(condition.symbols).union(*map(terms.dependencies, opaque))
+    return set(condition.symbols).union(*map(dependencies, opaque))
 
 
 def _shrunk(

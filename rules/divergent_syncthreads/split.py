@@ -15,6 +15,7 @@ from cutlint.kernel import barriers, threads
 from cutlint.kernel.effects import is_block_wide
 from cutlint.kernel.instances import Case
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import first_trip, substitute
 from cutlint.values.terms import Const, Symbol, Term
 
@@ -182,7 +183,7 @@ class Split:
 
     def _with_a_block(self, case: Case) -> Case:
         """A test against `blockDim` says the same of most blocks, so any will do if the launch does not give one."""
-        reads_size = not terms.dependencies(self.step.condition).isdisjoint(BLOCK_SIZE.values())
+        reads_size = not dependencies(self.step.condition).isdisjoint(BLOCK_SIZE.values())
         if case.block.source == "launch" or not reads_size:
             return case
         return case.with_block(_SOME_ROWS if self.kernel.has_rows else _SOME_BLOCK)

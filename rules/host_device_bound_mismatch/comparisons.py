@@ -15,6 +15,7 @@ from cutlint.kernel.hosts import Launched
 from cutlint.kernel.inputs import ORDERINGS
 from cutlint.kernel.model import Model, model_of
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Symbol, Term
 
 from . import grid_coverage, shared_memory, stored_bounds, surplus_threads
@@ -95,8 +96,8 @@ def _hides_its_bound(kernel: Trace) -> bool:
     """Whether a kernel leaves the test of its index, or its use of dynamic shared memory, to its template arguments."""
     tests = [each for each in kernel.effects if isinstance(each, Operation) and each.op in ORDERINGS]
     sides = [terms.tuple_of(each.left, each.right) for each in tests]
-    by_block = [each for each in sides if not terms.dependencies(each).isdisjoint(library.BLOCK.values())]
-    is_dependent = any(each.origin == "template" for value in by_block for each in terms.dependencies(value))
+    by_block = [each for each in sides if not dependencies(each).isdisjoint(library.BLOCK.values())]
+    is_dependent = any(each.origin == "template" for value in by_block for each in dependencies(value))
     return not by_block or is_dependent or _may_use_dynamic_memory(kernel.function)
 
 

@@ -10,6 +10,7 @@ from cutlint.flow.effects import Operation
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.inputs import ORDERINGS
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import assuming, substitute
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
 
@@ -48,7 +49,7 @@ def compare(started: Started) -> Iterator[Comparison]:
         block, grid = library.BLOCK[axis], started.extent(started.launch.grid, axis)
         if block in started.kernel.read_sizes and any(part.op in ("/", ">>") for part in terms.subterms(grid)):
             own = [each for each in _checks(started, block, grid) if each.position.symbols & _BLOCKS == {block}]
-            checks = [each for each in own if _PER_THREAD.isdisjoint(terms.dependencies(each.extent))]
+            checks = [each for each in own if _PER_THREAD.isdisjoint(dependencies(each.extent))]
             if own and not _strides(started, axis) and not any(map(_loops_to, checks)):
                 unknown = Comparison(started.place(started.launch.grid), reason=_OWN_EXTENTS)
                 yield _compare_axis(started, axis, checks) if checks else unknown
@@ -56,7 +57,7 @@ def compare(started: Started) -> Iterator[Comparison]:
 
 def _checks(started: Started, block: Symbol, grid: Term) -> Iterator[_Check]:
     for test in started.operations:
-        if test.op in ORDERINGS and block in terms.dependencies(apply("+", test.left, test.right)):
+        if test.op in ORDERINGS and block in dependencies(apply("+", test.left, test.right)):
             left, right = (started.on_device(in_first_trip(each)) for each in (test.left, test.right))
             for sides in ((left, right), (right, left)):
                 index, extent = _solved(*sides)
@@ -113,10 +114,9 @@ def _strides(started: Started, axis: str) -> bool:
     """Whether the kernel moves on by the grid's size or by a counter, and so makes up for a small grid."""
     size, block = library.GRID_SIZE[axis], library.BLOCK[axis]
     for test in started.operations:
-        causes = terms.dependencies(apply("+", test.left, test.right)) if test.op in ORDERINGS else set()
+        causes = dependencies(apply("+", test.left, test.right)) if test.op in ORDERINGS else set()
         is_open_ended = any(
-            each.is_a("carried") and not each.key[1].iteration.last and block in terms.dependencies(each)
-            for each in causes
+            each.is_a("carried") and not each.key[1].iteration.last and block in dependencies(each) for each in causes
         )
         if is_open_ended or (block in causes and size in causes and _is_operand(size, test.left, test.right)):
             return True

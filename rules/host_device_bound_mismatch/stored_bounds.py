@@ -13,6 +13,7 @@ from cutlint.kernel import search
 from cutlint.kernel.inputs import ORDERINGS
 from cutlint.kernel.model import model_of
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import assuming, substitute
 from cutlint.values.terms import Const, Symbol, Term, apply
 
@@ -89,7 +90,7 @@ def compare_arguments(started: Started) -> Iterator[Comparison]:
 
 def _is_a_work_index(cut: _CutOff, started: Started) -> bool:
     """Whether the index comes from the block's, and the blocks past the bound do nothing instead."""
-    if terms.dependencies(cut.position).isdisjoint(library.BLOCK.values()):
+    if dependencies(cut.position).isdisjoint(library.BLOCK.values()):
         return False
     past = {apply(">=", cut.position, cut.bound), apply("<=", cut.bound, cut.position)}
     return not any(past & each.path.known for each in started.kernel.effects)

@@ -8,6 +8,7 @@ from cutlint.flow import library
 from cutlint.flow.effects import Access
 from cutlint.kernel.inputs import ORDERINGS
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import ONE, WRAPS, ZERO, Symbol, Term, apply
 
 from .mismatches import Comparison, Mismatch, Started, assumed_of, callers_bear_out, in_block, search
@@ -34,7 +35,7 @@ def _is_checked(started: Started, block: Symbol) -> bool:
     """Whether anything that comes from the block's index is compared, tested or asserted."""
     compared = [side for each in started.operations if each.op in ORDERINGS for side in (each.left, each.right)]
     tested = {test for each in started.kernel.effects for test in each.path.known}
-    return any(block in terms.dependencies(each) for each in (*compared, *tested, started.kernel.checked))
+    return any(block in dependencies(each) for each in (*compared, *tested, started.kernel.checked))
 
 
 def _without_rounding(dividend: Term) -> Term:

@@ -9,6 +9,7 @@ from cutlint.kernel import inputs, sums
 from cutlint.kernel.magnitudes import Excess, Setting, degree, is_a_total, plain
 from cutlint.kernel.sums import Run
 from cutlint.values import terms
+from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import Term
 
@@ -73,7 +74,7 @@ class LateWidening(Rule):
         """The verdict on the first of a sum's late products."""
         late = total.lates[0]
         term = late.multiplied.term
-        grows_with_the_grid = not terms.dependencies(term).isdisjoint(BLOCK.values())
+        grows_with_the_grid = not dependencies(term).isdisjoint(BLOCK.values())
         if total.sink.fate == "small" or (late.degree < 2 and not grows_with_the_grid):
             return None
         settings = run.settings(late.multiplied.product)

@@ -14,6 +14,7 @@ from cutlint.kernel.effects import BulkCopy, Fence, Issue, Sync
 from cutlint.kernel.order import signals, uses
 from cutlint.kernel.order.ways import Cover, Order, Way
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 
 
 class Exposure(NamedTuple):
@@ -36,7 +37,7 @@ def read_by(order: Order, reader: Effect) -> set[Buffer]:
     views = [view for each in operands for view in buffers.views(each)]
     filled = [view for each in order.where(_is_write) for view in buffers.views(getattr(each, "address", terms.ZERO))]
     in_registers = {each.buffer for each in filled if each.space == "fragment"}
-    described = [symbol for each in operands if not buffers.views(each) for symbol in terms.dependencies(each)]
+    described = [symbol for each in operands if not buffers.views(each) for symbol in dependencies(each)]
     found = {each.buffer for each in views} - in_registers
     return found | {Buffer(each) for each in described if each.origin == "shared" and each.key != "dynamic"}
 

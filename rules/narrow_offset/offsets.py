@@ -14,6 +14,7 @@ from cutlint.kernel import buffers, sums
 from cutlint.kernel.magnitudes import degree, is_a_total, plain
 from cutlint.kernel.sums import Addend, Multiplied, Run
 from cutlint.values import terms
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Symbol, Term
 
 
@@ -56,7 +57,7 @@ def _narrow(run: Run, offset: Offset, source: Source) -> Iterator[Narrow]:
 def _doubt(run: Run, multiplied: Multiplied, scale: int, wide: int) -> str:
     if multiplied.product.integer is None:
         return "the type of a factor is not known"
-    if not run.trace.function.is_kernel and terms.dependencies(multiplied.term).isdisjoint(BLOCK.values()):
+    if not run.trace.function.is_kernel and dependencies(multiplied.term).isdisjoint(BLOCK.values()):
         return "no kernel is seen to give it a block's index"
     if scale:
         return "it is scaled after it is widened, so it may be a count of rows that stays small"
@@ -64,7 +65,7 @@ def _doubt(run: Run, multiplied: Multiplied, scale: int, wide: int) -> str:
 
 
 def _grows(term: Term) -> bool:
-    return any(each in BLOCK.values() or each.step == "[]" for each in terms.dependencies(term))
+    return any(each in BLOCK.values() or each.step == "[]" for each in dependencies(term))
 
 
 def cuts(run: Run, source: Source) -> list[Cut]:

@@ -12,6 +12,7 @@ from cutlint.kernel import sites
 from cutlint.kernel.effects import MBarrier, Pipeline
 from cutlint.kernel.execution.variables import loop_of, members
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies, dependents
 from cutlint.values.substitution import first_trip
 from cutlint.values.terms import TRUE, Const, Symbol, Term
 
@@ -67,7 +68,7 @@ class _Loop:
         return found
 
     def _moving_parts(self, term: Term) -> set[Symbol]:
-        return {each.root for each in terms.dependents(term, self._is_of_the_trip)}
+        return {each.root for each in dependents(term, self._is_of_the_trip)}
 
     def _slip(self, call: Pipeline, message: str, label: str, help: str) -> Slip:
         head = next((each.span for each in call.loops if each.condition is self.end.trips.test), None)
@@ -92,7 +93,7 @@ class _Loop:
         return any(each.cause != "call" or any(value.term in own for value in each.handed) for each in unknowns)
 
     def _depends_on_the_trip(self, term: Term) -> bool:
-        return any(map(self._is_of_the_trip, terms.dependencies(term)))
+        return any(map(self._is_of_the_trip, dependencies(term)))
 
     def _is_of_the_trip(self, symbol: Symbol) -> bool:
         return loop_of(symbol) is self.end.trips or (symbol.root.is_a("changed") and symbol not in self._before)
@@ -101,7 +102,7 @@ class _Loop:
     def _before(self) -> set[Symbol]:
         """What went into the states of the calls before the loop."""
         states = (each.state.term for each in self.calls if each.order < self.end.start and each.state)
-        return {symbol for each in states for symbol in terms.dependencies(each)}
+        return {symbol for each in states for symbol in dependencies(each)}
 
     def _moves(self, call: Pipeline) -> bool:
         return call.state is None or self._depends_on_the_trip(call.state.term)

@@ -15,7 +15,7 @@ from cutlint.flow.store import Value
 from cutlint.kernel import search
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.model import model_of
-from cutlint.values import terms
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import ZERO, Symbol, Term
 
 from . import adapters, blocking, runtime
@@ -265,7 +265,7 @@ def _is_fetched(variable: tree.Variable, first: Term) -> bool:
 
 
 def _is_stream_value(value: Value, work: Work, trace: Trace, written: Span | None = None) -> bool:
-    names = [each.name for each in terms.dependencies(value.term)] + [
+    names = [each.name for each in dependencies(value.term)] + [
         getattr(value.type, "name", ""),
         written.text if written else "",
     ]

@@ -18,6 +18,7 @@ from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Block
 from cutlint.syntax.source import Source, Span
 from cutlint.values import guards, terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import assuming
 from cutlint.values.terms import Symbol, Term
 
@@ -369,7 +370,7 @@ def _members_in(amount: Term) -> set[Symbol]:
 
 
 def _moves_by_rows(step: Step, found: _Class, arrays: set[str]) -> bool:
-    if any(symbol.step in arrays for symbol in terms.dependencies(step.amount)):
+    if any(symbol.step in arrays for symbol in dependencies(step.amount)):
         return False
     strides = {symbol.step.strip("_") for symbol in found.row_members}
     for symbol in _members_in(step.amount):

@@ -14,6 +14,7 @@ from cutlint.flow.store import Step
 from cutlint.kernel import buffers
 from cutlint.kernel.magnitudes import has_an_index, plain
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import MIRRORED, ZERO, Const, Symbol, Term
 
@@ -165,7 +166,7 @@ def _is_hoisted(load: Reach, guard: Guard, trace: Trace) -> bool:
         return False
     between = trace.effects[load.effect.order + 1 : guard.at.order]
     steps = set(guard.at.path.steps()) - set(load.effect.path.steps())
-    is_tested = any(each.kind == "exit" or load.buffer in terms.dependencies(each.condition) for each in steps)
+    is_tested = any(each.kind == "exit" or load.buffer in dependencies(each.condition) for each in steps)
     return not is_tested and all(
         isinstance(e, Operation) or (isinstance(e, Access) and not e.is_store) for e in between
     )

@@ -14,6 +14,7 @@ from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.source import Source, Span
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import ZERO, Const, Symbol, Term
 
@@ -110,7 +111,7 @@ def _placements(frame: Frame, run: Trace) -> Iterator[Placement]:
         for argument in nodes.arguments(call):
             seen = run.seen.get(nodes.unwrapped(argument).byte_range)
             address = seen.value.term if seen else ZERO
-            if base in terms.dependencies(address):
+            if base in dependencies(address):
                 offset = substitute(address, {base: ZERO})
                 yield Placement(size, offset, _last_step(argument, argument, frame), function.name)
 

@@ -161,7 +161,7 @@ class Moment:
     def passing(self, among: Reach, *conditions: Term) -> Reach:
         for condition in conditions:
             if condition is not terms.TRUE and (among.threads or among.doubtful):
-                value = self.value(self.world.variables(condition))
+                value = self.of(condition)
                 if not (value and isinstance(value, int)):
                     among = among.narrowed(lanes.passing(value, self.world.everyone))
         return among

@@ -15,6 +15,7 @@ from cutlint.flow.effects import Trips
 from cutlint.kernel.instances import Case
 from cutlint.syntax.source import remembered
 from cutlint.values import terms
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Const, Symbol, Term
 from cutlint.values.witness import is_compile_time, is_input
 
@@ -139,7 +140,7 @@ class Variables:
         root = symbol.root
         if root.is_a("changed") or root.name.startswith("atomic") or root is terms.UNSET or loop_of(root):
             return symbol
-        if is_compile_time(symbol) or not (symbol.varies or any(map(loop_of, terms.dependencies(symbol)))):
+        if is_compile_time(symbol) or not (symbol.varies or any(map(loop_of, dependencies(symbol)))):
             return symbol if root.key == ("opaque", "element") else self._variable(symbol)
         is_extent = symbol.step == "size()" or (symbol.step.isdigit() and symbol.base and symbol.base.step != "()")
         return self._variable(Symbol("unknown", ("extent", symbol), symbol.label)) if is_extent else symbol

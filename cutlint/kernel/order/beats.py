@@ -15,6 +15,7 @@ from cutlint.kernel.execution.lanes import Lanes, Reach
 from cutlint.kernel.execution.program import Action, Loop, Program
 from cutlint.kernel.execution.valuation import Moment, World
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Term
 
 MOST_BEATS = 4000
@@ -114,5 +115,5 @@ def _credible(moment: Moment, path: Step, reach: Reach) -> tuple[int, list[Term]
 @lru_cache(maxsize=1024)  # each trip of each replay asks again
 def _may_vary(test: Term) -> bool:
     """What a call with no arguments returns may be the thread's index."""
-    made = (each for each in terms.dependencies(test) if each.origin == "unknown" and not each.inputs and not each.base)
+    made = (each for each in dependencies(test) if each.origin == "unknown" and not each.inputs and not each.base)
     return test.varies or any(not (witness.is_compile_time(each) or each.is_a("float")) for each in made)

@@ -15,7 +15,7 @@ from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.hazards import Hazard, Hazards, Kind
 from cutlint.kernel.order.knowledge import Knowledge, Link
 from cutlint.kernel.order.touches import Touch
-from cutlint.values import terms
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Term
 
 _LAYOUTS = "which threads share an element depends on CuTe's layouts"
@@ -63,7 +63,7 @@ def _doubt(first: Touch, second: Touch, one: Beat, other: Beat) -> str:
 
 
 def _causes(tests: frozenset[Term]) -> set[Term]:
-    return {symbol for each in tests for symbol in terms.dependencies(each) if symbol.origin != "launch"}
+    return {symbol for each in tests for symbol in dependencies(each) if symbol.origin != "launch"}
 
 
 class Epoch:

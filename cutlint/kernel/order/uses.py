@@ -13,6 +13,7 @@ from cutlint.kernel.order import signals
 from cutlint.kernel.order.ways import Order, Way
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import ONE, ZERO, Symbol, Term
 
 _STAGES = Symbol("shared", "stages", "a tensor")
@@ -94,7 +95,7 @@ def spin_of(order: Order, effect: Effect) -> Repetition | None:
     tests = (loop.trips.test, loop.trips.leaves, loop.trips.goes_on)
     symbols = terms.symbols_in(*tests) if loop.trips.iteration.last is None else ()
     is_open = any(each.origin == "unknown" or each.step == "[]" for each in symbols)
-    is_still = all(loop_of(each) is not loop.trips for each in terms.dependencies(effect.address))
+    is_still = all(loop_of(each) is not loop.trips for each in dependencies(effect.address))
     return loop if is_open and is_still and not order.within(signals.meets, loop.start - 1, loop.order) else None
 
 

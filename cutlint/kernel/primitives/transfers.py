@@ -15,7 +15,7 @@ from cutlint.kernel.effects import ANY_BLOCK, BulkCopy, Commit, Drain, Issue, Ma
 from cutlint.kernel.primitives import mbarriers
 from cutlint.kernel.primitives.names import address_of, name_of
 from cutlint.syntax.source import Span
-from cutlint.values import terms
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import ZERO, Const, Symbol, Term
 
 Handler = Callable[[Machine, CallSite], Value | None]
@@ -128,7 +128,7 @@ def _of_tensor_memory(tiled_copy: Term, to: Term) -> Queue | None:
     atom = " ".join(name_of(each) for each in (tiled_copy.inputs[0], *tiled_copy.inputs[0].symbols))
     if "TMEM_LOAD" in atom or "TMEM_STORE" in atom:
         return "tcgen05.ld" if "TMEM_LOAD" in atom else "tcgen05.st"
-    return "tcgen05.ld" if any(each.name == _REGISTERS for each in terms.dependencies(to)) else None
+    return "tcgen05.ld" if any(each.name == _REGISTERS for each in dependencies(to)) else None
 
 
 _REGISTERS = "make_tensor_like()"
