@@ -31,6 +31,14 @@ def call_levels(count):
     return text + kernel + "void start() { k<<<1, 32>>>(); }\n"
 
 
+def loop_levels(count):
+    """Each level has a loop that calls the one below, and the lowest changes a member."""
+    step = "  __device__ void f{0}(int n) {{ for (int i = 0; i < n; ++i) f{1}(n); }}\n"
+    methods = "".join(step.format(n + 1, n) for n in range(count))
+    lowest = "  __device__ void f0(int n) { ++steps; __syncthreads(); }\n"
+    return f"struct Walker {{\n  int steps;\n{lowest}{methods}}};\n"
+
+
 def conditionals(count):
     body = "".join(f"#if OPTION_{n}\n  x += {n};\n  __syncthreads();\n#endif\n" for n in range(count))
     kernel = f"__global__ void k(int* out) {{\n  int x = 0;\n{body}  out[threadIdx.x] = x;\n  {BAD_WAIT}\n}}\n"
@@ -84,6 +92,11 @@ def test_the_cost_is_in_proportion_to_the_length(seconds, source, size):
 def test_calls_past_the_budget_are_not_called_clean(project, run):
     project({"a.cu": call_levels(12)})
     assert "undecided[shared-memory-race]" in run("--verbose").out
+
+
+def test_nested_loops_do_not_double_the_passes_at_each_level(project, run):
+    project({"a.cu": loop_levels(20)})
+    assert "0 findings, 0 undecided" in "".join(run("--select=divergent-syncthreads")[1:])
 
 
 def test_a_worker_that_grows_too_large_hands_its_file_to_a_new_one(monkeypatch, tmp_path):

@@ -19,14 +19,19 @@ class Integer(NamedTuple):
 
     @property
     def values(self) -> Range:
-        low = -(1 << self.bits - 1) if self.signed else 0
-        return Range(low, 1 if self.name == "bool" else low + (1 << self.bits) - 1)
+        return _values(self)
 
     def wrap(self, value: int) -> int:
         if self.name == "bool":
             return int(value != 0)
         value %= 1 << self.bits
         return value - (1 << self.bits) if self.signed and value >> (self.bits - 1) else value
+
+
+@cache
+def _values(integer: Integer) -> Range:
+    low = -(1 << integer.bits - 1) if integer.signed else 0
+    return Range(low, 1 if integer.name == "bool" else low + (1 << integer.bits) - 1)
 
 
 def _integer(bits: int, signed: bool, name: str = "") -> Term:

@@ -384,7 +384,7 @@ def call_back(run: Machine, closure: Closure, span: Span, count: Term | None = N
     run.path, run.loop = Step(base, trips.test, "loop", span), trips
     call_closure(run, closure, CallSite(span, closure.name, given, [span] * len(given), closure.scope))
     run.path, run.loop = base, trips.outer
-    for ref in dict.fromkeys(ref for ref, _ in run.writes[mark.writes :] if ref.cell.serial <= mark.serial):
+    for ref in run.changed_since(mark):
         run.forget(ref)
         trips.goes_on = run.fresh(f"{ref.name}, which {closure.name} changes")  # later trips would see its first value
     run.effects.append(Repetition(*run.here(span), mark.effects, trips))

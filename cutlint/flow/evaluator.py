@@ -73,6 +73,7 @@ class Trace:
     integers: dict[Term, types.Integer]
     shared: dict[Term, Term]  # the size of each static `__shared__` variable, by its address
     is_compiled: bool  # libclang gave its constants and callees
+    is_whole: bool  # its mode has left no call out
 
     @property
     def bounds(self) -> Term | None:
@@ -95,6 +96,7 @@ class Evaluator(Machine):
         self._mode, records = mode, mode == "record"
         self.root, self._assumed = frame.function, assumed
         self.seen: dict[tuple[int, int], Seen] | None = {} if records else None
+        self._is_whole = True
         self._is_watching = records or frame.oracle is not None
         self._repetitions: Counter[tree.Node] = Counter()
         self._places: set[tree.Repeated] = set()
@@ -144,17 +146,22 @@ class Evaluator(Machine):
         return objects.convert(self, value, target, span)
 
     def follows(self, function: tree.Function, site: CallSite) -> bool:
-        """Device code is followed everywhere. Host code is, where it computes a value or is handed a kernel."""
         if self.is_typing:
             return function.result is None
         if function.item is None or function.is_constexpr or self.is_constant:
             return True
+        if self.is_scouting and self._mode not in ("own host", "own device", "subscripts"):
+            return _may_write(function, site)
+        is_followed = self._mode_follows(function, site)
+        self._is_whole &= is_followed
+        return is_followed
+
+    def _mode_follows(self, function: tree.Function, site: CallSite) -> bool:
+        """Device code is followed everywhere. Host code is, where it computes a value or is handed a kernel."""
         if self._mode in ("own host", "own device"):
             return False
         if self._mode == "subscripts":
             return function.size < _TINY
-        if self.is_scouting:
-            return _may_write(function, site)
         if self._mode in ("indices", "own widths"):
             return _gives_a_number(function, site)
         if self._mode == "sync" and not _gives_a_number(function, site):
@@ -209,6 +216,7 @@ class Evaluator(Machine):
             self.integers,
             {address: layout.size_of(self, of) for address, of in self.shared.items()},
             self.frame.oracle is not None,
+            self._is_whole,
         )
 
     def _this(self, around: Scope, scope: Scope) -> Value | None:
@@ -282,10 +290,14 @@ def _may_write(function: tree.Function, site: CallSite) -> bool:
     if site.receiver and not function.is_const and not function.is_static:
         return True
     pairs = zip(function.parameters, site.arguments, strict=False)
-    return any(
-        value.term.op in ("address", "closure") or (each.is_reference and not each.is_const and _holds_numbers(value))
-        for each, value in pairs
-    ) or any(each.is_pack for each in function.parameters)
+    return (
+        any(
+            value.term.op in ("address", "closure")
+            or (each.is_reference and not each.is_const and _holds_numbers(value))
+            for each, value in pairs
+        )
+        or function.has_pack
+    )
 
 
 def _gives_a_number(function: tree.Function, site: CallSite) -> bool:

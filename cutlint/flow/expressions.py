@@ -41,9 +41,7 @@ def _literal(run: Machine, node: tree.Literal, scope: Scope) -> Value:
 
 
 def _name(run: Machine, node: tree.Name, scope: Scope) -> Value:
-    first = node.parts[0]
-    found = scope.local(first.name) if len(node.parts) == 1 and first.arguments is None and not node.scope else None
-    found = found or lookup.resolve(run, node, scope)
+    found = lookup.resolve(run, node, scope)
     if found is None:
         return lookup.undeclared(run, node, scope)
     if isinstance(found.place, Ref):

@@ -134,7 +134,7 @@ def named(name: str, given: list[Term]) -> Value | None:
         return known(*given)
     if name in _TUPLES and given:
         return _type(Term("library", tuple(given), "tuple"))
-    if number := _CONSTANT.fullmatch(name):
+    if name[:1] == "_" and (number := _CONSTANT.fullmatch(name)):
         return _type(constant_type(Const(int(number[1]))))
     plain = types.builtin(name)
     return _type(plain) if plain else _VARIABLES.get(name)

@@ -40,6 +40,8 @@ class Template(NamedTuple):
 
 def resolve(run: Machine, node: tree.Name, scope: Scope, stops_early: bool = False) -> Value | None:
     """None if nothing declares the name. With `stops_early`: the class or the namespace that it is in."""
+    if (name := node.plain) and not stops_early:  # nearly all are, and need none of the below
+        return _in_scopes(run, name, scope) or _in_used_namespaces(run, (), name, scope) or library.named(name, [])
     found = owner = run.evaluate(node.scope, scope) if node.scope else None
     for position, (name, listed) in enumerate(node.parts[: -1 if stops_early else None]):
         given = None if listed is None else templates.arguments(run, listed, scope)
@@ -65,6 +67,10 @@ def _outside(
         own = None if name in _LIBRARIES else in_namespaces(run, qualifier, name, scope.namespace)
         is_type = own and own.type is not FUNCTION and library.is_type(own.term)
         return own if is_type else Value(Term("namespace", key=(*qualifier, name)), NAMESPACE)
+    return _in_used_namespaces(run, qualifier, name, scope)
+
+
+def _in_used_namespaces(run: Machine, qualifier: Path, name: str, scope: Scope) -> Value | None:
     user = scope.namespace
     for used in scope.directives:
         if found := in_namespaces(run, used + qualifier, name, user):
@@ -97,16 +103,17 @@ def _dependent(owner: Term, name: str, given: list[Value] | None) -> Value:
 
 
 def _in_scopes(run: Machine, name: str, scope: Scope | None) -> Value | None:
-    while scope and not isinstance(scope, NamespaceScope):
+    while scope:
         if name in scope.names:
             return scope.names[name]
-        if isinstance(scope, ClassScope):
-            if name == scope.definition.name:
-                return Value(scope.type, types.TYPE)
-            if found := _in_class(run, scope, name):
-                return found
+        if type(scope) is ClassScope and (found := _in_own_class(run, scope, name)):
+            return found
         scope = scope.parent
     return None
+
+
+def _in_own_class(run: Machine, scope: ClassScope, name: str) -> Value | None:
+    return Value(scope.type, types.TYPE) if name == scope.definition.name else _in_class(run, scope, name)
 
 
 def in_namespaces(run: Machine, qualifier: Path, name: str, user: NamespaceScope) -> Value | None:
@@ -164,14 +171,17 @@ def derives_from(run: Machine, derived: Term, base: Term) -> bool:
 def _meaning(run: Machine, found: Sequence[tree.Declaration], owner: ClassScope | None) -> Value | None:
     if not found or run.nesting > MOST_NESTING:
         return None
+    if any(isinstance(each, tree.Function) for each in found):
+        return overloads(run, found, owner)
+    first = found[0]
+    if first.template or first.pattern is not None:
+        around = owner or run.unit.around(first)
+        return Value(Term("templates", key=Template(first.name, tuple(found), around)), TEMPLATE)
+    if owner and isinstance(first, tree.Variable) and not first.is_static:
+        return _variable(run, first, owner)
     with run.apart():
-        if any(isinstance(each, tree.Function) for each in found):
-            return overloads(run, found, owner)
-        around = owner or run.unit.around(found[0])
-        if found[0].template or found[0].pattern is not None:
-            return Value(Term("templates", key=Template(found[0].name, tuple(found), around)), TEMPLATE)
         values = [declared(run, each, owner or run.unit.around(each)) for each in found]
-        return _either([value for value in values if value], found[0])
+    return _either([value for value in values if value], first)
 
 
 def _either(values: list[Value], first: tree.Declaration) -> Value | None:
@@ -194,8 +204,9 @@ def overloads(run: Machine, found: Sequence[tree.Declaration], owner: Scope | No
     defaults = {definition: prototype for prototype, definition in prototypes.items()}
     chosen = [*defined, *(prototype for prototype, definition in prototypes.items() if definition is None)]
     candidates = [Candidate(each, owner or run.unit.around(each), defaults.get(each, each)) for each in chosen]
-    for each in found:
-        inherited = declared(run, each, owner or run.unit.around(each)) if isinstance(each, tree.Alias) else None
+    for alias in (each for each in found if isinstance(each, tree.Alias)):
+        with run.apart():
+            inherited = declared(run, alias, owner or run.unit.around(alias))
         candidates += inherited.term.key.candidates if inherited and inherited.term.op == "function" else ()
     return Value(Term("function", key=Overloads(functions[0].name, tuple(dict.fromkeys(candidates)))), FUNCTION)
 

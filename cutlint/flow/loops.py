@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import NamedTuple
 
 from cutlint.cxx import types
 from cutlint.flow import arithmetic, branches, tree
+from cutlint.flow.carried import Carried
 from cutlint.flow.effects import Repetition, Trips
 from cutlint.flow.machine import Machine, Mark
 from cutlint.flow.scopes import Scope
@@ -87,35 +87,54 @@ def _summarised(run: Machine, loop: tree.Loop, scope: Scope) -> None:
 
     A long loop is first run without the calls that can change nothing, which is far quicker.
     """
-    is_new = loop not in run.carried
-    learnt = run.carried.setdefault(loop, {})
-    named = [scope.local(name) for name in loop.assigned]
-    changed = {each.place: None for each in named if each and isinstance(each.place, Ref)}
-    changed |= {Ref(run.cells[variable], path): None for variable, path in learnt if variable in run.cells}
-    counting = _counting(loop, scope)
-    mark, exits = run.mark(), len(run.exits)
     was_scouting = run.is_scouting
-    scouts = is_new and not was_scouting and loop.span.end - loop.span.start > _LONG
+    scouts = loop not in run.carried and not was_scouting and loop.span.end - loop.span.start > _LONG
+    guess = _Guess(run, loop, scope)
+    mark, exits = run.mark(), len(run.exits)
     for passes_left in reversed(range(_MOST_PASSES)):
         run.is_scouting = was_scouting or scouts
-        trip = _Trip(run, loop, scope, list(changed), counting)
+        trip = _Trip(run, loop, scope, list(guess.changed), guess.counting)
         run.is_scouting = was_scouting
-        fresh = [ref for ref in _written(run, mark) if all(whole not in changed for whole in ref.wholes())]
-        learnt |= {(ref.cell.declaration, ref.path): None for ref in fresh if ref.cell.declaration}
-        if was_scouting or not passes_left or not (fresh or trip.miscounted or scouts):
+        fresh = guess.add(run.changed_since(mark))
+        is_right = guess.check_counters(trip) and not fresh and not scouts
+        if is_right or was_scouting or not passes_left:
             break
         scouts = False
         run.go_back(mark)
         del run.exits[exits:]
-        changed |= dict.fromkeys(fresh)
-        counting = {ref: update for ref, update in counting.items() if ref not in trip.miscounted}
     trip.finish(mark)
     for ref in fresh if not passes_left else []:
         run.forget(ref)
 
 
-def _written(run: Machine, mark: Mark) -> list[Ref]:
-    return list(dict.fromkeys(ref for ref, _ in run.writes[mark.writes :] if ref.cell.serial <= mark.serial))
+class _Guess:
+    """Which variables a trip changes, and which of those only count trips. It starts from the earlier visits."""
+
+    def __init__(self, run: Machine, loop: tree.Loop, scope: Scope) -> None:
+        self._scope, self._learnt = scope, run.carried.get(loop) or run.carried.setdefault(loop, Carried())
+        named = [each.place for each in map(scope.local, loop.assigned) if each and isinstance(each.place, Ref)]
+        self.changed = dict.fromkeys([*named, *self._learnt.expected(scope, run.cells)])
+        self._counters = _counting(loop, scope)
+        self._doubted = [ref for ref, (update, _) in self._counters.items() if update in self._learnt.miscounted]
+        self._left_out = set(self._doubted)
+
+    @property
+    def counting(self) -> dict[Ref, tuple[tree.Assign, Term]]:
+        return {ref: each for ref, each in self._counters.items() if ref not in self._left_out}
+
+    def add(self, written: list[Ref]) -> list[Ref]:
+        """Returns those that are new."""
+        fresh = [ref for ref in written if ref not in self.changed and self.changed.keys().isdisjoint(ref.wholes())]
+        self.changed |= dict.fromkeys(fresh)
+        self._learnt.learn(fresh, self._scope)
+        return fresh
+
+    def check_counters(self, trip: _Trip) -> bool:
+        """Whether the trip had the right ones. A counter that another caller's body changed may be a true one here."""
+        wrong = {*trip.miscounted, *filter(trip.keeps, self._doubted)}
+        self._learnt.miscounted.update(self._counters[ref][0] for ref in trip.miscounted)
+        self._left_out, self._doubted = self._left_out ^ wrong, []
+        return not wrong
 
 
 def _counting(loop: tree.Loop, scope: Scope) -> dict[Ref, tuple[tree.Assign, Term]]:
@@ -147,13 +166,13 @@ class _Trip:
             for ref, first in self.first.items()
         }
         for ref, symbol in self.carried.items():
-            run.write(ref, symbol)
+            run.restate(ref, symbol)
         name = next((ref.name for ref in counting), "a loop's trip")
         self.iteration = trips.iteration = Symbol("iteration", trips, name, low=0)
         counters = {ref: found for ref, each in counting.items() if (found := self._counter(ref, *each, scope))}
         mark = run.mark()
         test = _condition(run, loop, scope) if loop.tests_first else TRUE
-        self.stepped = _written(run, mark)  # by the condition, which runs once more than the body
+        self.stepped = run.changed_since(mark)  # by the condition, which runs once more than the body
         self._bound(test, list(counters.values()))
         self.test = trips.test = test
         trips.tested = {ref: run.read(ref) for ref in (*self.first, *self.stepped)}
@@ -165,6 +184,10 @@ class _Trip:
         else:
             self._run(scope, counters)
         run.loop = trips.outer
+
+    def keeps(self, ref: Ref) -> bool:
+        """Whether the body leaves a variable as it is."""
+        return self.test is ZERO or self.trips.left.get(ref) is self.carried.get(ref)
 
     def _never(self, test: Term) -> bool:
         return substitute(test, {self.iteration: ZERO}) is ZERO
@@ -179,7 +202,7 @@ class _Trip:
         moved = arithmetic.binary(
             run, update.op, Value(self.first[ref], of), Value(apply("*", step, self.iteration), types.INT)
         )
-        run.write(ref, moved.term)
+        run.restate(ref, moved.term)
         return _Counter(self.first[ref], step if update.op == "+" else apply("-", ZERO, step), moved.term)
 
     def _bound(self, test: Term, counters: list[_Counter]) -> None:
@@ -217,7 +240,7 @@ class _Trip:
         run = self.run
         run.effects.append(Repetition(*run.here(self.loop.span), mark.effects, self.trips))
         for ref, first in self.first.items():
-            run.write(ref, first if self.test is ZERO else self._final(ref))
+            run.restate(ref, first if self.test is ZERO else self._final(ref))
         for ref in self.stepped:
             run.write(ref, self._after(ref, ref.name, run.read(ref)))
         if returns := [path for kind, path in self.left if kind != "break"]:
@@ -228,7 +251,7 @@ class _Trip:
         first, carried, last = self.first[ref], self.carried[ref], self.trips.following[ref]
         if last is carried:
             return first
-        added = _added(last, carried)
+        added = _added(last, {carried: ZERO})
         is_alike = not self.test.varies and not self.left  # every thread makes the same trips
         if added and dependencies(added).isdisjoint(self.carried.values()) and is_alike and _is_data(added):
             return apply("+", first, Term("sum", (added,)))
@@ -243,17 +266,13 @@ def _is_data(term: Term) -> bool:
     return any(each.origin in ("parameter", "member", "unknown") and not is_fixed(each) for each in term.symbols)
 
 
-def _added(last: Term, carried: Symbol) -> Term | None:
-    """What one trip adds to a variable, if adding is all that it does."""
-
-    @cache  # both arms of each branch lead to the same earlier value
-    def part_of(total: Term) -> Term | None:
-        if total is carried:
-            return ZERO
+def _added(total: Term, done: dict[Term, Term | None]) -> Term | None:
+    """What one trip adds to a variable, if adding is all that it does. `done` has 0 for its value before the trip."""
+    if total not in done:  # both arms of each branch lead to the same earlier value
         if total.op == "select":
-            yes, no = part_of(total.args[1]), part_of(total.args[2])
-            return terms.select(total.args[0], yes, no) if yes and no else None
-        earlier = part_of(total.args[0]) if total.op == "+" else None
-        return apply("+", earlier, total.args[1]) if earlier else None
-
-    return part_of(last)
+            yes, no = _added(total.args[1], done), _added(total.args[2], done)
+            done[total] = terms.select(total.args[0], yes, no) if yes and no else None
+        else:
+            earlier = _added(total.args[0], done) if total.op == "+" else None
+            done[total] = apply("+", earlier, total.args[1]) if earlier else None
+    return done[total]

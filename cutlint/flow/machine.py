@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 from cutlint.cxx import types
 from cutlint.flow import tree
+from cutlint.flow.carried import Carried
 from cutlint.flow.effects import CallSite, Cause, Effect, Fact, Frame, Here, Trap, Trips, Unknown
 from cutlint.flow.scopes import ClassScope, Closure, Scope, Unit
 from cutlint.flow.store import NO_ORIGIN, START, Cell, Origin, Ref, Step, Value, either_origin, written
@@ -70,7 +71,7 @@ class Machine:
         self.path: Step | None = START  # None after a `return`, `break` or `continue`
         self.facts: Fact | None = None
         self.effects: list[Effect] = []
-        self.writes: list[tuple[Ref, Term]] = []  # each with what its whole variable held before
+        self.writes: list[tuple[Ref | None, Cell, Term]] = []  # each with what its whole variable held before
         self.result: Ref | None = None
         self.result_type: Term | None = None
         self.returned: Value | None = None
@@ -83,7 +84,7 @@ class Machine:
         self.is_typing = False  # only to learn the type of code that does not run
         self.cells: dict[tree.Declaration, Cell] = {}  # the latest of each variable
         self.memory: dict[Term, Cell] = {}  # what the host has stored through pointers
-        self.carried: dict[tree.Loop, dict[tuple[tree.Declaration, tuple[str, ...]], None]] = {}
+        self.carried: dict[tree.Loop, Carried] = {}
         self.constraints: list[Term] = []  # the `static_assert`s
         self.classes: dict[ClassScope, None] = {}  # those whose methods have run
         self.closures: list[tuple[Closure, Step | None]] = []
@@ -171,12 +172,23 @@ class Machine:
         if path is None:
             return
         conditions = [step.condition for step in path.steps(cell.born) if cell.born.decide(step.condition) is not TRUE]
-        self.writes.append((ref, cell.term))
+        self.writes.append((ref, cell, cell.term))
         cell.term = written(cell.term, ref.path, conditions, term)
         if origin is not NO_ORIGIN or cell.origins:
             is_choice = conditions and self.read(ref) is not cell.term
             earlier = cell.origins.get(ref.path, NO_ORIGIN) if is_choice else NO_ORIGIN
             cell.origins[ref.path] = either_origin(earlier, origin)
+
+    def restate(self, ref: Ref, term: Term) -> None:
+        """A write by which a loop is summarised. It is none of the program's, so the loops around it do not see it."""
+        if self.path:
+            self.write(ref, term)
+            self.writes[-1] = None, *self.writes[-1][1:]
+
+    def changed_since(self, mark: Mark) -> list[Ref]:
+        """The variables that were there at a moment, and have been written to since."""
+        later = self.writes[mark.writes :]
+        return list(dict.fromkeys(ref for ref, cell, _ in later if ref and cell.serial <= mark.serial))
 
     def forget(self, ref: Ref, *causes: Term) -> None:
         self.write(ref, self.fresh(ref.name, self.read(ref), *causes))
@@ -195,8 +207,8 @@ class Machine:
         return Mark(len(self.effects), len(self.writes), self.path, self.facts, self.serial, len(self.closures))
 
     def go_back(self, mark: Mark) -> None:
-        for ref, before in reversed(self.writes[mark.writes :]):
-            ref.cell.term = before
+        for _, cell, before in reversed(self.writes[mark.writes :]):
+            cell.term = before
         del self.effects[mark.effects :], self.writes[mark.writes :], self.closures[mark.closures :]
         self.path, self.facts = mark.path, mark.facts
 

@@ -27,29 +27,34 @@ class Choice(NamedTuple):
 def choose(
     run: Machine, candidates: tuple[Candidate, ...], template: list[Term] | None, given: list[Value]
 ) -> list[Choice]:
-    viable = [each for each in candidates if each.function.pattern is None and _accepts(each, template or [], given)]
-    choices = [_deduce(run, each, template or [], given) for each in viable]
+    named, is_open = template or [], PACK in [each.type for each in given]
+    choices, special = [], []
+    for each in candidates:
+        if each.function.pattern is not None:
+            special.append(each)
+        elif _takes(each, len(named), len(given), is_open) and _takes_template(each.function, named):
+            choices.append(_deduce(run, each, named, given))
     if len(choices) > 1:
         choices = _best(run, choices, given)
-    special = [each for each in candidates if each.function.pattern is not None]
     return [found for choice in choices for found in _specialised(run, choice, special)] if special else choices
 
 
-def _accepts(candidate: Candidate, template: list[Term], given: list[Value]) -> bool:
-    function, parameters = candidate.function, candidate.prototype.parameters
-    has_pack = function.is_variadic or any(each.is_pack for each in parameters)
-    required = sum(each.initializer is None and not each.is_pack for each in parameters)
-    is_open = any(each.type is PACK for each in given)
-    if (required > len(given) and not is_open) or (len(given) - is_open > len(parameters) and not has_pack):
+def _takes(candidate: Candidate, named: int, given: int, is_open: bool) -> bool:
+    """Whether it takes so many arguments. `is_open` if one of them is a pack of unknown length."""
+    function, _, prototype = candidate
+    if given - is_open > len(prototype.parameters):
+        return function.is_variadic or prototype.has_pack
+    if is_open or given == len(prototype.parameters):
+        return True
+    return given >= prototype.required and not _lacks_a_type(candidate, named, given)
+
+
+def _takes_template(function: tree.Function, named: list[Term]) -> bool:
+    if len(named) > len(function.template) and not any(each.is_pack for each in function.template):
         return False
-    if not is_open and _lacks_a_type(candidate, len(template), len(given)):
-        return False
-    if len(template) > len(function.template) and not any(each.is_pack for each in function.template):
-        return False
-    pairs = zip(function.template, template, strict=False)
-    return not any(
-        library.is_type(term) != each.is_type and not term.symbols and term.op in (*types.OPS, "const")
-        for each, term in pairs
+    return not named or not any(
+        not term.symbols and term.op in (*types.OPS, "const") and library.is_type(term) != each.is_type
+        for each, term in zip(function.template, named, strict=False)
     )
 
 

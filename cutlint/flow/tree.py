@@ -37,6 +37,11 @@ class Part(NamedTuple):
 class Name(Node):
     parts: list[Part]
     scope: Node | None = None  # `decltype(x)` in `decltype(x)::value`
+    plain: str = field(init=False)  # the name, if it is one word with no scope and no arguments
+
+    def __post_init__(self) -> None:
+        is_plain = len(self.parts) == 1 and self.parts[0].arguments is None and not self.scope
+        self.plain = self.parts[0].name if is_plain else ""
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -315,6 +320,15 @@ class Function(Declaration):
         found = self.lower() if self.lower else ([], Block(self.span, []))
         self.lower = None  # it holds the syntax tree, which is far larger
         return found
+
+    @cached_property
+    def has_pack(self) -> bool:
+        return any(each.is_pack for each in self.parameters)
+
+    @cached_property
+    def required(self) -> int:
+        """How many arguments a call has to give."""
+        return sum(each.initializer is None and not each.is_pack for each in self.parameters)
 
     @property
     def size(self) -> int:

@@ -60,14 +60,15 @@ def traced(
     bindings: dict[Term, Term] | None = None,
     oracle: Instantiation | None = None,
 ) -> Trace:
-    """A function is run once for each unit and each set of arguments."""
+    """A function is run once for each unit and each set of arguments. One that has left no call out is the full run."""
     known = unit_of(unit)
     given = {symbol: term for symbol, term in (bindings or {}).items() if symbol is not term}
-    key = (Trace, function, mode, oracle, *given.items())
-    if key not in known.memo:
-        known.memo[key] = evaluator.trace(known, CUDA, function, mode, given, oracle)
-    found: Trace = known.memo[key]
-    return found
+    runs: dict[Mode, Trace] = known.memo.setdefault((Trace, function, oracle, *given.items()), {})
+    if mode not in runs:
+        runs[mode] = evaluator.trace(known, CUDA, function, mode, given, oracle)
+        if mode in ("sync", "indices") and runs[mode].is_whole:
+            runs.setdefault("device", runs[mode])
+    return runs[mode]
 
 
 def parameters_of(function: tree.Function, unit: Source) -> list[Symbol]:

@@ -87,10 +87,10 @@ def with_chevrons(run: Machine, node: tree.Chevrons, scope: Scope) -> None:
 
 def through_call(run: Machine, site: CallSite) -> bool:
     """Whether a call is a launch."""
-    spelling = _SPELLINGS.get(site.name) or _SPELLINGS.get("::".join((*site.qualifier[-1:], site.name)))
-    given = [Operand(*each) for each in zip(site.arguments, site.spans, strict=True)]
-    if spelling is None or len(given) < min(len(spelling.roles), 4):
+    spelling = _SPELLINGS.get(site.name) or (site.qualifier and _SPELLINGS.get(f"{site.qualifier[-1]}::{site.name}"))
+    if not spelling or len(site.arguments) < min(len(spelling.roles), 4):
         return False
+    given = [Operand(*each) for each in zip(site.arguments, site.spans, strict=True)]
     parts = dict(zip(spelling.roles, given, strict=False))
     if "config" in parts:
         parts |= _members(run, parts["config"], spelling.members, site.name)
