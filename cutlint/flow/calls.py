@@ -134,7 +134,7 @@ def with_widths(run: Machine, choice: Choice, arguments: list[Value], spans: lis
     """The arguments of a call or a launch, marked where they stand, and whether or not it is entered."""
     given = list(arguments)
     for position, parameter in enumerate(choice.candidate.function.parameters[: len(given)]):
-        if parameter.type and given[position].term.symbols and (parameter.is_const or not parameter.is_reference):
+        if parameter.type and given[position].term.has_symbols and (parameter.is_const or not parameter.is_reference):
             of = run.type_of(parameter.type, choice.scope)
             given[position] = widths.converted(run, given[position], of, spans[position])
     return given
@@ -280,7 +280,7 @@ def _forget(run: Machine, value: Value, causes: list[Term]) -> None:
 def unresolved(run: Machine, site: CallSite) -> Value:
     """A call whose target is not known."""
     is_harmless = _HARMLESS.fullmatch(site.name) or _is_of_a_library(run, site)
-    is_on_dependent_type = site.owner is not None and is_fixed(site.owner) and bool(site.owner.symbols)
+    is_on_dependent_type = site.owner is not None and is_fixed(site.owner) and site.owner.has_symbols
     if not is_harmless and (site.is_statement or site.candidates or is_on_dependent_type):
         run.unknown_call(site, _why_not_found(site), "call", is_on_dependent_type)
     inputs = [each.term for each in site.arguments]

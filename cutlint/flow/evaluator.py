@@ -123,7 +123,7 @@ class Evaluator(Machine):
     def _watch(self, node: tree.Node, value: Value) -> Value:
         source, start, end = node.span
         oracle = self.frame.oracle
-        if oracle and value.term.symbols and oracle.path == source.path and (start, end) in oracle.values:
+        if oracle and value.term.has_symbols and oracle.path == source.path and (start, end) in oracle.values:
             of = value.type if types.integer_of(value.type) else types.INT
             value = Value(Const(oracle.values[start, end]), of, origin=value.origin)
         if self.seen is not None and not self.is_typing and self._is_own(node.span):
@@ -254,7 +254,7 @@ class Evaluator(Machine):
         for parameter in self.root.template:
             if parameter.initializer and not parameter.is_type:
                 default = Binding(found)(templates.arguments(self, [parameter.initializer], scope)[0].term)
-                found |= {parameter.symbol: default} if default.symbols else {}
+                found |= {parameter.symbol: default} if default.has_symbols else {}
         return found
 
     def attributes(self, scope: Scope) -> dict[str, list[Term]]:
@@ -267,7 +267,7 @@ class Evaluator(Machine):
     def _class_constraints(self, scope: ClassScope) -> list[Term]:
         if Trace not in scope.memo:
             source, item = scope.definition.span.source, scope.definition.item
-            items = item.inner.items if item and item.inner and scope.type.symbols else []
+            items = item.inner.items if item and item.inner and scope.type.has_symbols else []
             checks = [each for each in items if source.code.startswith(b"static_assert", each.start)]
             found = [each for check in checks for each in lowered(source, check, self.unit.source)]
             written = [each.condition for each in found if isinstance(each, tree.StaticAssert) and each.condition]

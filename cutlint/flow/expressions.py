@@ -204,7 +204,7 @@ def _binary(run: Machine, node: tree.Binary, scope: Scope) -> Value:
         return Value(run.opaque(node, node.span.text[:60], left.term, right.term))
     if "class" in (left.type.op, right.type.op):
         return _overloaded(run, node.op, node.span, left, [right], scope)
-    if node.op in _NOTED and (left.term.symbols or right.term.symbols) and not run.is_checking:
+    if node.op in _NOTED and (left.term.has_symbols or right.term.has_symbols) and not run.is_checking:
         _note(run, node, left, right)
     if run.notes_widths:
         left, right = widths.operands(run, node.op, node.span, left, right)

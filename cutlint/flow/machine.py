@@ -195,7 +195,7 @@ class Machine:
 
     def note_type(self, value: Value) -> None:
         """On the device only inputs count: what it computes may be what overflows."""
-        is_wanted = isinstance(value.term, Symbol) or (value.term.symbols and not self.is_device)
+        is_wanted = isinstance(value.term, Symbol) or (value.term.has_symbols and not self.is_device)
         if is_wanted and value.type.op == "integer":
             self.integers[value.term] = min(value.type.key, self.integers.get(value.term, value.type.key), key=_highest)
 

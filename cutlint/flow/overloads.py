@@ -53,7 +53,7 @@ def _takes_template(function: tree.Function, named: list[Term]) -> bool:
     if len(named) > len(function.template) and not any(each.is_pack for each in function.template):
         return False
     return not named or not any(
-        not term.symbols and term.op in (*types.OPS, "const") and library.is_type(term) != each.is_type
+        not term.has_symbols and term.op in (*types.OPS, "const") and library.is_type(term) != each.is_type
         for each, term in zip(function.template, named, strict=False)
     )
 

@@ -100,7 +100,7 @@ def _variable(run: Machine, node: tree.Variable, scope: Scope) -> None:
     earlier = scope.names.get(node.name)
     if earlier and run.path and run.path is not START and run.path.kind == "branch":  # once in each arm of an `#if`
         before = run.read(earlier.place) if isinstance(earlier.place, Ref) else earlier.term
-        if run.path.condition.symbols and all(each.origin == "build" for each in run.path.condition.symbols):
+        if run.path.condition.has_symbols and all(each.origin == "build" for each in run.path.condition.symbols):
             value.term = terms.select(run.path.condition, value.term, before)
             if isinstance(value.place, Ref) and not node.is_reference:
                 value.place.cell.term = value.term
@@ -124,7 +124,7 @@ def _binding(run: Machine, whole: Value, position: int) -> Value:
 
 def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
     named = run.evaluate(node.type, scope) if node.type else None
-    is_open = named and (named.term.op != "class" or named.term.symbols)
+    is_open = named and (named.term.op != "class" or named.term.has_symbols)
     compiled = places.class_from_oracle(run, node) if run.frame.oracle and is_open else None
     named = Value(compiled, types.TYPE) if compiled else named
     of = named.term if named and named.type in (types.TYPE, types.UNKNOWN) else types.UNKNOWN

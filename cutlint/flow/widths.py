@@ -144,7 +144,7 @@ def _is_of_a_shape(term: Term) -> bool:
 
 def note_offset(run: Machine, span: Span, pointer: Value, count: Value) -> None:
     element = types.element_of(pointer.type)
-    if element and count.term.symbols and not types.element_of(count.type):
+    if element and count.term.has_symbols and not types.element_of(count.type):
         start = pointer.term if pointer.type.op == "pointer" or isinstance(pointer.place, Term) else terms.UNSET
         size = layout.size_of(run, element)
         run.effects.append(Offset(*run.here(span), start, count.term, types.integer_of(count.type), size))

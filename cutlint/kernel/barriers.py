@@ -91,7 +91,7 @@ class Use:
         if self.written is None:
             return 0
         added = terms.apply("-", self.barrier, self.written)
-        added = substitute(self.barrier, {self.written: terms.ZERO}) if self.written.symbols else added
+        added = substitute(self.barrier, {self.written: terms.ZERO}) if self.written.has_symbols else added
         return added.value if isinstance(added, Const) and added.value > 0 else 0
 
     @property
@@ -199,8 +199,8 @@ def _comers(whole: Term, reached: Term, block: Block) -> Comers | None:
     found = list(itertools.islice(alternatives(whole, reached), _MOST_ALTERNATIVES + 1))
     for barrier, guard in found:
         role = threads.role(guard, block)
-        column = threads.per_thread(barrier, block) if barrier.symbols else None
-        if len(found) > _MOST_ALTERNATIVES or (barrier.symbols and column is None):
+        column = threads.per_thread(barrier, block) if barrier.has_symbols else None
+        if len(found) > _MOST_ALTERNATIVES or (barrier.has_symbols and column is None):
             return None
         is_exact &= not role.doubts
         for hardware, mask in _by_value(column, role.threads) if column else [(barrier.key, role.threads)]:

@@ -54,7 +54,7 @@ class View(NamedTuple):
 @lru_cache(maxsize=8192)
 def views(term: Term, depth: int = _DEPTH) -> tuple[View, ...]:
     """There are several after a choice, and none for a number or for registers."""
-    if not depth or not term.symbols:
+    if not depth or not term.has_symbols:
         return ()
     if isinstance(term, Symbol):
         return _of_symbol(term, depth - 1)

@@ -36,7 +36,7 @@ def established(at: Effect, host: Trace) -> Term:
 
 
 def is_about_the_build(test: Term) -> bool:
-    return bool(test.symbols) and all(each.origin == "build" for each in test.symbols)
+    return test.has_symbols and all(each.origin == "build" for each in test.symbols)
 
 
 def _is_a_status(test: Term) -> bool:
@@ -92,7 +92,7 @@ def is_borne_out(
     """
     if not (found := search(claim, given)):
         return found
-    if not (host.function.name and levels and claim.symbols):
+    if not (host.function.name and levels and claim.has_symbols):
         return True
     callers = model.callers(host.function)
     answers: set[bool | None] = {None} if callers.is_exported and not callers.calls else set()

@@ -181,11 +181,20 @@ class Instance:
     def _demands(self, case: Case, effect: Effect, required: Iterable[Term]) -> tuple[Term, ...]:
         """What the template arguments have to satisfy for an effect to happen."""
         reached = [each for step in effect.path.steps() for each in terms.conjuncts(step.condition)]
-        known = [*reached, *(each for trace in self.traces for each in trace.constraints), *required]
-        conditions = [part for each in known for part in terms.conjuncts(case.bind(each)) if is_fixed(part)]
+        conditions = [*_fixed_parts(case, reached), *_asserted(case, self), *_fixed_parts(case, required)]
         if case.extents:
             conditions.append(is_a_block(reduce(partial(terms.apply, "*"), case.extents)))
         return tuple(dict.fromkeys(conditions))
+
+
+def _fixed_parts(case: Case, conditions: Iterable[Term]) -> list[Term]:
+    return [part for each in conditions for part in terms.conjuncts(case.bind(each)) if is_fixed(part)]
+
+
+@remembered
+def _asserted(case: Case, kernel: Instance) -> list[Term]:
+    stated = dict.fromkeys(each for trace in kernel.traces for each in trace.constraints)
+    return list(dict.fromkeys(_fixed_parts(case, stated)))
 
 
 def is_a_block(count: Term) -> Term:

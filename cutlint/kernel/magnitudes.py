@@ -30,7 +30,7 @@ def plain(term: Term) -> Term:
     """A term as its author meant it: with no marks, and no wrapping at 32 bits or more."""
     if term.op == MARKED or (term.op in WRAPS and term.args[1].key >= 32):
         return plain(term.args[0])
-    return terms.rebuilt(term, tuple(map(plain, term.args))) if term.args and term.symbols else term
+    return terms.rebuilt(term, tuple(map(plain, term.args))) if term.args and term.has_symbols else term
 
 
 @lru_cache(maxsize=2**14)
@@ -38,8 +38,8 @@ def degree(term: Term) -> int:
     """How many run-time extents are multiplied in a term. An index counts as the extent that it runs over."""
     if isinstance(term, Symbol):
         return _degree_of_symbol(term)
-    found = [*map(degree, term.args)] if term.symbols else [0]
-    if term.op in MIRRORED or term.op in ("&&", "||") or not term.symbols:
+    found = [*map(degree, term.args)] if term.has_symbols else [0]
+    if term.op in MIRRORED or term.op in ("&&", "||") or not term.has_symbols:
         return 0
     if term.op == "*":
         return max(found) if rounds(term) else sum(found)

@@ -231,7 +231,7 @@ class Model:
         run, owner = self.evaluator(method), self._class_of(method)
         written = [each for each in (owner.template if owner else []) if each.is_type and each.initializer]
         found = {each.symbol: run.type_of(each.initializer, run.unit.around(method)) for each in written}
-        return {symbol: of for symbol, of in found.items() if of.op == "class" and not of.symbols}
+        return {symbol: of for symbol, of in found.items() if of.op == "class" and not of.has_symbols}
 
     def _launches_alone(self, functions: Iterable[tree.Function]) -> list[Launched]:
         """The launches of functions that are run without their callers."""
@@ -353,7 +353,7 @@ def _case(trace: Trace, launched: Launched, own: dict[Term, Term], theirs: dict[
         return None
     values = {**own, **dict(zip(trace.parameters, (each.term for each in launch.arguments), strict=False))}
     tests = [each.args for each in launch.path.known if each.op == "==" and isinstance(each.args[1], Const)]
-    chosen = {value: number for value, number in tests if value.symbols}  # as by a `switch` over the block's size
+    chosen = {value: number for value, number in tests if value.has_symbols}  # as by a `switch` over the block's size
     for sizes, given in ((library.GRID_SIZE, launch.grid), (library.BLOCK_SIZE, launch.block)):
         values |= {sizes[axis]: substitute(terms.member(given.term, axis), chosen) for axis in "xyz"}
     return Case(

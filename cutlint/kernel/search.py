@@ -138,16 +138,21 @@ def _declared_by(source: Source, item: Item) -> Iterable[bytes]:
 
 
 @remembered
-def _defined_through(source: Source, topic: Words, name: bytes) -> frozenset[bytes]:
+def _defined_through(source: Source, name: bytes, on_host: bool) -> frozenset[bytes]:
     """The functions, macros and aliases of a file that have a name in them."""
-    items = [each for each in items_naming(source, [name]) if _carries(source, each, topic)]
+    items = [each for each in items_naming(source, [name]) if on_host or _is_for_the_device(source, each)]
     macros = (macro for macro, _, words in _macro_words(source) if name in words)
     return frozenset([*macros, *(each for item in items for each in _declared_by(source, item))])
 
 
-def _carries(source: Source, item: Item, topic: Words) -> bool:
+def _is_for_the_device(source: Source, item: Item) -> bool:
     """Host code names kernels and their classes, but runs none of their primitives."""
-    return not topic.isdisjoint(launches.WORDS) or not item.is_function or is_device_code(source, item)
+    return not item.is_function or is_device_code(source, item)
+
+
+@cache
+def _is_on_host(topic: Words) -> bool:
+    return not topic.isdisjoint(launches.WORDS)
 
 
 @remembered
@@ -180,14 +185,15 @@ def names_reaching(source: Source, topic: Words) -> set[bytes]:
     key, known = (topic, tuple(each.path for each in headers)), source.surroundings.memo  # many files include the same
     if key not in known:
         known[key] = _closed(headers, topic, set(), {name for each in headers for name in _first_names(each, topic)})
-    own = [_defined_through(source, topic, name) for name in source.words & known[key]]
+    own = [_defined_through(source, name, _is_on_host(topic)) for name in source.words & known[key]]
     return _closed([source, *headers], topic, known[key], set(_first_names(source, topic)).union(*own))
 
 
 def _closed(files: list[Source], topic: Words, names: set[bytes], fresh: set[bytes]) -> set[bytes]:
+    on_host = _is_on_host(topic)
     while fresh := fresh - names - {b""}:
         names = names | fresh
-        fresh = set().union(*(_defined_through(each, topic, name) for each in files for name in each.words & fresh))
+        fresh = set().union(*(_defined_through(each, name, on_host) for each in files for name in each.words & fresh))
     return names
 
 
@@ -197,7 +203,8 @@ def reaching(source: Source, topic: Words) -> list[Item]:
     if not _may_mention(source, topic) and source.words.isdisjoint(names_reaching(source, topic)):
         return []
     wrappers = {name for header in _own_headers(source) for name in _first_names(header, topic)}
-    callers = [each for each in _callers(source, names_reaching(source, topic)) if _carries(source, each, topic)]
+    callers = _callers(source, names_reaching(source, topic))
+    callers = [each for each in callers if _is_on_host(topic) or _is_for_the_device(source, each)]
     found = {*_items_at(source, mentions(source, topic)), *callers, *_callers(source, wrappers)}
     return sorted(found, key=lambda item: item.start)
 

@@ -60,7 +60,7 @@ def name_of(address: Term) -> str:
     if isinstance(base, Symbol) and base.key == "dynamic":
         fixed = [each for each in offsets if all(symbol.origin in ("template", "build") for symbol in each.symbols)]
         total = sum(each.value for each in fixed if isinstance(each, Const))
-        parts = [*(repr(each) for each in fixed if each.symbols), *([str(total)] if total else [])]
+        parts = [*(repr(each) for each in fixed if each.has_symbols), *([str(total)] if total else [])]
         return " + ".join([base.name, *(["…"] if len(parts) > 2 else []), *parts[-2:]])
     return base.name if isinstance(base, Symbol) else repr(base)
 

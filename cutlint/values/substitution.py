@@ -30,7 +30,7 @@ class Binding:
         self._done = dict(values)
 
     def __call__(self, term: Term) -> Term:
-        if not term.symbols or not self.values:
+        if not term.has_symbols or not self.values:
             return term
         if term not in self._done:
             self._done[term] = self.of_symbol(term) if isinstance(term, Symbol) else self._operation(term)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, Literal, Self
 from weakref import ref
 
@@ -30,10 +30,13 @@ def _made(identity: Hashable, kind: type[Any]) -> Any:
     return made
 
 
-@lru_cache(maxsize=4096)
-def _united(first: frozenset[Symbol], second: frozenset[Symbol]) -> frozenset[Symbol]:
-    """Terms share their sets of symbols, which would otherwise take most of a large kernel's memory."""
-    return first | second
+def _symbols_of(args: tuple[Term, ...]) -> frozenset[Symbol]:
+    """A term shares the set of an operand that has them all."""
+    found = _NO_SYMBOLS
+    for arg in args:
+        if not (own := arg.symbols) <= found:
+            found = own if found <= own else found | own
+    return found
 
 
 class Term:
@@ -42,27 +45,41 @@ class Term:
     `varies` is the one test for "depends on the thread": the index is in the term, or went into one of its symbols.
     """
 
-    __slots__ = ("__weakref__", "args", "key", "negated", "op", "symbols", "usual", "varies")
+    __slots__ = ("__weakref__", "_symbols", "args", "has_symbols", "key", "negated", "op", "usual", "varies")
     op: str
     args: tuple[Term, ...]
     key: Any
-    symbols: frozenset[Symbol]
+    has_symbols: bool
     varies: bool
     negated: Term | None
     usual: Any  # kept by `ranges.usual`, and unset until then
+    _symbols: frozenset[Symbol] | None
 
     def __new__(cls, op: str, args: tuple[Term, ...] = (), key: Hashable = None) -> Self:
         known = _MADE.get(identity := (op, args, key))
         term: Self = known and known()  # type: ignore[assignment]
         if term is None:
             term = _made(identity, cls)
-            symbols, varies = _NO_SYMBOLS, False
+            term.op, term.args, term.key, term.negated = op, args, key, None
+            term.has_symbols, term.varies, term._symbols = False, False, _NO_SYMBOLS
             for arg in args:
-                if not arg.symbols <= symbols:
-                    symbols = arg.symbols if symbols <= arg.symbols else _united(symbols, arg.symbols)
-                    varies |= arg.varies
-            term.op, term.args, term.key, term.symbols, term.varies, term.negated = op, args, key, symbols, varies, None
+                if arg.has_symbols:
+                    term.has_symbols, term.varies, term._symbols = True, term.varies or arg.varies, None
         return term
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        """Most terms are never asked, and these sets would take a third of a large kernel's memory."""
+        if self._symbols is not None:
+            return self._symbols
+        pending = [self]
+        while self._symbols is None:
+            term = pending[-1]
+            if missing := [each for each in term.args if each._symbols is None]:
+                pending += missing
+            elif pending.pop()._symbols is None:
+                term._symbols = frozenset([term]) if isinstance(term, Symbol) else _symbols_of(term.args)
+        return self._symbols
 
     def __repr__(self) -> str:
         return spelled(self, 4).removeprefix("(").removesuffix(")") if self.op in BINARY else spelled(self, 4)
@@ -118,7 +135,7 @@ class Symbol(Term):
             symbol.op, symbol.args, symbol.key, symbol.negated = origin, (), key, None
             symbol.origin, symbol.name, symbol.low, symbol.high, symbol.inputs = origin, name, low, high, inputs
             symbol.base, symbol.step, symbol.last, symbol.reaches_last = None, "", None, False
-            symbol.symbols, symbol.made_from, symbol.varies = frozenset([symbol]), None, origin == "thread"
+            symbol.has_symbols, symbol._symbols, symbol.made_from, symbol.varies = True, None, None, origin == "thread"
             for each in inputs:
                 symbol.varies |= each.varies
         return symbol

@@ -98,7 +98,7 @@ def find_for_any_constants(claim: Term, given: Term, prefer: Term = terms.TRUE) 
     for _ in range(3):
         connected = [part for part in parts if not wanted.isdisjoint(_run_time_causes(part))]
         wanted.update(symbol for part in connected for symbol in part.symbols if not is_compile_time(symbol))
-    condition = terms.all_of([claim, *connected, *(part for part in parts if not part.symbols)])
+    condition = terms.all_of([claim, *connected, *(part for part in parts if not part.has_symbols)])
     symbols = terms.symbols_in(condition)
     inputs = [symbol for symbol in symbols if is_input(symbol) or symbol.is_a("choice")]
     constants = [symbol for symbol in symbols if is_compile_time(symbol)]
@@ -124,7 +124,7 @@ def _without_bystanders(given: Term, wanted: set[Symbol]) -> list[Term]:
 
     for part in terms.conjuncts(given):
         for mine, other in (part.args, part.args[::-1]) if part.op == "==" else ():
-            if is_bystander(mine) and other.symbols and other.symbols <= wanted:
+            if is_bystander(mine) and other.has_symbols and other.symbols <= wanted:
                 given = substitute(given, {mine: other})
     orderings = ("<", "<=", ">", ">=")
     return (

@@ -76,7 +76,7 @@ class BarrierIdOverflow(Rule):
             and barrier.varies
         ):
             return self.undecided(use.argument, "the id is out of range for some threads, which may not get here")
-        reason = f"the id depends on {barriers.depends_on(barrier)}" if barrier.symbols else "the id is negative"
+        reason = f"the id depends on {barriers.depends_on(barrier)}" if barrier.has_symbols else "the id is negative"
         return self.undecided(use.argument, reason)
 
     def _report(self, use: Use, found: Overflow) -> Finding:

@@ -89,7 +89,7 @@ class _Trial:
     def _plausible(self) -> list[Term]:
         """A count, and each role in a sum of them, is whole warps."""
         counts = [each.count for each in (self.use, *self.partners) if each.count]
-        return [is_a_block(part) for each in counts for part in (each, *terms.addends(each)) if part.symbols]
+        return [is_a_block(part) for each in counts for part in (each, *terms.addends(each)) if part.has_symbols]
 
     def verdict(self) -> Verdict:
         return worst(map(self._of_case, self.kernel.cases_for(self.use.effect, self._relevant)))

@@ -158,7 +158,7 @@ class Meeting:
         if not self._is_placed([each.arrival.warps for each in parties]):
             if not kernel.is_kernel:
                 return "no kernel is seen to call this, so the threads that come here are not known"
-            unknown = next((each for each in self.case.extents if each.symbols), None)
+            unknown = next((each for each in self.case.extents if each.has_symbols), None)
             return (
                 f"the block's size depends on {barriers.depends_on(unknown)}"
                 if unknown
@@ -239,7 +239,7 @@ class Meeting:
     def _notes(self) -> list[str]:
         notes = ["assumes that the tests of the thread index decide who takes part"]
         if self.case.assumptions:
-            written = f"the count is `{self.use.count}`; " if self.use.count and self.use.count.symbols else ""
+            written = f"the count is `{self.use.count}`; " if self.use.count and self.use.count.has_symbols else ""
             notes.append(f"{written}it is wrong for every sample, here with {self.case.assumptions}")
         if self.case.block.source == "launch bounds":
             notes.append(f"assumes a block of at most {self.case.block.size} threads, by the launch bounds")

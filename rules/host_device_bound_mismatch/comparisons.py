@@ -114,7 +114,7 @@ def _counts(launch: Launch) -> list[Term]:
 
 
 def _is_rounded(launch: Launch) -> bool:
-    return any(part.op in ("/", ">>") and part.symbols for part in terms.subterms(*_counts(launch)))
+    return any(part.op in ("/", ">>") and part.has_symbols for part in terms.subterms(*_counts(launch)))
 
 
 def _unknown_size(launch: Launch) -> Symbol | None:

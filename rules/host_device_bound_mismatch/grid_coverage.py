@@ -198,7 +198,7 @@ def _may_handle_the_rest(started: Started, extent: Term, axis: str) -> bool:
             return True
     for each in (each for each in started.operations if each.op in _REMAINDERS):
         whole, taken = started.on_device(each.left), started.on_device(each.right)
-        if whole.symbols and whole.symbols <= extent.symbols and (each.op != "-" or inputs & taken.symbols):
+        if whole.has_symbols and whole.symbols <= extent.symbols and (each.op != "-" or inputs & taken.symbols):
             return True
     others = [each for each in started.host.effects if isinstance(each, Launch) and each.span != started.launch.span]
     passed = terms.subterms(*(given.term for other in others for given in other.arguments))

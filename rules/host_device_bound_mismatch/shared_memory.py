@@ -43,7 +43,7 @@ def _compare_access(started: Started, access: Access, end: Term, size: Term, sit
         if not _is_comparable(needed, conditions, size, started):
             continue
         involved = needed.symbols | size.symbols
-        binding = [part for part in terms.conjuncts(conditions) if not part.symbols or part.symbols & involved]
+        binding = [part for part in terms.conjuncts(conditions) if not part.has_symbols or part.symbols & involved]
         claim, known = terms.all_of([apply(">", needed, size), *binding]), terms.all_of([started.given, conditions])
         found, doubt = search(claim, known)
         if found is None or not (_rounds_up(end) or search(_at_multiples(claim), _at_multiples(known))[0]):
@@ -106,7 +106,7 @@ def _extremes(started: Started, end: Term, reached: Term) -> Iterator[tuple[Term
         tests = [
             each
             for each in terms.conjuncts(conditions)
-            if not each.symbols or any(s.origin != "build" for s in each.symbols)
+            if not each.has_symbols or any(s.origin != "build" for s in each.symbols)
         ]
         yield started.on_device(substitute(end, choice)), terms.all_of(tests)
 
@@ -127,7 +127,7 @@ def _is_comparable(needed: Term, conditions: Term, size: Term, started: Started)
     passed = {symbol for each in given for symbol in started.on_host(each).symbols}
     sized_by = {each for each in size.symbols - block if not _is_size_of_parameter(each)}
     switches = set(filter(_is_known, conditions.symbols - size.symbols - block))
-    has_own_switch = any(part.symbols and part.symbols <= switches for part in terms.conjuncts(conditions))
+    has_own_switch = any(part.has_symbols and part.symbols <= switches for part in terms.conjuncts(conditions))
     is_covered = all(
         each in device or each in conditions.symbols or each in passed or each.root in passed for each in sized_by
     )

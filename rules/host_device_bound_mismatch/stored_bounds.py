@@ -97,7 +97,7 @@ def _is_a_work_index(cut: _CutOff, started: Started) -> bool:
 
 
 def _is_rounded(term: Term) -> bool:
-    return any(part.op in ("/", ">>", "&") and part.symbols for part in terms.subterms(term))
+    return any(part.op in ("/", ">>", "&") and part.has_symbols for part in terms.subterms(term))
 
 
 def _device_counts(cut: _CutOff, own: list[Trace], methods: list[Trace]) -> list[_Count]:

@@ -26,7 +26,7 @@ def compare(started: Started) -> Iterator[Comparison]:
         if division and block in started.kernel.read_sizes and not _is_checked(started, block):
             total, share = _without_rounding(division.args[0]), division.args[1]
             accesses = [each for each in started.kernel.effects if isinstance(each, Access)]
-            unchecked = [each for each in accesses if total.symbols and _goes_by_thread(started, each, axis, share)]
+            unchecked = [each for each in accesses if total.has_symbols and _goes_by_thread(started, each, axis, share)]
             if unchecked:
                 yield _compare(started, unchecked, grid, total, share)
 

@@ -36,7 +36,7 @@ def _of_access(access: Subscript) -> Iterator[Overrun]:
     for check, holds in access.checks:
         for test in terms.conjuncts(holds):
             op, sides = (test.op, test.args) if test.op[0] == ">" else (MIRRORED.get(test.op, ""), test.args[::-1])
-            if op[:1] == ">" and sides[0].symbols and check:
+            if op[:1] == ">" and sides[0].has_symbols and check:
                 fits = [_fits(position, access.extent, guard, sides[0], sides[1], step) for step in (-1, 0, 1)]
                 if fits[0] is True and fits[2] is False:
                     yield Overrun(check, access.span, op == ">" or fits[1] is False)
@@ -49,7 +49,7 @@ def _fits(position: Term, extent: Term, guard: Term, value: Term, limit: Term, s
         bound = limit if isinstance(limit, Const) else Const(sample)
         given: dict[Term, Term] = {
             value: terms.apply("+", bound, Const(step)),
-            **({limit: bound} if limit.symbols else {}),
+            **({limit: bound} if limit.has_symbols else {}),
         }
         tests = [each for each in terms.conjuncts(guard) if each.symbols & value.symbols]
         is_reached = substitute(terms.all_of(tests), given) is terms.TRUE

@@ -59,7 +59,7 @@ def of_grid(attempt: Attempt) -> Iterator[Judgement]:
     grid = attempt.launch.grid
     for axis in "yz":
         blocks, limit = attempt.along(grid.term, axis), MOST_BLOCKS[axis]
-        found = _too_long(attempt, blocks, limit) if blocks.symbols else attempt.past(blocks, limit, "the grid")
+        found = _too_long(attempt, blocks, limit) if blocks.has_symbols else attempt.past(blocks, limit, "the grid")
         if isinstance(found, Excess):
             message = f"`grid.{axis}` is {found.of(blocks):,}{found.when}, past the limit of {limit:,}"
             yield Breach(grid, message, "put it in `grid.x`, which takes 2^31 - 1, or check it", not found.values)
@@ -121,15 +121,15 @@ def _divided(attempt: Attempt, axis: str, blocks: Term, size: Term) -> Judgement
     claim, given = terms.truth(terms.apply("%", blocks, size)), terms.all_of(attempt.setting.given)
     if claim is terms.FALSE:
         return None
-    if blocks.symbols and (not all(map(witness.is_input, blocks.symbols)) or blocks.op not in ("/", "*", "+")):
+    if blocks.has_symbols and (not all(map(witness.is_input, blocks.symbols)) or blocks.op not in ("/", "*", "+")):
         return Doubt("the grid is given, and may be a multiple of the cluster")
     found = witness.find_for_any_constants(terms.apply("&&", claim, terms.truth(blocks)), given)
     is_passed = _is_passed(attempt, claim, _has_a_witness) if found else False
     if not (found and is_passed):
         return None if is_passed is False else Doubt("its callers may pass only multiples of the cluster")
-    when = f" with {inputs.listed(found.inputs)}" if blocks.symbols else ""
+    when = f" with {inputs.listed(found.inputs)}" if blocks.has_symbols else ""
     message = f"`grid.{axis}` is {found.of(blocks):,}{when}, which the cluster's {size.value} does not divide"
-    return Breach(attempt.launch.grid, message, "round the grid up to whole clusters", not blocks.symbols)
+    return Breach(attempt.launch.grid, message, "round the grid up to whole clusters", not blocks.has_symbols)
 
 
 def _has_a_witness(claim: Term, given: Term) -> bool | None:

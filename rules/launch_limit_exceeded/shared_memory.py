@@ -50,7 +50,7 @@ def _may_be_the_same(attempt: Attempt, other: Term) -> bool:
     if own.op != "function" or other.op != "function":
         return other.op != "select" or any(_may_be_the_same(attempt, each) for each in other.args[1:])
     listed = [[*map(attempt.setting.bound, each.args[0].args)] if each.args else [] for each in (own, other)]
-    differ = any(a is not b and not a.symbols and not b.symbols for a, b in zip(*listed, strict=False))
+    differ = any(a is not b and not a.has_symbols and not b.has_symbols for a, b in zip(*listed, strict=False))
     return own.key.name == other.key.name and not differ
 
 

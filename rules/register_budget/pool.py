@@ -128,5 +128,5 @@ def _demands(kernel: Kernel, case: Case) -> Iterator[Term]:
     for extent in case.extents:
         size = terms.apply("*", size, extent)
     yield terms.apply("<=", size, Const(MAX_THREADS))
-    for part in (size, *(terms.addends(size) if size.symbols else ())):
-        yield terms.apply("==", terms.apply("%", part, Const(WARPGROUP)), terms.ZERO) if part.symbols else ONE
+    for part in (size, *(terms.addends(size) if size.has_symbols else ())):
+        yield terms.apply("==", terms.apply("%", part, Const(WARPGROUP)), terms.ZERO) if part.has_symbols else ONE

@@ -259,7 +259,7 @@ def _is_visible(variable: tree.Variable | None, place: Span) -> bool:
 
 def _is_fetched(variable: tree.Variable, first: Term) -> bool:
     if _is_stream(variable):
-        return variable.extent is None or (bool(variable.initializer or variable.arguments) and bool(first.symbols))
+        return variable.extent is None or (bool(variable.initializer or variable.arguments) and first.has_symbols)
     named = variable.initializer.span.text.partition("(")[0] if variable.initializer and variable.type is None else ""
     return named.rpartition(":")[2] in _GETTERS
 

@@ -186,7 +186,7 @@ def _mode(read: Node, method: Frame) -> Mode | None:
         if len(flags) > 1 and guards.implies(terms.all_of([other for other in flags if other != condition]), condition):
             del flags[condition]
     condition = terms.all_of(list(flags))
-    if not condition.symbols:
+    if not condition.has_symbols:
         return None
     spelled = [_spell(method.source.span(test.node).text, not test.outcome) for test in flags.values()]
     return Mode(
@@ -345,7 +345,7 @@ def _helper_steps(method: Frame, direct: list[Step]) -> list[Step]:
     helpers = [
         step
         for step in direct
-        if step.guard == terms.TRUE and not step.is_on_copy and step.amount.symbols and not _members_in(step.amount)
+        if step.guard == terms.TRUE and not step.is_on_copy and step.amount.has_symbols and not _members_in(step.amount)
     ]
     return [
         Step(

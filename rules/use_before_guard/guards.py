@@ -66,7 +66,7 @@ class Early(NamedTuple):
 
 
 def early_loads(trace: Trace) -> Iterator[Early]:
-    reaches = [each for effect in trace.effects for each in _reaches(effect) if each.offset.symbols]
+    reaches = [each for effect in trace.effects for each in _reaches(effect) if each.offset.has_symbols]
     guards = _guards(trace) if reaches else {}
     for load in (each for each in reaches if each.is_load) if guards else ():
         for guard in (guards[part] for part in _scaled(load.offset) if part in guards):
@@ -87,7 +87,7 @@ def _scaled(offset: Term) -> list[Term]:
     found: dict[Term, None] = {}
     pending = [offset]
     while pending:
-        if (term := pending.pop()) not in found and term.symbols:
+        if (term := pending.pop()) not in found and term.has_symbols:
             found[term] = None
             pending += term.args if term.op in ("+", "*") else term.args[:1] if term.op == "<<" else ()
     return list(found)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from cutlint.flow.effects import Effect, Repetition, Trap, Trips, Unknown
@@ -114,7 +116,7 @@ class Program:
         found: list[tuple[int, Action | Loop]] = []
         for position, effect in enumerate(effects):
             if isinstance(effect, Repetition):
-                inside = [node for at, node in found if at >= effect.start]
+                inside = [node for _, node in found[bisect_left(found, effect.start, key=itemgetter(0)) :]]
                 del found[len(found) - len(inside) :]
                 if all(self._is_idempotent(each, effect.trips) for each in inside):
                     found += [(effect.start, each) for each in inside]

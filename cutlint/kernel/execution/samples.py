@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache, cached_property, partial, reduce
+from functools import cached_property, partial, reduce
 
 from cutlint.flow import library
 from cutlint.flow.effects import Trap, Trips
@@ -17,7 +17,7 @@ from cutlint.kernel.execution.valuation import Moment, Sample, World
 from cutlint.kernel.instances import Case, is_a_block
 from cutlint.kernel.launches import is_implied
 from cutlint.kernel.threads import Block
-from cutlint.values import terms, witness
+from cutlint.values import ranges, terms, witness
 from cutlint.values.terms import ONE, TRUE, ZERO, Const, Symbol, Term, apply
 
 CLUSTER = Symbol("launch", "sampled cluster", "the cluster's size", 1, 2)
@@ -88,7 +88,9 @@ class Sampler:
             stated += [self._restate.on_host(self.case.on_host(each)) for each in (launch.guard, launch.checked)]
         known = set(self.variables)
         demands = [part for each in (*stated, *self._plausible()) for part in clauses(each)]
-        quotients = [each for each in self.usage.parts if each.op == "/" and witness.is_fixed(each) and each.symbols]
+        quotients = [
+            each for each in self.usage.parts if each.op == "/" and witness.is_fixed(each) and each.has_symbols
+        ]
         others = {*self.usage.extents, *self.usage.stages}
         wishes = [apply(">", each, ZERO) for each in quotients if each.symbols.isdisjoint(others)]
         # Only a wish: a warp that arrives and then waits is counted twice.
@@ -102,7 +104,7 @@ class Sampler:
     def _plausible(self) -> Iterator[Term]:
         """What goes without saying."""
         size = self._size
-        parts = [each for each in terms.addends(size) if size.op == "+" and each.symbols]
+        parts = [each for each in terms.addends(size) if size.op == "+" and each.has_symbols]
         counts = [each for each in (size, *parts, *self.usage.thread_counts) if not each.varies]
         yield from map(is_a_block, counts)
         yield apply("<=", THREADS, size)
@@ -140,10 +142,10 @@ class Sampler:
 
     def _left_out(self, variable: Symbol, value: int) -> int:
         """How many actions a value rules out. A trap counts against it if it is not ruled out."""
-        known, count = {**self.usage.enumerators, variable: value}, 0
-        holds = cache(lambda test: witness.value_at(test, known) != 0)
+        known = {each: [number] for each, number in {**self.usage.enumerators, variable: value}.items()}
+        count, done = 0, dict[Term, ranges.Column]()
         for action, conditions in self._tested_by.get(variable, {}).items():
-            is_run = all(map(holds, conditions))
+            is_run = all(ranges.evaluate(each, known, 1, done)[0] != 0 for each in conditions)
             count += is_run if isinstance(action.effect, Trap) else not is_run
         return count
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cutlint.flow import library
 from cutlint.flow.effects import Trips
@@ -91,6 +91,7 @@ class Moment:
         self._values: dict[Term, Lanes] = {}
         self._reached: dict[Step, Reach] = {}
         self._loops: dict[Trips, Passage] = {}
+        self.memo: dict[Hashable, Any] = {}
 
     @classmethod
     def start(cls, world: World, rank: int) -> Moment:

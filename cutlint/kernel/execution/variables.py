@@ -55,7 +55,7 @@ class Variables:
         self.moving: set[Symbol] = set()  # those of loops
 
     def __call__(self, term: Term) -> Term:
-        if not term.symbols:
+        if not term.has_symbols:
             return term
         if term not in self._done:
             self._done[term] = self._symbol(term) if isinstance(term, Symbol) else self._operation(term)
@@ -77,7 +77,7 @@ class Variables:
         """All that the host computes is the same for every thread, and so can be sampled."""
         if isinstance(term, Symbol):
             return self._variable(term)
-        return terms.rebuilt(term, tuple(map(self.on_host, term.args))) if term.symbols else term
+        return terms.rebuilt(term, tuple(map(self.on_host, term.args))) if term.has_symbols else term
 
     def _variable(self, symbol: Symbol, kind: Kind | None = None) -> Symbol:
         self.kinds.setdefault(symbol, kind or _kind(symbol))

@@ -14,6 +14,7 @@ from cutlint.kernel.execution.events import Obstacle
 from cutlint.kernel.execution.lanes import Lanes, Reach
 from cutlint.kernel.execution.program import Action, Loop, Program
 from cutlint.kernel.execution.valuation import Moment, World
+from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Term
@@ -96,20 +97,28 @@ def _effects(nodes: list[Action | Loop]) -> Iterator[Effect]:
 
 
 def _credible(moment: Moment, path: Step, reach: Reach) -> tuple[int, list[Term]]:
-    threads, doubts, everyone = reach.possible, [], moment.world.block.everyone
-    tests = [(part, step.kind == "loop") for step in path.steps() for part in terms.conjuncts(step.condition)]
-    for test, is_of_a_loop in tests:
-        passing = lanes.passing(moment.of(test), everyone)
-        if passing.doubtful and not _may_vary(test):
-            doubts += [] if is_of_a_loop else [test]
-        else:
-            threads &= passing.threads
+    (passing, doubts), everyone = _passing(moment, path), moment.world.everyone
     while moment.loop:  # some threads may have left on an earlier trip
         ways_out = (moment.loop.leaves, moment.loop.goes_on) if moment.number else ()
         if any(_may_vary(each) and lanes.passing(moment.previous.of(each), everyone).doubtful for each in ways_out):
             return reach.threads, doubts
         moment = moment.outer
-    return threads | reach.threads, doubts
+    return reach.possible & passing | reach.threads, doubts
+
+
+@remembered
+def _passing(moment: Moment, step: Step) -> tuple[int, list[Term]]:
+    """The threads that pass a path's tests, but for those that are not known and are the same for all; and those."""
+    if step.parent is None:
+        return moment.world.everyone, []
+    threads, doubts = _passing(moment, step.parent)
+    for test in terms.conjuncts(step.condition):
+        passing = lanes.passing(moment.of(test), moment.world.everyone)
+        if not passing.doubtful or _may_vary(test):
+            threads &= passing.threads
+        elif step.kind != "loop":
+            doubts = [*doubts, test]
+    return threads, doubts
 
 
 @lru_cache(maxsize=1024)  # each trip of each replay asks again

@@ -100,7 +100,7 @@ class Suspects:
         variables = self._program.variables
         parts = terms.addends(variables(self._uses[effect].address))[1:]
         return {
-            each for each in parts if each.symbols and not each.varies and each.symbols.isdisjoint(variables.moving)
+            each for each in parts if each.has_symbols and not each.varies and each.symbols.isdisjoint(variables.moving)
         }
 
     def tied(self, sample: Sample) -> Sample:
