@@ -79,10 +79,13 @@ def _needs_callers(model: Model, launched: Launched) -> bool:
         or (has_open_call and "unknown" in origins)
     ):
         return True
-    kernels = model.started_by([launched]) if _has_a_bound(launch) else []
-    if any(_hides_its_bound(each.traces[0]) for each in kernels):
-        return True
-    return bool(kernels) and _is_in_doubt(launched, model.source)
+    if not _has_a_bound(launch):
+        return False
+    return (
+        _may_use_dynamic_memory(launch.kernel.candidate.function)  # known without a run of the kernel
+        or any(_hides_its_bound(each.traces[0]) for each in model.started_by([launched]))
+        or _is_in_doubt(launched, model.source)
+    )
 
 
 def _is_in_doubt(launched: Launched, source: Source) -> bool:
@@ -93,12 +96,12 @@ def _is_in_doubt(launched: Launched, source: Source) -> bool:
 
 
 def _hides_its_bound(kernel: Trace) -> bool:
-    """Whether a kernel leaves the test of its index, or its use of dynamic shared memory, to its template arguments."""
+    """Whether a kernel leaves the test of its index to its template arguments."""
     tests = [each for each in kernel.effects if isinstance(each, Operation) and each.op in ORDERINGS]
     sides = [terms.tuple_of(each.left, each.right) for each in tests]
     by_block = [each for each in sides if not dependencies(each).isdisjoint(library.BLOCK.values())]
     is_dependent = any(each.origin == "template" for value in by_block for each in dependencies(value))
-    return not by_block or is_dependent or _may_use_dynamic_memory(kernel.function)
+    return not by_block or is_dependent
 
 
 def _may_use_dynamic_memory(kernel: tree.Function) -> bool:

@@ -42,6 +42,7 @@ class Sampler:
         ]
         self.variables = [*dict.fromkeys([*self.shape, *self.usage.variables])]
         self._surveys: dict[tuple[int, ...], Survey] = {}
+        self._surveys_by_reading: dict[tuple[Symbol, ...], dict[tuple[object, ...], Survey]] = {}
 
     @cached_property
     def _bounds(self) -> Term:
@@ -180,13 +181,19 @@ class Sampler:
         """The trips of each loop in each block, on the first trip of the loops around it."""
         key = tuple(sample.values.values())
         if key not in self._surveys:
-            world = self.world(sample, SURVEYED_TRIPS)
-            blocks = [
-                dict(_trips(self.program.body, Moment.start(world, rank))) for rank in range(math.prod(world.cluster))
-            ]
-            loops = {loop for each in blocks for loop in each}
-            self._surveys[key] = {loop: tuple(each[loop] for each in blocks if loop in each) for loop in loops}
+            self._surveys[key] = self._survey_of_its_like(sample)
         return self._surveys[key]
+
+    def _survey_of_its_like(self, sample: Sample) -> Survey:
+        """Most variables lie in branches that a sample does not take, and need no new survey when they change."""
+        for read, surveys in self._surveys_by_reading.items():
+            if (known := surveys.get(_part(sample, read))) is not None:
+                return known
+        world = self.world(sample, SURVEYED_TRIPS)
+        survey = _survey(self.program, world)
+        read = (THREADS, *self.shape, *world.read)
+        self._surveys_by_reading.setdefault(read, {})[_part(sample, read)] = survey
+        return survey
 
     def is_even(self, sample: Sample) -> bool:
         """Whether the blocks of a cluster have as much to do as each other. Hosts round up so that they have."""
@@ -195,6 +202,16 @@ class Sampler:
     def moves_loops(self, changed: Collection[Symbol]) -> bool:
         tests = [test for each in self.program.loops if each.is_essential for test in self.program.tests(each.trips)]
         return not (self.program.sources(tests) | {CLUSTER}).isdisjoint(changed)
+
+
+def _part(sample: Sample, variables: Sequence[Symbol]) -> tuple[object, ...]:
+    return sample.gap, *map(sample.values.get, variables)
+
+
+def _survey(program: Program, world: World) -> Survey:
+    blocks = [dict(_trips(program.body, Moment.start(world, rank))) for rank in range(math.prod(world.cluster))]
+    loops = {loop for each in blocks for loop in each}
+    return {loop: tuple(each[loop] for each in blocks if loop in each) for loop in loops}
 
 
 def _trips(body: list[Action | Loop], moment: Moment) -> Iterator[tuple[Trips, int]]:

@@ -43,12 +43,17 @@ class World:
     assumed: Mapping[Term, int]
     most_trips: int
     cuts: Mapping[Trips, int] = field(default_factory=dict)  # loops that are taken to end after so many trips
+    read: dict[Symbol, Number] = field(default_factory=dict)  # the variables that the run has needed so far
     _regions: dict[Hashable, int] = field(default_factory=dict)
     _elements: dict[int, int] = field(default_factory=dict)
 
     @cached_property
     def everyone(self) -> int:
         return self.block.everyone
+
+    def variable(self, symbol: Symbol) -> Number:
+        self.read[symbol] = value = self.sample.values.get(symbol)
+        return value
 
     def region(self, key: Hashable) -> int:
         return self._regions.setdefault(key, (len(self._regions) + 1) * REGION)
@@ -60,7 +65,7 @@ class World:
         return self.region((place, name)) + address - place
 
     def element(self, array: Symbol, offset: Number) -> Number:
-        value = self.sample.values.get(array)
+        value = self.variable(array)
         if array is not self.sample.gap and array not in self.sample.ascending:
             return value
         if offset is None or value is None:
@@ -96,7 +101,7 @@ class Moment:
     @classmethod
     def start(cls, world: World, rank: int) -> Moment:
         moment = cls(world, rank, Reach(world.everyone))
-        moment._values = {**world.sample.values, **world.indices(rank)}  # type: ignore[dict-item]
+        moment._values = world.indices(rank)
         return moment
 
     def of(self, term: Term) -> Lanes:
@@ -120,7 +125,7 @@ class Moment:
             is_settled = op in ("&&", "||") and isinstance(first, int) and bool(first) == (op == "||")
             return int(op == "||") if is_settled else lanes.binary(op, first, self.value(term.args[1]))
         if isinstance(term, Symbol):
-            return self._of_loop(term) if term in self.world.variables.moving else None
+            return self._of_loop(term) if term in self.world.variables.moving else self.world.variable(term)
         if op == "place":
             return self.world.region(term.key) + (self.rank << library.RANK_SHIFT)
         if op == "load":
