@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import ClassVar, Literal, NamedTuple
 
 from cutlint.cxx.deep.oracle import Instantiation
@@ -94,11 +95,7 @@ class Effect:
 
     def excludes(self, other: Effect, by_thread: bool = False) -> bool:
         """Whether no run has both: by a template argument or an `#if`, and with `by_thread` by any test."""
-        return any(
-            theirs.decide(each) is FALSE and (by_thread or is_fixed(each))
-            for own, theirs in ((self.path, other.path), (other.path, self.path))
-            for each in own.known - theirs.known
-        )
+        return _are_exclusive(self.path, other.path, by_thread)
 
     def is_in_another_role(self, other: Effect) -> bool:
         """Whether a test of the thread keeps them apart."""
@@ -112,6 +109,15 @@ class Effect:
     @property
     def loops(self) -> list[Step]:
         return [step for step in self.path.steps() if step.kind == "loop"]
+
+
+@lru_cache(maxsize=1024)  # neighbouring effects share their path
+def _are_exclusive(one: Step, other: Step, by_thread: bool) -> bool:
+    return any(
+        theirs.decide(each) is FALSE and (by_thread or is_fixed(each))
+        for own, theirs in ((one, other), (other, one))
+        for each in own.known - theirs.known
+    )
 
 
 Cause = Literal["call", "syntax", "limit"]

@@ -6,7 +6,8 @@ then stays a name with arguments, and what is called on it is an `Unknown`.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from cutlint.cxx import types
 from cutlint.flow import library, tree
@@ -18,6 +19,7 @@ from cutlint.values.provenance import dependencies
 from cutlint.values.terms import FALSE, TRUE, Symbol, Term, select
 
 Bindings = dict[Term, Term]  # by the parameter's symbol
+_Option = tuple[Term, tree.Declaration]  # a definition, and when it is selected
 
 
 def spread(run: Machine, nodes: Sequence[tree.Node], scope: Scope) -> list[tuple[Value, tree.Node]]:
@@ -131,7 +133,7 @@ def matching(
 
 def choices(
     run: Machine, declarations: Sequence[tree.Declaration], given: list[Term], around: Scope
-) -> tuple[tuple[Term, ...], list[tuple[Term, tree.Declaration]]]:
+) -> tuple[tuple[Term, ...], list[_Option]]:
     """The arguments with their defaults, and the definitions that they may select, each with its condition."""
     primaries = [each for each in declarations if each.pattern is None]
     head = max(primaries, key=lambda each: sum(bool(p.initializer) for p in each.template), default=None)
@@ -140,19 +142,31 @@ def choices(
     bindings = by_position(head.template, given)
     bound(run, head.template, bindings, around, with_defaults=True)
     full = _flat([bindings[each.symbol] for each in head.template])
-    matched = [(matching(run, each, full, around)[0], each) for each in declarations if each.pattern is not None]
-    exact: list[tuple[Term, tree.Declaration]] = [
-        (TRUE, each) for condition, each in matched if condition is TRUE and not each.template
-    ]
-    possible = [(condition, each) for condition, each in matched if condition and condition is not FALSE]
-    overlap = sum(bool(each.template) for _, each in possible) > 1 and not _are_apart(possible)
-    if exact or overlap or any(condition is None for condition, _ in matched):
-        return full, exact[:1]
+    special = [each for each in declarations if each.pattern is not None]
+    explicit = [(matching(run, each, full, around)[0], each) for each in special if not each.template]
+    if exact := [each for condition, each in explicit if condition is TRUE]:
+        return full, [(TRUE, exact[0])]
+    partial = ((matching(run, each, full, around)[0], each) for each in special if each.template)
+    possible = _possible(chain(explicit, partial))
+    if possible is None:
+        return full, []
     defined = [each for each in primaries if not isinstance(each, tree.Class) or each.is_defined]
-    return full, [*sorted(possible, key=lambda each: bool(each[1].template)), *((TRUE, each) for each in defined[:1])]
+    return full, [*possible, *((TRUE, each) for each in defined[:1])]
 
 
-def _are_apart(possible: list[tuple[Term, tree.Declaration]]) -> bool:
+def _possible(matched: Iterable[tuple[Term | None, tree.Declaration]]) -> list[_Option] | None:
+    """None if a pattern is refused, which spares reading the later ones, or if two would have to be ordered."""
+    found = []
+    for condition, declaration in matched:
+        if condition is None:
+            return None
+        if condition is not FALSE:
+            found.append((condition, declaration))
+    overlap = sum(bool(each.template) for _, each in found) > 1 and not _are_apart(found)
+    return None if overlap else found
+
+
+def _are_apart(possible: list[_Option]) -> bool:
     """Whether each pattern asks for another value of one argument."""
     tests = [condition for condition, _ in possible]
     if len(tests) == 2 and tests[0] is terms.negate(tests[1]):

@@ -202,11 +202,20 @@ def reaching(source: Source, topic: Words) -> list[Item]:
     """The declarations of a file that use a topic's primitives, themselves or through what the project defines."""
     if not _may_mention(source, topic) and source.words.isdisjoint(names_reaching(source, topic)):
         return []
-    wrappers = {name for header in _own_headers(source) for name in _first_names(header, topic)}
     callers = _callers(source, names_reaching(source, topic))
     callers = [each for each in callers if _is_on_host(topic) or _is_for_the_device(source, each)]
-    found = {*_items_at(source, mentions(source, topic)), *callers, *_callers(source, wrappers)}
+    found = {*_items_at(source, mentions(source, topic)), *callers, *_unmarked_callers(source, topic)}
     return sorted(found, key=lambda item: item.start)
+
+
+def _unmarked_callers(source: Source, topic: Words) -> list[Item]:
+    """A function that calls a primitive's wrapper is device code, or has some. Host code may name a kernel's class."""
+    headers = _own_headers(source)
+    wrappers = {name for header in headers for name in _first_names(header, topic)}
+    users = (item for header in headers for item in _items_at(header, mentions(header, topic)))
+    classes = {own_name(item) for item in users if item.function_name == b"operator"}
+    with_lambdas = [each for each in _callers(source, wrappers & classes) if source.annotations(each.brace, each.end)]
+    return [*_callers(source, wrappers - classes), *with_lambdas]
 
 
 @remembered

@@ -22,15 +22,12 @@ _MOST_LEVELS = 5
 @remembered
 def home(source: Source) -> Source:
     """The unit in which a file is read: its first includer's, since headers rely on their includers for names."""
-    chain = [source]
-    while includers := [each for each in _includers(chain[-1])[:1] if each not in chain]:
-        chain += includers
-    return chain[-1]
+    return source if _stands_alone(source) else source.surroundings.home(source)
 
 
-def _includers(source: Source) -> list[Source]:
+def _stands_alone(source: Source) -> bool:
     """CUTLASS's own headers get their instances from `CollectiveBuilder`, which only `--deep` can follow."""
-    return [] if source.is_cutlass or source.variant else source.surroundings.includers(source)
+    return source.is_cutlass or bool(source.variant)
 
 
 @dataclass
@@ -52,7 +49,7 @@ class Family:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._includers = _includers(source)
+        self._includers = [] if _stands_alone(source) else source.surroundings.includers(source)
         unit = home(source)
         beside = source.surroundings.visible(unit) if unit is not source else []
         own = [each for each in beside if not each.is_cutlass and not source.surroundings.sees(source, each)]
@@ -71,9 +68,8 @@ class Family:
         files = [each for each in known if each.has_word(name)]
         near = MOST_FILES // 4
         chosen = [*files[:near], *covering(files[near:], _name_parts, MOST_FILES - near)]
-        return [Place(each, item) for each in chosen for item in search.items_naming(each, [name])], len(chosen) < len(
-            files
-        )
+        found = [Place(each, item) for each in chosen for item in search.items_naming(each, [name])]
+        return found, len(chosen) < len(files)
 
     def roots(self, items: Iterable[Item], needs_launch: Callable[[Place], bool], is_costly: bool) -> Roots:
         """A kernel that is costly to run is left to its own file, unless this one's code would go without any."""

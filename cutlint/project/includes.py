@@ -90,6 +90,13 @@ class Includes:
             found += fresh
         return found[1:]
 
+    def home(self, path: str) -> str:
+        """The unit that a file's first includers lead up to. One of CUTLASS's own headers is its own."""
+        chain = [path]
+        while not self.is_in_cutlass(path) and (path := self.direct_includers.get(path, [path])[0]) not in chain:
+            chain.append(path)
+        return chain[-1]
+
     @cached_property
     def direct_includers(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}

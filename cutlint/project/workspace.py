@@ -107,6 +107,10 @@ class Workspace:
         found: list[Source] = source.memo["includers"]
         return found
 
+    def home(self, source: Source) -> Source:
+        self.asked_for_includers.add(source.path)
+        return self.source(self.graph.home(source.path))
+
     def having(self, word: bytes, source: Source) -> list[Source]:
         reach, graph, sources = self._reachable(source), self.graph, self._sources
         tested, found = self._with_word.get(word, (0, 0))

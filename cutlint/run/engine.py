@@ -76,6 +76,8 @@ def _checked(includes: Includes, paths: list[str], rules: Sequence[Rule], proces
 
     if processes:
         _preload(includes, paths)
+    if processes and len(paths) > 1:
+        paths = sorted(paths, key=includes.home)  # the headers of one unit share its kernels, which a worker keeps
     workspace = Workspace(includes)
     seconds = workers.seconds_for(workspace.is_deep)
     return workers.results(lambda path: check_file(path, workspace, rules), paths, processes, seconds)

@@ -66,6 +66,9 @@ class Surroundings(Protocol):
     def includers(self, source: Source) -> list[Source]:
         """The project's files that include a file, directly or not, nearest first."""
 
+    def home(self, source: Source) -> Source:
+        """The translation unit that a file's first includers lead up to."""
+
     def having(self, word: bytes, source: Source) -> list[Source]:
         """The visible files that have a word in them."""
 

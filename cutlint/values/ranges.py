@@ -49,28 +49,33 @@ def evaluate(term: Term, points: Mapping[Symbol, Column], count: int, done: dict
     A sum over a loop counts as one round of it.
     """
     done = {} if done is None else done
-    if term in done:
-        return done[term]
-    args = [evaluate(arg, points, count, done) for arg in term.args]
-    column: Column
-    if isinstance(term, Const):
-        column = [term.value] * count
-    elif isinstance(term, Symbol):
-        column = points.get(term) or [None] * count
-    elif term.op == "select":
-        column = [
-            yes if test else no if test is not None or yes == no else None for test, yes, no in zip(*args, strict=True)
-        ]
-    elif term.op == "sum":
-        column = args[0]
-    elif term.op not in BINARY:
-        column = [None] * count
-    elif None not in args[0] and None not in args[1]:
-        column = list(map(BINARY[term.op], *args))
-    else:
-        column = [_partly_known(term.op, a, b) for a, b in zip(*args, strict=True)]
-    done[term] = column
-    return column
+    if term not in done:
+        if isinstance(term, Const):
+            done[term] = [term.value] * count
+        elif isinstance(term, Symbol):
+            done[term] = points.get(term) or [None] * count
+        elif term.op in BINARY or term.op in ("select", "sum"):
+            done[term] = _operation(term, points, count, done)
+        else:
+            done[term] = [None] * count
+    return done[term]
+
+
+def _operation(term: Term, points: Mapping[Symbol, Column], count: int, done: dict[Term, Column]) -> Column:
+    """An operand that no point needs is left out."""
+    op, args = term.op, term.args
+    first = evaluate(args[0], points, count, done)
+    if op == "sum" or (op == "&&" and first.count(0) == count):
+        return first
+    if op == "select" and (all(first) or first.count(0) == count):
+        return evaluate(args[1 if all(first) else 2], points, count, done)
+    second = evaluate(args[1], points, count, done)
+    if op == "select":
+        rows = zip(first, second, evaluate(args[2], points, count, done), strict=True)
+        return [yes if test else no if test is not None or yes == no else None for test, yes, no in rows]
+    if None in first or None in second:
+        return [_partly_known(op, a, b) for a, b in zip(first, second, strict=True)]
+    return list(map(BINARY[op], first, second))  # type: ignore[arg-type]
 
 
 def _partly_known(op: str, a: int | None, b: int | None) -> int | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from cutlint.values import terms
@@ -13,6 +14,8 @@ from cutlint.values.substitution import substitute
 from cutlint.values.terms import Const, Symbol, Term
 
 Inputs = dict[Symbol, int]
+_Row = tuple[int, ...]
+_Ranked = tuple[tuple[int, ...], _Row]  # the lowest rank is the best
 _SAMPLES = 1500
 _SETTINGS = ((4, (4,)), (2, (32,)), (8, (2, 8, 32)), (4, (32, 8, 2)))  # every sizeof, and the other constants
 _SMALL = (1, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8, 9)
@@ -27,32 +30,44 @@ def find(condition: Term, symbols: Sequence[Symbol], prefer: Term = terms.TRUE) 
 
     Of the inputs found, it takes one at which `prefer` holds too, then the one with the fewest and smallest numbers.
     """
+    numbers = counted(condition)
+    are_flags = tuple(symbol.high == 1 or symbol not in numbers for symbol in symbols)
+    best_of = partial(_best, condition, prefer, symbols)
+    best = best_of(_sample(are_flags, _large_values(condition)))
+    return dict(zip(symbols, _shrunk(best, best_of), strict=True)) if best else None
+
+
+def _large_values(condition: Term) -> _Row:
+    """Those at and beside the condition's constants and their products."""
     constants = {part.value for part in terms.subterms(condition) if isinstance(part, Const) and 4 < part.value < 2**24}
     products = {a * b for a in sorted(constants)[-4:] for b in (1, 2, 3, *sorted(constants)[-4:])}
-    large = sorted({value + nudge for value in constants | products | {16, 32, 64, 128} for nudge in (-1, 0, 1)})
-    generator, numbers = random.Random(0), counted(condition)
+    return tuple(sorted({value + nudge for value in constants | products | {16, 32, 64, 128} for nudge in (-1, 0, 1)}))
+
+
+@lru_cache(maxsize=16)
+def _sample(are_flags: tuple[bool, ...], large: _Row) -> list[_Row]:
+    generator = random.Random(0)
     columns = [
         generator.choices(range(2), k=_SAMPLES)
-        if symbol.high == 1 or symbol not in numbers
+        if is_flag
         else generator.choices(_SMALL, k=_SAMPLES // 2) + generator.choices([*_SMALL, *large], k=_SAMPLES // 2)
-        for symbol in symbols
+        for is_flag in are_flags
     ]
+    return list(dict.fromkeys(zip(*columns, strict=True))) or [()]
 
-    def best_of(rows: list[tuple[int, ...]]) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
-        points: dict[Symbol, Column] = dict(zip(symbols, zip(*rows, strict=True), strict=True))
-        done: dict[Term, Column] = {}
-        holds = evaluate(condition, points, len(rows), done)
-        if not any(holds):
-            return None
-        liked = evaluate(prefer, points, len(rows), done)
-        return min(
-            ((not like, sum(value > 1 for value in row), sum(row)), row)
-            for row, ok, like in zip(rows, holds, liked, strict=True)
-            if ok
-        )
 
-    best = best_of(list(dict.fromkeys(zip(*columns, strict=True))) or [()])
-    return dict(zip(symbols, _shrunk(best, best_of), strict=True)) if best else None
+def _best(condition: Term, prefer: Term, symbols: Sequence[Symbol], rows: list[_Row]) -> _Ranked | None:
+    points: dict[Symbol, Column] = dict(zip(symbols, zip(*rows, strict=True), strict=True))
+    done: dict[Term, Column] = {}
+    holds = evaluate(condition, points, len(rows), done)
+    if not any(holds):
+        return None
+    liked = evaluate(prefer, points, len(rows), done)
+    return min(
+        ((not like, sum(value > 1 for value in row), sum(row)), row)
+        for row, ok, like in zip(rows, holds, liked, strict=True)
+        if ok
+    )
 
 
 def counted(condition: Term) -> set[Term]:
@@ -143,10 +158,7 @@ def _run_time_causes(condition: Term) -> set[Symbol]:
     return set(condition.symbols).union(*map(dependencies, opaque))
 
 
-def _shrunk(
-    best: tuple[tuple[int, ...], tuple[int, ...]],
-    best_of: Callable[[list[tuple[int, ...]]], tuple[tuple[int, ...], tuple[int, ...]] | None],
-) -> tuple[int, ...]:
+def _shrunk(best: _Ranked, best_of: Callable[[list[_Row]], _Ranked | None]) -> _Row:
     """Lower one or two numbers at a time for as long as that gives a better witness."""
     for _ in range(40):
         row = best[1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Hashable, Sequence
 from typing import Literal, NamedTuple
 
@@ -115,23 +116,21 @@ class Knowledge:
         key = (next(each for each in self._groups if each & group), since, is_sure)
         if key not in self._learnt:
             self._learnt[key] = self._spread(*key)
-        found = 0
-        for position, mask in self._learnt[key]:
-            found |= mask if position < before else 0
-        return found
+        learnt = self._learnt[key]
+        return learnt[bisect_left(learnt, (before,)) - 1][1]
 
     def _spread(self, group: int, since: int, is_sure: bool) -> list[tuple[int, int]]:
-        """Another role's waits may stand earlier in the text, so it takes several passes."""
+        """All who have been told, from each position on. A wait may stand earlier in the text, so it takes passes."""
         links = [each for each in self._links if each.is_sure or not is_sure]
         given: dict[Hashable, Link] = {}
         count = -1
         while count < len(given):
-            count, found, known = len(given), [], 0
+            count, found, known = len(given), [(-1, 0)], 0
             for link in links:
                 known |= group if link.beat.position > since else 0
-                told = _met(link, known) | (link.threads if _is_answered(link, given) else 0)
+                told = _met(link, known) | (link.threads if link.takes and _is_answered(link, given) else 0)
                 known |= told
-                found += [(link.beat.position, told)] if told else []
+                found += [(link.beat.position, found[-1][1] | told)] if told else []
                 if link.gives and link.threads & known and (isinstance(link.gives, _Phase) or not is_sure):
                     given.setdefault(link.gives, link)
         return found
@@ -146,6 +145,4 @@ def _met(link: Link, known: int) -> int:
 def _is_answered(wait: Link, given: dict[Hashable, Link]) -> bool:
     """A thread cannot wait for what it will only do later."""
     arrivals = given.values() if wait.takes == _ANY else [given[each] for each in (wait.takes, _ANY) if each in given]
-    return bool(wait.takes) and any(
-        each.beat.position < wait.beat.position or not each.threads & wait.threads for each in arrivals
-    )
+    return any(each.beat.position < wait.beat.position or not each.threads & wait.threads for each in arrivals)
