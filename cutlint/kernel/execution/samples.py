@@ -42,7 +42,7 @@ class Sampler:
         ]
         self.variables = [*dict.fromkeys([*self.shape, *self.usage.variables])]
         self._surveys: dict[tuple[int, ...], Survey] = {}
-        self._surveys_by_reading: dict[tuple[Symbol, ...], dict[tuple[object, ...], Survey]] = {}
+        self._surveys_by_reading: dict[int, dict[tuple[Symbol, ...], dict[tuple[object, ...], Survey]]] = {}
 
     @cached_property
     def _bounds(self) -> Term:
@@ -177,22 +177,23 @@ class Sampler:
         values = self.constraints.solved({**sample.values, variable: value}, self.choices, [variable, *self._builds])
         return None if values is None else sample._replace(values=values)
 
-    def survey(self, sample: Sample) -> Survey:
-        """The trips of each loop in each block, on the first trip of the loops around it."""
-        key = tuple(sample.values.values())
+    def survey(self, sample: Sample, enough: int = SURVEYED_TRIPS + 1) -> Survey:
+        """The trips of each loop in each block, on the first trip of the loops around it, counted up to `enough`."""
+        key = (enough, *sample.values.values())
         if key not in self._surveys:
-            self._surveys[key] = self._survey_of_its_like(sample)
+            self._surveys[key] = self._survey_of_its_like(sample, enough)
         return self._surveys[key]
 
-    def _survey_of_its_like(self, sample: Sample) -> Survey:
+    def _survey_of_its_like(self, sample: Sample, enough: int) -> Survey:
         """Most variables lie in branches that a sample does not take, and need no new survey when they change."""
-        for read, surveys in self._surveys_by_reading.items():
+        by_reading = self._surveys_by_reading.setdefault(enough, {})
+        for read, surveys in by_reading.items():
             if (known := surveys.get(_part(sample, read))) is not None:
                 return known
         world = self.world(sample, SURVEYED_TRIPS)
-        survey = _survey(self.program, world)
+        survey = _survey(self.program, world, enough)
         read = (THREADS, *self.shape, *world.read)
-        self._surveys_by_reading.setdefault(read, {})[_part(sample, read)] = survey
+        by_reading.setdefault(read, {})[_part(sample, read)] = survey
         return survey
 
     def is_even(self, sample: Sample) -> bool:
@@ -208,14 +209,15 @@ def _part(sample: Sample, variables: Sequence[Symbol]) -> tuple[object, ...]:
     return sample.gap, *map(sample.values.get, variables)
 
 
-def _survey(program: Program, world: World) -> Survey:
-    blocks = [dict(_trips(program.body, Moment.start(world, rank))) for rank in range(math.prod(world.cluster))]
+def _survey(program: Program, world: World, enough: int) -> Survey:
+    starts = [Moment.start(world, rank) for rank in range(math.prod(world.cluster))]
+    blocks = [dict(_trips(program.body, each, enough)) for each in starts]
     loops = {loop for each in blocks for loop in each}
     return {loop: tuple(each[loop] for each in blocks if loop in each) for loop in loops}
 
 
-def _trips(body: list[Action | Loop], moment: Moment) -> Iterator[tuple[Trips, int]]:
+def _trips(body: list[Action | Loop], moment: Moment, enough: int) -> Iterator[tuple[Trips, int]]:
     for loop in body:
-        if isinstance(loop, Loop) and loop.is_essential and (passage := moment.passage(loop.trips)).moments:
-            yield loop.trips, passage.trips
-            yield from _trips(loop.body, passage.moments[0])
+        if isinstance(loop, Loop) and loop.is_essential and (passage := moment.passage(loop.trips)).first(1):
+            yield loop.trips, passage.trips(enough)
+            yield from _trips(loop.body, passage.first(1)[0], enough)

@@ -204,23 +204,35 @@ def _has_unknown(value: Lanes) -> bool:
 
 
 class Passage:
-    """All trips of a loop. The last is only its test, if that is what ends it. `rest` has not left when they end."""
+    """All trips of a loop, made when they are asked for. The last is only its test, if that is what ends it."""
 
     def __init__(self, around: Moment, loop: Trips) -> None:
         self.loop, self._around = loop, around
-        self.moments: list[Moment] = []
-        self.rest = around.reach(loop.path)
-        guessed = _GUESSED_TRIPS if loop in around.world.cuts else 1
-        most = around.world.cuts.get(loop, around.world.most_trips + 1)
+        self._made: list[Moment] = []
+        self._inside = around.reach(loop.path)
+
+    def first(self, count: int) -> list[Moment]:
+        loop, made = self.loop, self._made
+        guessed = _GUESSED_TRIPS if loop in self._around.world.cuts else 1
         stays = loop.test, terms.negate(loop.leaves), loop.goes_on
-        while (self.rest.threads or (self.rest.doubtful and len(self.moments) < guessed)) and len(self.moments) < most:
-            moment = around.trip(loop, self.moments[-1] if self.moments else None, self.rest)
-            self.moments.append(moment)
-            self.rest = moment.passing(self.rest, *stays)
+        while len(made) < count and (self._inside.threads or (self._inside.doubtful and len(made) < guessed)):
+            made.append(self._around.trip(loop, made[-1] if made else None, self._inside))
+            self._inside = made[-1].passing(self._inside, *stays)
+        return made[:count]
 
     @cached_property
-    def trips(self) -> int:
-        return sum(bool(each.passing(each.entered, self.loop.test).threads) for each in self.moments)
+    def moments(self) -> list[Moment]:
+        world = self._around.world
+        return self.first(world.cuts.get(self.loop, world.most_trips + 1))
+
+    @property
+    def rest(self) -> Reach:
+        """Those that have not left when the trips end."""
+        _ = self.moments
+        return self._inside
+
+    def trips(self, most: int) -> int:
+        return sum(bool(each.passing(each.entered, self.loop.test).threads) for each in self.first(most))
 
     @cached_property
     def _exits(self) -> list[tuple[Moment, int, int]]:
