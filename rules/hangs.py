@@ -50,7 +50,7 @@ def verdicts(
         reason = outcome.obstacle.explanation(source) if outcome.obstacle else "no run with small inputs comes here"
     passed = {site for site, effect in own if effect in outcome.passed}
     for site, effect in own:
-        if site.source is source and any(case.reaches(effect) for case in kernel.cases):
+        if site.source is source and kernel.reaches(effect):
             yield site, None if site in passed and not outcome.hang else rule.undecided(site, reason)
 
 

@@ -119,7 +119,7 @@ class Use:
 def uses(instance: Instance, viewer: Source) -> list[Use]:
     """A site that the project's own instances reach is judged by those alone."""
     found = [_use(each, viewer) for each in instance.effects if isinstance(each, Barrier)]
-    real = [each for each in found if any(case.reaches(each.effect) for case in instance.cases)]
+    real = [each for each in found if instance.reaches(each.effect)]
     reached = {each.site for each in real}
     return [each for each in found if each.site not in reached or each in real]
 

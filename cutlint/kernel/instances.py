@@ -17,7 +17,7 @@ from cutlint.kernel.effects import Launch
 from cutlint.kernel.threads import Block, Role
 from cutlint.syntax.source import Span, remembered
 from cutlint.values import ranges, terms
-from cutlint.values.substitution import Binding
+from cutlint.values.substitution import Binding, mapped
 from cutlint.values.terms import FALSE, Const, Symbol, Term
 from cutlint.values.witness import is_compile_time, is_fixed
 
@@ -61,18 +61,18 @@ class Case:
         return Block(most.key, source="launch bounds") if most and is_bounded else Block()
 
     def guard(self, effect: Effect) -> Term:
-        return self._guard(effect.path)
+        return self.guard_of(effect.path)
 
     @remembered
-    def _guard(self, step: Step) -> Term:
-        if step.parent is None or (earlier := self._guard(step.parent)) is FALSE:
+    def guard_of(self, step: Step) -> Term:
+        if step.parent is None or (earlier := self.guard_of(step.parent)) is FALSE:
             return FALSE if step.parent else terms.TRUE
         return terms.apply("&&", earlier, self.test(step.condition))
 
     def test(self, condition: Term) -> Term:
         """A condition under this case. A large one about run-time data stays open anyway, and is left as it is."""
         if condition.op in ("&&", "||"):
-            return terms.apply(condition.op, *map(self.test, condition.args))
+            return mapped(condition, self.test)
         is_deep = len(condition.symbols) > _MOST_SYMBOLS and not is_fixed(condition)
         return (
             condition
@@ -134,6 +134,16 @@ class Instance:
     def has_rows(self) -> bool:
         """Whether the code reads `threadIdx.y` or `.z`, so that `threadIdx.x` alone does not count its threads."""
         return any(library.THREAD[axis] in trace.read_sizes for trace in self.traces for axis in "yz")
+
+    def reaches(self, effect: Effect) -> bool:
+        """Whether one of its cases does."""
+        return self._first_case_at(effect.path) < len(self.cases)
+
+    @remembered
+    def _first_case_at(self, step: Step) -> int:
+        """The cases that do not come as far as the step before are not asked again."""
+        later = range(self._first_case_at(step.parent) if step.parent else 0, len(self.cases))
+        return next((at for at in later if self.cases[at].guard_of(step) is not FALSE), len(self.cases))
 
     def shared_sizes(self, case: Case) -> list[Term]:
         """Those of the static `__shared__` variables that are read. nvcc leaves the others out."""

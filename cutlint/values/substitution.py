@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from cutlint.values.terms import FALSE, TRUE, UNSET, Const, Symbol, Term, conjuncts, member, negate, rebuilt
+from cutlint.values.terms import FALSE, TRUE, UNSET, Const, Symbol, Term, conjuncts, member, negate, rebuilt, truth
 
 
 def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
@@ -22,6 +22,17 @@ def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
     return visit(term)
 
 
+def mapped(term: Term, change: Callable[[Term], Term]) -> Term:
+    """An operation with each operand changed, and folded. One that a constant first operand rules out is left alone."""
+    first = change(term.args[0])
+    if isinstance(first, Const):
+        if term.op == "select":
+            return change(term.args[1 if first.value else 2])
+        if term.op == ("||" if first.value else "&&"):
+            return truth(first)
+    return rebuilt(term, (first, *map(change, term.args[1:])))
+
+
 class Binding:
     """Values for symbols. Calling it gives a term with them in place, and with their members in place of parts."""
 
@@ -33,13 +44,8 @@ class Binding:
         if not term.has_symbols or not self.values:
             return term
         if term not in self._done:
-            self._done[term] = self.of_symbol(term) if isinstance(term, Symbol) else self._operation(term)
+            self._done[term] = self.of_symbol(term) if isinstance(term, Symbol) else mapped(term, self)
         return self._done[term]
-
-    def _operation(self, term: Term) -> Term:
-        if term.op == "select" and isinstance(test := self(term.args[0]), Const):
-            return self(term.args[1 if test.value else 2])
-        return rebuilt(term, tuple(map(self, term.args)))
 
     def of_symbol(self, symbol: Symbol) -> Term:
         if symbol.base is None:

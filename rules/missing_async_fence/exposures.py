@@ -13,6 +13,7 @@ from cutlint.kernel.buffers import Buffer
 from cutlint.kernel.effects import BulkCopy, Fence, Issue, Sync
 from cutlint.kernel.order import signals, uses
 from cutlint.kernel.order.ways import Cover, Order, Way
+from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 
@@ -35,11 +36,20 @@ def read_by(order: Order, reader: Effect) -> set[Buffer]:
         return set(buffers.buffers(reader.shared))
     operands = reader.operands if isinstance(reader, Issue) else ()
     views = [view for each in operands for view in buffers.views(each)]
-    filled = [view for each in order.where(_is_write) for view in buffers.views(getattr(each, "address", terms.ZERO))]
-    in_registers = {each.buffer for each in filled if each.space == "fragment"}
     described = [symbol for each in operands if not buffers.views(each) for symbol in dependencies(each)]
-    found = {each.buffer for each in views} - in_registers
+    found = {each.buffer for each in views} - _in_registers(order)
     return found | {Buffer(each) for each in described if each.origin == "shared" and each.key != "dynamic"}
+
+
+@remembered
+def _in_registers(order: Order) -> set[Buffer]:
+    filled = [view for each in order.where(_is_write) for view in buffers.views(getattr(each, "address", terms.ZERO))]
+    return {each.buffer for each in filled if each.space == "fragment"}
+
+
+@remembered
+def _writes_to(order: Order, own: frozenset[Buffer]) -> list[Effect]:
+    return [each for each in order.where(_is_write) if buffers.buffers(getattr(each, "address", None)) & own]
 
 
 def _is_write(effect: Effect) -> bool:
@@ -48,8 +58,7 @@ def _is_write(effect: Effect) -> bool:
 
 
 def exposures(order: Order, reader: Effect) -> Iterator[Exposure]:
-    own = read_by(order, reader)
-    writes = [each for each in order.where(_is_write) if buffers.buffers(getattr(each, "address", None)) & own]
+    writes = _writes_to(order, frozenset(read_by(order, reader)))
     writes = [each for each in writes if not (each.excludes(reader) or _is_for_a_copy(order, each))]
     of_others = [each for each in writes if each.excludes(reader, by_thread=True)]
     before = [each for each in writes if each.order < reader.order and each not in of_others]

@@ -37,6 +37,6 @@ def by_pipeline(kernel: Kernel, effects: Sequence[Effect]) -> Iterable[list[Pipe
     found: dict[Term, list[Pipeline]] = {}
     for effect in effects:
         is_step = isinstance(effect, Pipeline) and effect.operation in STEPS and effect.state is not None
-        if isinstance(effect, Pipeline) and is_step and any(case.reaches(effect) for case in kernel.cases):
+        if isinstance(effect, Pipeline) and is_step and kernel.reaches(effect):
             found.setdefault(effect.pipeline, []).append(effect)
     return [own for own in found.values() if any(each.steps != [] for each in own)]

@@ -48,7 +48,7 @@ class RegisterBudget(Rule):
 
     def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
         requests = [each for each in kernel.effects if isinstance(each, Registers)]
-        requests = [each for each in requests if any(case.reaches(each) for case in kernel.cases)]
+        requests = [each for each in requests if kernel.reaches(each)]
         own = [site for each in requests if (site := _site_in(each, source))]
         verdict = self._verdict(kernel, requests, source, own[0]) if own else None
         for site in own:

@@ -25,7 +25,7 @@ class Summary:
     obstacle: Location | None = None
 
     def add(self, kernel: Instance) -> None:
-        if not any(case.reaches(each) for each in filter(has_partners, kernel.effects) for case in kernel.cases):
+        if not any(map(kernel.reaches, filter(has_partners, kernel.effects))):
             return
         outcome = outcome_of(kernel)
         self.is_of_kernel |= kernel.is_kernel

@@ -16,7 +16,8 @@ from cutlint.kernel.instances import Case
 from cutlint.syntax.source import remembered
 from cutlint.values import terms
 from cutlint.values.provenance import dependencies
-from cutlint.values.terms import Const, Symbol, Term
+from cutlint.values.substitution import mapped
+from cutlint.values.terms import Symbol, Term
 from cutlint.values.witness import is_compile_time, is_input
 
 # A "constant" or a "guess" is computed by code that was not followed, so it may be tied to any other variable.
@@ -58,19 +59,11 @@ class Variables:
         if not term.has_symbols:
             return term
         if term not in self._done:
-            self._done[term] = self._symbol(term) if isinstance(term, Symbol) else self._operation(term)
+            self._done[term] = self._symbol(term) if isinstance(term, Symbol) else mapped(term, self)
         return self._done[term]
 
     def rule_out(self, condition: Term) -> None:
         self._done[condition] = terms.FALSE
-
-    def _operation(self, term: Term) -> Term:
-        first = self(term.args[0])
-        if term.op == "select" and isinstance(first, Const):
-            return self(term.args[1 if first.value else 2])
-        if term.op in ("&&", "||") and isinstance(first, Const) and bool(first.value) == (term.op == "||"):
-            return terms.truth(first)
-        return terms.rebuilt(term, (first, *map(self, term.args[1:])))
 
     @remembered
     def on_host(self, term: Term) -> Term:

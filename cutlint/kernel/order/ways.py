@@ -60,8 +60,7 @@ class Order:
 
     @remembered
     def where(self, test: Test) -> list[Effect]:
-        cases = self.kernel.cases
-        return [each for each in self._effects if test(each) and any(case.reaches(each) for case in cases)]
+        return [each for each in self._effects if test(each) and self.kernel.reaches(each)]
 
     @remembered
     def of(self, kind: type[Kind]) -> list[Kind]:
