@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from cutlint.api import Clean, Finding, Kernel, Outcome, Rule, Undecided, kernels
 from cutlint.kernel import deep
-from cutlint.kernel.model import NeedsLaunch, model_of
+from cutlint.kernel.gaps import gaps
+from cutlint.kernel.model import NeedsLaunch
 from cutlint.kernel.search import Words
 from cutlint.syntax.source import Source, Span
 
@@ -54,7 +55,7 @@ def each_site(verdicts: Iterable[tuple[Span, Verdict]]) -> Iterator[Outcome]:
 def by_site(rule: Rule, source: Source, topic: Words, verdicts: Iterable[tuple[Span, Verdict]]) -> Iterator[Outcome]:
     """The worst verdict on each site. A use of the topic's primitives that no run could read is undecided."""
     found = _worst_by_site(verdicts)
-    found |= {span: rule.undecided(span, reason) for span, reason in model_of(source).gaps(topic)}
+    found |= {span: worst([rule.undecided(span, reason), found.get(span)]) for span, reason in gaps(source, topic)}
     for site, verdict in found.items():
         if isinstance(verdict, Undecided) and source.surroundings.is_deep and (obstacle := deep.obstacle(source)):
             verdict = dataclasses.replace(verdict, reason=f"{verdict.reason}; with --deep, {obstacle}")

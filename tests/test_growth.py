@@ -11,6 +11,7 @@ from cutlint.findings import Result
 from cutlint.run import workers
 
 BAD_WAIT = 'asm volatile("bar.sync 17, 32;" ::: "memory");'
+WAIT = '__device__ void wait(int id) { asm volatile("bar.sync %0, 32;" :: "r"(id) : "memory"); }\n'
 
 
 def checks(count):
@@ -32,11 +33,15 @@ def call_levels(count):
 
 
 def loop_levels(count):
-    """Each level has a loop that calls the one below, and the lowest changes a member."""
-    step = "  __device__ void f{0}(int n) {{ for (int i = 0; i < n; ++i) f{1}(n); }}\n"
-    methods = "".join(step.format(n + 1, n) for n in range(count))
-    lowest = "  __device__ void f0(int n) { ++steps; __syncthreads(); }\n"
-    return f"struct Walker {{\n  int steps;\n{lowest}{methods}}};\n"
+    """Each level has a loop that calls the one below, and whose body moves its counter too."""
+    level = """__device__ void f{0}(int n, int& total) {{
+  int own = 0;
+  for (int i = 0; i < n; ++i) {{ f{1}(n, own); f0(n, total); if (n > 9) ++i; }}
+}}
+"""
+    text = "__device__ void f0(int n, int& total) { ++total; }\n"
+    text += "".join(level.format(n + 1, n) for n in range(count))
+    return text + WAIT + f"__global__ void k(int n) {{ int total = 0; f{count}(n, total); wait(17); }}\n"
 
 
 def conditionals(count):
@@ -94,9 +99,15 @@ def test_calls_past_the_budget_are_not_called_clean(project, run):
     assert "undecided[shared-memory-race]" in run("--verbose").out
 
 
+def test_a_wrapper_that_is_called_past_the_budget_is_undecided(project, run):
+    project({"a.cu": WAIT + call_levels(12).replace(BAD_WAIT, "").replace("f12(s); }", "f12(s); wait(17); }")})
+    (line,) = run("--verbose", "--format=concise", "--select=barrier-id-overflow").out.splitlines()
+    assert line.endswith("undecided[barrier-id-overflow]: the call of `wait` is past the limit on depth or length")
+
+
 def test_nested_loops_do_not_double_the_passes_at_each_level(project, run):
     project({"a.cu": loop_levels(20)})
-    assert "0 findings, 0 undecided" in "".join(run("--select=divergent-syncthreads")[1:])
+    assert "hardware barrier 17" in run("--select=barrier-id-overflow").out
 
 
 def test_a_worker_that_grows_too_large_hands_its_file_to_a_new_one(monkeypatch, tmp_path):

@@ -1,10 +1,9 @@
-"""What the rules ask: a file's kernels with their effects, its launches, and what became of each primitive in it."""
+"""What the rules ask: a file's kernels with their effects, and its launches."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
-from typing import NamedTuple
 
 from cutlint.cxx.deep.oracle import Instantiation
 from cutlint.flow import library, objects, places, tree
@@ -28,13 +27,6 @@ from cutlint.values.terms import FALSE, Const, Term
 
 NeedsLaunch = Callable[[Effect], bool]
 _LEFT_OUT = "the kernel has more instances than are run"
-
-
-class Gap(NamedTuple):
-    """A primitive in the file that no run has reached, and why."""
-
-    span: Span
-    reason: str
 
 
 class Model:
@@ -243,26 +235,9 @@ class Model:
     def started_by(self, launched: list[Launched]) -> list[Instance]:
         return _instances_of(launched, "device")
 
-    def gaps(self, topic: Words) -> Iterator[Gap]:
-        """The primitives in the file that stand in text which could not be read, or past a run's limit."""
-        source = self.source
-        offsets = search.mentions(source, topic)
-        if not offsets:
-            return
-        if topic is launches.WORDS:
-            runs = [self.trace(each, "host") for each in self.functions(search.launching(source, topic))]
-        else:
-            asked = [found for (words, _), found in self._instances.items() if words == topic]
-            runs = [trace for instance in (asked[-1] if asked else self.instances(topic)) for trace in instance.traces]
-        unparsed = [each for run in runs for each in run.effects if isinstance(each, Unknown) and each.cause != "call"]
-        entered = {function.item for run in runs for function in run.entered}
-        for offset in offsets:
-            word = Span(source, offset, offset + search.length_at(source, topic, offset))
-            item = source.outline.item_at(offset)
-            if cause := next((each for each in unparsed if each.span.contains(word)), None):
-                yield Gap(word, cause.reason)
-            elif item and item not in entered and item.brace < offset and not item.inner and not self.functions([item]):
-                yield Gap(word, "the declaration around it does not parse")
+    def last_asked_for(self, topic: Words) -> list[Instance]:
+        asked = [found for (words, _), found in self._instances.items() if words == topic]
+        return asked[-1] if asked else self.instances(topic)
 
 
 def _runs(kernel: Instance, items: list[Item]) -> bool:

@@ -1,0 +1,50 @@
+"""The uses of a topic's primitives in a file that no run has reached, and that so cannot be called clean."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cutlint.flow.effects import Unknown
+from cutlint.flow.evaluator import Trace
+from cutlint.kernel import launches, relevance, search
+from cutlint.kernel.model import model_of
+from cutlint.kernel.search import Words
+from cutlint.syntax.source import Source, Span
+
+
+class Gap(NamedTuple):
+    span: Span
+    reason: str
+
+
+def gaps(source: Source, topic: Words) -> Iterator[Gap]:
+    model = model_of(source)
+    if topic is not launches.WORDS:
+        runs = [trace for instance in model.last_asked_for(topic) for trace in instance.traces]
+    elif search.mentions(source, topic):
+        runs = [model.trace(each, "host") for each in model.functions(search.launching(source, topic))]
+    else:
+        return
+    unread = [each for run in runs for each in run.effects if isinstance(each, Unknown) and each.cause != "call"]
+    yield from _not_parsed(source, topic, runs, unread)
+    yield from _past_the_limit(source, topic, unread)
+
+
+def _not_parsed(source: Source, topic: Words, runs: list[Trace], unread: list[Unknown]) -> Iterator[Gap]:
+    entered = {function.item for run in runs for function in run.entered}
+    for offset in search.mentions(source, topic):
+        word = Span(source, offset, offset + search.length_at(source, topic, offset))
+        item = source.outline.item_at(offset)
+        is_in_a_body = item is not None and item not in entered and item.brace < offset and not item.inner
+        if cause := next((each for each in unread if each.span.contains(word)), None):
+            yield Gap(word, cause.reason)
+        elif item and is_in_a_body and not model_of(source).functions([item]):
+            yield Gap(word, "the declaration around it does not parse")
+
+
+def _past_the_limit(source: Source, topic: Words, unread: list[Unknown]) -> Iterator[Gap]:
+    """A wrapper that is run by itself says nothing about the arguments of a call that was not entered."""
+    for call in unread:
+        if call.cause == "limit" and call.span.source is source and relevance.is_known_to_reach(call, topic):
+            yield Gap(call.span, call.reason)
