@@ -1,0 +1,123 @@
+"""Work that is left out because no verdict needs it, and the cases beside it that still do."""
+
+import pytest
+
+from cutlint.flow import evaluator
+from cutlint.kernel.execution import samples
+from cutlint.run import engine, registry, workers
+from cutlint.run.selection import plan
+from cutlint.run.settings import Settings
+from cutlint.testing import check_fixture
+from cutlint.values import terms
+from cutlint.values.terms import Symbol
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The name and the mode of each function that is run."""
+    found, trace = [], evaluator.trace
+
+    def noted(unit, primitives, function, mode, *rest):
+        found.append((function.name, mode))
+        return trace(unit, primitives, function, mode, *rest)
+
+    monkeypatch.setattr(evaluator, "trace", noted)
+    return found
+
+
+def lint(*rules):
+    return engine.run(plan(["."], Settings()), [*map(registry.load, rules)])
+
+
+RACE = """__device__ void put(float* s) {{ {0} s[threadIdx.x] = 1; }}
+__global__ void k(float* x) {{
+  __shared__ float s[64];
+  __syncthreads();
+  put(s);
+  x[threadIdx.x] = s[63 - threadIdx.x];
+}}
+void start(float* x) {{ k<<<1, 64>>>(x); }}
+"""
+
+
+@pytest.mark.parametrize(("padding", "modes"), [("", ["sync"]), ("(void)0;" * 50, ["sync", "device"])])
+def test_a_run_for_barriers_serves_for_races_only_if_it_left_no_call_out(project, runs, padding, modes):
+    project({"a.cu": RACE.format(padding)})
+    assert [each.rule for each in lint("divergent-syncthreads", "shared-memory-race").findings] == [
+        "shared-memory-race"
+    ]
+    assert [mode for name, mode in runs if name == "k"] == modes
+
+
+def test_host_code_that_names_a_kernels_class_is_run_only_for_its_device_lambdas(project, runs):
+    project(
+        {
+            "sum.cuh": "struct Sum { __device__ int operator()(int x) { return __shfl_sync(~0u, x, 0); } };",
+            "a.cu": """#include "sum.cuh"
+void describe() { Sum sum; print(sum); }
+void apply(int* x) { each([=] __device__(int i) { x[i] = Sum{}(i); }); }
+""",
+        }
+    )
+    lint("warp-mask-mismatch")
+    assert ("apply", "device") in runs
+    assert ("describe", "device") not in runs
+
+
+def test_an_explicit_specialisation_is_chosen_past_a_pattern_that_is_refused(project):
+    root = project(
+        {
+            "a.cu": """template <class T, class = void> struct Slot { static constexpr int id = 1; };
+template <class T> struct Slot<T, typename T::Tag> { static constexpr int id = 2; };
+template <> struct Slot<float, void> { static constexpr int id = 17; };
+__global__ void k() {
+  asm volatile("bar.sync %0, 32;" ::"r"(Slot<float>::id));  // expect: error
+  asm volatile("bar.sync %0, 32;" ::"r"(Slot<int>::id));  // expect: undecided
+}
+"""
+        }
+    )
+    check_fixture(root / "a.cu", "barrier-id-overflow")
+
+
+def test_a_size_that_only_a_branch_not_taken_reads_costs_no_survey(project, monkeypatch):
+    kernel = """template <bool kFixed> __global__ void k(int rows, int others) {
+  for (int i = 0; i < (kFixed ? rows : others); ++i) {
+    if (threadIdx.x < 32) asm volatile("bar.arrive 1, 64;" ::: "memory");
+    else asm volatile("bar.sync 1, 64;" ::: "memory");
+    asm volatile("bar.sync 2, 64;" ::: "memory");
+  }
+}
+"""
+    read, survey = [], samples._survey
+
+    def noted(program, world, enough):
+        found = survey(program, world, enough)
+        read.append((program, enough, world.block, world.cluster, *world.read.items()))
+        return found
+
+    monkeypatch.setattr(samples, "_survey", noted)
+    project({"a.cu": kernel})
+    assert not lint("unmatched-barrier").findings
+    assert len(read) == len(set(read)) > 2
+
+
+def test_a_worker_gets_the_headers_of_one_unit_together(project, monkeypatch):
+    order = []
+
+    def results(check, paths, *_):
+        order.extend(paths)
+        yield from ()
+
+    monkeypatch.setattr(workers, "results", results)
+    project({"a.h": "", "b.h": "", "c.h": "", "x.cu": '#include "a.h"\n#include "c.h"\n', "y.cu": '#include "b.h"\n'})
+    engine.run_installed(plan(["."], Settings()), [], None, 1, False)
+    assert [each.rpartition("/")[2] for each in order] == ["a.h", "c.h", "x.cu", "b.h", "y.cu"]
+
+
+def test_the_symbols_of_a_very_deep_term_are_found():
+    rows, step = Symbol("parameter", "rows", "rows"), Symbol("parameter", "step", "step")
+    total = rows
+    for _ in range(50_000):
+        total = terms.apply("+", total, step)
+    assert total.symbols == {rows, step}
