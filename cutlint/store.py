@@ -15,6 +15,7 @@ from typing import Any
 from cutlint.files import replace
 
 MOST_BYTES = 100 * 2**20
+Stamps = dict[str, tuple[int, int] | None]
 
 
 class Slot:
@@ -55,12 +56,25 @@ def _digest(value: object) -> bytes:
     return hashlib.sha256(ascii(value).encode()).digest()
 
 
+def stamps(paths: Iterable[str]) -> Stamps:
+    """Of installed files. Their size and time stay the same in each container of an image, as an inode does not."""
+    return {path: _stamp(path) for path in paths}
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
 def code_stamp(packages: Iterable[str]) -> list[object]:
     """Python's version, and the size and time of every file of some packages. None of them is imported."""
     specs = filter(None, map(find_spec, set(packages)))
     tops = [top for each in specs for top in each.submodule_search_locations or [each.origin or ""]]
     files = sorted(path for top in tops for path in _files_in(top) if os.path.isfile(path))
-    return [sys.version, *((path, (status := os.stat(path)).st_size, status.st_mtime_ns) for path in files)]
+    return [sys.version, *stamps(files).items()]
 
 
 def _files_in(top: str) -> Iterator[str]:

@@ -48,7 +48,7 @@ def _by_name(run: Machine, callee: tree.Name, site: CallSite) -> Value:
             return on_type(run, owner.term, site.on(_this(run, scope), None))
     found = lookup.resolve(run, callee, scope) or _by_arguments(run, site)
     if found is None:
-        return _undeclared(run, site)
+        return calls.call(run, places.from_oracle(run, site) or site)
     if found.type is FIELD:
         found = run.evaluate(callee, scope)
     elif found.term.op == "function" and any(isinstance(each.scope, ClassScope) for each in found.term.key.candidates):
@@ -68,12 +68,6 @@ def _by_arguments(run: Machine, site: CallSite) -> Value | None:
     homes = [each.type.key.definition for each in site.arguments if each.type.op == "class" and not site.qualifier]
     found = (lookup.in_namespaces(run, (), site.name, run.unit.around(each)) for each in homes)
     return next((each for each in found if each and each.term.op == "function"), None)
-
-
-def _undeclared(run: Machine, site: CallSite) -> Value:
-    if known := places.from_oracle(run, site):
-        return calls.call(run, known)
-    return calls.call(run, site)
 
 
 def on_value(run: Machine, callee: Value, site: CallSite) -> Value:

@@ -9,7 +9,7 @@ from functools import cache
 
 from cutlint.findings import Result, Trouble
 from cutlint.project.layout import folder_of, project_root, root_of
-from cutlint.run import causes, engine, registry, workers
+from cutlint.run import causes, choice, engine, registry, workers
 from cutlint.run.baseline import Baseline, Coverage
 from cutlint.run.selection import Job, Selection
 from cutlint.run.settings import Settings
@@ -19,9 +19,9 @@ class Run:
     """The files that some paths stand for. Each is linted under its own configuration."""
 
     def __init__(self, paths: Sequence[str], selection: Selection, uses_baseline: bool = True) -> None:
-        self.selection, chosen = selection, selection.jobs(paths)
-        self.jobs = [job for job in chosen if not job.settings.mistake]
-        self._wrong = {job.settings for job in chosen if job.settings.mistake}
+        self.selection, self._choice = selection, choice.chosen(selection, paths)
+        self.jobs = [job for job in self._choice.jobs if not job.settings.mistake]
+        self._wrong = {job.settings for job in self._choice.jobs if job.settings.mistake}
         named = [os.path.realpath(path) for path in paths]
         self.root = root_of(named)
         self._roots = [self.root, *dict.fromkeys(map(project_root, named))]
@@ -60,9 +60,10 @@ class Run:
         """Of a header that a commit only uses, what it had before is left out."""
         rules, processes = self.rules_of[settings], settings.jobs or workers.available_cores()
         result = engine.run_installed(self._groups[settings], rules, progress, processes, not settings.no_cache)
-        result.undecided = [each for each in result.undecided if each.location.path not in self.selection.bystanders]
-        if paths := sorted(self.selection.bystanders & {each.location.path for each in result.findings}):
-            before = engine.run_installed(self.selection.before_the_commit(paths), rules, None, processes, False)
+        result.undecided = [each for each in result.undecided if each.location.path not in self._choice.only_used]
+        if paths := sorted(self._choice.only_used & {each.location.path for each in result.findings}):
+            jobs = Selection(self.selection.flags, self._choice.texts_before()).named(paths)
+            before = engine.run_installed(jobs, rules, None, processes, False)
             known = {(each.rule, each.location.place) for each in before.findings}
             result.findings = [each for each in result.findings if (each.rule, each.location.place) not in known]
         return result
@@ -90,7 +91,7 @@ class Run:
         Baseline(path, self._roots, may_be_new=True).write(result.findings, self._coverage(result))
 
     def _coverage(self, result: Result) -> Coverage:
-        finished = set(result.paths) - {trouble.path for trouble in result.trouble} - self.selection.bystanders
+        finished = set(result.paths) - {trouble.path for trouble in result.trouble} - self._choice.only_used
         covered = {
             job.path: self.rules_of[job.settings] for job in self.jobs if job.path in finished and not job.trouble
         }

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from cutlint.api import Finding, Outcome, Rule, Source, Span
 from cutlint.flow.library import BLOCK
-from cutlint.kernel import inputs, sums
+from cutlint.kernel import inputs
 from cutlint.kernel.magnitudes import Excess, Setting, degree, is_a_total, plain
-from cutlint.kernel.sums import Run
+from cutlint.kernel.marked_runs import Run, runs_of
 from cutlint.values import terms
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import substitute
@@ -61,7 +61,7 @@ class LateWidening(Rule):
     level = "warning"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return each_site(each for run in sums.runs_of(source) for each in self._verdicts(run, source))
+        return each_site(each for run in runs_of(source) for each in self._verdicts(run, source))
 
     def _verdicts(self, run: Run, source: Source) -> Iterator[tuple[Span, Verdict]]:
         for total in sums_of(run):

@@ -8,7 +8,8 @@ from typing import NamedTuple, get_args
 from cutlint.flow.widths import Widening
 from cutlint.kernel import sums
 from cutlint.kernel.magnitudes import degree, has_an_index
-from cutlint.kernel.sums import Addend, Multiplied, Run
+from cutlint.kernel.marked_runs import Run
+from cutlint.kernel.sums import Addend, Multiplied
 from cutlint.values import terms
 from cutlint.values.terms import Term
 

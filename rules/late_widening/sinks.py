@@ -9,7 +9,7 @@ from cutlint.cxx import types
 from cutlint.flow.widths import Cut, Offset, Use, is_marked
 from cutlint.kernel import inputs, sums
 from cutlint.kernel.effects import Launch, OptIn
-from cutlint.kernel.sums import Run
+from cutlint.kernel.marked_runs import Run
 from cutlint.values.terms import Term
 
 # What becomes of a value: it "needs" 64 bits, it is "small", that is "unknown", or it is only "held".

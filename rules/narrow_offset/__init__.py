@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from cutlint.api import Finding, Outcome, Rule, Source, Span
 from cutlint.flow.widths import Cut
-from cutlint.kernel import sums
 from cutlint.kernel.magnitudes import Setting, is_a_total
-from cutlint.kernel.sums import Run
+from cutlint.kernel.marked_runs import Run, runs_of
 
 from ..verdicts import Verdict, each_site, worst
 from . import offsets
@@ -49,7 +48,7 @@ class NarrowOffset(Rule):
     yields_to = ("late-widening",)
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return each_site(each for run in sums.runs_of(source) for each in self._verdicts(run, source))
+        return each_site(each for run in runs_of(source) for each in self._verdicts(run, source))
 
     def _verdicts(self, run: Run, source: Source) -> Iterator[tuple[Span, Verdict]]:
         for group in offsets.by_buffer(run, source):

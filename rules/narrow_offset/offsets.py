@@ -12,7 +12,8 @@ from cutlint.flow.library import BLOCK
 from cutlint.flow.widths import Cut, Offset, is_marked
 from cutlint.kernel import buffers, sums
 from cutlint.kernel.magnitudes import degree, is_a_total, plain
-from cutlint.kernel.sums import Addend, Multiplied, Run
+from cutlint.kernel.marked_runs import Run
+from cutlint.kernel.sums import Addend, Multiplied
 from cutlint.values import terms
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Symbol, Term

@@ -13,7 +13,7 @@ from cutlint.flow.store import START
 from cutlint.kernel.instances import Instance
 from cutlint.kernel.order import conditions
 from cutlint.syntax.source import remembered
-from cutlint.values import terms, witness
+from cutlint.values import terms
 from cutlint.values.terms import Term
 
 Test = Callable[[Effect], bool]  # its answers are kept, so it has to be a lasting function
@@ -145,7 +145,7 @@ def _further(effect: Effect, way: Way) -> Term:
 
 
 def _is_of_the_build(condition: Term) -> bool:
-    return witness.is_fixed(condition) and all(each.origin == "build" for each in condition.symbols)
+    return all(each.origin == "build" for each in condition.symbols)
 
 
 @remembered

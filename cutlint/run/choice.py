@@ -1,0 +1,84 @@
+"""Which files a run lints: the named ones, or those that `--since`, `--with-includers` and `--hook` lead to."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from cutlint.project import changes
+from cutlint.project.layout import is_unit, lineage, project_root
+from cutlint.run.selection import Job, Selection, joined
+
+
+class Choice(NamedTuple):
+    """`only_used` are the headers that the hook lints only for what a commit's units do to them."""
+
+    jobs: list[Job]
+    only_used: frozenset[str] = frozenset()
+    texts_before: Callable[[], dict[str, bytes]] = dict  # of those units
+
+
+def chosen(selection: Selection, paths: Sequence[str]) -> Choice:
+    choice = _for_hook(selection, paths) if selection.flags.hook else Choice(_for_user(selection, paths))
+    selection.close_graphs()
+    return choice
+
+
+def _for_user(selection: Selection, paths: Sequence[str]) -> list[Job]:
+    jobs, flags = selection.named(paths), selection.flags
+    if flags.since:
+        roots = {job.project.root for job in jobs} | {project_root(selection.real(path)) for path in paths}
+        changed = changes.changed_since(sorted(roots), flags.since)
+        affected = _affected(selection, jobs, changed, through_includers=True)
+        jobs = joined(_reconfigured(selection, jobs, changed), affected)
+    headers = _headers(paths) if flags.with_includers else frozenset()
+    around = selection.all_in({project_root(each) for each in headers})
+    return joined(jobs, _affected(selection, around, changes.Changes(headers)))
+
+
+def _headers(paths: Iterable[str]) -> frozenset[str]:
+    return frozenset(path for path in map(os.path.realpath, paths) if os.path.isfile(path) and not is_unit(path))
+
+
+def _for_hook(selection: Selection, paths: Sequence[str]) -> Choice:
+    """pre-commit names every file and submodule of a commit. Each stands for the sources that it can affect."""
+    root, real = project_root(os.getcwd()), selection.real
+    changed, everything = changes.being_committed(root), selection.all_in([root])
+    submodules = {*selection.submodules(root), *changed.paths}
+    folders = [each for each in paths if os.path.isdir(each) and real(each) not in submodules]
+    sources = [each for each in paths if os.path.isfile(each) and selection.configurations.is_source(real(each))]
+    files = frozenset(real(each) for each in paths if os.path.isfile(each))
+    inputs = files | {each for each in changed.paths if not os.path.isfile(each)}
+    affected = _affected(selection, everything, changes.Changes(inputs)) if inputs else []
+    named = selection.named([*folders, *sources, *selection.included(affected, files - {*map(real, sources)})])
+    jobs = joined(named, affected, _reconfigured(selection, everything, changed))
+    units = [job for job in named if is_unit(job.path) and job.path in changed.paths]
+    used = _used_by(selection, units, everything)
+    only_used = frozenset(job.path for job in used) - {job.path for job in jobs}
+    return Choice(joined(jobs, used), only_used, lambda: changes.before_the_commit(root, [job.path for job in units]))
+
+
+def _reconfigured(selection: Selection, jobs: Iterable[Job], changed: changes.Changes) -> list[Job]:
+    @cache
+    def has_changed(folder: str) -> bool:
+        own, *outer = map(selection.configurations.at, lineage(folder))
+        files = [own.file, own.baseline, *(each.baseline for each in outer if not own.baseline)]
+        return any(each and selection.real(each) in changed.paths for each in files)
+
+    folders = tuple(os.path.join(each, "") for each in changed.reconfigured)
+    return [job for job in jobs if job.path.startswith(folders) or has_changed(os.path.dirname(job.path))]
+
+
+def _affected(
+    selection: Selection, jobs: Iterable[Job], changed: changes.Changes, through_includers: bool = False
+) -> list[Job]:
+    affected = cache(lambda graph: changes.Affected(graph, changed, through_includers))
+    return [job for job in jobs if job.path in affected(selection.graph(job))]
+
+
+def _used_by(selection: Selection, users: Iterable[Job], jobs: Iterable[Job]) -> list[Job]:
+    """The jobs for the headers whose functions can get their launches and template arguments from some files."""
+    read = selection.read_for(users)
+    return [job for job in jobs if job.path in read and changes.takes_from_includers(selection.graph(job), job.path)]
