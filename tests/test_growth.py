@@ -118,6 +118,6 @@ def test_a_worker_that_grows_too_large_hands_its_file_to_a_new_one(monkeypatch, 
 
     monkeypatch.setattr(workers, "_HAND_OVER_AT_BYTES", 0)
     monkeypatch.setattr(workers, "_RETIRE_AT_BYTES", 2**40)
-    assert [result.paths for _, result in workers.results(check, "ab", 1, 10)] == [["a"], ["b"]]
+    assert [result.paths for _, result in workers.results(check, [["a", "b"]], 1, 10)] == [["a"], ["b"]]
     processes, paths = zip(*map(str.split, (tmp_path / "started").read_text().splitlines()), strict=True)
     assert (paths, processes[0] == processes[1] != processes[2]) == (("a", "b", "b"), True)

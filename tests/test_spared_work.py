@@ -1,7 +1,11 @@
 """Work that is left out because no verdict needs it, and the cases beside it that still do."""
 
+import os
+import time
+
 import pytest
 
+from cutlint.findings import Result
 from cutlint.flow import evaluator
 from cutlint.kernel.execution import samples
 from cutlint.run import engine, registry, workers
@@ -103,16 +107,25 @@ def test_a_size_that_only_a_branch_not_taken_reads_costs_no_survey(project, monk
 
 
 def test_a_worker_gets_the_headers_of_one_unit_together(project, monkeypatch):
-    order = []
+    given = []
 
-    def results(check, paths, *_):
-        order.extend(paths)
+    def results(check, batches, *_):
+        given.extend([each.rpartition("/")[2] for each in batch] for batch in batches)
         yield from ()
 
     monkeypatch.setattr(workers, "results", results)
-    project({"a.h": "", "b.h": "", "c.h": "", "x.cu": '#include "a.h"\n#include "c.h"\n', "y.cu": '#include "b.h"\n'})
+    project({"a.h": "", "b.h": "", "z.h": "", "x.cu": '#include "a.h"\n#include "z.h"\n', "y.cu": '#include "b.h"\n'})
     engine.run_installed(plan(["."], Settings()), [], None, 1, False)
-    assert [each.rpartition("/")[2] for each in order] == ["a.h", "c.h", "x.cu", "b.h", "y.cu"]
+    assert given == [["a.h", "z.h", "x.cu"], ["b.h", "y.cu"]]
+
+
+def test_an_idle_worker_takes_no_file_of_a_batch_that_is_begun():
+    def check(path):
+        time.sleep(0.3 * (path == "a"))
+        return Result([str(os.getpid())])
+
+    done_by = {path: result.paths[0] for path, result in workers.results(check, [["a", "b"], ["c"]], 2, 10)}
+    assert done_by["a"] == done_by["b"] != done_by["c"]
 
 
 def test_the_symbols_of_a_very_deep_term_are_found():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from cutlint.errors import RefusedError
@@ -17,6 +18,7 @@ from cutlint.run.selection import Job
 if TYPE_CHECKING:
     from cutlint.api import Rule
 
+_BATCH = 8  # files, so that a library with one unit still keeps all cores busy
 Progress = Callable[[int], object]  # called after each file, with the number of all files
 _Results = Generator[tuple[str, Result], None, None]
 
@@ -76,11 +78,17 @@ def _checked(includes: Includes, paths: list[str], rules: Sequence[Rule], proces
 
     if processes:
         _preload(includes, paths)
-    if processes and len(paths) > 1:
-        paths = sorted(paths, key=includes.home)  # the headers of one unit share its kernels, which a worker keeps
+    batches = _batches(includes, paths) if processes and len(paths) > 1 else [paths]
     workspace = Workspace(includes)
     seconds = workers.seconds_for(workspace.is_deep)
-    return workers.results(lambda path: check_file(path, workspace, rules), paths, processes, seconds)
+    return workers.results(lambda path: check_file(path, workspace, rules), batches, processes, seconds)
+
+
+def _batches(includes: Includes, paths: list[str]) -> list[list[str]]:
+    """The headers of one unit share its kernels. The unit comes last, since those are freed once it is linted."""
+    ordered = sorted(paths, key=lambda path: (includes.home(path), includes.home(path) == path))
+    units = [list(files) for _, files in groupby(ordered, includes.home)]
+    return [files[first : first + _BATCH] for files in units for first in range(0, len(files), _BATCH)]
 
 
 def _preload(includes: Includes, paths: list[str]) -> None:

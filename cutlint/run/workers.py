@@ -8,7 +8,7 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -25,10 +25,18 @@ Check = Callable[[str], Result]
 
 
 @dataclass
+class _Share:
+    """What a worker, and then its successor, has to do. Others may take its batches, but not the one it has begun."""
+
+    batches: deque[Sequence[str]]
+    begun: deque[str] = field(default_factory=deque)
+
+
+@dataclass
 class _Worker:
     pid: int
     pipe: Connection
-    queue: deque[str]
+    share: _Share
     path: str = ""
 
 
@@ -36,21 +44,23 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def results(check: Check, paths: Sequence[str], count: int, seconds: int) -> Generator[tuple[str, Result], None, None]:
+def results(
+    check: Check, batches: Sequence[Sequence[str]], count: int, seconds: int
+) -> Generator[tuple[str, Result], None, None]:
     """Each file's result, in no fixed order. With a count of 0, or no `fork`, the files are checked in this process."""
-    if not paths or not count or not hasattr(os, "fork"):
-        yield from ((path, check(path)) for path in paths)
+    if not batches or not count or not hasattr(os, "fork"):
+        yield from ((path, check(path)) for batch in batches for path in batch)
         return
     from multiprocessing.connection import wait
 
-    # Neighbours share headers, so each worker gets a stretch of files, and only then helps with another's.
-    size = -(-len(paths) // count)
-    queues = [deque(paths[first : first + size]) for first in range(0, len(paths), size)]
+    # Neighbours share headers, so each worker gets a stretch of batches, and only then helps with another's.
+    size = -(-len(batches) // count)
+    shares = [_Share(deque(batches[first : first + size])) for first in range(0, len(batches), size)]
     workers: list[_Worker] = []
     start = partial(_start, partial(_serve, check, seconds), workers)
     try:
-        for queue in queues:
-            _assign(start(queue), queues, workers)
+        for share in shares:
+            _assign(start(share), shares, workers)
         while workers:
             ready = wait([worker.pipe for worker in workers])
             for worker in [each for each in workers if each.pipe in ready]:
@@ -61,11 +71,11 @@ def results(check: Check, paths: Sequence[str], count: int, seconds: int) -> Gen
                     cause = cause_of_death(_stop(worker, workers), seconds)
                     result, is_spent = Result(trouble=[Trouble(path, cause)]), True
                 if result is None:
-                    worker.queue.appendleft(path)
+                    worker.share.begun.appendleft(path)
                 if is_spent and worker in workers:
                     _stop(worker, workers)
-                if not is_spent or any(queues):
-                    _assign(start(worker.queue) if is_spent else worker, queues, workers)
+                if not is_spent or worker.share.begun or any(each.batches for each in shares):
+                    _assign(start(worker.share) if is_spent else worker, shares, workers)
                 if result:
                     yield path, result
     finally:
@@ -73,16 +83,18 @@ def results(check: Check, paths: Sequence[str], count: int, seconds: int) -> Gen
             _stop(worker, workers)
 
 
-def _assign(worker: _Worker, queues: list[deque[str]], workers: list[_Worker]) -> None:
-    longest = max(queues, key=len)
-    if not longest:
+def _assign(worker: _Worker, shares: list[_Share], workers: list[_Worker]) -> None:
+    own, longest = worker.share, max((each.batches for each in shares), key=len)
+    if not own.begun and longest:
+        own.begun += own.batches.popleft() if own.batches else longest.pop()
+    if not own.begun:
         _stop(worker, workers)
         return
-    worker.path = worker.queue.popleft() if worker.queue else longest.pop()
+    worker.path = own.begun.popleft()
     worker.pipe.send(worker.path)
 
 
-def _start(serve: Callable[[Connection], None], workers: list[_Worker], queue: deque[str]) -> _Worker:
+def _start(serve: Callable[[Connection], None], workers: list[_Worker], share: _Share) -> _Worker:
     from multiprocessing import Pipe
 
     ours, theirs = Pipe()
@@ -97,7 +109,7 @@ def _start(serve: Callable[[Connection], None], workers: list[_Worker], queue: d
             finally:
                 os._exit(1)
         del theirs  # this closes it; Python would swallow a Ctrl-C that came during its `__del__`
-        workers.append(_Worker(pid, ours, queue))
+        workers.append(_Worker(pid, ours, share))
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
     return workers[-1]
