@@ -8,12 +8,15 @@ import pytest
 from cutlint.findings import Result
 from cutlint.flow import evaluator
 from cutlint.kernel.execution import samples
+from cutlint.kernel.model import model_of
+from cutlint.project.includes import Includes
+from cutlint.project.workspace import Workspace
 from cutlint.run import engine, registry, workers
 from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
 from cutlint.testing import check_fixture
 from cutlint.values import terms
-from cutlint.values.terms import Symbol
+from cutlint.values.terms import Const, Symbol
 
 
 @pytest.fixture
@@ -104,6 +107,26 @@ def test_a_size_that_only_a_branch_not_taken_reads_costs_no_survey(project, monk
     project({"a.cu": kernel})
     assert not lint("unmatched-barrier").findings
     assert len(read) == len(set(read)) > 2
+
+
+def test_an_instance_is_shared_only_by_launches_with_the_same_numbers(project):
+    """Two files can see different callers of one launcher. No result may depend on which file came first."""
+    text = """template <int kId> __global__ void k() { asm volatile("bar.sync %0, 32;" ::"r"(kId)); }
+template <int kId> void start() { k<kId><<<1, 32>>>(); }
+void both() { start<1>(); start<2>(); }
+"""
+    project({"a.cu": text})
+    (job,) = plan(["a.cu"], Settings())
+    model = model_of(Workspace(Includes(job.project, job.build)).source(job.path))
+    (launched,) = model.launched(lambda _: True)
+    (symbol,) = launched.numbers[0]
+
+    def ids(*numbers):
+        (kernel,) = model.started_by([launched._replace(numbers=[{symbol: Const(each)} for each in numbers])])
+        return [case.on_host(symbol).value for case in kernel.cases]
+
+    assert (ids(1, 2), ids(3, 4)) == ([1, 2], [3, 4])
+    assert model.started_by([launched]) == model.started_by([launched])
 
 
 def test_a_worker_gets_the_headers_of_one_unit_together(project, monkeypatch):

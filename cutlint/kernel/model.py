@@ -274,7 +274,8 @@ def _shared(
 ) -> list[Instance]:
     """Topics that lead to the same launches get the same instances, and with them what has been found out so far."""
     memo = unit_of(unit).memo
-    key = (Instance, kernel, oracle, mode, *((each.launch, each.is_partial, len(each.numbers)) for each in group))
+    given = ((each.launch, each.is_partial, *(tuple(own.items()) for own in each.numbers)) for each in group)
+    key = (Instance, kernel, oracle, mode, *given)
     if key not in memo:
         memo[key] = [*_instances_of_kernel(kernel, unit, oracle, group, mode)]
     found: list[Instance] = memo[key]
