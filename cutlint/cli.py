@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -64,6 +66,7 @@ def _run(options: argparse.Namespace) -> int:
 
         return serve(settings, options.verbose)
     workers.collect_seldom()
+    atexit.register(gc.freeze)  # or the last collection visits every object
     name = options.stdin_filename
     if name and os.path.isdir(name):
         raise UsageError(f"--stdin-filename {name}: it is a folder")

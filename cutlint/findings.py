@@ -124,10 +124,11 @@ class Result:
         self.undecided += other.undecided
         self.trouble += other.trouble
         self.notes += other.notes
-        self.clean += other.clean
+        if other.clean:
+            self.clean += other.clean
 
     def sort(self) -> None:
         self.findings.sort(key=lambda finding: (finding.location, finding.rule, finding.message))
-        self.undecided.sort(key=lambda site: (site.location, site.rule, site.reason))
+        self.undecided.sort(key=lambda site: (site.location.place, site.location, site.rule, site.reason))
         self.trouble.sort()
         self.notes.sort()

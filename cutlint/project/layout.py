@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -97,12 +98,12 @@ class Project:
         self._is_source, self._is_tracked_only = is_source, is_tracked_only
         self.listing, self.foreign = cache(self._listing), cache(self._foreign)
         self._chosen_cutlass = _named_cutlass(cutlass, "--cutlass") if cutlass else None
-        self.cutlass_for, self.real = cache(self._cutlass_for), cache(self._real)
+        self.cutlass_for, self.real, self._mode = cache(self._cutlass_for), cache(self._real), cache(_mode)
 
     def _real(self, path: str) -> str:
         """`os.path.realpath` of an absolute path, with one look at each folder for all the files in it."""
         folder, name = os.path.split(path)
-        is_plain = name not in ("", ".", "..") and not os.path.islink(path)
+        is_plain = name not in ("", ".", "..") and not stat.S_ISLNK(self._mode(path))
         return os.path.join(self.real(folder), name) if is_plain else os.path.realpath(path)
 
     def read(self, path: str) -> bytes:
@@ -114,7 +115,10 @@ class Project:
         return raw
 
     def is_file(self, path: str) -> bool:
-        return path in self.texts or os.path.isfile(path)
+        return path in self.texts or self._is_on_disk(path)
+
+    def _is_on_disk(self, path: str) -> bool:
+        return os.path.isfile(path) if stat.S_ISLNK(mode := self._mode(path)) else stat.S_ISREG(mode)
 
     @cached_property
     def by_file_name(self) -> dict[str, list[str]]:
@@ -191,7 +195,7 @@ class Project:
         paths = _walk(folder) if paths is None else paths
         foreign = tuple(os.path.join(other, "") for other in self.foreign(folder))
         own = [path for path in paths if not path.startswith(foreign)]
-        sources = [path for path in own if self._is_source(path) and os.path.isfile(path)]
+        sources = [path for path in own if self._is_source(path) and self._is_on_disk(path)]
         nested = [path for path in sorted(set(paths).difference(sources)) if os.path.exists(f"{path}{os.sep}.git")]
         return Listing(sources, [each for each in nested if not cutlass_include(each)], failure)
 
@@ -202,6 +206,14 @@ class Project:
         untracked = () if self._is_tracked_only else ("-o", "--exclude-standard")
         names = sorted(set(git.names(git.ask(folder, "ls-files", "-zc", *untracked))))
         return [os.path.normpath(os.path.join(folder, name)) for name in names]
+
+
+def _mode(path: str) -> int:
+    """What kind of file it is, without following a link. 0 if there is none."""
+    try:
+        return os.lstat(path).st_mode
+    except (OSError, ValueError):
+        return 0
 
 
 def _read(path: str) -> bytes:

@@ -22,8 +22,10 @@ Paint = Callable[[str, str], str]
 
 def printable(text: str) -> str:
     """Text with nothing that a terminal would act on, nor GitHub Actions, which reads `##[` as a command."""
-    text = text.replace("##[", "##\N{REPLACEMENT CHARACTER}")
-    return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text.replace("\t", "    "))
+    text = text.replace("##[", "##\N{REPLACEMENT CHARACTER}").replace("\t", "    ")
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text)
 
 
 def shown(path: str) -> str:
