@@ -142,7 +142,10 @@ def test_a_worker_gets_the_headers_of_one_unit_together(project, monkeypatch):
     assert given == [["a.h", "z.h", "x.cu"], ["b.h", "y.cu"]]
 
 
-def test_an_idle_worker_takes_no_file_of_a_batch_that_is_begun():
+def test_an_idle_worker_takes_no_file_of_a_batch_that_is_begun(monkeypatch):
+    for limit in ("_RETIRE_AT_BYTES", "_HAND_OVER_AT_BYTES"):  # a worker starts as large as pytest has grown
+        monkeypatch.setattr(workers, limit, 2**40)
+
     def check(path):
         time.sleep(0.3 * (path == "a"))
         return Result([str(os.getpid())])
