@@ -124,11 +124,12 @@ class Result:
         self.undecided += other.undecided
         self.trouble += other.trouble
         self.notes += other.notes
-        if other.clean:
+        if other.clean:  # most files have none, and adding goes through the whole counter
             self.clean += other.clean
 
     def sort(self) -> None:
         self.findings.sort(key=lambda finding: (finding.location, finding.rule, finding.message))
+        # There are thousands, and places compare far more quickly than locations, in the same order.
         self.undecided.sort(key=lambda site: (site.location.place, site.location, site.rule, site.reason))
         self.trouble.sort()
         self.notes.sort()

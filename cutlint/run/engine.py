@@ -86,8 +86,9 @@ def _checked(includes: Includes, paths: list[str], rules: Sequence[Rule], proces
 
 def _batches(includes: Includes, paths: list[str]) -> list[list[str]]:
     """The headers of one unit share its kernels. The unit comes last, since those are freed once it is linted."""
-    ordered = sorted(paths, key=lambda path: (includes.home(path), includes.home(path) == path))
-    units = [list(files) for _, files in groupby(ordered, includes.home)]
+    homes = {path: includes.home(path) for path in paths}
+    ordered = sorted(paths, key=lambda path: (homes[path], homes[path] == path))
+    units = [list(files) for _, files in groupby(ordered, homes.get)]
     return [files[first : first + _BATCH] for files in units for first in range(0, len(files), _BATCH)]
 
 
