@@ -9,7 +9,7 @@ from cutlint.cxx.declarations import Declaration, declared_by_item
 from cutlint.cxx.frames import Found, Frame, frame_of_block
 from cutlint.syntax import nodes
 from cutlint.syntax.outline import Item
-from cutlint.syntax.prepass import find_word
+from cutlint.syntax.prepass import each_place
 from cutlint.syntax.source import Source, remembered
 
 Path = tuple[str, ...]
@@ -79,7 +79,7 @@ def candidates(source: Source, name: str, with_cutlass: bool) -> list[tuple[Sour
 def _may_declare(source: Source, word: bytes) -> bool:
     """A look at the bytes, which spares most headers that only use a name from being outlined."""
     raw = source.raw
-    for at in find_word(raw, word):
+    for at in each_place(raw, word):
         line = raw[max(raw.rfind(b"\n", 0, at), at - 200, 0) : at]
         if not _USE_BEFORE.search(line) or (line.endswith(b"::") and b"using" in line and b"=" not in line):
             return True

@@ -19,16 +19,19 @@ from cutlint.syntax.source import Source, Span, remembered, words_in
 Words = frozenset[bytes]
 _MEMBER = rb"(?:\w+(?:\.|->))*+(\w++)(?![(\[<.]|\s*::)"
 _CAST = rb"(?:(?:static_cast<[\w: ]+>|\w+_t|int|unsigned)?\(\s*(?:[\w ]+\)\s*)?)?"
-_MEMBER_AS_BOUND = re.compile(
-    rb"(?:>=|<(?![<=]))\s*" + _CAST + _MEMBER + rb"\s*[;)&|?]|[.>](\w++)\s*(?:<=|>(?![>=]))\s*\w"
-)
-_MAY_HAVE_BOUND = re.compile(
-    rb"(?:>=|<)\s*+(?:/\*[^\n]{0,80}?\*/\s*+)?"
-    + _CAST
-    + rb"\w++(?:\.|->)"
-    + _MEMBER
-    + rb"|[.>]\w++\s*(?:<=|>(?![>=]))\s*\w"
-)
+_BOUND_AFTER = rb"\s*" + _CAST + _MEMBER + rb"\s*[;)&|?]"
+_BOUND_BEFORE = rb"(\w++)\s*(?:<=|>(?![>=]))\s*\w"
+_MEMBER_AS_BOUND = re.compile(rb"(?:>=|<(?![<=]))" + _BOUND_AFTER + rb"|[.>]" + _BOUND_BEFORE)
+_MEMBER_OF_AN_OBJECT = rb"\s*+(?:/\*[^\n]{0,80}?\*/\s*+)?" + _CAST + rb"\w++(?:\.|->)" + _MEMBER
+_MAY_HAVE_BOUND = [  # each starts with a literal, which makes it quick
+    re.compile(each)
+    for each in (
+        b">=" + _MEMBER_OF_AN_OBJECT,
+        b"<" + _MEMBER_OF_AN_OBJECT,
+        rb"\." + _BOUND_BEFORE,
+        b">" + _BOUND_BEFORE,
+    )
+]
 _GUARDS = re.compile(rb"\b(?:if|bool)\b[^;{]{1,200}?(?:[<>]|== ?-1)|[<>][^;?]{1,80}\?")
 _DIVIDES = re.compile(rb"/|(?:\b|_)[dD]iv|[a-z]Div")
 _NAMED_GRID = re.compile(rb"<<<\s*(\w+)\s*,")
@@ -349,7 +352,7 @@ def guarding_indices(source: Source) -> list[Item]:
 
 def comparing_members(source: Source) -> list[Item]:
     """The device functions that may compare something with a data member."""
-    if b"blockIdx" not in source.raw and not _MAY_HAVE_BOUND.search(source.raw):
+    if b"blockIdx" not in source.raw and not any(each.search(source.raw) for each in _MAY_HAVE_BOUND):
         return []
     found = []
     for match in _MEMBER_AS_BOUND.finditer(source.code):

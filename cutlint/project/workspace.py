@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from cutlint import limits
@@ -33,7 +34,9 @@ class Workspace:
         self._macros: dict[str, list[tuple[Source, Macro]]] = {}
         self._macro_names: set[bytes] = set()
         self._with_macros_read: Files = 0
-        self._with_word: dict[bytes, tuple[Files, Files]] = {}  # those that were looked at, and those that have it
+        self._with_word: dict[bytes, Files] = {}
+        self._with_words_read: Files = 0
+        self._in_order = cache(self._sorted)
         lines = "".join(f"#define {name} {value}\n" for name, value in build.defines)
         self._command_line = Source(_COMMAND_LINE, lines.encode(), self)
         self._read_macros(self._command_line)
@@ -112,13 +115,22 @@ class Workspace:
         return self.source(self.graph.home(source.path))
 
     def having(self, word: bytes, source: Source) -> list[Source]:
-        reach, graph, sources = self._reachable(source), self.graph, self._sources
-        tested, found = self._with_word.get(word, (0, 0))
-        if reach & ~tested:
-            found |= sum([graph.bit(each) for each in graph.among(reach & ~tested) if word in sources[each].words])
-            self._with_word[word] = tested | reach, found
-        paths = sorted(graph.among(found & reach))
-        return [source] * (source.path in paths) + [sources[each] for each in paths if each != source.path]
+        reach = self._reachable(source)
+        if fresh := reach & ~self._with_words_read:
+            self._read_words(fresh)
+        found = self._in_order(self._with_word.get(word, 0) & reach)
+        return [source, *(each for each in found if each.path != source.path)] if word in source.words else found
+
+    def _read_words(self, files: Files) -> None:
+        known = self._with_word
+        for path in self.graph.among(files):
+            bit = self.graph.bit(path)
+            for word in self._sources[path].words:
+                known[word] = known[word] | bit if word in known else bit
+        self._with_words_read |= files
+
+    def _sorted(self, files: Files) -> list[Source]:
+        return [self._sources[path] for path in sorted(self.graph.among(files))]
 
     def units_with(self, source: Source) -> list[tuple[Source, Command]]:
         """The translation units that a file is part of: by the database, or else the `.cu` files that include it."""

@@ -11,7 +11,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 
-_BRACE = re.compile(rb"[{}]")
+_OPENING = re.compile(rb"\{")
 _BRACE_OR_LINE = re.compile(rb"[{}]|(?<=[;}])\s*\n(?!else\b|while\b|catch\b|\w+:(?!:))")
 _REQUIRES = re.compile(rb"\s*requires\b[^{;]*?(?=\b(?:class|struct|union)\b)")
 _STOP = re.compile(rb"[;{}]")
@@ -30,9 +30,9 @@ _CLASS = re.compile(
 )
 _ENUM = re.compile(rb"\s*(?:(?:typedef|static|const|constexpr)\s+)*enum\b")
 _CONTINUES = re.compile(rb"\s*(?:[,;{>).&|=<*+?-]|:(?!:))")
-_DECLARED = re.compile(rb"\b([A-Za-z_]\w*)\s*(?=[=;,{}\[]|:(?!:))")
-_SPECIALISED = re.compile(rb"\b(\w+)\s*<")  # a variable template
-_FUNCTION_NAME = re.compile(rb"\b(\w+)\s*(?:<[^()]*>\s*)?\(")
+_DECLARED = re.compile(rb"\b([A-Za-z_]\w*+)\s*+(?=[=;,{}\[]|:(?!:))")
+_SPECIALISED = re.compile(rb"\b(\w++)\s*+<")  # a variable template
+_FUNCTION_NAME = re.compile(rb"\b(\w++)\s*+(?:<[^()]*>\s*+)?\(")
 _BODY_OPENS = re.compile(rb"\)[^;{})]*+\{")
 _OPERATOR = re.compile(rb"\boperator\s*(\(\s*\)|[^\s\w(]+)")
 
@@ -40,18 +40,19 @@ _OPERATOR = re.compile(rb"\boperator\s*(\(\s*\)|[^\s\w(]+)")
 class Item:
     """One declaration in a namespace or class. `lead` is where the one before it ended."""
 
-    __slots__ = ("block", "brace", "end", "inner", "lead", "start")
+    __slots__ = ("_name", "block", "brace", "end", "inner", "lead", "start")
 
     def __init__(self, block: Block, lead: int, start: int, end: int, brace: int, inner: Block | None = None) -> None:
         self.block, self.lead, self.start, self.end, self.brace, self.inner = block, lead, start, end, brace, inner
+        self._name: bytes | None = None
 
     @property
     def function_name(self) -> bytes:
         """Mostly the first word with parentheses after it in the item's head. Empty if there is none."""
-        if head := self.macro_head:
-            return head[2]
-        macros = _MACRO_LINES.match(self.block.code, self.start, self.brace)
-        return self.first_name(macros.end() if macros else self.start)
+        if self._name is None:
+            head, macros = self.macro_head, _MACRO_LINES.match(self.block.code, self.start, self.brace)
+            self._name = head[2] if head else self.first_name(macros.end() if macros else self.start)
+        return self._name
 
     @property
     def macro_head(self) -> re.Match[bytes] | None:
@@ -194,11 +195,11 @@ def by_braces(code: bytes) -> Block:
     """An outline that takes each brace at its word."""
     closers = {}
     opened = []
-    for brace in _BRACE.finditer(code):
-        if brace[0] == b"{":
-            opened.append(brace.start())
+    for at in map(re.Match.start, _OPENING.finditer(code.replace(b"}", b"{"))):  # far quicker than `[{}]`
+        if code[at] == ord("{"):
+            opened.append(at)
         elif opened:
-            closers[opened.pop()] = brace.start()
+            closers[opened.pop()] = at
     return Block(code, closers, None, "", 0, len(code))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
@@ -36,7 +36,8 @@ _CALL_OPENS = re.compile(rb"\s*\(")
 _WORD_BYTES = frozenset(b"_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")
 _WORD = re.compile(rb"\w+")
 _MOST_SEARCHES = 200  # which together take as long as that pass
-_UNPARSED = re.compile(rb"typename(?=\s+(?:::)?\w+\s*(?:::|<))|\[\[[^\[\];]*\]\]|\\(?=[ \t]*\n)")
+# A pattern that starts with a literal is found ten times as fast as one that starts with a choice.
+_UNPARSED = [*map(re.compile, [rb"typename(?=\s+(?:::)?\w+\s*(?:::|<))", rb"\[\[[^\[\];]*\]\]", rb"\\(?=[ \t]*\n)"])]
 _EMPTY_DEFAULT = re.compile(rb"=\s*(\{\s*\})\s*[,)]")
 _SPACED_CALL_OPERATOR = re.compile(rb"operator *(\( +\))")
 LAUNCH = re.compile(rb"<< ?<([^;]{1,2000}?)>> ?>(?=[\s\\]*\()")
@@ -158,7 +159,7 @@ def rewrite(code: bytearray, annotations: Iterable[tuple[bytes, bool]]) -> list[
         _erase(code, match.start(1), match.end())
     for match in _UNSIGNED_CAST.finditer(frozen):
         code[match.start() : match.end()] = b"uint32_t"
-    for match in _UNPARSED.finditer(frozen):
+    for match in (each for pattern in _UNPARSED for each in pattern.finditer(frozen)):
         _erase(code, *match.span())
     for match in _EMPTY_DEFAULT.finditer(frozen):
         _erase(code, *match.span(1))
@@ -205,15 +206,17 @@ def closing_paren(code: bytes | bytearray, opening: int) -> int | None:
 
 
 def find_word(code: bytes | bytearray, word: bytes, start: int = 0, end: int | None = None) -> list[int]:
+    return list(each_place(code, word, start, end))
+
+
+def each_place(code: bytes | bytearray, word: bytes, start: int = 0, end: int | None = None) -> Iterator[int]:
     """The offsets at which `word` stands as a whole word."""
-    found = []
     at = code.find(word, start, end)
     while at >= 0:
         after = at + len(word)
         if not (at and code[at - 1] in _WORD_BYTES) and not (after < len(code) and code[after] in _WORD_BYTES):
-            found.append(at)
+            yield at
         at = code.find(word, after, end)
-    return found
 
 
 class Concordance:
