@@ -24,13 +24,8 @@ _BOUND_BEFORE = rb"(\w++)\s*(?:<=|>(?![>=]))\s*\w"
 _MEMBER_AS_BOUND = re.compile(rb"(?:>=|<(?![<=]))" + _BOUND_AFTER + rb"|[.>]" + _BOUND_BEFORE)
 _MEMBER_OF_AN_OBJECT = rb"\s*+(?:/\*[^\n]{0,80}?\*/\s*+)?" + _CAST + rb"\w++(?:\.|->)" + _MEMBER
 _MAY_HAVE_BOUND = [  # each starts with a literal, which makes it quick
-    re.compile(each)
-    for each in (
-        b">=" + _MEMBER_OF_AN_OBJECT,
-        b"<" + _MEMBER_OF_AN_OBJECT,
-        rb"\." + _BOUND_BEFORE,
-        b">" + _BOUND_BEFORE,
-    )
+    *(re.compile(lead + _MEMBER_OF_AN_OBJECT) for lead in (b">=", b"<")),
+    *(re.compile(lead + _BOUND_BEFORE) for lead in (rb"\.", b">")),
 ]
 _GUARDS = re.compile(rb"\b(?:if|bool)\b[^;{]{1,200}?(?:[<>]|== ?-1)|[<>][^;?]{1,80}\?")
 _DIVIDES = re.compile(rb"/|(?:\b|_)[dD]iv|[a-z]Div")

@@ -119,7 +119,8 @@ class Workspace:
         if fresh := reach & ~self._with_words_read:
             self._read_words(fresh)
         found = self._in_order(self._with_word.get(word, 0) & reach)
-        return [source, *(each for each in found if each.path != source.path)] if word in source.words else found
+        others = [each for each in found if each.path != source.path]
+        return [source, *others] if len(others) < len(found) else others
 
     def _read_words(self, files: Files) -> None:
         known = self._with_word

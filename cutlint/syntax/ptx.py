@@ -15,6 +15,10 @@ KEYWORDS = ("asm", "__asm__", "__asm")
 _OPENS = re.compile(rb"\w+\s*(?:(?:volatile|__volatile__|__volatile|inline)\s*)*\(")
 _SECTION = re.compile(rb"[():]")
 _OPERAND = re.compile(rb'(?:\[\s*(\w+)\s*\]\s*)?("[^"]*")\s*(\()\s*')
+_BETWEEN_OPERANDS = re.compile(rb'\)[\s,:]*+(?:\[\s*\w+\s*\]\s*)?"[^"]*"\s*\(\s*')
+_BEFORE_OPERANDS = re.compile(rb':[\s:]*+(?:\[\s*\w+\s*\]\s*)?"[^"]*"\s*\(\s*\Z')
+_AFTER_OPERANDS = re.compile(rb'(?:[\s:,)]|"[^"]*")*+')
+_MMA_VARIANT = re.compile(rb"(?<=\.)sync\.aligned\.m\d[\w.]*")
 _LITERAL = re.compile(rb'"(?:\([^"]*\)|[^"]*)"|[A-Za-z_#]\w*')
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _INSTRUCTION = re.compile(
@@ -53,6 +57,22 @@ class Statement(NamedTuple):
         source, start, end = self.span
         return not self.outputs or b"volatile" in mask(source.raw[start:end]).partition(b"(")[0]
 
+    @property
+    def is_read_in_full(self) -> bool:
+        """Whether the operands can be numbered: no macro stands for some of them, and no `#if` chooses among them."""
+        source, start, end = self.span
+        code, spans = source.code, [operand.expression for operand in self.outputs + self.inputs]
+        first_colon = code.find(b":", start, end)
+        if Span(source, first_colon, end).has_directive:
+            return False
+        if not spans:
+            return bool(_AFTER_OPERANDS.fullmatch(code, first_colon, end))
+        return bool(
+            _BEFORE_OPERANDS.match(code, first_colon, spans[0].start)
+            and _AFTER_OPERANDS.fullmatch(code, spans[-1].end, end)
+            and all(_BETWEEN_OPERANDS.fullmatch(code[a.end : b.start].lstrip()) for a, b in itertools.pairwise(spans))
+        )
+
     def operand(self, reference: str) -> Operand | None:
         """The C++ operand behind `%1` or `%[name]`."""
         operands = self.outputs + self.inputs
@@ -72,16 +92,28 @@ def instructions(template: str) -> list[Instruction]:
     return found
 
 
-def statements(source: Source, mentioning: re.Pattern[bytes] | None = None) -> Iterator[Statement]:
-    """A file's `asm` statements outside macros; with a pattern, only those whose text has it."""
-    for start in sorted(offset for keyword in KEYWORDS for offset in source.find(keyword)):
-        end = source.code.find(b";", start)
-        if (not mentioning or mentioning.search(source.raw, start, end)) and (found := statement_at(source, start)):
-            yield found
+def unread_statements(source: Source) -> list[Span]:
+    """Each `asm` outside macros, up to the next semicolon."""
+    starts = sorted(offset for keyword in KEYWORDS for offset in source.find(keyword))
+    return [Span(source, start, source.code.find(b";", start)) for start in starts]
 
 
-def statements_in_macros(source: Source, mentioning: re.Pattern[bytes]) -> Iterator[Statement]:
-    """The `asm` statements in those of a file's `#define`s whose text has the pattern."""
+def shape(statement: Span) -> bytes:
+    """Its text without an MMA's sizes and types, in which the statements of generated headers differ."""
+    source, start, end = statement
+    return _MMA_VARIANT.sub(b"", source.raw[start:end], count=1)
+
+
+def statements(source: Source, mentioning: re.Pattern[bytes]) -> Iterator[Statement]:
+    """Those of a file's `asm` statements, and then of those in its macros, whose text has a pattern."""
+    if any(source.has_word(keyword.encode()) for keyword in KEYWORDS):
+        for _, start, end in unread_statements(source):
+            if mentioning.search(source.raw, start, end) and (found := statement_at(source, start)):
+                yield found
+        yield from _in_macros(source, mentioning)
+
+
+def _in_macros(source: Source, mentioning: re.Pattern[bytes]) -> Iterator[Statement]:
     macros = [macro for macro in macros_in(source.raw) if mentioning.search(macro.raw_body)]
     code = mask(source.raw).replace(b"\\", b" ") if macros else b""
     for macro in macros:

@@ -21,6 +21,7 @@ from cutlint.syntax.outline import Block, Item, by_braces, outline
 _SEPARATORS = bytes(byte if bytes([byte]).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
 _MACRO_NAME = re.compile(rb"^CUT|ASSERT|CHECK|ENFORCE|REQUIRE")
 _LINE_END = re.compile(rb"\r\n?|\n")
+_DIRECTIVE = re.compile(rb"\n[ \t]*#")
 _STRING_BODY = re.compile(rb'(?<=R)"([^\s()\\]{0,16})\((.*?)\)\1"|"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _ESCAPE = re.compile(r"\\(\r?\n|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": "", "\r\n": ""}
@@ -178,6 +179,9 @@ class Source:
         found = _concordance(self)[encoded]
         return found[bisect_left(found, start) :]
 
+    def words_of_head(self, item: Item) -> set[str]:
+        return {word.decode() for word in words_in(self.code[item.start : item.brace])}
+
     def annotations(self, start: int, end: int) -> list[Span]:
         """The annotations, such as `__device__`, that the pre-pass removed between two offsets."""
         found = self.prepared.annotations
@@ -229,6 +233,15 @@ class Span(NamedTuple):
         """What the user wrote there, on one line and without comments."""
         written = self.source.raw[self.start : self.end].decode(errors="replace")
         return " ".join(re.sub(r"/\*.*?\*/|//[^\r\n]*", " ", written, flags=re.DOTALL).split())
+
+    @property
+    def compact(self) -> str:
+        """The code there after the pre-pass, with no white space, for comparing spellings."""
+        return b"".join(self.source.code[self.start : self.end].split()).decode(errors="replace")
+
+    @property
+    def has_directive(self) -> bool:
+        return bool(_DIRECTIVE.search(self.source.raw, self.start, self.end))
 
     @property
     def line(self) -> int:

@@ -28,9 +28,7 @@ class Ordering(NamedTuple):
 
 
 def orderings(source: Source) -> Iterator[Ordering]:
-    if not any(keyword.encode() in source.raw for keyword in ptx.KEYWORDS):
-        return
-    for statement in (*ptx.statements(source, _MENTIONS), *ptx.statements_in_macros(source, _MENTIONS)):
+    for statement in ptx.statements(source, _MENTIONS):
         found = (
             Ordering(statement, instruction.opcode, kind)
             for instruction in ptx.instructions(statement.template)

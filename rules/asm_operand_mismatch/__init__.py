@@ -1,14 +1,11 @@
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from cutlint.api import Clean, Outcome, Rule, Source, Span
+from cutlint.api import Clean, Outcome, Rule, Source
 from cutlint.syntax import ptx
 
-from .asm_operands import Usage, is_read_in_full
-
-_MMA_VARIANT = re.compile(rb"(?<=\.)sync\.aligned\.m\d[\w.]*")
+from .asm_operands import Usage
 
 
 class AsmOperandMismatch(Rule):
@@ -40,22 +37,20 @@ class AsmOperandMismatch(Rule):
 
     def check(self, source: Source) -> Iterator[Outcome]:
         clean: set[bytes] = set()  # generated headers repeat one statement for each element type
-        for start in sorted(offset for keyword in ptx.KEYWORDS for offset in source.find(keyword)):
-            end = source.code.find(b";", start)
-            shape = _MMA_VARIANT.sub(b"", source.raw[start:end], count=1)
-            if shape in clean:
-                yield Clean(Span(source, start, end))
-            elif (statement := ptx.statement_at(source, start)) and statement.sections and "%" in statement.template:
-                outcomes = list(self._judge(statement))
-                if not outcomes and statement.span.end <= end:
+        for span in ptx.unread_statements(source):
+            if (shape := ptx.shape(span)) in clean:
+                yield Clean(span)
+            elif (found := ptx.statement_at(source, span.start)) and found.sections and "%" in found.template:
+                outcomes = list(self._judge(found))
+                if not outcomes and found.span.end <= span.end:
                     clean.add(shape)
-                yield from outcomes or [Clean(statement.span)]
+                yield from outcomes or [Clean(found.span)]
 
     def _judge(self, statement: ptx.Statement) -> Iterator[Outcome]:
         instructions = ptx.instructions(statement.template)
         if not any("." in instruction.opcode for instruction in instructions):
             return  # host assembly, or a register fence
-        if not is_read_in_full(statement):
+        if not statement.is_read_in_full:
             yield self.undecided(statement.span, "a macro or an `#if` decides which operands it has")
             return
         usage = Usage(statement, instructions)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutlint.syntax.ptx import Instruction, Operand, Statement
+from cutlint.syntax.ptx import Instruction, Statement
 from cutlint.syntax.source import Span
 
 # The instructions whose first operand is a destination. A dot must follow, which keeps host assembly out.
@@ -23,10 +23,6 @@ _REFERENCE = re.compile(r"%%|%(\d{1,6}|\[\w+\])")
 _POSITION = re.compile(r"(\d{1,6}|(?<=[.>])[xyzw]\b)")
 _LANES = "xyzw"
 _ELEMENT = re.compile(r"[^()]*(?:\[\d{1,6}\]|[.>][xyzw]|\D0{0,2}[01])")
-_DIRECTIVE = re.compile(rb"\n[ \t]*#")
-_BETWEEN_OPERANDS = re.compile(rb'\)[\s,:]*+(?:\[\s*\w+\s*\]\s*)?"[^"]*"\s*\(\s*')
-_BEFORE_OPERANDS = re.compile(rb':[\s:]*+(?:\[\s*\w+\s*\]\s*)?"[^"]*"\s*\(\s*\Z')
-_AFTER_OPERANDS = re.compile(rb'(?:[\s:,)]|"[^"]*")*+')
 
 
 class Repeat(NamedTuple):
@@ -36,23 +32,6 @@ class Repeat(NamedTuple):
     repeated: str
     skipped: str
     is_output: bool = False
-
-
-def is_read_in_full(statement: Statement) -> bool:
-    """Whether the operands can be numbered: no macro stands for some of them, and no `#if` chooses among them."""
-    source, start, end = statement.span
-    code = source.code
-    first_colon = code.find(b":", start, end)
-    if _DIRECTIVE.search(source.raw, first_colon, end):
-        return False
-    spans = [operand.expression for operand in statement.outputs + statement.inputs]
-    if not spans:
-        return bool(_AFTER_OPERANDS.fullmatch(code, first_colon, end))
-    return bool(
-        _BEFORE_OPERANDS.match(code, first_colon, spans[0].start)
-        and _AFTER_OPERANDS.fullmatch(code, spans[-1].end, end)
-        and all(_BETWEEN_OPERANDS.fullmatch(code[a.end : b.start].lstrip()) for a, b in itertools.pairwise(spans))
-    )
 
 
 class Usage:
@@ -105,7 +84,7 @@ class Usage:
 
     def _repeated_expressions(self) -> Iterator[Repeat]:
         """`"r"(a[0]), "r"(a[2]), "r"(a[2]), "r"(a[3])`, and two outputs that are one variable."""
-        spelled = [_spelling(operand) for operand in self.operands]
+        spelled = [operand.expression.compact for operand in self.operands]
         outputs = len(self.statement.outputs)
         if len(set(spelled)) == len(spelled):
             return
@@ -135,11 +114,6 @@ class Usage:
                     yield self._referred(vector), 2 if "mma" in instruction.opcode else 3
         yield from ((run, 2) for run in _runs(list(range(outputs)), spelled))
         yield from ((run, 4) for run in _runs(list(range(outputs, len(spelled))), spelled))
-
-
-def _spelling(operand: Operand) -> str:
-    source, start, end = operand.expression
-    return b"".join(source.code[start:end].split()).decode(errors="replace")
 
 
 def _runs(positions: list[int], spelled: list[str]) -> list[list[int]]:

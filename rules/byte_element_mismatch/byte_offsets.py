@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from cutlint.cxx import expressions, names
+from cutlint.cxx import expressions, names, pointers
 from cutlint.cxx.declarations import Declaration
 from cutlint.cxx.frames import Expression, Frame
 from cutlint.syntax import nodes
@@ -16,11 +16,6 @@ from cutlint.syntax.source import Source, Span, remembered
 
 Unit = Literal["bytes", "elements", "number", "unknown"]
 
-_BYTE = rb"(?:char|uint8_t|byte)\b(?:\s++const\b)?\s*+\*"
-_ALIAS = re.compile(rb"using\s++(\w++)\s*+=[\w\s:]{0,30}?\b" + _BYTE)
-_MEMBER = rb"\s*+(?:const\s++)?(?:__restrict__\s++)?(\w++)\s*+(?:[;\[{]|=\s*+nullptr)"
-_STEP = re.compile(rb"\s*+(?:\[[^\[\]]{0,40}\]\s*+)?(?:\+(?!\+)|-(?![->]))")
-_SCALE = re.compile(rb"\b(?:sizeof(?:_bits|_bytes)?(?:_v)?|OffsetBytes)\s*+[<(]\s*+(?:typename\s++)?([\w:]++)")
 _IN_BYTES = re.compile(r"sizeof|byte|bits", re.IGNORECASE)
 # CUTLASS's shapes, layouts and iterator interface count in elements.
 _EXTENTS = frozenset(
@@ -41,33 +36,18 @@ class Addend(NamedTuple):
 
 def addends(source: Source) -> Iterator[Addend]:
     """The amounts added to byte-pointer members, in the classes that scale by a template's element size."""
-    declarators = [_BYTE, *(re.escape(alias) + rb"\b" for alias in sorted(set(_ALIAS.findall(source.raw)))[:8])]
-    members = {name for start in declarators for name in re.findall(start + _MEMBER, source.raw)}
-    for name in sorted(members):
-        if not re.search(re.escape(name) + rb"\s*+(?:\[[^\[\]]{0,40}\]\s*+)?(?:\+|-=)", source.raw):
-            continue
-        for offset in source.find(name.decode()):
-            item = source.outline.item_at(offset) if _STEP.match(source.code, offset + len(name)) else None
-            if item is None or not item.block.is_class or name.decode() not in item.block.by_name:
-                continue
-            scaling = _scaling(source, item.block)
-            use = names.expression_at(source, offset, offset + len(name)) if scaling else None
-            if scaling and use and (amounts := _amounts(nodes.whole_name(use.node))) and _is_byte_member(use):
-                for amount in amounts:
-                    yield Addend(source.span(amount), name.decode(), _unit(amount, use.frame, 0), scaling)
+    for pointer, block in pointers.byte_steps(source):
+        scaling = _scaling(source, block)
+        use = names.expression_at(*pointer) if scaling else None
+        if scaling and use and (amounts := _amounts(nodes.whole_name(use.node))) and _is_byte_member(use):
+            yield from (Addend(source.span(each), pointer.text, _unit(each, use.frame, 0), scaling) for each in amounts)
 
 
 @remembered
 def _scaling(source: Source, block: Block) -> Span | None:
     """The first place where a method uses the size of a type that is not fixed."""
-    for match in _SCALE.finditer(source.code, block.start, block.end):
-        item = source.outline.item_at(match.start())
-        if item is None or item.block is not block or match.start() < item.brace:
-            continue
-        use = names.expression_at(source, *match.span(1))
-        if use and names.type_named(use.node, use.frame).kind == "unknown":
-            return Span(source, match.start(), match.end() + 1)
-    return None
+    sizes = pointers.sizes_taken(source, block)
+    return next((span for span, of in sizes if names.type_named(of.node, of.frame).kind == "unknown"), None)
 
 
 def _is_byte_member(use: Expression) -> bool:

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cutlint.api import Clean, Outcome, Rule, Source
+from cutlint.cxx import reads
 from cutlint.cxx.declarations import Declaration
 from cutlint.cxx.frames import Expression
 from cutlint.syntax import nodes
@@ -52,7 +53,7 @@ class DroppedArgument(Rule):
             yield from self._constructor_parameters(constructor)
         for access in dropped.doubtful_accesses(source):
             yield from self._offsets(access)
-        for assignment in dropped.repeating_assignments(source):
+        for assignment in reads.repeating_assignments(source):
             yield self._assignment(assignment)
 
     def _initialisers(self, constructor: dropped.Function) -> Iterator[Outcome]:
@@ -137,7 +138,7 @@ class DroppedArgument(Rule):
     def _excuse(self, parameter: Declaration, function: Declaration) -> Outcome | None:
         """The outcome for a parameter that is not to be reported."""
         if (
-            dropped.is_read(parameter, function)
+            reads.is_read(parameter, function)
             or dropped.is_marked_unused(parameter, function)
             or dropped.is_stub(function)
         ):

@@ -1,9 +1,9 @@
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from cutlint.api import Clean, Finding, Fix, Outcome, Rule, Source, Span
+from cutlint.cxx import assert_text
 from cutlint.cxx.asserts import Assertion, Comparison, assertions, comparisons
 from cutlint.kernel import search
 from cutlint.syntax import nodes
@@ -11,8 +11,6 @@ from cutlint.syntax import nodes
 from .claims import Claim, claims, includes_the_bound
 from .operands import Operand, Reading, reading
 from .overruns import Overrun, overruns
-
-_MAY_COMPARE = re.compile(rb"[^-<>][<>](?![<>(]|::|\s*[,)])|>\(")
 
 
 class InvertedAssert(Rule):
@@ -51,10 +49,9 @@ class InvertedAssert(Rule):
     def check(self, source: Source) -> Iterator[Outcome]:
         every = assertions(source)
         for position, assertion in enumerate(every):
-            _, start, end = assertion.inside
-            if not assertion.relation and not _MAY_COMPARE.search(source.code, start - 1, end):
+            if not assertion.relation and not assert_text.may_order(assertion):
                 continue
-            if not assertion.arguments and re.search(rb"\s[<>]=?\s|[<>]=", source.code[start:end]):
+            if not assertion.arguments and assert_text.plainly_orders(assertion):
                 yield self.undecided(assertion.span, "the condition does not parse")
             elif tests := comparisons(assertion):
                 yield from self._judge(assertion, tests, every[max(0, position - 1) : position + 2])
@@ -190,9 +187,5 @@ def _is_half_of_a_range(comparison: Comparison, checks: list[Assertion], said: R
 
 def _is_rebased(assertion: Assertion, comparison: Comparison) -> bool:
     """Whether the function subtracts the count from the index or loops up to it, which makes it a lower bound."""
-    source = assertion.span.source
-    item = source.outline.item_at(assertion.span.start)
-    code = b"".join(source.code[item.start : item.end].split()).decode(errors="replace") if item else ""
-    return any(
-        f"{nodes.compact(comparison.larger)}{op}{nodes.compact(comparison.smaller)}" in code for op in ("-", "-=", "<")
-    )
+    index, count = nodes.compact(comparison.larger), nodes.compact(comparison.smaller)
+    return any(assert_text.stands_beside(assertion, f"{index}{op}{count}") for op in ("-", "-=", "<"))

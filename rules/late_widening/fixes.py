@@ -25,7 +25,7 @@ def leading_factors(late: Late) -> list[Span]:
 def _is_written_out(product: Product) -> bool:
     """Not where a macro's body has it."""
     span, left = product.span, product.left
-    return span.contains(left) and span.source.code[left.end : span.end].lstrip(b") \t\r\n").startswith((b"*", b"<<"))
+    return span.contains(left) and span._replace(start=left.end).compact.lstrip(")").startswith(("*", "<<"))
 
 
 def widened(lates: list[Late]) -> Fix | None:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from cutlint.cxx import expressions, names
 from cutlint.cxx.declarations import Declaration, lambda_function, members
 from cutlint.cxx.frames import Frame
+from cutlint.cxx.pointers import index_arrays, moving_classes, words_stored_in
 from cutlint.flow.evaluator import THIS
 from cutlint.kernel import constants
 from cutlint.syntax import nodes
@@ -24,9 +25,6 @@ from cutlint.values.terms import Symbol, Term
 
 from . import branches
 
-_POINTER_MEMBER = re.compile(rb"\*\s*(?:(?:const|__restrict__)\s+)*(\w+)\s*(?:=\s*\w+\s*|\{\w*\}\s*)?;")
-_INTEGER_BEFORE = re.compile(rb"(?i)(?:int(?!8)\w*|index\w*|idx\w*|long|short|unsigned|size_t)\s*(?:const\s*)?\Z")
-_SCALED_ELEMENT = re.compile(rb"\.(\w+)\[[^\];]{1,80}\]\s*\)*\s*\*")
 _STRIDE_NAME = re.compile(r"(?i)stride(?!d)|pitch|^ld")
 _ACROSS_A_ROW = re.compile(r"(?i)col|contig")
 
@@ -62,11 +60,7 @@ class Step(NamedTuple):
     def _is_constrained(self, mode: Mode) -> bool:
         """Whether the method's `requires` or `enable_if` is about the flag."""
         item = self.method.owner.item if self.method.owner else None
-        head = set(
-            re.findall(
-                r"\w+", self.method.source.code[item.start : item.brace].decode(errors="replace") if item else ""
-            )
-        )
+        head = self.method.source.words_of_head(item) if item else set()
         return bool(head & {"requires", "enable_if", "enable_if_t"} and head & set(re.findall(r"\w+", mode.opposite)))
 
 
@@ -87,36 +81,25 @@ class _Class:
 
 
 def row_steps(source: Source) -> Iterator[RowStep]:
-    arrays = _index_arrays(source.raw)
-    blocks = {
-        item.block: None for name in sorted(arrays) for at in source.find(name) if (item := source.outline.item_at(at))
-    }
-    for block in blocks:
-        if block.is_class and re.search(rb"[+-]=|= *&?\w+ *[+[]|_cast<|advance", source.code[block.start : block.end]):
-            yield from _row_steps(source, block, arrays)
+    arrays = index_arrays(source)
+    for block in moving_classes(source, arrays):
+        yield from _row_steps(source, block, arrays)
 
 
-def _index_arrays(raw: bytes) -> set[str]:
-    declared = {
-        match[1]
-        for match in _POINTER_MEMBER.finditer(raw)
-        if _INTEGER_BEFORE.search(raw, max(0, match.start() - 30), match.start())
-    }
-    read = {name for name in declared if re.search(rb"%b\s*(?:\[|\+[^+=])" % name, raw)}
-    return {name.decode() for name in read | set(_SCALED_ELEMENT.findall(raw))}
+def _worth_running(source: Source, block: Block, arrays: set[str]) -> list[Frame]:
+    """The methods of a class that moves a pointer, and reads an index in some mode. The costly test comes last."""
+    uses = (found for name in sorted(arrays) for found in names.uses(source, name, block.start, block.end))
+    lookups = [
+        (word, frame) for word, frame in uses if frame.function and _is_read(nodes.whole_name(word).parent, arrays)
+    ]
+    functions = [each for each in members(source, block) if each.body and each.kind == "function"] if lookups else []
+    methods = [names.frame_of(source, each) for each in functions if not each.is_constructor]
+    moves = any(True for method in methods for _ in _moves(method))
+    return methods if moves and any(_mode(*each) for each in lookups) else []
 
 
 def _row_steps(source: Source, block: Block, arrays: set[str]) -> Iterator[RowStep]:
-    lookups = (found for name in sorted(arrays) for found in names.uses(source, name, block.start, block.end))
-    if not any(
-        frame.function and _is_read(nodes.whole_name(word).parent, arrays) and _mode(word, frame)
-        for word, frame in lookups
-    ):
-        return
-    functions = [
-        each for each in members(source, block) if each.body and each.kind == "function" and not each.is_constructor
-    ]
-    found = _Class([names.frame_of(source, function) for function in functions])
+    found = _Class(_worth_running(source, block, arrays))
     _learn_modes(found, arrays)
     steps = [step for method in found.methods for step in _steps(method)]
     steps += [step for method in found.methods for step in _helper_steps(method, steps)]
@@ -295,6 +278,13 @@ def _pointer_behind(node: Node, method: Frame, depth: int = 4) -> tuple[Declarat
 
 
 def _steps(method: Frame) -> Iterator[Step]:
+    for node, (pointer, is_on_copy), amounts in _moves(method):
+        amount = reduce(partial(terms.apply, "+"), [constants.value(method.source, part) for part in amounts])
+        yield Step(pointer, node, method, amount, constants.guard(method.source, node, with_checks=True), is_on_copy)
+
+
+def _moves(method: Frame) -> Iterator[tuple[Node, tuple[Declaration, bool], list[Node]]]:
+    """Each statement that moves a pointer, with the member behind it and what is added."""
     for node in nodes.descendants(
         method.owner.body if method.owner else None, ("assignment_expression", "call_expression")
     ):
@@ -303,9 +293,7 @@ def _steps(method: Frame) -> Iterator[Step]:
             target, right = nodes.arguments(node)
         origin = _pointer_behind(target, method) if target else None
         if origin and right and (amounts := _added_to(target, right) if nodes.operator(node) == "=" else [right]):
-            amount = reduce(partial(terms.apply, "+"), [constants.value(method.source, part) for part in amounts])
-            guard = constants.guard(method.source, node, with_checks=True)
-            yield Step(origin[0], node, method, amount, guard, origin[1])
+            yield node, origin, amounts
 
 
 def _at_its_calls(step: Step, found: _Class) -> Term:
@@ -378,7 +366,7 @@ def _moves_by_rows(step: Step, found: _Class, arrays: set[str]) -> bool:
             return True
         if step.is_through_helper or _ACROSS_A_ROW.search(symbol.step) or not symbol.step.isidentifier():
             continue
-        made_from = _words_stored_in(step.method.source, symbol.step)
+        made_from = words_stored_in(step.method.source, symbol.step)
         if any(word.strip("_") in strides or _STRIDE_NAME.search(word) for word in made_from):
             return True
         if (
@@ -388,13 +376,3 @@ def _moves_by_rows(step: Step, found: _Class, arrays: set[str]) -> bool:
         ):
             return True
     return False
-
-
-def _words_stored_in(source: Source, member: str) -> set[str]:
-    """The names from which the nearest files compute a member."""
-    word = member.encode()
-    homes = [header for header in source.surroundings.visible(source) if word in header.words][:4]
-    stores = [
-        match for home in homes for match in re.findall(rb"\b%b\s*(?:=(?!=)([^;]*)|[({]([^;{}\n]*))" % word, home.code)
-    ]
-    return set(re.findall(r"[A-Za-z_]\w*", b" ".join(map(b"".join, stores)).decode(errors="replace")))

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from cutlint.cxx import assert_text
 from cutlint.cxx.asserts import Assertion
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
@@ -14,11 +15,6 @@ from cutlint.syntax.source import Span
 
 Kind = Literal["string", "constant", "assignment", "differs", "may_differ", "operand", "itself"]
 
-_WORTH_PARSING = re.compile(rb'\A[\s(]*+(?:\w{0,3}"|true\b)|(?:\|\||\bor\b)[\s(]*+["\d]|=(?<![=!<>]=)(?!=)|"\s*\)')
-_JOINS = re.compile(rb"&&|\|\||\band\b|\bor\b")
-_COMPARES = re.compile(rb"[=<>]=")
-_DIRECTIVE = re.compile(rb"\n[ \t]*#")
-_AFTER_ELSE = re.compile(rb"#[ \t]*else[^\n]*\n\s*\Z")
 _MEASURES = re.compile(r"sizes?|strides?|n?dim|numel|rank|shape|extent|length|dtype|scalar_type|device|rows?|columns?")
 _READS = re.compile(rf"{_MEASURES.pattern}|(?:is|has)(?:_\w+|[A-Z]\w*)|empty|data(?:_ptr)?|defined|[mnk]|u?int\w*_t")
 _NAMED_CONSTANT = re.compile(r"(?:\w+::)*(?:k[A-Z]\w*|[A-Z][A-Z0-9_]{2,})|(?:\w+::)+[A-Z]\w*")
@@ -33,7 +29,7 @@ class Flaw(NamedTuple):
 
 def flaws(check: Assertion) -> Iterator[Flaw]:
     source = check.span.source
-    if has_directive(check):
+    if check.inside.has_directive:
         return  # the operands may belong to different builds
     if not _may_be_flawed(check) or not (given := check.arguments):
         return
@@ -47,28 +43,15 @@ def flaws(check: Assertion) -> Iterator[Flaw]:
     yield from _redundancies(check, given[0])
 
 
-def has_directive(check: Assertion) -> bool:
-    return bool(_DIRECTIVE.search(check.span.source.raw, *check.inside[1:]))
-
-
 def _may_be_flawed(check: Assertion) -> bool:
-    """A test on bytes that spares most checks the parser."""
-    source, start, end = check.inside
-    code = source.code[start:end]
-    if check.relation or _WORTH_PARSING.search(code):
-        return True
-    parts = [part.translate(None, b"()! \t\n").replace(b"not", b"") for part in _JOINS.split(code)]
-    *earlier, last = parts  # the last runs on into the message
-    if len(set(earlier)) < len(earlier) or any(map(last.startswith, earlier)) or code.count(b"!=") > 1:
-        return True
-    sides = (_COMPARES.split(part, maxsplit=1) for part in parts)
-    return any(right and right[0].startswith(left) for left, *right in sides)
+    tests = (assert_text.may_test_a_literal_or_assign, assert_text.may_repeat_an_operand)
+    return bool(check.relation) or any(test(check) for test in tests)
 
 
 def _always_true(check: Assertion, condition: Node) -> Iterator[Flaw]:
-    source, start, _ = check.span
+    source = check.span.source
     whole = nodes.unwrapped(condition)
-    if whole.type == "true" and check.message and _AFTER_ELSE.search(source.raw, max(0, start - 200), start):
+    if whole.type == "true" and check.message and assert_text.follows_else(check):
         yield Flaw("constant", source.span(whole))  # a branch that exists only to complain
     alternatives = _operands(check, whole, "||")
     for each in alternatives:

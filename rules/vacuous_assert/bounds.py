@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutlint.cxx import types
+from cutlint.cxx import assert_text, types
 from cutlint.cxx.asserts import Assertion, Comparison, alternatives, comparisons
 from cutlint.kernel import constants
 from cutlint.syntax import nodes
@@ -15,9 +14,8 @@ from cutlint.syntax.nodes import Node
 from cutlint.syntax.source import Source, Span
 from cutlint.values.terms import Const
 
-from .assert_flaws import has_directive, is_repeatable
+from .assert_flaws import is_repeatable
 
-_TWO_ORDERINGS = re.compile(rb"(?:[^-]>|<)[^,]*(?:[^-]>|<)")
 _ORDERINGS = ("<", "<=", ">", ">=")
 
 
@@ -30,8 +28,7 @@ class Cover(NamedTuple):
 
 
 def covers(check: Assertion) -> Iterator[Cover]:
-    source, start, end = check.inside
-    if check.relation or not _TWO_ORDERINGS.search(source.code, start, end) or has_directive(check):
+    if check.relation or not assert_text.may_order_twice(check) or check.inside.has_directive:
         return
     for group in alternatives(check):
         pairs = itertools.permutations(group, 2)
@@ -61,8 +58,8 @@ def _chain(test: Comparison) -> Cover | None:
     )
     if not is_bare or inner.type != "binary_expression" or nodes.operator(inner, source.raw) not in _ORDERINGS:
         return None
-    if not re.search(rb"\s[<>]|[<>]=|^\d", source.raw[inner.start_byte : inner.end_byte]):
-        return None  # `f<T>(x)`, misread
+    if assert_text.may_be_a_template_id(source.span(inner)):
+        return None
     high = _number(source, test.larger)
     if high is None:
         return Cover(test.span, True, source.span(test.larger).text)

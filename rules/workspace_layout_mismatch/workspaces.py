@@ -93,8 +93,7 @@ def _component_calls(frame: Frame, name: str) -> Iterator[tuple[Symbol, Node]]:
         word = body.descendant_for_byte_range(offset, offset + len(name)) if body else None
         callee = nodes.whole_name(word) if word else None
         if callee and callee.parent and field(callee.parent, "function") == callee:
-            written = frame.source.code[callee.start_byte : offset].decode(errors="replace")
-            component = "".join(written.split()).removesuffix("template").rstrip(":.->")
+            component = Span(frame.source, callee.start_byte, offset).compact.removesuffix("template").rstrip(":.->")
             if component not in ("", "this"):
                 yield Symbol("parameter", ("workspace size", component), component, 0), callee.parent
 
