@@ -6,9 +6,10 @@ import hashlib
 import operator
 import os
 import re
+import struct
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property, reduce
-from itertools import compress
+from functools import cache, cached_property, partial, reduce
+from itertools import compress, count, starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,7 +51,7 @@ class Includes:
         self._paths: list[str] = []
         self._digests: list[int] = []
         self._reach: dict[str, Files] = {}
-        self._sum = cache(self._sum_of_digests)
+        self._sum, self._sum_of_run = cache(self._sum_of_digests), cache(self._sum_from)
         given = [os.path.join(build.cutlass, name) for name in _ALWAYS_VISIBLE] if build.cutlass else [MODEL]
         forced = [self._resolve(project.root, name, os.path.isabs(name)) for name in build.forced_includes]
         self.implicit = [path for path in (*forced, *given) if path and self._is_readable(path)]
@@ -72,7 +73,8 @@ class Includes:
 
     def _direct(self, path: str) -> list[str]:
         """The names in a header that cannot be read stay unknown, which leaves their sites undecided."""
-        return [*filter(self._is_readable, dict.fromkeys(header for _, header in self.resolved(path)))]
+        found = starmap(partial(self._resolve, os.path.dirname(path)), self.index.includes(path))
+        return [*filter(self._is_readable, filter(None, dict.fromkeys(found)))]
 
     def _can_be_read(self, path: str) -> bool:
         try:
@@ -114,7 +116,11 @@ class Includes:
 
     def reach(self, path: str) -> Files:
         """A file, and all that it sees."""
-        return reduce(operator.or_, map(self._below, (path, *self.implicit)))
+        return self._below(path) | self._always
+
+    @cached_property
+    def _always(self) -> Files:
+        return reduce(operator.or_, map(self._below, self.implicit), 0)
 
     def _below(self, path: str) -> Files:
         """A file, and all that it includes. Its headers are done first, so only a cycle is walked more than once."""
@@ -161,7 +167,13 @@ class Includes:
         return self._digests[own.bit_length() - 1] + self._sum(files ^ own) + self._sum(sum(map(self.bit, includers)))
 
     def _sum_of_digests(self, files: Files) -> int:
-        return sum(compress(self._digests, _flags(files)))
+        """Most files include the same runs of headers, so each run of 64 is added up once."""
+        length = (files.bit_length() + 63) // 64
+        runs = struct.unpack(f"<{length}Q", files.to_bytes(8 * length, "little"))
+        return sum(map(self._sum_of_run, count(0, 64), runs))
+
+    def _sum_from(self, first: int, files: Files) -> int:
+        return sum(compress(self._digests[first : first + 64], _flags(files)))
 
 
 def _flags(files: Files) -> bytes:

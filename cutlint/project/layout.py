@@ -204,8 +204,9 @@ class Project:
         if not work_tree(folder) or (folder != self.root and git.answer(folder, "check-ignore", ".") is not None):
             return None
         untracked = () if self._is_tracked_only else ("-o", "--exclude-standard")
+        prefix = os.path.join(folder, "")
         names = sorted(set(git.names(git.ask(folder, "ls-files", "-zc", *untracked))))
-        return [os.path.normpath(os.path.join(folder, name)) for name in names]
+        return [os.path.normpath(prefix + name) for name in names]
 
 
 def _mode(path: str) -> int:
@@ -238,5 +239,6 @@ def _walk(folder: str) -> list[str]:
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [] if "pyvenv.cfg" in names else sorted(name for name in folders if not name.startswith("."))
-        found += [os.path.join(parent, name) for name in sorted(names)]
+        prefix = os.path.join(parent, "")
+        found += [prefix + name for name in sorted(names)]
     return found

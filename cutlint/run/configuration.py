@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-import tomllib
 from collections.abc import Callable
 from functools import cache
 from itertools import groupby
@@ -73,6 +72,8 @@ class Configurations:
 
 
 def _table_in(file: Path) -> Any:
+    import tomllib  # imported late: many projects have no such file
+
     try:
         text = file.read_text(encoding="utf-8-sig", errors="replace")
         if file.name == "cutlint.toml":
