@@ -6,8 +6,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 
 from cutlint.api import Clean, Finding, Kernel, Outcome, Rule, Undecided, kernels
-from cutlint.kernel import deep
-from cutlint.kernel.gaps import gaps
+from cutlint.kernel import deep, gaps
 from cutlint.kernel.model import NeedsLaunch
 from cutlint.kernel.search import Words
 from cutlint.syntax.source import Source, Span
@@ -30,11 +29,16 @@ def by_kernel(
     """The verdicts on a file's kernels. What libclang's instances decide, a doubt on other instances does not undo."""
     verdicts: list[tuple[Span, Verdict]] = []
     decided: set[int] = set()
-    for kernel in kernels(source, topic, needs_launch):
+    found = kernels(source, topic, needs_launch)
+    for kernel in found:
         own = list(judge(kernel, source))
         decided.update(site.start for site, _ in own if kernel.is_compiled)
         verdicts += [each for each in own if kernel.is_compiled or not _is_settled(*each, decided)]
-    return by_site(rule, source, topic, verdicts)
+    return _by_site(rule, source, verdicts, gaps.in_kernels(source, topic, found))
+
+
+def by_launch(rule: Rule, source: Source, verdicts: Iterable[tuple[Span, Verdict]]) -> Iterator[Outcome]:
+    return _by_site(rule, source, verdicts, gaps.in_launches(source))
 
 
 def _is_settled(site: Span, verdict: Verdict, decided: set[int]) -> bool:
@@ -52,10 +56,12 @@ def each_site(verdicts: Iterable[tuple[Span, Verdict]]) -> Iterator[Outcome]:
     return (verdict or Clean(site) for site, verdict in _worst_by_site(verdicts).items())
 
 
-def by_site(rule: Rule, source: Source, topic: Words, verdicts: Iterable[tuple[Span, Verdict]]) -> Iterator[Outcome]:
-    """The worst verdict on each site. A use of the topic's primitives that no run could read is undecided."""
+def _by_site(
+    rule: Rule, source: Source, verdicts: Iterable[tuple[Span, Verdict]], unread: Iterable[gaps.Gap]
+) -> Iterator[Outcome]:
+    """The worst verdict on each site. A use of a primitive that no run could read is undecided."""
     found = _worst_by_site(verdicts)
-    found |= {span: worst([rule.undecided(span, reason), found.get(span)]) for span, reason in gaps(source, topic)}
+    found |= {span: worst([rule.undecided(span, reason), found.get(span)]) for span, reason in unread}
     for site, verdict in found.items():
         if isinstance(verdict, Undecided) and source.surroundings.is_deep and (obstacle := deep.obstacle(source)):
             verdict = dataclasses.replace(verdict, reason=f"{verdict.reason}; with --deep, {obstacle}")

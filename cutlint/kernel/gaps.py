@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cutlint.flow.effects import Unknown
 from cutlint.flow.evaluator import Trace
 from cutlint.kernel import launches, relevance, search
+from cutlint.kernel.instances import Instance
 from cutlint.kernel.model import model_of
 from cutlint.kernel.search import Words
 from cutlint.syntax.source import Source, Span
@@ -18,14 +19,18 @@ class Gap(NamedTuple):
     reason: str
 
 
-def gaps(source: Source, topic: Words) -> Iterator[Gap]:
-    model = model_of(source)
-    if topic is not launches.WORDS:
-        runs = [trace for instance in model.last_asked_for(topic) for trace in instance.traces]
-    elif search.mentions(source, topic):
-        runs = [model.trace(each, "host") for each in model.functions(search.launching(source, topic))]
-    else:
-        return
+def in_kernels(source: Source, topic: Words, kernels: list[Instance]) -> Iterator[Gap]:
+    return _in_runs(source, topic, [trace for each in kernels for trace in each.traces])
+
+
+def in_launches(source: Source) -> Iterator[Gap]:
+    if search.mentions(source, launches.WORDS):
+        model = model_of(source)
+        functions = model.functions(search.launching(source, launches.WORDS))
+        yield from _in_runs(source, launches.WORDS, [model.trace(each, "host") for each in functions])
+
+
+def _in_runs(source: Source, topic: Words, runs: list[Trace]) -> Iterator[Gap]:
     unread = [each for run in runs for each in run.effects if isinstance(each, Unknown) and each.cause != "call"]
     yield from _not_parsed(source, topic, runs, unread)
     yield from _past_the_limit(source, topic, unread)

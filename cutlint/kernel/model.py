@@ -235,10 +235,6 @@ class Model:
     def started_by(self, launched: list[Launched]) -> list[Instance]:
         return _instances_of(launched, "device")
 
-    def last_asked_for(self, topic: Words) -> list[Instance]:
-        asked = [found for (words, _), found in self._instances.items() if words == topic]
-        return asked[-1] if asked else self.instances(topic)
-
 
 def _runs(kernel: Instance, items: list[Item]) -> bool:
     return any(each.item in items for each in kernel.traces[0].entered)

@@ -3,9 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cutlint.api import Finding, Outcome, Rule, Source, Span
-from cutlint.kernel import launches
 
-from ..verdicts import Verdict, by_site
+from ..verdicts import Verdict, by_launch
 from .comparisons import comparisons
 from .mismatches import Comparison, Mismatch
 
@@ -74,7 +73,7 @@ class HostDeviceBoundMismatch(Rule):
     id = "host-device-bound-mismatch"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return by_site(self, source, launches.WORDS, self._verdicts(source))
+        return by_launch(self, source, self._verdicts(source))
 
     def _verdicts(self, source: Source) -> Iterator[tuple[Span, Verdict]]:
         reported = set()

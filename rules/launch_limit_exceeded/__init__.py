@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from cutlint.api import Finding, Outcome, Rule, Source, Span
-from cutlint.kernel import launches, sites
+from cutlint.kernel import sites
 from cutlint.kernel.hosts import Launched
 from cutlint.kernel.model import Model, model_of
 
-from ..verdicts import Verdict, by_site
+from ..verdicts import Verdict, by_launch
 from . import shapes, shared_memory
 from .breaches import Attempt, Breach, Doubt
 
@@ -55,7 +55,7 @@ class LaunchLimitExceeded(Rule):
         model = model_of(source)
         found = [*model.launched(partial(_needs_callers, model)), *model.implied_launches]
         verdicts = (each for launched in found for each in self._verdicts(model, launched, source))
-        return by_site(self, source, launches.WORDS, verdicts)
+        return by_launch(self, source, verdicts)
 
     def _verdicts(self, model: Model, launched: Launched, source: Source) -> Iterator[tuple[Span, Verdict]]:
         launch = launched.launch

@@ -41,8 +41,7 @@ class Sampler:
             each for each in terms.symbols_in(*self._block, *self._cluster, self._bounds) if each in self.kinds
         ]
         self.variables = [*dict.fromkeys([*self.shape, *self.usage.variables])]
-        self._surveys: dict[tuple[int, ...], Survey] = {}
-        self._surveys_by_reading: dict[int, dict[tuple[Symbol, ...], dict[tuple[object, ...], Survey]]] = {}
+        self._surveys: dict[int, dict[tuple[Symbol, ...], dict[tuple[object, ...], Survey]]] = {}
 
     @cached_property
     def _bounds(self) -> Term:
@@ -178,15 +177,11 @@ class Sampler:
         return None if values is None else sample._replace(values=values)
 
     def survey(self, sample: Sample, enough: int = SURVEYED_TRIPS + 1) -> Survey:
-        """The trips of each loop in each block, on the first trip of the loops around it, counted up to `enough`."""
-        key = (enough, *sample.values.values())
-        if key not in self._surveys:
-            self._surveys[key] = self._survey_of_its_like(sample, enough)
-        return self._surveys[key]
+        """The trips of each loop in each block, on the first trip of the loops around it, counted up to `enough`.
 
-    def _survey_of_its_like(self, sample: Sample, enough: int) -> Survey:
-        """Most variables lie in branches that a sample does not take, and need no new survey when they change."""
-        by_reading = self._surveys_by_reading.setdefault(enough, {})
+        Most variables lie in branches that a sample does not take, and need no new survey when they change.
+        """
+        by_reading = self._surveys.setdefault(enough, {})
         for read, surveys in by_reading.items():
             if (known := surveys.get(_part(sample, read))) is not None:
                 return known

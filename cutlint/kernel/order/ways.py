@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from cutlint.flow.effects import Assignment, Effect, Frame, Operation, Repetition
 from cutlint.flow.evaluator import Trace
 from cutlint.flow.store import START
+from cutlint.kernel.inputs import is_about_the_build
 from cutlint.kernel.instances import Instance
 from cutlint.kernel.order import conditions
 from cutlint.syntax.source import remembered
@@ -141,11 +142,9 @@ def _further(effect: Effect, way: Way) -> Term:
     """What else has to hold for it to run. Its own loops are taken to make a trip, and its `#if`s to be compiled."""
     known = way.first.path.known | way.second.path.known
     parts = (part for step in effect.path.steps() if step.kind != "loop" for part in terms.conjuncts(step.condition))
-    return terms.all_of([each for each in parts if each not in known and not _is_of_the_build(each)])
-
-
-def _is_of_the_build(condition: Term) -> bool:
-    return all(each.origin == "build" for each in condition.symbols)
+    return terms.all_of(
+        [each for each in parts if each.has_symbols and each not in known and not is_about_the_build(each)]
+    )
 
 
 @remembered
