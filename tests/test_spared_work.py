@@ -71,6 +71,21 @@ void apply(int* x) { each([=] __device__(int i) { x[i] = Sum{}(i); }); }
     assert ("describe", "device") not in runs
 
 
+@pytest.mark.parametrize(("step", "is_run"), [("++row;", False), ("base += pitch;", True)])
+def test_a_class_that_reads_by_index_is_run_only_if_it_moves_a_pointer(project, runs, step, is_run):
+    text = """template <bool kIndirect> struct Rows {
+  char* base;
+  int const* lookup;
+  int row, pitch, visits;
+  __device__ char* where() { if (kIndirect) return base + lookup[row] * pitch; return base; }
+  __device__ void next() { visits += 1; STEP }
+};
+"""
+    project({"a.cuh": text.replace("STEP", step)})
+    assert len(lint("unguarded-scatter-advance").findings) == is_run
+    assert bool(runs) == is_run
+
+
 def test_an_explicit_specialisation_is_chosen_past_a_pattern_that_is_refused(project):
     root = project(
         {
