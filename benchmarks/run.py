@@ -130,6 +130,7 @@ def of_edits(file: Path, scratch: Path) -> Iterator[Row]:
 def rows(tree: Path, options: argparse.Namespace) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CACHE_HOME"] = scratch
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or an editable install is compiled again at every start
         with chdir(tree):
             yield from of_tree(options.file)
         if options.edited:
