@@ -175,3 +175,24 @@ def test_the_symbols_of_a_very_deep_term_are_found():
     for _ in range(50_000):
         total = terms.apply("+", total, step)
     assert total.symbols == {rows, step}
+
+
+def test_cute_is_cut_into_words_only_as_far_as_a_question_needs(project):
+    project(
+        {
+            "cutlass/include/cutlass/cutlass.h": "int rank_of(int);\n",
+            "cutlass/include/cute/layout.hpp": '#include "cute/mma.hpp"\nint rank_of(long);\n',
+            "cutlass/include/cute/mma.hpp": "int fused(int);\n" * 50 + "int three = rank_of(3);\n",
+            "a.cu": '#include "cutlass/cutlass.h"\n#include "cute/layout.hpp"\nint own = rank_of(1);\n',
+        }
+    )
+    (job,) = plan(["a.cu"], Settings())
+    workspace = Workspace(Includes(job.project, job.build))
+    unit = workspace.source(job.path)
+    layout, mma = (each for each in workspace.visible(unit) if each.is_cute)
+
+    assert [os.path.basename(each.path) for each in workspace.having(b"rank_of", unit)] == ["a.cu", "cutlass.h"]
+    assert (workspace.cute_has(b"rank_of", unit), workspace.cute_has(b"own", unit)) == (True, False)
+    assert "words" not in vars(mma)
+    assert (workspace.cute_has(b"fused", unit), workspace.cute_has(b"fuse", unit)) == (True, False)
+    assert mma in workspace.having(b"rank_of", layout)

@@ -69,7 +69,7 @@ def candidates(source: Source, name: str, with_cutlass: bool) -> list[tuple[Sour
     return [
         (header, item)
         for header in source.surroundings.having(word, source)
-        if (with_cutlass or not header.is_cutlass) and (source.is_cute or not header.is_cute)
+        if with_cutlass or not header.is_cutlass
         if header is source or _may_declare(header, word)
         for item in header.outline.by_name.get(name, [])
     ]

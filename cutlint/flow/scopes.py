@@ -154,9 +154,7 @@ class Unit:
 
     @remembered
     def is_in_cute(self, name: str) -> bool:
-        return name in ("Tensor", "Layout") or any(
-            each.is_cute for each in self.source.surroundings.having(name.encode(), self.source)
-        )
+        return name in ("Tensor", "Layout") or self.source.surroundings.cute_has(name.encode(), self.source)
 
     def in_class(self, definition: tree.Class, name: str) -> list[tree.Declaration]:
         block = definition.item.inner if definition.item else None

@@ -34,9 +34,10 @@ class Workspace:
         self._macros: dict[str, list[tuple[Source, Macro]]] = {}
         self._macro_names: set[bytes] = set()
         self._with_macros_read: Files = 0
+        self._cute: Files = 0
         self._with_word: dict[bytes, Files] = {}
         self._with_words_read: Files = 0
-        self._in_order = cache(self._sorted)
+        self._in_order, self._has_word = cache(self._sorted), cache(self._any_has)
         lines = "".join(f"#define {name} {value}\n" for name, value in build.defines)
         self._command_line = Source(_COMMAND_LINE, lines.encode(), self)
         self._read_macros(self._command_line)
@@ -48,6 +49,8 @@ class Workspace:
             source = self._sources[path] = Source(path, self.graph.index.read(path), self)
             source.is_model, source.is_cute = path == MODEL, self.graph.is_in_cutlass(path, ["cute"])
             source.is_cutlass = source.is_model or self.graph.is_in_cutlass(path)
+            if source.is_cute:
+                self._cute |= self.graph.bit(path)
         return self._sources[path]
 
     def _headers(self, paths: Iterable[str]) -> list[Source]:
@@ -116,6 +119,8 @@ class Workspace:
 
     def having(self, word: bytes, source: Source) -> list[Source]:
         reach = self._reachable(source)
+        if not self._sources.get(source.path, source).is_cute:  # `source` may be a further parse of that file
+            reach &= ~self._cute
         if fresh := reach & ~self._with_words_read:
             self._read_words(fresh)
         found = self._in_order(self._with_word.get(word, 0) & reach)
@@ -132,6 +137,13 @@ class Workspace:
 
     def _sorted(self, files: Files) -> list[Source]:
         return [self._sources[path] for path in sorted(self.graph.among(files))]
+
+    def cute_has(self, word: bytes, source: Source) -> bool:
+        return self._has_word(self._reachable(source) & self._cute, word)
+
+    def _any_has(self, files: Files, word: bytes) -> bool:
+        """Small files first: CuTe has megabytes of MMA instructions, which are then seldom cut into words."""
+        return any(each.has_word(word) for each in sorted(self._in_order(files), key=lambda each: len(each.raw)))
 
     def units_with(self, source: Source) -> list[tuple[Source, Command]]:
         """The translation units that a file is part of: by the database, or else the `.cu` files that include it."""

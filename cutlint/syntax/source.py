@@ -71,7 +71,10 @@ class Surroundings(Protocol):
         """The translation unit that a file's first includers lead up to."""
 
     def having(self, word: bytes, source: Source) -> list[Source]:
-        """The visible files that have a word in them."""
+        """The visible files that have a word in them. CuTe's count only for a file of CuTe."""
+
+    def cute_has(self, word: bytes, source: Source) -> bool:
+        """Whether a visible file of CuTe has a word in it."""
 
     def units_with(self, source: Source) -> list[tuple[Source, Any]]:
         """The translation units that a file is part of, each with its command."""
