@@ -152,7 +152,6 @@ class Unit:
         own = [each for each in real if not each.span.source.is_cutlass] or real
         return [each for each in own if user.surroundings.sees(user, each.span.source)] or own
 
-    @remembered
     def is_in_cute(self, name: str) -> bool:
         return name in ("Tensor", "Layout") or self.source.surroundings.cute_has(name.encode(), self.source)
 
