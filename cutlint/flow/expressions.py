@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import fields
+from collections.abc import Callable
 from typing import Any
 
 from cutlint.cxx import types
@@ -150,21 +149,9 @@ def _unevaluated(run: Machine, node: tree.Unary, scope: Scope) -> Value:
     return Value(layout.size_of(run, found.term if is_type else found.type), types.SIZE)
 
 
-def _names_in(node: object) -> Iterator[str]:
-    if isinstance(node, tree.Part):
-        yield node.name
-        yield from _names_in(node.arguments)
-    elif isinstance(node, list):
-        for each in node:
-            yield from _names_in(each)
-    elif isinstance(node, tree.Node) and not isinstance(node, tree.Declaration):
-        for each in fields(node):
-            yield from _names_in(getattr(node, each.name))
-
-
 def _expanded(run: Machine, pattern: tree.Node, scope: Scope) -> list[Value] | None:
     """A pattern's value for each element of the packs in it. None if the packs are not known."""
-    named = dict.fromkeys(_names_in(pattern))
+    named = dict.fromkeys(tree.names_in(pattern))
     found = {name: next((each.names[name] for each in scope.outward() if name in each.names), None) for name in named}
     packs = {name: value.items for name, value in found.items() if value and value.type is PACK}
     known = [items for items in packs.values() if items is not None]

@@ -47,7 +47,7 @@ _CONSTANT = re.compile(r"_(\d{1,9})")
 _TUPLES = ("Shape", "Stride", "Tile", "tuple", "pair")
 DIVIDERS = ("FastDivmod", "FastDivmodU64", "FastDivmodU64Pow2")
 COORDINATES = {"GemmCoord": ("m", "n", "k"), "MatrixCoord": ("row", "column")}
-_UNQUALIFIED = ("remove_cv_t", "remove_cvref_t", "remove_reference_t", "remove_const_t", "decay_t", "MMA_Atom")
+_UNQUALIFIED = ("remove_cv", "remove_cvref", "remove_reference", "remove_const", "remove_volatile", "decay")
 _WARPGROUP_MMA = re.compile(r"(?:SM90|MMA)_64x\d+x\d+_\w+|[rs]s_op_selector")
 _WARP_MMA = re.compile(r"SM(?:75|80|89|90|120)_(?:16|8)x8x\d+_\w+")
 
@@ -71,10 +71,14 @@ def same(first: Term, second: Term) -> Term | None:
     if not is_type(first) or not is_type(second):
         return None
     if (first.op, first.key, len(first.args)) != (second.op, second.key, len(second.args)):
-        is_unresolved = any(each.op == "library" and each.key not in ("Int", "tuple") for each in (first, second))
-        return None if is_unresolved else FALSE
+        return None if may_be_an_alias(first) or may_be_an_alias(second) else FALSE
     parts = [same(*pair) for pair in zip(first.args, second.args, strict=True)]
     return FALSE if FALSE in parts else None if None in parts else terms.all_of([part for part in parts if part])
+
+
+def may_be_an_alias(of: Term) -> bool:
+    """Whether a type is known by its name alone, as `enable_if_t<…>` is, and so can be any other."""
+    return of.op == "library" and of.key not in ("Int", "tuple")
 
 
 def is_type(term: Term) -> bool:
@@ -112,15 +116,22 @@ def _type(term: Term) -> Value:
     return Value(term, types.TYPE)
 
 
+def _identity(of: Term) -> Value:
+    """A trait whose member `type` is this one."""
+    return _type(Term("library", (of,), "type_identity"))
+
+
 _TEMPLATES: dict[tuple[str, int], Callable[..., Value]] = {
     **{(name, 1): lambda value: _type(constant_type(value)) for name in ("Int", "C", "bool_constant")},
-    **{(name, 1): _type for name in _UNQUALIFIED},
+    **{(name, 1): _identity for name in _UNQUALIFIED},
+    **{(f"{name}_t", 1): _type for name in _UNQUALIFIED},
+    ("MMA_Atom", 1): _type,
     **{(name, 0): lambda name=name: _type(Term("library", key=name)) for name in ("dim3", *DIVIDERS, *COORDINATES)},
     ("true_type", 0): lambda: _type(constant_type(TRUE)),
     ("false_type", 0): lambda: _type(constant_type(FALSE)),
     ("integral_constant", 2): lambda _, value: _type(constant_type(value)),
     ("conditional_t", 3): lambda *given: _type(select(*given)),
-    ("conditional", 3): lambda *given: _type(Term("library", (select(*given),), "type_identity")),
+    ("conditional", 3): lambda *given: _identity(select(*given)),
     ("is_same_v", 2): lambda *given: Value(_is_same(*given), types.BOOL),
     ("is_same", 2): lambda *given: _type(constant_type(_is_same(*given))),
     ("sizeof_bits_v", 1): lambda of: Value(_bits(of), types.INT),

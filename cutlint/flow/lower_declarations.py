@@ -54,7 +54,13 @@ def _template(reader: Reader, node: Node) -> list[tree.Declaration]:
             declaration.owner_template = parameters
         else:
             declaration.template = parameters
+        declaration.is_constrained |= any(each.type == "requires_clause" for each in node.named_children)
     return found
+
+
+def _has_qualifiers(name: Node | None) -> bool:
+    """Whether a specialisation asks for `const` or a reference, which the evaluator's types do not have."""
+    return any(nodes.descendants(name, ("type_qualifier", "abstract_reference_declarator")))
 
 
 def _template_parameters(reader: Reader, listing: Node | None) -> list[tree.Parameter]:
@@ -90,7 +96,7 @@ def _type_definition(reader: Reader, node: Node) -> list[tree.Declaration]:
         reader.expression(each) for clause in clauses for each in clause.named_children if each.type in nodes.NAMES
     ]
     members = [each for child in body.named_children for each in lower(reader, child)]
-    return [tree.Class(span, part.name, bases, members, pattern=part.arguments)]
+    return [tree.Class(span, part.name, bases, members, pattern=part.arguments, is_constrained=_has_qualifiers(name))]
 
 
 def _enum(reader: Reader, node: Node, body: Node, enum: tree.Enum) -> tree.Enum:
@@ -143,6 +149,7 @@ def _read_variable(
             parts = parts_of(reader, declarator)
             found.name, found.pattern = parts[-1] if parts else ("", None)
             found.span = reader.span(declarator)
+            found.is_constrained = found.pattern is not None and _has_qualifiers(declarator)
             break
         elif kind == "pointer_declarator":
             signature = None  # a pointer to a function is a variable
@@ -203,6 +210,7 @@ def _function(
 ) -> tree.Function:
     function = tree.Function(head.span, head.name, head.type, head.is_reference, owner=parts[:-1], pattern=head.pattern)
     function.is_constexpr, function.is_static = head.is_constexpr, head.is_static
+    function.is_constrained = head.is_constrained
     function.is_constructor = field(node, "type") is None and head.name.isidentifier()
     function.is_const = any(each.type == "type_qualifier" for each in signature.named_children)
     _read_signature(reader, function, node, signature)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from cutlint.cxx import types
 from cutlint.flow import library, tree
@@ -20,6 +21,13 @@ from cutlint.values.terms import FALSE, TRUE, Symbol, Term, select
 
 Bindings = dict[Term, Term]  # by the parameter's symbol
 _Option = tuple[Term, tree.Declaration]  # a definition, and when it is selected
+
+
+class _Pattern(NamedTuple):
+    """A specialisation's arguments. With `asks_more`, it may not be selected for those that fit."""
+
+    arguments: tuple[Term, ...]
+    asks_more: bool
 
 
 def spread(run: Machine, nodes: Sequence[tree.Node], scope: Scope) -> list[tuple[Value, tree.Node]]:
@@ -96,7 +104,8 @@ def match(pattern: Term, actual: Term, free: set[Symbol], found: Bindings) -> Te
     if pattern.op not in types.OPS or actual.op not in types.OPS:
         return None
     if _name(pattern) != _name(actual) or (not _name(pattern) and pattern.op != actual.op):
-        return None if "library" in (pattern.op, actual.op) and _name(pattern) and _name(actual) else FALSE
+        is_template = "library" in (pattern.op, actual.op) and _name(pattern) and _name(actual)
+        return None if is_template or library.may_be_an_alias(pattern) or library.may_be_an_alias(actual) else FALSE
     return match_all(pattern.args, actual.args, free, found)
 
 
@@ -110,14 +119,27 @@ def match_all(patterns: Sequence[Term], given: Sequence[Term], free: set[Symbol]
     return FALSE if FALSE in parts else None if None in parts else terms.all_of([part for part in parts if part])
 
 
-def _pattern(run: Machine, declaration: tree.Declaration, around: Scope) -> tuple[Term, ...]:
-    """A specialisation's arguments. They are the same for each use of the template, of which a unit has thousands."""
+def _pattern(run: Machine, declaration: tree.Declaration, around: Scope) -> _Pattern:
+    """It is the same for each use of the template, of which a unit has thousands."""
     key = (_pattern, declaration, around)
     if key not in run.unit.memo:
         scope = bound(run, declaration.template, {}, around, with_defaults=False)
-        run.unit.memo[key] = tuple(each.term for each in arguments(run, declaration.pattern or [], scope))
-    found: tuple[Term, ...] = run.unit.memo[key]
+        nodes = declaration.pattern or []
+        values = tuple(each.term for each in arguments(run, nodes, scope))
+        is_probe = any(_is_probe(*each, declaration.template) for each in zip(nodes, values, strict=False))
+        run.unit.memo[key] = _Pattern(values, is_probe or declaration.is_constrained)
+    found: _Pattern = run.unit.memo[key]
     return found
+
+
+def _is_probe(written: tree.Node, value: Term, parameters: Sequence[tree.Parameter]) -> bool:
+    """Whether an argument names a parameter only to see if that compiles, as `Void<typename T::Tag>` does."""
+    return not value.has_symbols and not {each.name for each in parameters}.isdisjoint(tree.names_in(written))
+
+
+def _is_concept(parameter: tree.Parameter, argument: Term | None) -> bool:
+    """`std::integral T` reads like a parameter for a value, but it is given a type."""
+    return not parameter.is_type and argument is not None and library.is_type(argument)
 
 
 def matching(
@@ -128,7 +150,10 @@ def matching(
         return TRUE, by_position(declaration.template, given)
     found: Bindings = {}
     free = {each.symbol for each in declaration.template}
-    return match_all(_pattern(run, declaration, around), given, free, found), found
+    pattern = _pattern(run, declaration, around)
+    condition = match_all(pattern.arguments, given, free, found)
+    asks_more = pattern.asks_more or any(_is_concept(each, found.get(each.symbol)) for each in declaration.template)
+    return None if asks_more and condition is not FALSE else condition, found
 
 
 def choices(

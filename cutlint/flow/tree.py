@@ -5,8 +5,8 @@ A type is an expression too, because the syntax often cannot tell `T(x)` from `f
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import NamedTuple
 
@@ -223,6 +223,7 @@ class Declaration(Node):
     item: Item | None = field(default=None, kw_only=True)
     template: list[Parameter] = field(default_factory=list, kw_only=True)
     pattern: list[Node] | None = field(default=None, kw_only=True)
+    is_constrained: bool = field(default=False, kw_only=True)  # a specialisation that asks for more than its pattern
 
 
 @dataclass(eq=False, repr=False)
@@ -345,3 +346,16 @@ class Function(Declaration):
     @property
     def runs_on_host(self) -> bool:
         return not self.runs_on_device or "__host__" in self.annotations or "_HOST" in self.annotations
+
+
+def names_in(node: object) -> Iterator[str]:
+    """The names in an expression or a type."""
+    if isinstance(node, Part):
+        yield node.name
+        yield from names_in(node.arguments)
+    elif isinstance(node, list):
+        for each in node:
+            yield from names_in(each)
+    elif isinstance(node, Node) and not isinstance(node, Declaration):
+        for each in fields(node):
+            yield from names_in(getattr(node, each.name))

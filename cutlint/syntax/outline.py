@@ -83,9 +83,12 @@ class Item:
         head = code[start : self.brace + 1]
         if operator := _OPERATOR.search(head):
             return {b"operator" + b"".join(operator[1].split())}
-        if b"(" in head.partition(b"=")[0]:
-            return set(_FUNCTION_NAME.findall(head)) | set(_DECLARED.findall(head.rpartition(b")")[2]))
-        return {*_DECLARED.findall(head), *_SPECIALISED.findall(head.partition(b"=")[0] if start > self.start else b"")}
+        lead, parenthesis, _ = head.partition(b"=")[0].partition(b"(")
+        may_be_variable = not parenthesis or (b"=" in head and not self.is_function)
+        specialised = _SPECIALISED.findall(lead) if start > self.start and may_be_variable else []
+        if parenthesis:
+            return {*_FUNCTION_NAME.findall(head), *_DECLARED.findall(head.rpartition(b")")[2]), *specialised}
+        return {*_DECLARED.findall(head), *specialised}
 
 
 class Block:
