@@ -105,6 +105,14 @@ def test_a_wrapper_that_is_called_past_the_budget_is_undecided(project, run):
     assert line.endswith("undecided[barrier-id-overflow]: the call of `wait` is past the limit on depth or length")
 
 
+def test_a_wrapper_that_a_header_calls_past_the_budget_is_undecided_where_the_file_enters_it(project, run):
+    levels = call_levels(12).partition("__global__")[0]
+    header = WAIT + levels + "__device__ void all(float* s, int id) { f12(s); wait(id); }\n"
+    project({"a.cuh": header, "a.cu": '#include "a.cuh"\n__global__ void k(float* s) { all(s, 17); }\n'})
+    (line,) = run("--verbose", "--format=concise", "--select=barrier-id-overflow", "a.cu").out.splitlines()
+    assert line == "a.cu:2:31: undecided[barrier-id-overflow]: the call of `wait` is past the limit on depth or length"
+
+
 def test_nested_loops_do_not_double_the_passes_at_each_level(project, run):
     project({"a.cu": loop_levels(20)})
     assert "hardware barrier 17" in run("--select=barrier-id-overflow").out

@@ -51,5 +51,5 @@ def _not_parsed(source: Source, topic: Words, runs: list[Trace], unread: list[Un
 def _past_the_limit(source: Source, topic: Words, unread: list[Unknown]) -> Iterator[Gap]:
     """A wrapper that is run by itself says nothing about the arguments of a call that was not entered."""
     for call in unread:
-        if call.cause == "limit" and call.span.source is source and relevance.is_known_to_reach(call, topic):
-            yield Gap(call.span, call.reason)
+        if call.cause == "limit" and relevance.is_known_to_reach(call, topic):
+            yield from [Gap(site, call.reason) for site in call.calls if site.source is source][-1:]
