@@ -196,3 +196,14 @@ def test_cute_is_cut_into_words_only_as_far_as_a_question_needs(project):
     assert "words" not in vars(mma)
     assert (workspace.cute_has(b"fused", unit), workspace.cute_has(b"fuse", unit)) == (True, False)
     assert mma in workspace.having(b"rank_of", layout)
+
+
+def test_each_parse_of_a_file_of_cute_is_cutes(project):
+    split = "#if WIDE\nint rank_of(long) {\n#else\nint rank_of(int) {\n#endif\n  return 1;\n}\n"
+    project({"include/cutlass/cutlass.h": "", "include/cute/layout.hpp": split})
+    (job,) = plan(["include/cute/layout.hpp"], Settings())
+    source = Workspace(Includes(job.project, job.build)).source(job.path)
+    assert [(each.variant, each.is_cutlass, each.is_cute, b"long" in each.code) for each in source.variants(8)] == [
+        (0, True, True, True),
+        (1, True, True, False),
+    ]

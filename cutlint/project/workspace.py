@@ -119,7 +119,7 @@ class Workspace:
 
     def having(self, word: bytes, source: Source) -> list[Source]:
         reach = self._reachable(source)
-        if not self._sources.get(source.path, source).is_cute:  # `source` may be a further parse of that file
+        if not source.is_cute:
             reach &= ~self._cute
         if fresh := reach & ~self._with_words_read:
             self._read_words(fresh)

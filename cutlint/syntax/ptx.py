@@ -58,6 +58,22 @@ class Statement(NamedTuple):
         return not self.outputs or b"volatile" in mask(source.raw[start:end]).partition(b"(")[0]
 
     @property
+    def may_end_in_macro(self) -> bool:
+        last = self._unclosed[-1:]
+        return last.isalnum() or last == b"_"
+
+    @property
+    def ending(self) -> Span | None:
+        """The place after its last token inside the parentheses. None if that may belong to one branch of an `#if`."""
+        end = self.span.start + len(self._unclosed)
+        return None if b"#" in self._unclosed else Span(self.span.source, end, end)
+
+    @property
+    def _unclosed(self) -> bytes:
+        source, start, end = self.span
+        return mask(source.raw[start : end - 1]).rstrip(b" \t\n\\")
+
+    @property
     def is_read_in_full(self) -> bool:
         """Whether the operands can be numbered: no macro stands for some of them, and no `#if` chooses among them."""
         source, start, end = self.span

@@ -149,7 +149,7 @@ class Source:
         """The file itself, then another parse for each further branch of the `#if` groups that split a construct."""
         yield self
         for number in range(1, min(most, self.prepared.variants) if "prepared" in vars(self) else 0):
-            yield self.memo.setdefault(("variant", number), Source(self.path, self.raw, self.surroundings, number))
+            yield _variant(self, number)
 
     @cached_property
     def code(self) -> bytes:
@@ -238,9 +238,21 @@ class Span(NamedTuple):
         return " ".join(re.sub(r"/\*.*?\*/|//[^\r\n]*", " ", written, flags=re.DOTALL).split())
 
     @property
+    def spelling(self) -> str:
+        """For comparing code with its strings and characters, which the pre-pass makes all alike."""
+        written = self.source.raw[self.start : self.end]
+        return written.decode(errors="replace") if b'"' in written or b"'" in written else self.text.replace(" ", "")
+
+    @property
     def compact(self) -> str:
         """The code there after the pre-pass, with no white space, for comparing spellings."""
         return b"".join(self.source.code[self.start : self.end].split()).decode(errors="replace")
+
+    @property
+    def after_arguments(self) -> Span:
+        """Of a call: the place after its last token inside the parentheses."""
+        end = self.start + len(self.source.code[self.start : self.end - 1].rstrip())
+        return Span(self.source, end, end)
 
     @property
     def has_directive(self) -> bool:
@@ -291,6 +303,13 @@ def remembered(function: Callable[Concatenate[Owner, Rest], Answer]) -> Callable
         return answer
 
     return ask
+
+
+@remembered
+def _variant(source: Source, number: int) -> Source:
+    other = Source(source.path, source.raw, source.surroundings, number)
+    other.is_cutlass, other.is_cute, other.is_model = source.is_cutlass, source.is_cute, source.is_model
+    return other
 
 
 @remembered

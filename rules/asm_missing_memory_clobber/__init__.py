@@ -2,9 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cutlint.api import Clean, Finding, Fix, Outcome, Rule, Source, Span
+from cutlint.api import Clean, Finding, Fix, Outcome, Rule, Source
 from cutlint.syntax import ptx
-from cutlint.syntax.prepass import mask
 
 from . import ordering
 
@@ -48,7 +47,7 @@ class AsmMissingMemoryClobber(Rule):
             statement = site.statement
             if "memory" in statement.clobbers:
                 yield Clean(statement.span)
-            elif "?" in statement.clobbers or _may_end_in_macro(statement):
+            elif "?" in statement.clobbers or statement.may_end_in_macro:
                 yield self.undecided(statement.span, "a macro may supply the clobbers")
             else:
                 yield self._report(site)
@@ -67,24 +66,10 @@ class AsmMissingMemoryClobber(Rule):
         )
 
 
-def _inside(statement: ptx.Statement) -> bytes:
-    """The statement up to its last token before the closing parenthesis."""
-    source, start, end = statement.span
-    return mask(source.raw[start : end - 1]).rstrip(b" \t\n\\")
-
-
-def _may_end_in_macro(statement: ptx.Statement) -> bool:
-    last = _inside(statement)[-1:]
-    return last.isalnum() or last == b"_"
-
-
 def _with_clobber(statement: ptx.Statement) -> Fix | None:
-    source, start, _ = statement.span
-    inside = _inside(statement)
-    if statement.sections > 3 or b"#" in inside:  # the end may belong to one branch of an `#if`
+    if statement.sections > 3 or statement.ending is None:
         return None
     if statement.sections == 0 and "%" in statement.template:  # once there is a colon, `%` starts an operand
         return None
     lead = "," if statement.clobbers else f" {':' * (3 - statement.sections)}".rstrip()
-    end = start + len(inside)
-    return Fix.of("add the clobber", (Span(source, end, end), f'{lead} "memory"'), is_safe=True)
+    return Fix.of("add the clobber", (statement.ending, f'{lead} "memory"'), is_safe=True)

@@ -306,10 +306,8 @@ def _given(work: Work, given: list[Span], slot: Slot) -> Work:
         return dropped._replace(edits=((passed, stream),)) if is_null else work
     if slot.skipped is None:
         return dropped
-    source, _, end = work.span
-    before = source.code[work.span.start : end - 1].rstrip()
-    at = work.span.start + len(before)
-    return dropped._replace(edits=((Span(source, at, at), ", ".join([*[""][: len(given)], *slot.skipped, stream])),))
+    added = ", ".join([*[""][: len(given)], *slot.skipped, stream])
+    return dropped._replace(edits=((work.span.after_arguments, added),))
 
 
 def _waits_for_default(site: CallSite, work: Effect) -> bool:

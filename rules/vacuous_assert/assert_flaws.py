@@ -163,7 +163,4 @@ def _integer(node: Node) -> int | None:
 
 
 def _spelling(check: Assertion, node: Node) -> str:
-    """From the original bytes, since the pre-pass makes all literals alike."""
-    span = check.span.source.span(nodes.unwrapped(node))
-    written = span.source.raw[span.start : span.end]
-    return written.decode(errors="replace") if b'"' in written or b"'" in written else span.text.replace(" ", "")
+    return check.span.source.span(nodes.unwrapped(node)).spelling

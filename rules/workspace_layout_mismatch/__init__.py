@@ -7,7 +7,7 @@ from cutlint.api import Clean, Finding, Outcome, Rule, Source
 from cutlint.values import terms
 from cutlint.values.witness import Inputs, value_at
 
-from .workspaces import SIZE, WALKS, Layout, Placement, is_decidable, layouts, sizes_where
+from .workspaces import SIZE, Layout, Placement, is_decidable, layouts, sizes_where
 
 
 class WorkspaceLayoutMismatch(Rule):
@@ -40,9 +40,6 @@ class WorkspaceLayoutMismatch(Rule):
     triggers = (SIZE.encode(),)
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        # Most files only call the function, and are not worth an outline.
-        if source.raw.count(SIZE.encode()) < 2 or source.words.isdisjoint(name.encode() for name in WALKS):
-            return
         for layout in layouts(source):
             if layout.problem:
                 yield self.undecided(layout.span, layout.problem)

@@ -9,7 +9,7 @@ from cutlint.cxx import expressions, names
 from cutlint.cxx.declarations import Declaration, declared_in
 from cutlint.cxx.frames import Frame
 from cutlint.flow.evaluator import Trace
-from cutlint.kernel import constants
+from cutlint.kernel import constants, search
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.source import Source, Span
@@ -44,8 +44,9 @@ class Layout(NamedTuple):
 
 def layouts(source: Source) -> Iterator[Layout]:
     """The classes that ask at least one component for its size and hand workspace on."""
-    items = (source.outline.item_at(offset) for offset in source.find(SIZE))
-    users = [item for item in items if item and item.block.is_class and source.find(SIZE, item.brace, item.end)]
+    has_a_walk = any(source.has_word(name.encode()) for name in WALKS)  # most files that lack one are never outlined
+    items = search.items_naming(source, [SIZE.encode()]) if has_a_walk else []
+    users = [item for item in items if item.block.is_class and source.find(SIZE, item.brace, item.end)]
     for block in dict.fromkeys(item.block for item in users):
         found = [[each for each in declared_in(source, block, name) if each.body] for name in (SIZE, *WALKS)]
         if not found[0] or not any(found[1:]):
