@@ -3,6 +3,7 @@
 import os
 import resource
 import subprocess
+import time
 
 import pytest
 from samples import COMMAND
@@ -122,7 +123,10 @@ def test_a_worker_that_grows_too_large_hands_its_file_to_a_new_one(monkeypatch, 
     def check(path):
         with open(tmp_path / "started", "a") as started:
             started.write(f"{os.getpid()} {path}\n")
-        return Result([path] * bool([[] for _ in range(300_000)]))
+        end = time.process_time() + 0.3
+        while time.process_time() < end:
+            sum(range(10_000))
+        return Result([path])
 
     monkeypatch.setattr(workers, "_HAND_OVER_AT_BYTES", 0)
     monkeypatch.setattr(workers, "_RETIRE_AT_BYTES", 2**40)

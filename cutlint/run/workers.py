@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # A worker keeps the headers that it has parsed and the kernels that it has run. A new one starts without them.
 _RETIRE_AT_BYTES = 380 * 2**20  # after a file
 _HAND_OVER_AT_BYTES = 460 * 2**20  # in the middle of a file, unless that is its first
+_LOOK_EVERY_SECONDS = 0.02  # of CPU time
 Check = Callable[[str], Result]
 
 
@@ -131,8 +132,10 @@ def _serve(check: Check, seconds: int, pipe: Connection) -> None:
         is_checking = False
         limit_time(0)
         pipe.send((result, _peak_bytes() > _RETIRE_AT_BYTES))
-        if hand_over not in gc.callbacks:
-            gc.callbacks.append(hand_over)  # a collection starts whenever some megabytes have been allocated
+        if signal.getsignal(signal.SIGVTALRM) is not hand_over:
+            gc.disable()  # collections free little, and from now on a file that needs more room goes to a new worker
+            signal.signal(signal.SIGVTALRM, hand_over)
+            signal.setitimer(signal.ITIMER_VIRTUAL, _LOOK_EVERY_SECONDS, _LOOK_EVERY_SECONDS)
 
 
 def _peak_bytes() -> int:
