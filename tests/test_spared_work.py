@@ -6,7 +6,7 @@ import time
 import pytest
 
 from cutlint.findings import Result
-from cutlint.flow import evaluator
+from cutlint.flow import calls, evaluator
 from cutlint.kernel.execution import samples
 from cutlint.kernel.model import model_of
 from cutlint.project.includes import Includes
@@ -207,3 +207,21 @@ def test_each_parse_of_a_file_of_cute_is_cutes(project):
         (0, True, True, True),
         (1, True, True, False),
     ]
+
+
+@pytest.mark.parametrize(
+    ("call", "most", "expected"),
+    [("down<2>(n)", 1, "undecided"), ("down<2>(9)", 10, "error"), ("count<17>()", 18, "error")],
+    ids=["nothing changes", "a constant argument", "a template argument"],
+)
+def test_recursion_is_followed_only_while_it_gets_somewhere(project, monkeypatch, call, most, expected):
+    text = f"""template <int N> __device__ int down(int n) {{ return n ? N + down<N>(n - 1) : 0; }}
+template <int N> __device__ int count() {{ if constexpr (N) return 1 + count<N - 1>(); else return 0; }}
+__global__ void k(int n) {{
+  asm volatile("bar.sync %0, 32;" ::"r"({call}));  // expect: {expected}
+}}
+"""
+    depths, enter = [], calls.enter
+    monkeypatch.setattr(calls, "enter", lambda *given: depths.append(given[3].depth) or enter(*given))
+    check_fixture(project({"a.cu": text}) / "a.cu", "barrier-id-overflow", strict=True)
+    assert max(depths) == most

@@ -109,18 +109,19 @@ def _try(
     function = choice.candidate.function
     if run.notes_widths:
         site = replace(site, arguments=with_widths(run, choice, site.arguments, site.spans))
-    is_again = any(frame.function is function for frame in run.frame.outward())
+    earlier = next((frame for frame in run.frame.outward() if frame.function is function), None)
     is_too_long = run.steps > min(MOST_STEPS, _FREE_STEPS + _STEPS_PER_BYTE * run.length)
-    if run.frame.depth >= MOST_DEPTH or is_too_long or (is_again and function in run.endless):
+    if run.frame.depth >= MOST_DEPTH or is_too_long or (earlier and function in run.endless):
         run.endless.add(function)
         run.unknown_call(site, f"the call of `{site.name}` is past the limit on depth or length", "limit")
-    elif is_again and not all(isinstance(term, Const) for term in _all_arguments(site, choice)):
+    elif earlier and not all(isinstance(term, Const) for term in _driving(site, choice, earlier)):
         run.unknown_call(site, f"`{site.name}` calls itself")
     elif function.extent is None:
         run.unknown_call(site, f"the definition of `{site.name}` was not found")
     elif run.follows(function, site):
         oracle = oracle_at(run, site.span) or site.oracle
         frame = Frame(function, site.span, run.frame, oracle, run.frame.depth + 1, site.spans)
+        frame.instance = choice.candidate.scope, choice.bindings
         frame.spellings = run.unit.spellings.get(getattr(choice.candidate.scope, "type", UNSET), ())
         if invocation:
             invocation.entered.append(frame)
@@ -145,11 +146,12 @@ def oracle_at(run: Machine, span: Span) -> Instantiation | None:
     return oracle.callees.get(span[1:]) if oracle and oracle.path == span.source.path else None
 
 
-def _all_arguments(site: CallSite, choice: Choice) -> list[Term]:
-    """Recursion is followed where constants drive it: all of its template's values, or else all of its arguments."""
+def _driving(site: CallSite, choice: Choice, earlier: Frame) -> list[Term]:
+    """What drives a recursion, which is followed if these are constants: a new instance's values, or the arguments."""
+    is_new = earlier.instance != (choice.candidate.scope, choice.bindings)
     kinds = {each.symbol for each in choice.candidate.function.template if each.is_type}
     numbers = [term for symbol, term in choice.bindings.items() if symbol not in kinds and not library.is_type(term)]
-    return numbers or [each.term for each in site.arguments] or [UNSET]
+    return (numbers if is_new else []) or [each.term for each in site.arguments] or [UNSET]
 
 
 def enter(run: Machine, choice: Choice, site: CallSite, frame: Frame, prologue: Prologue | None = None) -> Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import ClassVar, Literal, NamedTuple
@@ -28,6 +28,7 @@ class Frame:
     depth: int = 0
     arguments: Sequence[Span] = ()
     spellings: Collection[Span] = ()  # where the function's class is given its template arguments
+    instance: tuple[Scope, Mapping[Term, Term]] | None = None  # the scope around it, and its template arguments
 
     @property
     def root(self) -> Frame:
