@@ -17,6 +17,7 @@ from cutlint.flow.scopes import LIST, PACK, Candidate, ClassScope, Closure, Scop
 from cutlint.flow.store import START, Passed, Ref, Step, Value
 from cutlint.syntax.source import Span
 from cutlint.values import terms
+from cutlint.values.ranges import range_of
 from cutlint.values.terms import UNSET, Const, Symbol, Term
 from cutlint.values.witness import is_fixed
 
@@ -59,7 +60,18 @@ def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Valu
         return unresolved(run, site)
     if not choices or len(choices) > 4:
         return unresolved(run, site)
-    return _each(run, site, choices, partial(_try, run, site, prologue, invocation))
+    found = _each(run, site, choices, partial(_try, run, site, prologue, invocation))
+    return _without_guess(site, found) if len(choices) > 1 else found
+
+
+def _without_guess(site: CallSite, found: Value) -> Value:
+    """Overloads that give different constants leave it open. A choice of those would pass for a branch in the code."""
+    term = found.term
+    others = [each for each in term.symbols if not each.is_a("overload")]
+    is_number = terms.is_choice_of_numbers(term) or (types.integer_of(found.type) and all(map(is_fixed, others)))
+    if not is_number or len(others) == len(term.symbols):
+        return found
+    return Value(Symbol("template", ("opaque", term), f"{site.name}()", *range_of(term)), found.type)
 
 
 def _bindings(choice: Choice) -> dict[Term, Term]:

@@ -54,8 +54,12 @@ def _template(reader: Reader, node: Node) -> list[tree.Declaration]:
             declaration.owner_template = parameters
         else:
             declaration.template = parameters
-        declaration.is_constrained |= any(each.type == "requires_clause" for each in node.named_children)
+        declaration.is_constrained |= _has_requires(node)
     return found
+
+
+def _has_requires(node: Node) -> bool:
+    return any(each.type == "requires_clause" for each in node.named_children)
 
 
 def _has_qualifiers(name: Node | None) -> bool:
@@ -210,7 +214,7 @@ def _function(
 ) -> tree.Function:
     function = tree.Function(head.span, head.name, head.type, head.is_reference, owner=parts[:-1], pattern=head.pattern)
     function.is_constexpr, function.is_static = head.is_constexpr, head.is_static
-    function.is_constrained = head.is_constrained
+    function.is_constrained = head.is_constrained or _has_requires(signature)
     function.is_constructor = field(node, "type") is None and head.name.isidentifier()
     function.is_const = any(each.type == "type_qualifier" for each in signature.named_children)
     _read_signature(reader, function, node, signature)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import partial, reduce
 
 from cutlint.cxx import types
 from cutlint.flow import tree
@@ -96,6 +97,16 @@ def _wrapping(op: str) -> Callable[[Reader, Node], tree.Node]:
         return tree.Unary(reader.span(node), "sizeof..." if counts_pack else op, operand)
 
     return lowered
+
+
+def _decltype(reader: Reader, node: Node) -> tree.Node:
+    """The grammar has no comma here. It keeps one of the operands, and puts the others into an error."""
+    span = reader.span(node)
+    pieces = [each for child in node.children for each in (child.children if child.is_error else [child])]
+    has_comma = any(each.type == "," for each in pieces)
+    written = [each for each in pieces if each.is_named] if has_comma else node.named_children[:1]
+    operands = [lower(reader, each) for each in written] or [lower(reader, None)]
+    return tree.Unary(span, "decltype", reduce(partial(tree.Binary, span, ","), operands))
 
 
 def _assignment(reader: Reader, node: Node) -> tree.Node:
@@ -257,7 +268,7 @@ _HANDLERS: dict[str, Callable[[Reader, Node], tree.Node]] = {
     "false": _constant(FALSE, types.BOOL),
     "null": _constant(FALSE, types.pointer(types.VOID)),
     "sizeof_expression": _wrapping("sizeof"),
-    "decltype": _wrapping("decltype"),
+    "decltype": _decltype,
     "parameter_pack_expansion": _wrapping("..."),
     "conditional_expression": _conditional,
     "field_expression": _member,

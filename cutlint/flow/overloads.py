@@ -117,11 +117,24 @@ def _deduce_from(
 
 
 def _best(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choice]:
-    """Those that no other overload beats. An argument whose type is not known favours none."""
+    """Those that no overload beats which is sure to be viable. An argument whose type is not known favours none."""
     ranked = [(ranks, choice) for choice in choices if (ranks := _ranks(run, choice, given)) is not None]
-    kept = [choice for ranks, choice in ranked if not any(_beats(other, ranks) for other, _ in ranked)]
+    viable = [ranks for ranks, each in ranked if len(ranked) > 1 and not _may_be_disabled(run, each)]
+    kept = [choice for ranks, choice in ranked if not any(_beats(other, ranks) for other in viable)]
     is_pair = len(kept) == 2 and kept[0].candidate.function.is_const != kept[1].candidate.function.is_const
     return kept[:1] if is_pair else kept
+
+
+def _may_be_disabled(run: Machine, choice: Choice) -> bool:
+    """A probe that comes out with no symbol has found all that it names."""
+    function = choice.candidate.function
+    if templates.is_constrained(function, choice.bindings):
+        return True
+    if not function.probes:
+        return False
+    with run.apart():
+        found = [run.evaluate(each, choice.scope).term for each in function.probes]
+    return any(each.has_symbols or (each.key == "enable_if_t" and each.args[:1] == (FALSE,)) for each in found)
 
 
 def _beats(first: list[int | None], second: list[int | None]) -> bool:

@@ -24,10 +24,10 @@ _Option = tuple[Term, tree.Declaration]  # a definition, and when it is selected
 
 
 class _Pattern(NamedTuple):
-    """A specialisation's arguments. With `asks_more`, it may not be selected for those that fit."""
+    """A specialisation's arguments."""
 
     arguments: tuple[Term, ...]
-    asks_more: bool
+    has_probe: bool
 
 
 def spread(run: Machine, nodes: Sequence[tree.Node], scope: Scope) -> list[tuple[Value, tree.Node]]:
@@ -126,8 +126,8 @@ def _pattern(run: Machine, declaration: tree.Declaration, around: Scope) -> _Pat
         scope = bound(run, declaration.template, {}, around, with_defaults=False)
         nodes = declaration.pattern or []
         values = tuple(each.term for each in arguments(run, nodes, scope))
-        is_probe = any(_is_probe(*each, declaration.template) for each in zip(nodes, values, strict=False))
-        run.unit.memo[key] = _Pattern(values, is_probe or declaration.is_constrained)
+        has_probe = any(_is_probe(*each, declaration.template) for each in zip(nodes, values, strict=False))
+        run.unit.memo[key] = _Pattern(values, has_probe)
     found: _Pattern = run.unit.memo[key]
     return found
 
@@ -137,9 +137,10 @@ def _is_probe(written: tree.Node, value: Term, parameters: Sequence[tree.Paramet
     return not value.has_symbols and not {each.name for each in parameters}.isdisjoint(tree.names_in(written))
 
 
-def _is_concept(parameter: tree.Parameter, argument: Term | None) -> bool:
-    """`std::integral T` reads like a parameter for a value, but it is given a type."""
-    return not parameter.is_type and argument is not None and library.is_type(argument)
+def is_constrained(declaration: tree.Declaration, given: Bindings) -> bool:
+    """Whether it may refuse arguments that fit. `std::integral T` reads like a value, but it is given a type."""
+    values = (given.get(each.symbol) for each in declaration.template if not each.is_type)
+    return declaration.is_constrained or any(each and library.is_type(each) for each in values)
 
 
 def matching(
@@ -152,8 +153,8 @@ def matching(
     free = {each.symbol for each in declaration.template}
     pattern = _pattern(run, declaration, around)
     condition = match_all(pattern.arguments, given, free, found)
-    asks_more = pattern.asks_more or any(_is_concept(each, found.get(each.symbol)) for each in declaration.template)
-    return None if asks_more and condition is not FALSE else condition, found
+    is_refused = condition is not FALSE and (pattern.has_probe or is_constrained(declaration, found))
+    return None if is_refused else condition, found
 
 
 def choices(

@@ -223,7 +223,7 @@ class Declaration(Node):
     item: Item | None = field(default=None, kw_only=True)
     template: list[Parameter] = field(default_factory=list, kw_only=True)
     pattern: list[Node] | None = field(default=None, kw_only=True)
-    is_constrained: bool = field(default=False, kw_only=True)  # a specialisation that asks for more than its pattern
+    is_constrained: bool = field(default=False, kw_only=True)  # arguments that fit it may still not select it
 
 
 @dataclass(eq=False, repr=False)
@@ -327,6 +327,16 @@ class Function(Declaration):
         return any(each.is_pack for each in self.parameters)
 
     @cached_property
+    def probes(self) -> list[Node]:
+        """What SFINAE may disable it by: a result that is computed, and template parameters that have no name."""
+        found = [node for each in self.template if not each.name for node in (each.type, each.initializer)]
+        if isinstance(self.result, Unary) and self.result.op == "decltype":
+            found += _comma_operands(self.result.operand)
+        elif any("enable_if" in name for name in names_in(self.result)):
+            found.append(self.result)
+        return [node for node in found if node and self.template and any(names_in(node))]
+
+    @cached_property
     def required(self) -> int:
         """How many arguments a call has to give."""
         return sum(each.initializer is None and not each.is_pack for each in self.parameters)
@@ -359,3 +369,9 @@ def names_in(node: object) -> Iterator[str]:
     elif isinstance(node, Node) and not isinstance(node, Declaration):
         for each in fields(node):
             yield from names_in(getattr(node, each.name))
+
+
+def _comma_operands(node: Node) -> list[Node]:
+    if isinstance(node, Binary) and node.op == ",":
+        return [*_comma_operands(node.left), *_comma_operands(node.right)]
+    return [node]

@@ -258,14 +258,14 @@ def apply(op: str, left: Term, right: Term) -> Term:
         return right
     if left is right and (op == "-" or op in NEGATED):
         return Const(op in ("<=", ">=", "=="))
-    if left.op == "select" and isinstance(right, Const) and op in NEGATED and _is_choice_of_numbers(left):
+    if left.op == "select" and isinstance(right, Const) and op in NEGATED and is_choice_of_numbers(left):
         return select(left.args[0], apply(op, left.args[1], right), apply(op, left.args[2], right))
     return Term(op, (left, right))
 
 
-def _is_choice_of_numbers(term: Term, depth: int = 6) -> bool:
+def is_choice_of_numbers(term: Term, depth: int = 6) -> bool:
     if term.op == "select" and depth:
-        return all(_is_choice_of_numbers(arm, depth - 1) for arm in term.args[1:])
+        return all(is_choice_of_numbers(arm, depth - 1) for arm in term.args[1:])
     return isinstance(term, Const)
 
 

@@ -6,12 +6,12 @@ from functools import partial
 from cutlint.api import Effect, Outcome, Rule, Source
 from cutlint.kernel.effects import BulkCopy
 from cutlint.kernel.order.trials import Witnessed, replayed
-from cutlint.kernel.order.uses import uses_of
+from cutlint.kernel.order.uses import guessed_stores, uses_of
 from cutlint.kernel.order.ways import Order
 from cutlint.kernel.topics import SHARED_MEMORY
 
 from .. import races
-from ..races import Judgement, Race
+from ..races import Doubt, Judgement, Race
 from . import barriers, collectives
 
 
@@ -59,6 +59,7 @@ class SharedMemoryRace(Rule):
 def _judge(source: Source, order: Order) -> Iterator[Judgement]:
     stores = [effect for effect, use in uses_of(order).items() if use.is_store]
     yield from races.of_replay(replayed(order, "memory"), ["race"], stores, partial(_told, order), source)
+    yield from (Doubt(each, "it is not known which overload is called") for each in guessed_stores(order))
     yield from collectives.judge(order)
     yield from barriers.judge(order)
 

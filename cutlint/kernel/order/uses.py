@@ -49,6 +49,11 @@ def uses_of(order: Order) -> dict[Effect, Use]:
     }
 
 
+def guessed_stores(order: Order) -> list[Effect]:
+    """Those in an overload that may not be the one that is called. No replay has them."""
+    return [each for each in order.where(_may_use) if isinstance(each, Access) and each.is_store and each.is_guess]
+
+
 def _pooled(order: Order, memory: tuple[Buffer, bool]) -> tuple[Buffer, bool]:
     return _aliases(order).get(memory[0], memory[0]), memory[1]
 
