@@ -95,6 +95,11 @@ def literal(spelled: str) -> tuple[int, Term] | None:
     return None
 
 
+def floating(*operands: Term) -> Term:
+    """The type of arithmetic on operands of which at least one is no integer."""
+    return next(each for each in (DOUBLE, FLOAT, *operands) if each in operands and each.op == "builtin")
+
+
 def pointer(element: Term) -> Term:
     return Term("pointer", (element,))
 

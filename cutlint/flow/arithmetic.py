@@ -38,6 +38,7 @@ def binary(run: Machine, op: str, left: Value, right: Value) -> Value:
 
 def _of_floats(run: Machine, op: str, left: Value, right: Value) -> Value:
     """Nothing is known of them, but for `i < n / 32.f`, with which kernels round up."""
+    of = types.floating(left.type, right.type)
     is_integer, made = types.integer_of(left.type) is not None, right.term
     if is_integer and op in NEGATED and isinstance(made, Symbol) and made.key == ("opaque", _QUOTIENT):
         return Value(apply(op, apply("*", left.term, made.inputs[1]), made.inputs[0]), types.BOOL)
@@ -48,9 +49,9 @@ def _of_floats(run: Machine, op: str, left: Value, right: Value) -> Value:
         and made.is_a("float")
         and made.inputs not in ((), (ZERO,))
     ):
-        return Value(run.opaque(_QUOTIENT, "(…)", left.term, *made.inputs), types.DOUBLE)
+        return Value(run.opaque(_QUOTIENT, "(…)", left.term, *made.inputs), of)
     made = run.opaque(op, "(…)", left.term, right.term)
-    return Value(terms.truth(made), types.BOOL) if op in NEGATED else Value(made, types.DOUBLE)
+    return Value(terms.truth(made), types.BOOL) if op in NEGATED else Value(made, of)
 
 
 def _as(term: Term, own: types.Integer, common: types.Integer, op: str) -> Term:

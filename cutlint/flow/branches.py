@@ -58,7 +58,7 @@ def common_type(test: Term, yes: Term, no: Term) -> Term:
     if first and second:
         return types.common(first, second)
     if "builtin" in (yes.op, no.op):
-        return types.DOUBLE
+        return types.floating(yes, no)
     if types.element_of(yes) or types.element_of(no):
         return yes if types.element_of(yes) not in (None, types.VOID) else no
     return select(test, yes, no) if types.UNKNOWN not in (yes, no) else types.UNKNOWN

@@ -3,11 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cutlint.api import Finding, Kernel, Outcome, Rule, Source, Span
+from cutlint.flow import tree
 from cutlint.kernel import barriers
 from cutlint.kernel.barriers import HARDWARE_BARRIERS, Reserved, Use
 from cutlint.kernel.instances import Case
 from cutlint.kernel.topics import NAMED_BARRIERS
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Const
 
 from ..verdicts import Verdict, by_kernel, worst
@@ -68,6 +70,8 @@ class BarrierIdOverflow(Rule):
         found = overflow(barrier, guard, case)
         if found and use.effect.is_guess:
             return self.undecided(use.argument, "it is not known which overload is called, and one of them overflows")
+        if found and (computed := _left_to_a_compiler(found)):
+            return self.undecided(use.argument, f"the id depends on {barriers.depends_on(computed)}")
         if found:
             return self._report(use, found)
         if (
@@ -116,6 +120,16 @@ def _is_numbers_and_threads(term: terms.Term) -> bool:
 
 def _adds_the_offset(use: Use) -> bool:
     return any(each.declaration.name == "FirstUserBarrier" for each in use.names)
+
+
+def _left_to_a_compiler(found: Overflow) -> terms.Symbol | None:
+    """A constant that picks the arm, and that is no switch of the user's: the source fixes it, but not for cutlint."""
+    constants = (each for each in terms.symbols_in(*found.conditions) if each.origin == "template")
+    return next((each for each in constants if not _has_a_parameter(each)), None)
+
+
+def _has_a_parameter(constant: terms.Symbol) -> bool:
+    return any(isinstance(each.key, tree.Parameter) for each in dependencies(constant))
 
 
 def _assumptions(found: Overflow) -> list[str]:
