@@ -21,8 +21,9 @@ def test_generated_programs_have_the_values_that_gcc_gives_them(first, tmp_path)
     check(differential.compare(range(first, first + 200), tmp_path))
 
 
-def test_a_member_before_a_comparison_and_a_shift_is_no_template(tmp_path):
-    assert differential.compare(range(12969, 12970), tmp_path).wrong == []
+@pytest.mark.parametrize("seed", [12969, 2441], ids=["a.b < c >> d", "a.b < c >= d"])
+def test_a_member_before_a_comparison_is_no_template(tmp_path, seed):
+    assert differential.compare(range(seed, seed + 1), tmp_path).wrong == []
 
 
 @pytest.mark.corpus
