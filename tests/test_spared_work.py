@@ -113,9 +113,9 @@ def test_a_size_that_only_a_branch_not_taken_reads_costs_no_survey(project, monk
 """
     read, survey = [], samples._survey
 
-    def noted(program, world, enough):
-        found = survey(program, world, enough)
-        read.append((program, enough, world.block, world.cluster, *world.read.items()))
+    def noted(program, world, targets):
+        found = survey(program, world, targets)
+        read.append((program, *targets.items(), world.block, world.cluster, *world.read.items()))
         return found
 
     monkeypatch.setattr(samples, "_survey", noted)
@@ -225,3 +225,23 @@ __global__ void k(int n) {{
     monkeypatch.setattr(calls, "enter", lambda *given: depths.append(given[3].depth) or enter(*given))
     check_fixture(project({"a.cu": text}) / "a.cu", "barrier-id-overflow", strict=True)
     assert max(depths) == most
+
+
+def test_tuning_a_size_counts_no_loop_that_does_not_depend_on_it(project, monkeypatch):
+    loop = """  for (int i = 0; i < %s; ++i) {
+    if (threadIdx.x < 32) asm volatile("bar.arrive 1, 64;" ::: "memory");
+    else asm volatile("bar.sync 1, 64;" ::: "memory");
+    asm volatile("bar.sync 2, 64;" ::: "memory");
+  }
+"""
+    counted, survey = set(), samples._survey
+
+    def noted(program, world, targets):
+        found = survey(program, world, targets)
+        counted.add(frozenset(each.name for each in world.read if each.origin == "parameter"))
+        return found
+
+    monkeypatch.setattr(samples, "_survey", noted)
+    project({"a.cu": f"__global__ void k(int rows, int columns) {{\n{loop % 'rows'}{loop % 'columns'}}}\n"})
+    assert not lint("unmatched-barrier").findings
+    assert {frozenset(["rows"]), frozenset(["columns"])} <= counted

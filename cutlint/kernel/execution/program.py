@@ -73,6 +73,11 @@ class Loop:
     def is_essential(self) -> bool:
         return any(each.is_essential for each in self.body)
 
+    @cached_property
+    def nest(self) -> frozenset[Trips]:
+        """Its own trips, and those of the loops inside it."""
+        return frozenset([self.trips]).union(*(each.nest for each in self.body if isinstance(each, Loop)))
+
     @property
     def initialises(self) -> bool:
         return all(each.initialises for each in self.body)

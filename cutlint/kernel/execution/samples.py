@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property, partial, reduce
 
 from cutlint.flow import library
@@ -29,6 +29,7 @@ _THREAD_COUNTS = (128, 256, 32, 64, 384, 512, 96, 160, 192, 288, 640, 1024, 4, 8
 _STAGES = (2, 1, 3, 4, 5, 6, 8, 12, 16)
 LADDER = (1, 2, 3, *(step << power for power in range(18) for step in (4, 5, 6, 7)))
 Survey = dict[Trips, tuple[int, ...]]
+Targets = Mapping[Trips, int]
 
 
 class Sampler:
@@ -41,7 +42,7 @@ class Sampler:
             each for each in terms.symbols_in(*self._block, *self._cluster, self._bounds) if each in self.kinds
         ]
         self.variables = [*dict.fromkeys([*self.shape, *self.usage.variables])]
-        self._surveys: dict[int, dict[tuple[Symbol, ...], dict[tuple[object, ...], Survey]]] = {}
+        self._surveys: dict[Hashable, dict[tuple[Symbol, ...], dict[tuple[object, ...], Survey]]] = {}
 
     @cached_property
     def _bounds(self) -> Term:
@@ -176,20 +177,26 @@ class Sampler:
         values = self.constraints.solved({**sample.values, variable: value}, self.choices, [variable, *self._builds])
         return None if values is None else sample._replace(values=values)
 
-    def survey(self, sample: Sample, enough: int = SURVEYED_TRIPS + 1) -> Survey:
-        """The trips of each loop in each block, on the first trip of the loops around it, counted up to `enough`.
+    def survey(self, sample: Sample, targets: Targets | None = None) -> Survey:
+        """The trips of each loop in each block, on the first trip of the loops around it.
 
-        Most variables lie in branches that a sample does not take, and need no new survey when they change.
+        With `targets` it has only those loops, each counted up to its target. Most variables lie in branches that a
+        sample does not take, and need no new survey when they change.
         """
-        by_reading = self._surveys.setdefault(enough, {})
+        targets = targets or self._all_loops
+        by_reading = self._surveys.setdefault(frozenset(targets.items()), {})
         for read, surveys in by_reading.items():
             if (known := surveys.get(_part(sample, read))) is not None:
                 return known
         world = self.world(sample, SURVEYED_TRIPS)
-        survey = _survey(self.program, world, enough)
+        survey = _survey(self.program, world, targets)
         read = (THREADS, *self.shape, *world.read)
         by_reading.setdefault(read, {})[_part(sample, read)] = survey
         return survey
+
+    @cached_property
+    def _all_loops(self) -> Targets:
+        return {each.trips: SURVEYED_TRIPS + 1 for each in self.program.loops if each.is_essential}
 
     def is_even(self, sample: Sample) -> bool:
         """Whether the blocks of a cluster have as much to do as each other. Hosts round up so that they have."""
@@ -204,15 +211,18 @@ def _part(sample: Sample, variables: Sequence[Symbol]) -> tuple[object, ...]:
     return sample.gap, *map(sample.values.get, variables)
 
 
-def _survey(program: Program, world: World, enough: int) -> Survey:
+def _survey(program: Program, world: World, targets: Targets) -> Survey:
     starts = [Moment.start(world, rank) for rank in range(math.prod(world.cluster))]
-    blocks = [dict(_trips(program.body, each, enough)) for each in starts]
+    blocks = [dict(_trips(program.body, each, targets)) for each in starts]
     loops = {loop for each in blocks for loop in each}
     return {loop: tuple(each[loop] for each in blocks if loop in each) for loop in loops}
 
 
-def _trips(body: list[Action | Loop], moment: Moment, enough: int) -> Iterator[tuple[Trips, int]]:
+def _trips(body: list[Action | Loop], moment: Moment, targets: Targets) -> Iterator[tuple[Trips, int]]:
     for loop in body:
-        if isinstance(loop, Loop) and loop.is_essential and (passage := moment.passage(loop.trips)).first(1):
-            yield loop.trips, passage.trips(enough)
-            yield from _trips(loop.body, passage.first(1)[0], enough)
+        if isinstance(loop, Loop) and loop.is_essential and not loop.nest.isdisjoint(targets):
+            passage = moment.passage(loop.trips)
+            for first in passage.first(1):
+                if loop.trips in targets:
+                    yield loop.trips, passage.trips(targets[loop.trips])
+                yield from _trips(loop.body, first, targets)

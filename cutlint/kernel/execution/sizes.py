@@ -60,7 +60,7 @@ class Sizes:
         """The smallest value of one variable that brings its loops as close to their targets as any."""
 
         def score(value: int) -> int:
-            found = self._survey(sample.changed(variable, value), max(targets.values()))
+            found = self._survey(sample.changed(variable, value), targets)
             return sum(1 + min(*found[loop], trips) for loop, trips in targets.items() if loop in found)
 
         start, survey = sample.values[variable], self._survey(sample)
