@@ -96,8 +96,8 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
     if isinstance(node, tree.Unary) and node.op == "*":
         pointer = run.evaluate(node.operand, scope)
         return (pointer, None) if pointer.type.op == "kind" else (memory.element(run, pointer, ZERO), pointer)
-    if isinstance(node, tree.Member) and node.part.arguments is not None:  # `a.b < c >> d` as a template-id
-        return Value(run.fresh("a comparison that does not parse")), None
+    if isinstance(node, tree.Member) and node.part.arguments is not None:
+        return Value(run.fresh(node.part.name)), None  # a variable template, read through an object
     if isinstance(node, tree.Member):
         whole, pointer_or_none = _place(run, node.receiver, scope)
         if node.is_arrow:

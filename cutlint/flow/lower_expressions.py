@@ -111,8 +111,6 @@ def _decltype(reader: Reader, node: Node) -> tree.Node:
 
 def _assignment(reader: Reader, node: Node) -> tree.Node:
     span, op = reader.span(node), nodes.operator(node)
-    if op == "=" and reader.code.startswith(b">=", node.children[1].start_byte - 1):
-        return tree.Opaque(span)  # the parser took `a < b >= c` for a store to a template-id
     target = lower(reader, field(node, "left") or field(node, "argument"))
     if isinstance(target, tree.Name):
         reader.assigned.append(target.parts[-1].name)

@@ -12,7 +12,7 @@ from cutlint.syntax.annotations import expanded
 from cutlint.syntax.macros import Expander, Text
 from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Item
-from cutlint.syntax.repairs import edited, false_casts, misleads, repaired
+from cutlint.syntax.repairs import edited, misleads, misreadings, repaired
 from cutlint.syntax.source import Source, Span, remembered
 
 UNBALANCED = "the braces of this declaration do not balance"
@@ -51,7 +51,7 @@ def _parsed(reader: Reader) -> Node:
     if (root.has_error or misleads(reader.code)) and (code := repaired(reader.code)) != reader.code:
         reader.code = code
         root = nodes.parse(code, (0, len(code)))
-    while edits := false_casts(root, reader.code):
+    while edits := misreadings(root, reader.code):
         reader.code = edited(reader.code, edits)
         root = nodes.parse(reader.code, (0, len(reader.code)))
     return root
@@ -92,7 +92,7 @@ def _as_written(source: Source, item: Item, expander: Expander) -> Node | None:
     if expander.finds_macros(item.start, item.end) or misleads(source.code[item.start : item.end]):
         return None
     root = source.parsed(item)
-    return None if root.has_error or false_casts(root, source.code) else root
+    return None if root.has_error or misreadings(root, source.code) else root
 
 
 @remembered

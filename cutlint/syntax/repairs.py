@@ -31,13 +31,28 @@ _INDEXED_CALL = re.compile(rb"(?<=\w)<(\d)>(?=\()")
 INDEX_MARK = "$"  # `get$0$` stands for `get<0>`
 _EMPTY_BRACES = re.compile(rb"\s*\{\s*\}")
 _BEFORE_BINARY = re.compile(rb"\)(?=\s+[-+*&]\s|\s*[*&]\d|\s*\+[^+]|\*\()")  # as nobody writes a cast
-
-
 _NOT_IN_A_TYPE = {"*": b"/", "&": b"^", "&&": b"||"}  # operators are read back from the file
+_AFTER_GREATER = re.compile(rb"(?<=>)[>=]")
 
 
-def false_casts(root: Node, code: bytes) -> dict[int, bytes]:
-    """What to write at which offsets, so that the parser takes no `(a) - b` for a cast."""
+def misreadings(root: Node, code: bytes) -> dict[int, bytes]:
+    """What to write at which offsets, where the parser has accepted an expression as something else."""
+    return _false_casts(root, code) or _false_templates(root, code)
+
+
+def _false_templates(root: Node, code: bytes) -> dict[int, bytes]:
+    """In `a < b >> c` and `a < b >= c` it splits the operator, to close `a<b>`. The mirrored one binds as tightly."""
+    edits: dict[int, bytes] = {}
+    for match in _AFTER_GREATER.finditer(code, root.start_byte, root.end_byte):
+        token = root.descendant_for_byte_range(*match.span())
+        is_split = token and token.start_byte == match.start() and token.type in (">", "=")
+        if is_split and token and token.parent and token.parent.type in ("binary_expression", "assignment_expression"):
+            edits[match.start() - 1] = b"<" + match[0].replace(b">", b"<")
+    return edits
+
+
+def _false_casts(root: Node, code: bytes) -> dict[int, bytes]:
+    """It takes `(a) - b` for a cast."""
     edits: dict[int, bytes] = {}
     for match in _BEFORE_BINARY.finditer(code, root.start_byte, root.end_byte):
         token = root.descendant_for_byte_range(*match.span())
