@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from cutlint.cxx import namespaces, types
+from cutlint.cxx import types
 from cutlint.cxx.deep.oracle import Instantiation
-from cutlint.flow import bounds, branches, library, memory, overloads, tree, widths
+from cutlint.flow import bounds, branches, library, memory, overloads, passing, unfollowed, widths
 from cutlint.flow.effects import CallSite, Frame, Invocation, Repetition, Trips, Work
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.overloads import Choice
-from cutlint.flow.scopes import LIST, PACK, Candidate, ClassScope, Closure, Scope
-from cutlint.flow.store import START, Passed, Ref, Step, Value
+from cutlint.flow.scopes import Candidate, ClassScope, Closure, Scope
+from cutlint.flow.store import START, Ref, Step, Value
 from cutlint.syntax.source import Span
 from cutlint.values import terms
 from cutlint.values.ranges import range_of
@@ -27,12 +26,6 @@ MOST_STEPS = 200_000  # statements in one run
 # Real kernels take less than one step for each byte of the functions that they enter.
 _FREE_STEPS, _STEPS_PER_BYTE = 10_000, 4
 _LARGEST_AMBIGUOUS = 800  # bytes of a body that is run although another overload may be the one
-# What the compiler, the C library and CuTe define. None of these waits for other threads.
-_HARMLESS = re.compile(
-    r"__\w+|atomic\w+|\w*printf|mem(?:cpy|set)|cuda[A-Z]\w+|curand\w*|make_\w+|warpgroup_\w+|prefetch\w*|print\w*|synclog\w+"
-    r"|gemm|axpby|transform|for_each|swap|sincosf?|reset|clear|fill|get_(?:thread_)?slice|get_tma_tensor"
-    r"|(?:block|cluster)_(?:rank|index)|num_(?:threads|blocks|clusters)"
-)
 _NEVER_RETURN = frozenset(["__trap", "abort", "exit", "terminate", "__builtin_unreachable", "__builtin_trap"])
 Prologue = Callable[[Scope], None]
 
@@ -47,7 +40,7 @@ def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Valu
     if site.is_library and prologue is None and (known := _library(run, site)):
         return known
     if not site.candidates:
-        return unresolved(run, site)
+        return unfollowed.unresolved(run, site, call_back)
     template = None if site.template is None else [each.term for each in site.template]
     choices = overloads.choose(run, site.candidates, template, site.arguments)
     if not choices and not site.is_library and prologue is None:  # it was an overload of CuTe's, or of the compiler's
@@ -57,9 +50,9 @@ def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Valu
     if invocation:
         invocation.reached = [(each.candidate, _bindings(each)) for each in choices]
     if len(choices) > 1 and not all(0 < each.candidate.function.size < _LARGEST_AMBIGUOUS for each in choices[:5]):
-        return unresolved(run, site)
+        return unfollowed.unresolved(run, site, call_back)
     if not choices or len(choices) > 4:
-        return unresolved(run, site)
+        return unfollowed.unresolved(run, site, call_back)
     found = _each(run, site, choices, partial(_try, run, site, prologue, invocation))
     return _without_guess(site, found) if len(choices) > 1 else found
 
@@ -93,16 +86,6 @@ def _library(run: Machine, site: CallSite) -> Value | None:
     return run.primitives.call(run, site)
 
 
-def _why_not_found(site: CallSite) -> str:
-    if site.candidates:
-        return f"it is not known which overload of `{site.name}` is called"
-    owner = site.owner
-    if owner and owner is not types.UNKNOWN and owner.op != "class":
-        name = owner.key if owner.op == "library" else terms.spelled(owner, 1)
-        return f"`{site.name}` is a member of `{name}`, whose definition is not known"
-    return f"the definition of `{site.name}` was not found"
-
-
 def _each(run: Machine, site: CallSite, choices: list[Choice], enter: Callable[[Choice], Value]) -> Value:
     if len(choices) == 1:
         return enter(choices[0])
@@ -120,7 +103,7 @@ def _try(
 ) -> Value:
     function = choice.candidate.function
     if run.notes_widths:
-        site = replace(site, arguments=with_widths(run, choice, site.arguments, site.spans))
+        site = replace(site, arguments=passing.with_widths(run, choice, site.arguments, site.spans))
     earlier = next((frame for frame in run.frame.outward() if frame.function is function), None)
     is_too_long = run.steps > min(MOST_STEPS, _FREE_STEPS + _STEPS_PER_BYTE * run.length)
     if run.frame.depth >= MOST_DEPTH or is_too_long or (earlier and function in run.endless):
@@ -140,17 +123,7 @@ def _try(
         return enter(run, choice, site, frame, prologue)
     elif run.is_device:
         run.effects.append(Work(*run.here(site.span)))
-    return _not_entered(run, site, choice)
-
-
-def with_widths(run: Machine, choice: Choice, arguments: list[Value], spans: list[Span]) -> list[Value]:
-    """The arguments of a call or a launch, marked where they stand, and whether or not it is entered."""
-    given = list(arguments)
-    for position, parameter in enumerate(choice.candidate.function.parameters[: len(given)]):
-        if parameter.type and given[position].term.has_symbols and (parameter.is_const or not parameter.is_reference):
-            of = run.type_of(parameter.type, choice.scope)
-            given[position] = widths.converted(run, given[position], of, spans[position])
-    return given
+    return unfollowed.not_entered(run, site, choice)
 
 
 def oracle_at(run: Machine, span: Span) -> Instantiation | None:
@@ -175,8 +148,8 @@ def enter(run: Machine, choice: Choice, site: CallSite, frame: Frame, prologue: 
     if site.receiver and not function.is_static:
         place = site.receiver.place or run.in_memory(site.receiver)
         scope.names["this"] = memory.address_of(Value(site.receiver.term, site.receiver.type, place))
-    _pass_template_arguments(choice, site)
-    _pass_arguments(run, choice.candidate, site, scope)
+    passing.template_arguments(choice, site)
+    passing.arguments(run, choice.candidate, site, scope)
     saved = run.frame, run.path, run.exits, run.result, run.result_type, run.returned
     run.frame, run.exits, run.result, run.returned = frame, [], Ref(run.cell(UNSET)), None
     run.result_type = of = run.type_of(function.result, scope) if function.result else None
@@ -190,7 +163,7 @@ def enter(run: Machine, choice: Choice, site: CallSite, frame: Frame, prologue: 
     if returned is None:
         return NOTHING if of in (None, types.VOID) else Value(run.fresh(f"{site.name}()"), of or types.UNKNOWN)
     if is_single and (function.returns_reference or returned.type.op == "class"):
-        return _referred_to(run, site, returned) if function.returns_reference else copied(run, returned)
+        return _referred_to(run, site, returned) if function.returns_reference else passing.copied(run, returned)
     found = run.at(result, returned.type)
     is_inner = found.origin.passed and found.origin.passed.call == site.span  # this call computes; it uses nothing
     return Value(found.term, found.type, origin=found.origin._replace(passed=None) if is_inner else found.origin)
@@ -200,171 +173,6 @@ def _referred_to(run: Machine, site: CallSite, returned: Value) -> Value:
     """An accessor only names an element of shared memory. Its caller reads it."""
     is_element = returned.load is not None and isinstance(returned.place, Term) and memory.is_shared(returned.place)
     return memory.loaded(run, site.span, None, returned) if is_element else returned
-
-
-def copied(run: Machine, value: Value, declaration: tree.Declaration | None = None) -> Value:
-    """A value in a variable of its own."""
-    cell = run.cell(value.term, declaration)
-    cell.type = value.type
-    if value.type.op == "class" and isinstance(value.place, Ref):
-        prefix = value.place.path
-        known = value.place.cell.origins.items()
-        cell.origins = {path[len(prefix) :]: origin for path, origin in known if path[: len(prefix)] == prefix}
-    elif any(value.origin):
-        cell.origins[()] = value.origin
-    return Value(value.term, value.type, Ref(cell), value.origin, value.items)
-
-
-def _as_passed(value: Value, call: Span, argument: Span) -> Value:
-    if value.origin.passed or value.type.op in ("class", "pointer", "builtin", "array"):
-        return value
-    origin = value.origin._replace(passed=Passed(call, argument, value.term))
-    return Value(value.term, value.type, value.place, origin, value.items, load=value.load)
-
-
-def _pass_template_arguments(choice: Choice, site: CallSite) -> None:
-    written = site.template_spans
-    for parameter, value, span in zip(choice.candidate.function.template, site.template or [], written, strict=False):
-        if not parameter.is_type and not parameter.is_pack and parameter.name in choice.scope.names:
-            choice.scope.names[parameter.name].origin = _as_passed(value, site.span, span).origin
-
-
-def _pass_arguments(run: Machine, candidate: Candidate, site: CallSite, scope: Scope) -> None:
-    given = [_as_passed(value, site.span, span) for value, span in zip(site.arguments, site.spans, strict=True)]
-    for position, parameter in enumerate(candidate.function.parameters):
-        if parameter.is_pack:
-            is_open = any(each.type is PACK for each in given[position:])
-            scope.names[parameter.name] = Value(UNSET, PACK, items=None if is_open else given[position:])
-            return
-        default = next((each.initializer for each in candidate.prototype.parameters[position : position + 1]), None)
-        if position < len(given) and given[position].type is not PACK:
-            value = given[position]
-        elif default and not any(each.type is PACK for each in given):
-            value = _as_passed(run.evaluate(default, scope), site.span, site.span)
-        else:
-            value = Value(run.fresh(parameter.name))
-        scope.declare(parameter, bound(run, parameter, value, scope))
-
-
-def bound(run: Machine, variable: tree.Variable, value: Value, scope: Scope) -> Value:
-    """A parameter or a reference, given its value."""
-    of = run.type_of(variable.type, scope) if variable.type else types.unpacked(value.type)
-    is_same = of is value.type or (value.type.op == "class" and of.op != "integer") or isinstance(of, Symbol)
-    if variable.is_reference and value.place and (is_same or not variable.is_const):
-        if variable.is_const and value.type.op != "class" and value.type.op != "array":
-            is_alias = is_same and isinstance(value.place, Ref)  # it shows later writes to the variable
-            value = value if is_same else run.convert(value, of, variable.span)
-            return Value(value.term, value.type, value.place if is_alias else None, value.origin)
-        memory.only_named(run, value)
-        return Value(value.term, of if value.type is types.UNKNOWN else value.type, value.place)
-    value = run.convert(value, of, variable.span)
-    if value.type.op == "array":
-        return value
-    if variable.is_const and value.type.op != "class":
-        return Value(value.term, value.type, origin=value.origin, items=value.items)
-    return copied(run, value, variable)
-
-
-def _not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
-    """The declaration still says what the call returns, and what it can change."""
-    function = choice.candidate.function
-    inputs = [each.term for each in site.arguments]
-    if run.notes_widths:
-        widths.note_call(run, site)
-    reads_index = function.extent and function.span.source.find("threadIdx", *function.extent[1:])
-    inputs += [library.THREAD["x"]] if reads_index else []
-    for parameter, value in zip(function.parameters, site.arguments, strict=False):
-        if parameter.is_reference and not parameter.is_const and isinstance(value.place, Ref):
-            _forget(run, value, inputs)
-        elif value.term.op == "address":
-            memory.forget_pointees(run, value.term)
-    if site.receiver and not function.is_const and not function.is_static:
-        _forget(run, site.receiver, inputs)
-    of = run.type_of(function.result, choice.scope) if function.result else types.UNKNOWN
-    return Value(run.fresh(f"{site.name}()", *inputs) if reads_index else result_of(run, site), of)
-
-
-def _forget(run: Machine, value: Value, causes: list[Term]) -> None:
-    """An object that was unknown stays the same unknown, which keeps the views of a buffer related to it."""
-    is_lasting = isinstance(value.term, Symbol) or run.primitives.is_handle(value.type)
-    if isinstance(value.place, Ref) and (types.integer_of(value.type) or not is_lasting):
-        run.forget(value.place, *causes)
-
-
-def unresolved(run: Machine, site: CallSite) -> Value:
-    """A call whose target is not known."""
-    is_harmless = _HARMLESS.fullmatch(site.name) or _is_of_a_library(run, site)
-    is_on_dependent_type = site.owner is not None and is_fixed(site.owner) and site.owner.has_symbols
-    if not is_harmless and (site.is_statement or site.candidates or is_on_dependent_type):
-        run.unknown_call(site, _why_not_found(site), "call", is_on_dependent_type)
-    inputs = [each.term for each in site.arguments]
-    for value in site.arguments:
-        if site.is_statement:  # it may be taken by reference
-            memory.only_named(run, value)
-        if value.term.op == "closure":
-            call_back(run, value.term.key, site.span, _trips(site))
-        elif value.term.op == "address":
-            memory.forget_pointees(run, value.term, *inputs)
-        elif not is_harmless and site.name != "operator()" and _may_be_an_output(run, value, site):
-            _forget(run, value, inputs)
-    if site.receiver and site.is_statement:
-        _forget(run, site.receiver, inputs)
-    if run.notes_widths:
-        widths.note_call(run, site)
-        return widths.returned(site, Value(result_of(run, site)))
-    return Value(result_of(run, site))
-
-
-def _is_of_a_library(run: Machine, site: CallSite) -> bool:
-    """Whether it is a function of CuTe's or the standard library's, or a method of what one of those made."""
-    if site.candidates:
-        return False
-    if site.qualifier[:1] in (("std",), ("cute",)) or (site.owner and site.owner.key in ("atomic", "atomic_ref")):
-        return True
-    if site.owner and (_is_library_type(run, site.owner) or _is_inert(run, site.owner)):
-        return True
-    made = site.receiver.term if site.receiver and site.owner is types.UNKNOWN else None
-    return isinstance(made, Symbol) and made.root.is_a("opaque")
-
-
-def _is_inert(run: Machine, of: Term) -> bool:
-    """Whether it is a template of CUTLASS's whose specialisation is not known, and none of them synchronises."""
-    found = namespaces.candidates(run.unit.source, of.key, True) if of.op == "library" else []
-    return bool(found) and all(run.primitives.is_inert(header) for header, _ in found)
-
-
-def _is_library_type(run: Machine, of: Term) -> bool:
-    if not isinstance(of, Symbol):
-        return (
-            of.op == "library"
-            and not namespaces.candidates(run.unit.source, of.key, True)
-            and run.unit.is_in_cute(of.key)
-        )
-    root = of.root
-    if root.is_a("type"):  # `decltype` of what such a function returned, or a member of such a type
-        return root.name == "decltype()" or _is_library_type(run, root.key[1])
-    return root.is_a("undeclared") and (root.name.startswith(("cute::", "std::")) or run.unit.is_in_cute(root.name))
-
-
-def _may_be_an_output(run: Machine, value: Value, site: CallSite) -> bool:
-    if not (site.is_statement or site.owner or site.candidates) and run.unit.is_in_cute(site.name):
-        return False  # CuTe's algebra computes, and changes nothing
-    if not site.is_statement and any(each.origin == "iteration" for each in value.term.symbols):
-        return False  # a loop's counter, as the index for an accessor
-    declaration = value.variable or (value.place.cell.declaration if isinstance(value.place, Ref) else None)
-    is_local = isinstance(declaration, tree.Variable) and declaration.extent is not None and not declaration.is_const
-    return is_local and value.type.op not in ("pointer", "builtin", "array") and value.type is not LIST
-
-
-def result_of(run: Machine, site: CallSite) -> Term:
-    """What a call returns that was not followed. The same call on the same values gives the same symbol."""
-    inputs = tuple(each.term for each in (*site.arguments, *(site.template or [])))
-    if site.receiver and isinstance(site.receiver.term, Symbol) and site.receiver.term is not UNSET:
-        return site.receiver.term.part("()" if site.name == "operator()" else f"{site.name}()", inputs)
-    whole = [site.receiver.term] if site.receiver else []
-    if site.name.startswith("atomic") or not (inputs or whole or run.is_constant):
-        return Symbol("unknown", ("opaque", object()), f"{site.name}()", inputs=inputs)
-    return run.opaque((site.owner, site.qualifier), f"{site.name}()", *whole, *inputs)
 
 
 def call_closure(run: Machine, closure: Closure, site: CallSite) -> Value:
@@ -377,12 +185,6 @@ def call_closure(run: Machine, closure: Closure, site: CallSite) -> Value:
 
 def _nothing(scope: Scope) -> None:
     """As a prologue, it keeps a lambda's name from being taken for a primitive's."""
-
-
-def _trips(site: CallSite) -> Term | None:
-    """CuTe's `for_each` over `make_int_sequence<N>` calls with 0 to N - 1."""
-    sequence = site.arguments[0].type
-    return sequence.args[0] if site.name == "for_each" and sequence.key in ("make_int_sequence", "make_seq") else None
 
 
 def call_back(run: Machine, closure: Closure, span: Span, count: Term | None = None) -> None:

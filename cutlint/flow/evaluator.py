@@ -11,7 +11,19 @@ from typing import Literal, NamedTuple, get_args
 
 from cutlint.cxx import types
 from cutlint.cxx.deep.oracle import Instantiation
-from cutlint.flow import call_sites, calls, expressions, layout, objects, overloads, places, statements, templates, tree
+from cutlint.flow import (
+    call_sites,
+    calls,
+    expressions,
+    layout,
+    objects,
+    overloads,
+    passing,
+    places,
+    statements,
+    templates,
+    tree,
+)
 from cutlint.flow.effects import CallSite, Effect, Frame, Invocation
 from cutlint.flow.lowering import lowered
 from cutlint.flow.machine import NOTHING, Machine, Primitives
@@ -236,7 +248,7 @@ class Evaluator(Machine):
         if parameter.is_pack:
             scope.names[parameter.name] = Value(symbol, PACK)
             return symbol
-        scope.declare(parameter, value := calls.copied(self, Value(symbol, of), parameter))
+        scope.declare(parameter, value := passing.copied(self, Value(symbol, of), parameter))
         self.note_type(value)
         assert isinstance(value.place, Ref)
         value.place.cell.is_local = not parameter.is_reference and of.op != "array"

@@ -17,6 +17,7 @@ from cutlint.flow import (
     lookup,
     memory,
     objects,
+    passing,
     templates,
     tree,
     widths,
@@ -311,10 +312,10 @@ def _lambda(run: Machine, node: tree.Lambda, scope: Scope) -> Value:
     for name in node.copied:
         found = scope.local(name)
         if found and isinstance(found.place, Ref) and found.place.cell.is_local:
-            captured.names[name] = calls.copied(run, run.at(found.place, found.type))
+            captured.names[name] = passing.copied(run, run.at(found.place, found.type))
     for name, initializer in node.initialised:
         value = run.evaluate(initializer, scope)
-        captured.names[name] = calls.copied(run, value) if name in node.copied else value
+        captured.names[name] = passing.copied(run, value) if name in node.copied else value
     closure = Closure(node.function, captured, calls.oracle_at(run, node.span))
     run.closures.append((closure, run.path))
     return Value(Term("closure", key=closure), Term("closure", key=closure))

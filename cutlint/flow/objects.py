@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from cutlint.cxx import types
-from cutlint.flow import branches, calls, layout, library, lookup, memory, templates, tree, widths
+from cutlint.flow import branches, calls, layout, library, lookup, memory, passing, templates, tree, widths
 from cutlint.flow.effects import Assignment, CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, Candidate, ClassScope, Scope
@@ -159,7 +159,7 @@ def _of_class(
     run: Machine, target: Term, given: list[Value], spans: list[Span], span: Span, designators: tuple[str, ...]
 ) -> Value:
     if len(given) == 1 and not designators and lookup.derives_from(run, given[0].type, target):
-        return calls.copied(run, Value(given[0].term, target, given[0].place))
+        return passing.copied(run, Value(given[0].term, target, given[0].place))
     made = Ref(run.cell(UNSET))
     initialise(run, Value(UNSET, target, made), given, spans, span, designators)
     return run.at(made, target)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cutlint.cxx import types
-from cutlint.flow import branches, calls, lookup, loops, memory, objects, places, templates, tree, widths
+from cutlint.flow import branches, lookup, loops, memory, objects, passing, places, templates, tree, widths
 from cutlint.flow.effects import Assignment
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, TEMPLATE, Scope
@@ -131,7 +131,7 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
     if node.is_shared:
         return _shared(run, node, of)
     if node.is_static and not node.is_const:  # it keeps its value from an earlier call
-        return calls.copied(run, Value(run.fresh(node.name), of), node)
+        return passing.copied(run, Value(run.fresh(node.name), of), node)
     listed = node.initializer if isinstance(node.initializer, tree.Braces) and node.initializer.type is None else None
     if named and (node.initializer is None or listed):
         value = _constructed(run, node, named, listed, scope)
@@ -139,7 +139,7 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
         start = node.initializer or next(iter(node.arguments or []), None)
         value = run.evaluate(start, scope) if start else Value(run.fresh(node.name))
         if node.is_reference and value.place:
-            return calls.bound(run, node, value, scope)
+            return passing.bound(run, node, value, scope)
         if named or value.type is LIST:
             value = widths.converted(run, value, of, node.extent or node.span) if run.notes_widths else value
             value = run.convert(value, of, node.span)
@@ -152,7 +152,7 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
         value = lookup.named_constant(node, value)
         if node.is_const and value.type is not types.DIM3:
             return value
-    return calls.copied(run, value, node)
+    return passing.copied(run, value, node)
 
 
 def _shared(run: Machine, node: tree.Variable, of: Term) -> Value:

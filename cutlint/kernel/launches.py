@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cutlint.cxx import types
 from cutlint.cxx.deep.oracle import Instantiation, reachable
-from cutlint.flow import branches, calls, lookup, memory, objects, overloads, templates, tree
+from cutlint.flow import branches, lookup, memory, objects, overloads, passing, templates, tree
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import PACK, Scope
@@ -158,7 +158,7 @@ def _emit(run: Machine, parts: dict[str, Operand], given: list[Operand], written
 def _launch(run: Machine, parts: dict[str, Operand], given: list[Operand], written: _Written, kernel: Term) -> None:
     chosen = _overload(run, kernel, given)
     if chosen and run.notes_widths:
-        values = calls.with_widths(run, chosen, [each.value for each in given], [each.span for each in given])
+        values = passing.with_widths(run, chosen, [each.value for each in given], [each.span for each in given])
         given = [each._replace(value=value) for each, value in zip(given, values, strict=True)]
     launch = Launch(
         *run.here(written.span),

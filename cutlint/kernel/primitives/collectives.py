@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from cutlint.flow import calls, library
+from cutlint.flow import library, unfollowed
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Ref, Value
@@ -44,7 +44,7 @@ def _method(run: Machine, site: CallSite) -> Value | None:
     for output in site.arguments[1:]:
         if isinstance(output.place, Ref):
             run.forget(output.place, library.THREAD["x"])
-    return Value(calls.result_of(run, site))
+    return Value(unfollowed.result_of(run, site))
 
 
 def note_foreign(run: Machine, site: CallSite) -> None:

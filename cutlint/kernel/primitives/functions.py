@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from cutlint.cxx import types
-from cutlint.flow import calls, library, memory
+from cutlint.flow import library, memory, unfollowed
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.store import Origin, Value
@@ -91,7 +91,7 @@ def _warp(run: Machine, site: CallSite) -> Value:
     if is_broadcast and (term := library.in_one_lane(given[1].term, given[2].term)):
         return Value(term, given[1].type, origin=given[1].origin)
     of = given[1].type if site.name.startswith("__shfl") and len(given) > 1 else types.UNSIGNED
-    return Value(calls.result_of(run, site), of)
+    return Value(unfollowed.result_of(run, site), of)
 
 
 def _fence(orders: Any) -> Callable[[Machine, CallSite], Value | None]:

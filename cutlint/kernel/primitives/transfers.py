@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from cutlint.cxx import types
-from cutlint.flow import calls, layout
+from cutlint.flow import layout, unfollowed
 from cutlint.flow.effects import Access, CallSite, Manner
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.store import Value
@@ -145,7 +145,7 @@ def _element(run: Machine, site: CallSite) -> Value | None:
     """`tensor(i, j)`. With a `_` it is a slice, and reads nothing."""
     if site.receiver is None or site.candidates or any(name_of(each.term) == "_" for each in site.arguments):
         return None
-    element = calls.result_of(run, site)
+    element = unfollowed.result_of(run, site)
     is_plain = all(each.term.op != "with" for each in site.arguments)
     load = _read(run, site.span, element) if is_plain else None
     return None if load is None else Value(element, load=load)

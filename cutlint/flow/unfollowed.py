@@ -1,0 +1,144 @@
+"""What a call returns and changes if it is not entered, or if its target is not known."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from cutlint.cxx import namespaces, types
+from cutlint.flow import library, memory, tree, widths
+from cutlint.flow.effects import CallSite
+from cutlint.flow.machine import Machine
+from cutlint.flow.overloads import Choice
+from cutlint.flow.scopes import LIST, Closure
+from cutlint.flow.store import Ref, Value
+from cutlint.syntax.source import Span
+from cutlint.values import terms
+from cutlint.values.terms import UNSET, Symbol, Term
+from cutlint.values.witness import is_fixed
+
+# What the compiler, the C library and CuTe define. None of these waits for other threads.
+_HARMLESS = re.compile(
+    r"__\w+|atomic\w+|\w*printf|mem(?:cpy|set)|cuda[A-Z]\w+|curand\w*|make_\w+|warpgroup_\w+|prefetch\w*|print\w*|synclog\w+"
+    r"|gemm|axpby|transform|for_each|swap|sincosf?|reset|clear|fill|get_(?:thread_)?slice|get_tma_tensor"
+    r"|(?:block|cluster)_(?:rank|index)|num_(?:threads|blocks|clusters)"
+)
+CallBack = Callable[[Machine, Closure, Span, Term | None], None]
+
+
+def not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
+    """The declaration still says what the call returns, and what it can change."""
+    function = choice.candidate.function
+    inputs = [each.term for each in site.arguments]
+    if run.notes_widths:
+        widths.note_call(run, site)
+    reads_index = function.extent and function.span.source.find("threadIdx", *function.extent[1:])
+    inputs += [library.THREAD["x"]] if reads_index else []
+    for parameter, value in zip(function.parameters, site.arguments, strict=False):
+        if parameter.is_reference and not parameter.is_const and isinstance(value.place, Ref):
+            _forget(run, value, inputs)
+        elif value.term.op == "address":
+            memory.forget_pointees(run, value.term)
+    if site.receiver and not function.is_const and not function.is_static:
+        _forget(run, site.receiver, inputs)
+    of = run.type_of(function.result, choice.scope) if function.result else types.UNKNOWN
+    return Value(run.fresh(f"{site.name}()", *inputs) if reads_index else result_of(run, site), of)
+
+
+def _forget(run: Machine, value: Value, causes: list[Term]) -> None:
+    """An object that was unknown stays the same unknown, which keeps the views of a buffer related to it."""
+    is_lasting = isinstance(value.term, Symbol) or run.primitives.is_handle(value.type)
+    if isinstance(value.place, Ref) and (types.integer_of(value.type) or not is_lasting):
+        run.forget(value.place, *causes)
+
+
+def unresolved(run: Machine, site: CallSite, call_back: CallBack) -> Value:
+    """A call whose target is not known. `call_back` runs a lambda that it is handed."""
+    is_harmless = _HARMLESS.fullmatch(site.name) or _is_of_a_library(run, site)
+    is_on_dependent_type = site.owner is not None and is_fixed(site.owner) and site.owner.has_symbols
+    if not is_harmless and (site.is_statement or site.candidates or is_on_dependent_type):
+        run.unknown_call(site, _why_not_found(site), "call", is_on_dependent_type)
+    inputs = [each.term for each in site.arguments]
+    for value in site.arguments:
+        if site.is_statement:  # it may be taken by reference
+            memory.only_named(run, value)
+        if value.term.op == "closure":
+            call_back(run, value.term.key, site.span, _trips(site))
+        elif value.term.op == "address":
+            memory.forget_pointees(run, value.term, *inputs)
+        elif not is_harmless and site.name != "operator()" and _may_be_an_output(run, value, site):
+            _forget(run, value, inputs)
+    if site.receiver and site.is_statement:
+        _forget(run, site.receiver, inputs)
+    if run.notes_widths:
+        widths.note_call(run, site)
+        return widths.returned(site, Value(result_of(run, site)))
+    return Value(result_of(run, site))
+
+
+def _is_of_a_library(run: Machine, site: CallSite) -> bool:
+    """Whether it is a function of CuTe's or the standard library's, or a method of what one of those made."""
+    if site.candidates:
+        return False
+    if site.qualifier[:1] in (("std",), ("cute",)) or (site.owner and site.owner.key in ("atomic", "atomic_ref")):
+        return True
+    if site.owner and (_is_library_type(run, site.owner) or _is_inert(run, site.owner)):
+        return True
+    made = site.receiver.term if site.receiver and site.owner is types.UNKNOWN else None
+    return isinstance(made, Symbol) and made.root.is_a("opaque")
+
+
+def _is_inert(run: Machine, of: Term) -> bool:
+    """Whether it is a template of CUTLASS's whose specialisation is not known, and none of them synchronises."""
+    found = namespaces.candidates(run.unit.source, of.key, True) if of.op == "library" else []
+    return bool(found) and all(run.primitives.is_inert(header) for header, _ in found)
+
+
+def _is_library_type(run: Machine, of: Term) -> bool:
+    if not isinstance(of, Symbol):
+        return (
+            of.op == "library"
+            and not namespaces.candidates(run.unit.source, of.key, True)
+            and run.unit.is_in_cute(of.key)
+        )
+    root = of.root
+    if root.is_a("type"):  # `decltype` of what such a function returned, or a member of such a type
+        return root.name == "decltype()" or _is_library_type(run, root.key[1])
+    return root.is_a("undeclared") and (root.name.startswith(("cute::", "std::")) or run.unit.is_in_cute(root.name))
+
+
+def _may_be_an_output(run: Machine, value: Value, site: CallSite) -> bool:
+    if not (site.is_statement or site.owner or site.candidates) and run.unit.is_in_cute(site.name):
+        return False  # CuTe's algebra computes, and changes nothing
+    if not site.is_statement and any(each.origin == "iteration" for each in value.term.symbols):
+        return False  # a loop's counter, as the index for an accessor
+    declaration = value.variable or (value.place.cell.declaration if isinstance(value.place, Ref) else None)
+    is_local = isinstance(declaration, tree.Variable) and declaration.extent is not None and not declaration.is_const
+    return is_local and value.type.op not in ("pointer", "builtin", "array") and value.type is not LIST
+
+
+def result_of(run: Machine, site: CallSite) -> Term:
+    """What a call returns that was not followed. The same call on the same values gives the same symbol."""
+    inputs = tuple(each.term for each in (*site.arguments, *(site.template or [])))
+    if site.receiver and isinstance(site.receiver.term, Symbol) and site.receiver.term is not UNSET:
+        return site.receiver.term.part("()" if site.name == "operator()" else f"{site.name}()", inputs)
+    whole = [site.receiver.term] if site.receiver else []
+    if site.name.startswith("atomic") or not (inputs or whole or run.is_constant):
+        return Symbol("unknown", ("opaque", object()), f"{site.name}()", inputs=inputs)
+    return run.opaque((site.owner, site.qualifier), f"{site.name}()", *whole, *inputs)
+
+
+def _why_not_found(site: CallSite) -> str:
+    if site.candidates:
+        return f"it is not known which overload of `{site.name}` is called"
+    owner = site.owner
+    if owner and owner is not types.UNKNOWN and owner.op != "class":
+        name = owner.key if owner.op == "library" else terms.spelled(owner, 1)
+        return f"`{site.name}` is a member of `{name}`, whose definition is not known"
+    return f"the definition of `{site.name}` was not found"
+
+
+def _trips(site: CallSite) -> Term | None:
+    """CuTe's `for_each` over `make_int_sequence<N>` calls with 0 to N - 1."""
+    sequence = site.arguments[0].type
+    return sequence.args[0] if site.name == "for_each" and sequence.key in ("make_int_sequence", "make_seq") else None
