@@ -24,7 +24,7 @@ from cutlint.flow.scopes import (
 from cutlint.flow.store import Named, Origin, Value, either_origin
 from cutlint.values import terms
 from cutlint.values.ranges import usual
-from cutlint.values.terms import ONE, UNSET, ZERO, Const, Symbol, Term, select
+from cutlint.values.terms import FALSE, ONE, TRUE, UNSET, ZERO, Const, Symbol, Term, select
 
 MOST_NESTING = 48  # of constants and types that are defined through others
 _LIBRARIES = ("std", "cute", "cutlass", "cuda", "platform", "thrust", "cub")
@@ -204,11 +204,29 @@ def overloads(run: Machine, found: Sequence[tree.Declaration], owner: Scope | No
     defaults = {definition: prototype for prototype, definition in prototypes.items()}
     chosen = [*defined, *(prototype for prototype, definition in prototypes.items() if definition is None)]
     candidates = [Candidate(each, owner or run.unit.around(each), defaults.get(each, each)) for each in chosen]
+    if isinstance(owner, ClassScope):
+        for special in run.unit.specialised_outside(owner.definition, functions[0].name):
+            candidates = _with_specialisation(run, candidates, special, owner)
     for alias in (each for each in found if isinstance(each, tree.Alias)):
         with run.apart():
             inherited = declared(run, alias, owner or run.unit.around(alias))
         candidates += inherited.term.key.candidates if inherited and inherited.term.op == "function" else ()
     return Value(Term("function", key=Overloads(functions[0].name, tuple(dict.fromkeys(candidates)))), FUNCTION)
+
+
+def _with_specialisation(
+    run: Machine, candidates: list[Candidate], special: tree.Function, owner: ClassScope
+) -> list[Candidate]:
+    """A method for one instance stands in place of the general one, or beside it if this may be that instance."""
+    with run.apart():
+        named = resolve(run, tree.Name(special.span, special.owner), run.unit.around(special))
+    is_meant = library.same(named.term, owner.type) if named else None
+    general = [each for each in candidates if len(each.function.parameters) == len(special.parameters)]
+    if is_meant is FALSE or not general:
+        return candidates
+    replaced = general[0] if is_meant is TRUE and len(general) == 1 else None
+    own = Candidate(special, owner, general[0].prototype)
+    return [*(each for each in candidates if each is not replaced), own]
 
 
 def _definition(prototype: tree.Function, defined: list[tree.Function]) -> tree.Function | None:

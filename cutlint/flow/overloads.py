@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from cutlint.cxx import types
@@ -14,6 +16,7 @@ from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, Symbol, Term
 
 _EXACT, _DEDUCED, _PROMOTED, _CONVERTED, _CONSTRUCTED = range(5)
+_CONST = re.compile("const_?", re.IGNORECASE)  # in names too, as in `const_reference` and `ConstView`
 
 
 class Choice(NamedTuple):
@@ -121,8 +124,25 @@ def _best(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choic
     ranked = [(ranks, choice) for choice in choices if (ranks := _ranks(run, choice, given)) is not None]
     viable = [ranks for ranks, each in ranked if len(ranked) > 1 and not _may_be_disabled(run, each)]
     kept = [choice for ranks, choice in ranked if not any(_beats(other, ranks) for other in viable)]
-    is_pair = len(kept) == 2 and kept[0].candidate.function.is_const != kept[1].candidate.function.is_const
-    return kept[:1] if is_pair else kept
+    twin = _twin(*(each.candidate.function for each in kept)) if len(kept) == 2 else None
+    return [each for each in kept if each.candidate.function is twin] if twin else kept
+
+
+@lru_cache(maxsize=256)
+def _twin(first: tree.Function, second: tree.Function) -> tree.Function | None:
+    """Of a method and its `const` overload, the one that does for both. Values do not say whether they are `const`."""
+    if first.is_const == second.is_const or not (first.extent and second.extent):
+        return None
+    if _CONST.sub("", first.extent.compact) == _CONST.sub("", second.extent.compact):
+        return first
+    return next((own for own, other in ((first, second), (second, first)) if _only_casts(other)), None)
+
+
+def _only_casts(method: tree.Function) -> bool:
+    """Whether it just returns what its other overload does, with `const` cast away."""
+    body = method.extent.compact if method.extent else ""
+    is_call = method.name in body or method.name.startswith("operator")
+    return is_call and body.startswith("{return") and "const_cast<" in body
 
 
 def _may_be_disabled(run: Machine, choice: Choice) -> bool:
