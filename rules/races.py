@@ -64,7 +64,7 @@ def _verdict(rule: Rule, source: Source, judgement: Judgement) -> Iterator[tuple
 
 def _in_file(source: Source, effect: Effect) -> Span | None:
     site = sites.site_of(effect)
-    return site if site.source is source else next((e for e in reversed(effect.calls) if e.source is source), None)
+    return site if site.source is source else sites.nearest_in(source, effect)
 
 
 def _reported(rule: Rule, source: Source, race: Race) -> Iterator[tuple[Span, Verdict]]:

@@ -16,6 +16,8 @@ from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, Symbol, Term
 from cutlint.values.witness import is_fixed
 
+GUESSED = "it is not known which overload is called"  # why an effect that `is_guess` decides nothing
+
 
 @dataclass(slots=True, eq=False)
 class Frame:

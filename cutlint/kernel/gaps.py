@@ -11,6 +11,7 @@ from cutlint.kernel import launches, relevance, search
 from cutlint.kernel.instances import Instance
 from cutlint.kernel.model import model_of
 from cutlint.kernel.search import Words
+from cutlint.kernel.sites import nearest_in
 from cutlint.syntax.source import Source, Span
 
 
@@ -51,5 +52,5 @@ def _not_parsed(source: Source, topic: Words, runs: list[Trace], unread: list[Un
 def _past_the_limit(source: Source, topic: Words, unread: list[Unknown]) -> Iterator[Gap]:
     """A wrapper that is run by itself says nothing about the arguments of a call that was not entered."""
     for call in unread:
-        if call.cause == "limit" and relevance.is_known_to_reach(call, topic):
-            yield from [Gap(site, call.reason) for site in call.calls if site.source is source][-1:]
+        if call.cause == "limit" and relevance.is_known_to_reach(call, topic) and (site := nearest_in(source, call)):
+            yield Gap(site, call.reason)

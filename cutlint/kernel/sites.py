@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from cutlint.flow.effects import Effect
 from cutlint.syntax.directives import macros_in
-from cutlint.syntax.source import Span
+from cutlint.syntax.source import Source, Span
 from cutlint.values import terms
 from cutlint.values.terms import Const, Symbol, Term
 
@@ -35,6 +35,11 @@ def _has_a_loop(effect: Effect, body: Span | None) -> bool:
     """Whether a function repeats an effect, other than to spin on it or to initialise an array."""
     is_plain = getattr(effect, "operation", "") == "init" or getattr(effect, "answer", None)
     return not is_plain and any(body and each.span and body.contains(each.span) for each in effect.loops)
+
+
+def nearest_in(source: Source, effect: Effect) -> Span | None:
+    """The last place in a file on the way to an effect."""
+    return next((each for each in reversed(effect.calls) if each.source is source), None)
 
 
 def macro_behind(span: Span) -> Span | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cutlint.api import Finding, Kernel, Outcome, Rule, Source, Span
 from cutlint.flow import tree
+from cutlint.flow.effects import GUESSED
 from cutlint.kernel import barriers
 from cutlint.kernel.barriers import HARDWARE_BARRIERS, Reserved, Use
 from cutlint.kernel.instances import Case
@@ -69,7 +70,7 @@ class BarrierIdOverflow(Rule):
             return None
         found = overflow(barrier, guard, case)
         if found and use.effect.is_guess:
-            return self.undecided(use.argument, "it is not known which overload is called, and one of them overflows")
+            return self.undecided(use.argument, f"{GUESSED}, and one of them overflows")
         if found and (computed := _left_to_a_compiler(found)):
             return self.undecided(use.argument, f"the id depends on {barriers.depends_on(computed)}")
         if found:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cutlint.api import Finding, Kernel, Rule, Span, Undecided
-from cutlint.flow.effects import Unknown
+from cutlint.flow.effects import GUESSED, Unknown
 from cutlint.flow.library import MAX_THREADS, WARP
 from cutlint.kernel import barriers, relevance, threads
 from cutlint.kernel.barriers import Arrival, Comers, Use
@@ -173,7 +173,7 @@ class Meeting:
             return missing
         if own.warps.bit_count() % count == 0 and self._takes_turns():
             return "groups of this size may take turns, since they wait for each other before"
-        return "it is not known which overload is called" if self.use.effect.is_guess else ""
+        return GUESSED if self.use.effect.is_guess else ""
 
     def _hidden_test(self, use: Use) -> Term | None:
         """A test that may select among the threads in a way that is not known."""

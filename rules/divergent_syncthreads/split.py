@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cutlint.api import Effect, Kernel
-from cutlint.flow.effects import Access, Assignment, Operation, Repetition, Unknown
+from cutlint.flow.effects import GUESSED, Access, Assignment, Operation, Repetition, Unknown
 from cutlint.flow.library import BLOCK_SIZE, WARP
 from cutlint.flow.store import Step
 from cutlint.kernel import barriers, threads
@@ -133,7 +133,7 @@ class Split:
         if self.step.kind == "loop":
             return "the loop around it may run longer for some threads than for others"
         if self.barrier.is_guess:
-            return "it is not known which overload is called"
+            return GUESSED
         trials = self._trials()
         if trials is None:
             return f"whether a thread gets here depends on {barriers.depends_on(self._opaque() or self.condition)}"

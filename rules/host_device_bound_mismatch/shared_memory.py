@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from cutlint.api import Span
 from cutlint.flow import library, memory
-from cutlint.flow.effects import Access
+from cutlint.flow.effects import GUESSED, Access
 from cutlint.kernel.generalise import spread
 from cutlint.values import terms, witness
 from cutlint.values.substitution import substitute
@@ -20,22 +20,29 @@ _ONLY_ODD = "it falls short only for odd sizes, which callers may rule out"
 
 
 def compare(started: Started) -> Iterator[Comparison]:
-    launch, accesses = started.launch, _accesses(started)
-    if not accesses:
-        return
-    site = started.place(launch.shared_memory or launch.block)
+    every = _dynamic_accesses(started)
+    site = started.place(started.launch.shared_memory or started.launch.block)
+    accesses = _with_ends([each for each in every if not each.is_guess])
+    found = _compare_all(started, accesses, site) if accesses else Comparison(site)
+    if any(each.is_guess for each in every) and not (found.mismatch or found.reason):
+        yield Comparison(site, reason=f"{GUESSED}, and one of them uses shared memory")
+    elif accesses:
+        yield found
+
+
+def _compare_all(started: Started, accesses: list[tuple[Access, Term]], site: Span) -> Comparison:
+    launch = started.launch
     size = started.on_host(launch.shared_memory.term) if launch.shared_memory else ZERO
     if unknown := [each for each in terms.symbols_in(size) if each is size or not _is_known(each)]:
         is_same = started.on_device(accesses[0][1]) is size
-        yield Comparison(site, reason="" if is_same else f"the size of shared memory depends on `{unknown[0].label}`")
-        return
+        return Comparison(site, reason="" if is_same else f"the size of shared memory depends on `{unknown[0].label}`")
     results = []
     for result in (each for access, end in accesses for each in _compare_access(started, access, end, size, site)):
         results.append(result)
         if result.mismatch:
             break
     unrelated = Comparison(site, reason="no address in shared memory could be related to its size")
-    yield max(results, key=lambda each: (each.mismatch is not None, bool(each.reason)), default=unrelated)
+    return max(results, key=lambda each: (each.mismatch is not None, bool(each.reason)), default=unrelated)
 
 
 def _compare_access(started: Started, access: Access, end: Term, size: Term, site: Span) -> Iterator[Comparison]:
@@ -59,15 +66,17 @@ def _is_known(symbol: Symbol) -> bool:
     return witness.is_input(symbol) or witness.is_compile_time(symbol)
 
 
-def _accesses(started: Started) -> list[tuple[Access, Term]]:
-    """The accesses to dynamic shared memory, each with the offset of the byte after it."""
+def _dynamic_accesses(started: Started) -> list[Access]:
+    sized = (each for each in started.kernel.effects if isinstance(each, Access) and each.size)
+    return [each for each in sized if memory.split(each.pointer)[0].key == "dynamic" and started.case.reaches(each)]
+
+
+def _with_ends(accesses: list[Access]) -> list[tuple[Access, Term]]:
+    """Some of the accesses, each with the offset of the byte after it."""
     found: dict[tuple[Term, object], tuple[Access, Term]] = {}
-    for each in started.kernel.effects:
-        if isinstance(each, Access) and each.size and not each.is_guess:
-            base, offset = memory.split(each.pointer)
-            if base.key == "dynamic" and started.case.reaches(each):
-                end = apply("+", apply("+", offset, each.offset), each.size)
-                found.setdefault((end, each.path), (each, end))
+    for each in accesses:
+        end = apply("+", apply("+", memory.split(each.pointer)[1], each.offset), each.size or ZERO)
+        found.setdefault((end, each.path), (each, end))
     return spread(
         [
             each

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from cutlint.api import Effect, Outcome, Rule, Source
+from cutlint.flow.effects import GUESSED
 from cutlint.kernel.effects import BulkCopy
 from cutlint.kernel.order.trials import Witnessed, replayed
 from cutlint.kernel.order.uses import guessed_stores, uses_of
@@ -59,7 +60,7 @@ class SharedMemoryRace(Rule):
 def _judge(source: Source, order: Order) -> Iterator[Judgement]:
     stores = [effect for effect, use in uses_of(order).items() if use.is_store]
     yield from races.of_replay(replayed(order, "memory"), ["race"], stores, partial(_told, order), source)
-    yield from (Doubt(each, "it is not known which overload is called") for each in guessed_stores(order))
+    yield from (Doubt(each, GUESSED) for each in guessed_stores(order))
     yield from collectives.judge(order)
     yield from barriers.judge(order)
 
