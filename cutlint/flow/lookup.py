@@ -205,7 +205,7 @@ def overloads(run: Machine, found: Sequence[tree.Declaration], owner: Scope | No
     chosen = [*defined, *(prototype for prototype, definition in prototypes.items() if definition is None)]
     candidates = [Candidate(each, owner or run.unit.around(each), defaults.get(each, each)) for each in chosen]
     if isinstance(owner, ClassScope):
-        for special in run.unit.specialised_outside(owner.definition, functions[0].name):
+        for special in sorted(run.unit.specialised_methods(functions[0].name), key=lambda each: bool(each.extent)):
             candidates = _with_specialisation(run, candidates, special, owner)
     for alias in (each for each in found if isinstance(each, tree.Alias)):
         with run.apart():
@@ -220,19 +220,33 @@ def _with_specialisation(
     """A method for one instance stands in place of the general one, or beside it if this may be that instance."""
     with run.apart():
         named = resolve(run, tree.Name(special.span, special.owner), run.unit.around(special))
-    is_meant = library.same(named.term, owner.type) if named else None
-    general = [each for each in candidates if len(each.function.parameters) == len(special.parameters)]
-    if is_meant is FALSE or not general:
+    is_meant = library.same(named.term, owner.type) if named else FALSE
+    if is_meant is FALSE or any(each.function is special for each in candidates):
         return candidates
-    replaced = general[0] if is_meant is TRUE and len(general) == 1 else None
-    own = Candidate(special, owner, general[0].prototype)
-    return [*(each for each in candidates if each is not replaced), own]
+    general = _general(special, candidates)
+    own = Candidate(special, owner, general.prototype if general else special)
+    return [*(each for each in candidates if each is not general or is_meant is not TRUE), own]
+
+
+def _general(special: tree.Function, candidates: list[Candidate]) -> Candidate | None:
+    """The overload that a specialisation for one instance of its class replaces."""
+    alike = [each for each in candidates if _form(each.function) == _form(special)]
+    found = [each for each in alike if _parameter_types(each.function) == _parameter_types(special)] or alike
+    return found[0] if len(found) == 1 else None
+
+
+def _form(function: tree.Function) -> object:
+    pattern = [each.span.text for each in function.pattern or []]
+    return len(function.parameters), len(function.template), function.is_const, pattern
+
+
+def _parameter_types(function: tree.Function) -> list[str]:
+    return [each.type.span.text if each.type else "" for each in function.parameters]
 
 
 def _definition(prototype: tree.Function, defined: list[tree.Function]) -> tree.Function | None:
     alike = [each for each in defined if len(each.parameters) == len(prototype.parameters) and each.pattern is None]
-    spelled = [each.type.span.text if each.type else "" for each in prototype.parameters]
-    same = [each for each in alike if [p.type.span.text if p.type else "" for p in each.parameters] == spelled]
+    same = [each for each in alike if _parameter_types(each) == _parameter_types(prototype)]
     return next(iter(same or [each for each in alike if each.owner]), None)
 
 

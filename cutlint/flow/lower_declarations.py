@@ -46,11 +46,13 @@ def lower(reader: Reader, node: Node) -> list[tree.Declaration]:
 
 def _template(reader: Reader, node: Node) -> list[tree.Declaration]:
     found = [each for child in node.named_children[1:] for each in lower(reader, child)]
+    is_second = node.parent is not None and node.parent.type == node.type  # as in `template <class T> template <int N>`
     for declaration in found:
         parameters = _template_parameters(reader, field(node, "parameters"))
         has_own = node.named_children[-1].type == "template_declaration"
         owner = declaration.owner[-1] if isinstance(declaration, tree.Function) and declaration.owner else None
-        if isinstance(declaration, tree.Function) and owner and (has_own or owner.arguments is not None):
+        is_of_owner = owner and (has_own or (owner.arguments is not None and not is_second))
+        if isinstance(declaration, tree.Function) and is_of_owner:
             declaration.owner_template = parameters
         else:
             declaration.template = parameters

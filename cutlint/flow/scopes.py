@@ -20,6 +20,7 @@ from cutlint.values.terms import Term
 FUNCTION, FIELD, NAMESPACE, TEMPLATE, LIST, PACK = (
     Term("kind", key=name) for name in ("a function", "a member", "a namespace", "a template", "a list", "a pack")
 )
+_EXPLICIT = re.compile(rb"template\s*<\s*>")
 
 
 class Scope:
@@ -170,15 +171,6 @@ class Unit:
 
     def defined_outside(self, definition: tree.Class, name: str) -> list[tree.Function]:
         """The methods of this name that are defined after their class."""
-        return [each for each in self._outside(definition, name) if _is_method_of(each, definition)]
-
-    def specialised_outside(self, definition: tree.Class, name: str) -> list[tree.Function]:
-        """Those that are for one instance of a class template, as in `template <> void Tile<64>::load()`."""
-        found = self._outside(definition, name) if definition.template and not definition.span.source.is_cutlass else []
-        return [each for each in found if each.owner[-1].arguments is not None and not each.owner_template]
-
-    @remembered
-    def _outside(self, definition: tree.Class, name: str) -> list[tree.Function]:
         headers = self.source.surroundings.having(name.encode(), self.source)
         return [
             function
@@ -188,16 +180,34 @@ class Unit:
             if item.is_function and header.find(definition.name, item.start, item.brace)
             for function in lowered(header, item, self.source)
             if isinstance(function, tree.Function) and function.name == name
-            if function.owner and function.owner[-1].name == definition.name
+            if function.owner and _is_method_of(function, definition)
             if definition.item is None or _is_beside(item.block.namespace, definition.item.block.namespace)
         ]
+
+    @remembered
+    def specialised_methods(self, name: str) -> list[tree.Function]:
+        """The project's explicit specialisations of methods of this name, as in `template <> void Tile<64>::load()`."""
+        return [
+            function
+            for header in self.source.surroundings.having(name.encode(), self.source)
+            if not header.is_cutlass and _has_explicit_specialisations(header)
+            for item in header.outline.by_name.get(name, [])
+            if _EXPLICIT.match(header.code, item.start)
+            for function in lowered(header, item, self.source)
+            if isinstance(function, tree.Function) and function.name == name and function.owner
+        ]
+
+
+@remembered
+def _has_explicit_specialisations(source: Source) -> bool:
+    return _EXPLICIT.search(source.raw) is not None
 
 
 def _is_method_of(function: tree.Function, definition: tree.Class) -> bool:
     """Each specialisation of a class has methods of its own. They are told apart by how their arguments are spelled."""
-    arguments = function.owner[-1].arguments
-    if arguments is None:
-        return True
+    name, arguments = function.owner[-1]
+    if name != definition.name or arguments is None:
+        return name == definition.name
     written = _numbered(arguments, function.owner_template)
     if definition.pattern is None:
         return [each.rstrip(".") for each in written] == [f"#{at}" for at in range(len(written))]
