@@ -35,7 +35,8 @@ class InvertedAssert(Rule):
     to stay below its count.
 
     **Reads names**: those of the operands, to find them in the message, and to tell an index (`idx`, `tid`, `lane`), a
-    count (`num`, `size`), a limit (`max`, `capacity`) and a demand (`min`, `required`).
+    count (`num`, `size`), a limit (`max`, `capacity`) and a demand (`min`, `required`). A function with `div` in its
+    name is taken to divide by its second argument, so a message about that argument does not bound the result.
 
     **Fix** (unsafe): turns the comparison round.
 
@@ -118,8 +119,8 @@ class InvertedAssert(Rule):
 
 
 def _operands(test: Comparison) -> tuple[Operand, Operand]:
-    source = test.span.source
-    return Operand(source.span(test.larger).text), Operand(source.span(test.smaller).text)
+    span = test.span.source.span
+    return Operand(test.larger, span(test.larger).text), Operand(test.smaller, span(test.smaller).text)
 
 
 def _requirement(test: Comparison) -> str:

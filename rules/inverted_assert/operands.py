@@ -8,7 +8,9 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from cutlint.cxx import types
+from cutlint.cxx import operands, types
+from cutlint.syntax import nodes
+from cutlint.syntax.nodes import Node
 
 from .claims import Claim
 
@@ -51,34 +53,32 @@ def _numbers(text: str) -> list[int]:
 
 @dataclass(frozen=True)
 class Operand:
+    node: Node
     text: str
 
     @cached_property
     def number(self) -> int | None:
-        return next(iter(_numbers(self.text)), None) if _NUMBER.fullmatch(self.text) else None
+        return operands.integer(self.node)
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return frozenset(words_of(self.text) if self.number is None else ())
+        return frozenset(word for name in nodes.words(self.node) for word in words_of(name))
 
     @cached_property
     def names(self) -> frozenset[tuple[str, ...]]:
-        """The identifiers that it grows with, each as its words. A divisor and what is subtracted are left out."""
-        growing = re.split(r"/|-(?!>)|>>|%", self.text)[0] if self.number is None else ""
-        found = {tuple(words_of(name)) for name in _NAME.findall(growing)}
+        """The identifiers that it grows with, each as its words."""
+        found = {tuple(words_of(name)) for name in operands.grows_with(self.node)}
         telling = {each for each in found if not set(each) <= _FILLER | _MEASURES}
         return frozenset(telling or (found if self.text.isidentifier() else ()))
 
     @cached_property
     def last_words(self) -> list[str]:
-        """Those of the last name, if it is a plain variable, member or accessor."""
-        is_plain = re.fullmatch(r"(?:[\w.:]|->)+(?:\(\d*\))?", self.text) and self.number is None
-        return words_of(re.split(r"\.|->|::", re.sub(r"(Idx)\.[xyz]$", r"\1", self.text))[-1]) if is_plain else []
+        return words_of(operands.name(self.node))
 
     @property
     def is_index(self) -> bool:
-        words = self.last_words
-        is_named = words[:1] == ["index"] or (bool(words) and words[-1] in _INDICES and not self.text.endswith("s"))
+        words, is_plural = self.last_words, operands.name(self.node).endswith("s")
+        is_named = words[:1] == ["index"] or (bool(words) and words[-1] in _INDICES and not is_plural)
         return is_named and (_LIMITS | _COUNTS | {"end", "last"}).isdisjoint(words)
 
     def counts(self, index: Operand) -> bool:
@@ -169,7 +169,7 @@ def _as_complaint(claim: Claim, subject: Operand, bound: Operand) -> Mention:
     if subject.number is not None or (bound.number is not None and bound.number < 3 and not claim.is_larger):
         return Mention.NONE
     if claim.is_larger:
-        is_supply = named is Mention.EXACT and re.search(r"(?:numel|size)\(\w*\)$", subject.text)
+        is_supply = named is Mention.EXACT and operands.callee(subject.node).endswith(("numel", "size"))
         return Mention(not subject.words & _DEMANDS and bool(is_supply or bound.words & _DEMANDS))
     if subject.words & _LIMITS or bound.words & _DEMANDS:
         return Mention.NONE
