@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from cutlint.cxx import assert_text
 from cutlint.cxx.asserts import Assertion
+from cutlint.cxx.operands import integer
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.source import Span
@@ -18,7 +19,6 @@ Kind = Literal["string", "constant", "assignment", "differs", "may_differ", "ope
 _MEASURES = re.compile(r"sizes?|strides?|n?dim|numel|rank|shape|extent|length|dtype|scalar_type|device|rows?|columns?")
 _READS = re.compile(rf"{_MEASURES.pattern}|(?:is|has)(?:_\w+|[A-Z]\w*)|empty|data(?:_ptr)?|defined|[mnk]|u?int\w*_t")
 _NAMED_CONSTANT = re.compile(r"(?:\w+::)*(?:k[A-Z]\w*|[A-Z][A-Z0-9_]{2,})|(?:\w+::)+[A-Z]\w*")
-_DECIMAL = re.compile(r"(0|[1-9]\d*)[uUlL]*")
 
 
 class Flaw(NamedTuple):
@@ -59,7 +59,7 @@ def _always_true(check: Assertion, condition: Node) -> Iterator[Flaw]:
             each = field(each, "right") or each
         if each.type in nodes.STRINGS:
             yield Flaw("string", source.span(each))
-        elif len(alternatives) > 1 and _integer(each) and each != alternatives[0]:  # `1 || x` is a switch
+        elif len(alternatives) > 1 and integer(each) and each != alternatives[0]:  # `1 || x` is a switch
             yield Flaw("constant", source.span(each))
 
 
@@ -111,15 +111,16 @@ def _exclusions(check: Assertion, alternatives: list[Node]) -> Iterator[Flaw]:
         if _operator(check, each) != "!=" or not left or not right:
             continue
         for subject, value in ((left, right), (right, left)):
-            is_constant = _integer(value) is not None or _NAMED_CONSTANT.fullmatch(nodes.compact(value))
+            is_constant = integer(value) is not None or _NAMED_CONSTANT.fullmatch(nodes.compact(value))
             if not is_constant or subject.type == "number_literal":
                 continue
             first, other = seen.setdefault(_spelling(check, subject), (each, value))
-            numbers = {_integer(value), _integer(other)}
-            if len(numbers) == 2 and None not in numbers:
+            now, before = integer(value), integer(other)
+            if now is None or before is None:
+                if nodes.compact(value) != nodes.compact(other):
+                    yield Flaw("may_differ", span(each), span(first))
+            elif (now - before) % 2**32:  # an `unsigned` can equal both -1 and 0xffffffff
                 yield Flaw("differs", span(each), span(first))
-            elif None in numbers and nodes.compact(value) != nodes.compact(other):
-                yield Flaw("may_differ", span(each), span(first))
             break
 
 
@@ -155,11 +156,6 @@ def is_repeatable(check: Assertion, node: Node) -> bool:
 
 def _operator(check: Assertion, node: Node) -> str:
     return nodes.operator(node, check.span.source.raw)
-
-
-def _integer(node: Node) -> int | None:
-    match = _DECIMAL.fullmatch(nodes.text(node)[:30]) if node.type == "number_literal" else None
-    return int(match[1]) if match else None
 
 
 def _spelling(check: Assertion, node: Node) -> str:
