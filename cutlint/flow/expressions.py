@@ -84,7 +84,7 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
         if run.notes_subscripts:
             bounds.note_subscript(run, node.span, base, index.term)
         if run.notes_widths:
-            widths.note_offset(run, node.span, base, index)
+            widths.note_offset(run, node.span, node.base, base, index)
         if base.type.op == "class" and _has_a_subscript_to_follow(run, base.type):
             site = CallSite(node.span, "operator[]", [index], [node.index.span], scope)
             return call_sites.on_object(run, base, site), None
@@ -195,7 +195,7 @@ def _binary(run: Machine, node: tree.Binary, scope: Scope) -> Value:
     if node.op in _NOTED and (left.term.has_symbols or right.term.has_symbols) and not run.is_checking:
         _note(run, node, left, right)
     if run.notes_widths:
-        left, right = widths.operands(run, node.op, node.span, left, right)
+        left, right = widths.operands(run, node, left, right)
         return widths.result(run, node, left, right, arithmetic.binary(run, node.op, left, right))
     return arithmetic.binary(run, node.op, left, right)
 
@@ -242,7 +242,7 @@ def _assign(run: Machine, node: tree.Assign, scope: Scope) -> Value:
         if len(run.writes) > before.writes:
             return target
     elif node.op:
-        sides = widths.operands(run, node.op, node.span, target, value) if run.notes_widths else (target, value)
+        sides = widths.operands(run, node, target, value) if run.notes_widths else (target, value)
         value = arithmetic.binary(run, node.op, *sides)
     value = run.convert(value, target.type, node.span)
     if run.notes_widths:

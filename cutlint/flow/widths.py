@@ -68,6 +68,12 @@ class Offset(Effect):
     count: Term
     integer: Integer | None
     size: Term
+    written: tree.Node  # the pointer
+
+    @property
+    def name(self) -> str:
+        """Of the variable, member or function that the pointer comes from."""
+        return _pointer_name(self.written)
 
 
 @dataclass(slots=True, eq=False)
@@ -108,10 +114,13 @@ def converted(run: Machine, value: Value, target: Term, span: Span, written: Spa
     return Value(term, target, origin=value.origin)
 
 
-def operands(run: Machine, op: str, span: Span, left: Value, right: Value) -> tuple[Value, Value]:
+def operands(run: Machine, node: tree.Binary | tree.Assign, left: Value, right: Value) -> tuple[Value, Value]:
     """The two sides of an operator, after the usual conversions."""
-    for pointer, count in ((left, right), (right, left)) if op in ("+", "-") else ():
-        note_offset(run, span, pointer, count)
+    op, span = node.op, node.span
+    if op in ("+", "-"):
+        first, second = (node.left, node.right) if isinstance(node, tree.Binary) else (node.target, node.value)
+        note_offset(run, span, first, left, right)
+        note_offset(run, span, second, right, left)
     wide = [each.type for each in (left, right) if (integer := types.integer_of(each.type)) and integer.bits > 32]
     if not wide or op in ("<<", ">>", *NEGATED):
         return left, right
@@ -142,12 +151,23 @@ def _is_of_a_shape(term: Term) -> bool:
     return bool(parts) and all(each.step.isdigit() and _SHAPE.search(each.label) for each in parts)
 
 
-def note_offset(run: Machine, span: Span, pointer: Value, count: Value) -> None:
+def note_offset(run: Machine, span: Span, written: tree.Node, pointer: Value, count: Value) -> None:
     element = types.element_of(pointer.type)
     if element and count.term.has_symbols and not types.element_of(count.type):
         start = pointer.term if pointer.type.op == "pointer" or isinstance(pointer.place, Term) else terms.UNSET
         size = layout.size_of(run, element)
-        run.effects.append(Offset(*run.here(span), start, count.term, types.integer_of(count.type), size))
+        run.effects.append(Offset(*run.here(span), start, count.term, types.integer_of(count.type), size, written))
+
+
+def _pointer_name(node: tree.Node) -> str:
+    match node:
+        case tree.Name(parts=[*_, last]) | tree.Member(part=last):
+            return last.name
+        case tree.Index(base=inner) | tree.Cast(operand=inner) | tree.Unary(operand=inner) | tree.Call(callee=inner):
+            return _pointer_name(inner)
+        case tree.Binary(op="+" | "-", left=inner):
+            return _pointer_name(inner)
+    return node.span.text
 
 
 def note_store(run: Machine, span: Span, target: tree.Node, value: Value) -> None:

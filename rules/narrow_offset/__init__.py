@@ -80,7 +80,7 @@ class NarrowOffset(Rule):
         product = narrow.multiplied.product
         return self.finding(
             narrow.site,
-            f"the offset into `{narrow.name}` is computed in 32 bits: it wraps {excess}",
+            f"the offset into `{narrow.offset.name}` is computed in 32 bits: it wraps {excess}",
             label="multiplied in 32 bits",
             related=[(product.span, "multiplied here"), (narrow.offset.span, "added to the pointer here")],
             notes=[*excess.notes, *([] if today else ["so large an input needs wider types for the sizes too"])],

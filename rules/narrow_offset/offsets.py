@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
@@ -24,12 +23,6 @@ class Narrow(NamedTuple):
     multiplied: Multiplied
     site: Span
     doubt: str
-
-    @property
-    def name(self) -> str:
-        """The last word of the pointer, as it is written before the offset."""
-        written = re.split(r"\[|\+|-(?!>)", self.offset.span.text.lstrip("(*&"))[0]
-        return [written, *re.findall(r"[A-Za-z_]\w*", written)][-1]
 
 
 def by_buffer(run: Run, source: Source) -> list[list[Narrow]]:
