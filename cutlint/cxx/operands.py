@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 
 from cutlint.cxx import types
 from cutlint.cxx.expressions import LAUNCH_VARIABLES
@@ -10,7 +11,7 @@ from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 
 _GROWS_WITH_BOTH = ("+", "*", "<<", "|", "&")
-_GROWS_WITH_THE_LEFT = ("-", "/", ">>", "%")
+_GROWS_WITH_THE_LEFT = ("-", "/", ">>")
 _DIVIDES = re.compile(r"(?i)div")  # `ceil_div`, `cdiv`, `DIVUP`
 
 
@@ -35,8 +36,13 @@ def name(node: Node) -> str:
     return nodes.last_name(node) if node.type in (*nodes.NAMES, "field_expression") else ""
 
 
+def may_fall_with(node: Node) -> list[str]:
+    """Its identifiers in divisors, remainders, subscripts, conditions, and what is subtracted or negated."""
+    return list(Counter(nodes.words(node)) - Counter(grows_with(node)))
+
+
 def grows_with(node: Node) -> list[str]:
-    """Its identifiers, but for those that make it smaller or only choose it: divisors, subscripts and conditions."""
+    """The identifiers that stand where a larger value makes it larger."""
     found, pending = [], [node]
     while pending:
         current = nodes.uncast(pending.pop())

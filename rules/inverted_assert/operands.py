@@ -23,6 +23,8 @@ _SYNONYMS = {
     "length": "len", "smem": "shared", "column": "col",
 }  # fmt: skip
 
+Name = tuple[str, ...]  # the words of an identifier
+
 
 def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
@@ -51,6 +53,11 @@ def _numbers(text: str) -> list[int]:
     return [-found[0] if is_negative else found[0] for is_negative, found in literals if found] + numerals
 
 
+def _telling(identifiers: list[str]) -> frozenset[Name]:
+    names = (tuple(words_of(each)) for each in identifiers)
+    return frozenset(each for each in names if not set(each) <= _FILLER | _MEASURES)
+
+
 @dataclass(frozen=True)
 class Operand:
     node: Node
@@ -65,11 +72,15 @@ class Operand:
         return frozenset(word for name in nodes.words(self.node) for word in words_of(name))
 
     @cached_property
-    def names(self) -> frozenset[tuple[str, ...]]:
+    def names(self) -> frozenset[Name]:
         """The identifiers that it grows with, each as its words."""
-        found = {tuple(words_of(name)) for name in operands.grows_with(self.node)}
-        telling = {each for each in found if not set(each) <= _FILLER | _MEASURES}
-        return frozenset(telling or (found if self.text.isidentifier() else ()))
+        if self.text.isidentifier():
+            return frozenset([tuple(words_of(self.text))])
+        return _telling(operands.grows_with(self.node))
+
+    @cached_property
+    def opposed_names(self) -> frozenset[Name]:
+        return _telling(operands.may_fall_with(self.node))
 
     @cached_property
     def last_words(self) -> list[str]:
@@ -102,14 +113,26 @@ def _mention(phrase: str, operand: Operand, other: Operand) -> Mention:
         return Mention.NONE
     if operand.text.isidentifier() and operand.text != "a" and operand.text in _NAME.findall(phrase):
         return Mention.EXACT
-    spelled = [tuple(words_of(name)) for name in _NAME.findall(phrase)]
-    prose = {each[0] for each in spelled if len(each) == 1}
-    for name in operand.names - other.names:
-        is_in_prose = len(name) > 1 and set(name) - {"num"} <= prose
-        if (name in spelled and name != ("a",)) or is_in_prose:
-            return Mention.EXACT
+    if _spells(phrase, operand.names - other.names):
+        return Mention.EXACT
     own = {word for name in operand.names for word in name} - other.words - _FILLER - _MEASURES - _LIMITS
     return Mention.LOOSE if own.intersection(words_of(phrase)) else Mention.NONE
+
+
+def _spells(phrase: str, names: frozenset[Name]) -> bool:
+    """Whether it has one of some names, as an identifier or as separate words."""
+    spelled = [tuple(words_of(name)) for name in _NAME.findall(phrase)]
+    prose = {each[0] for each in spelled if len(each) == 1}
+    return any(
+        (each in spelled and each != ("a",)) or (len(each) > 1 and set(each) - {"num"} <= prose) for each in names
+    )
+
+
+def _is_opposed(phrase: str, operand: Operand) -> bool:
+    """Whether it is only about a part such as `tile` in `n / tile`, whose lower bound is an upper one on the whole."""
+    growing, opposed = operand.names, operand.opposed_names
+    is_whole = nodes.compact(operand.node) in "".join(phrase.split())
+    return not is_whole and _spells(phrase, opposed - growing) and not _spells(phrase, growing - opposed)
 
 
 def _as_bound(phrase: str, operand: Operand, other: Operand) -> Mention:
@@ -149,6 +172,8 @@ def _is_enough(claim: Claim, fit: tuple[Mention, Mention], rival: int, subject: 
     """Whether a match can carry a finding."""
     named, bounded = fit
     if (rival and sum(fit) - rival < 2) or (bounded is Mention.LOOSE and not named):
+        return False
+    if _is_opposed(claim.subject, subject):
         return False
     if claim.force == "complaint":
         return True
