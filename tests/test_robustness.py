@@ -133,7 +133,10 @@ def test_a_fault_in_native_code_costs_one_file(project, run, monkeypatch, fault,
 def test_ctrl_c_leaves_no_worker_and_no_file(project):
     root = project({f"{n}.cu": TOUR for n in range(400)})
     process = subprocess.Popen(
-        [*COMMAND, "--jobs=2", "--output=out.txt"], stderr=subprocess.PIPE, start_new_session=True
+        [*COMMAND, "--jobs=2", "--output=out.txt"],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's `&` leaves it ignored
     )
     children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
     deadline = time.monotonic() + 30
