@@ -10,8 +10,10 @@ from cutlint.cxx.expressions import LAUNCH_VARIABLES
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 
-_GROWS_WITH_BOTH = ("+", "*", "<<", "|", "&")
-_GROWS_WITH_THE_LEFT = ("-", "/", ">>")
+_GROWING_SIDES = {
+    **dict.fromkeys(("+", "*", "<<", "|", "&"), ("left", "right")),
+    **dict.fromkeys(("-", "/", ">>"), ("left",)),
+}
 _DIVIDES = re.compile(r"(?i)div")  # `ceil_div`, `cdiv`, `DIVUP`
 
 
@@ -19,18 +21,14 @@ def integer(node: Node) -> int | None:
     """The value of an integer literal, with its sign."""
     spelled = nodes.compact(node) if node.type in ("number_literal", "unary_expression") else ""
     literal = types.literal(spelled.removeprefix("-"))
-    return None if literal is None else -literal[0] if spelled.startswith("-") else literal[0]
-
-
-def callee(node: Node) -> str:
-    """The last name of the function, if it is a call."""
-    return nodes.last_name(field(node, "function"))
+    sign = -1 if spelled.startswith("-") else 1
+    return sign * literal[0] if literal else None
 
 
 def name(node: Node) -> str:
     """The last name of a variable, a member or an accessor such as `size(0)`. For `blockIdx.x` it is `blockIdx`."""
     if node.type == "call_expression":
-        return callee(node) if all(integer(each) is not None for each in nodes.arguments(node)) else ""
+        return nodes.callee_name(node) if all(integer(each) is not None for each in nodes.arguments(node)) else ""
     if node.type == "field_expression" and (whole := nodes.text(field(node, "argument"))) in LAUNCH_VARIABLES:
         return whole
     return nodes.last_name(node) if node.type in (*nodes.NAMES, "field_expression") else ""
@@ -53,14 +51,13 @@ def grows_with(node: Node) -> list[str]:
 
 def _growing_parts(node: Node) -> list[Node | None]:
     if node.type == "binary_expression":
-        op, sides = nodes.operator(node), [field(node, "left"), field(node, "right")]
-        return sides if op in _GROWS_WITH_BOTH else sides[: op in _GROWS_WITH_THE_LEFT]
+        return [field(node, side) for side in _GROWING_SIDES.get(nodes.operator(node), ())]
     if node.type == "unary_expression" and nodes.operator(node) != "+":
         return []
     if node.type == "conditional_expression":
         return [field(node, "consequence"), field(node, "alternative")]
     if node.type == "subscript_expression":
         return [field(node, "argument")]
-    if _DIVIDES.search(callee(node)):
+    if _DIVIDES.search(nodes.callee_name(node)):
         return [field(node, "function"), *nodes.arguments(node)[:1]]
     return [*node.named_children]

@@ -152,6 +152,11 @@ def last_name(node: Node | None) -> str:
     return parts[-1][0] if parts else ""
 
 
+def callee_name(call: Node | None) -> str:
+    """The last name of the function. Empty for what is no call."""
+    return last_name(field(call, "function"))
+
+
 def whole_name(word: Node) -> Node:
     """The qualified name, template-id or member access that ends in this word."""
     node = word

@@ -50,7 +50,7 @@ def _parsed(source: Source, item: Item, doubtful: set[str]) -> Iterator[Function
 def plain_value(node: Node) -> Node:
     """An expression without the casts, `std::move` and `std::forward` around it."""
     node = nodes.uncast(node)
-    while node.type == "call_expression" and nodes.last_name(field(node, "function")) in _SAME_VALUE:
+    while nodes.callee_name(node) in _SAME_VALUE:
         if len(passed := nodes.arguments(node)) != 1:
             break
         node = nodes.uncast(passed[0])
@@ -123,7 +123,7 @@ def is_stub(function: Declaration) -> bool:
 
 def _calls_an_empty_method(statement: Node, function: Declaration) -> bool:
     call = next(iter(statement.named_children), None)
-    name = nodes.last_name(field(call, "function")) if call and call.type == "call_expression" else ""
+    name = nodes.callee_name(call)
     callees = declared_in(function.source, function.item.block, name) if function.item and name else []
     return bool(callees) and all(each.body is not None and not nodes.children(each.body) for each in callees)
 

@@ -194,7 +194,7 @@ def _as_complaint(claim: Claim, subject: Operand, bound: Operand) -> Mention:
     if subject.number is not None or (bound.number is not None and bound.number < 3 and not claim.is_larger):
         return Mention.NONE
     if claim.is_larger:
-        is_supply = named is Mention.EXACT and operands.callee(subject.node).endswith(("numel", "size"))
+        is_supply = named is Mention.EXACT and nodes.callee_name(subject.node).endswith(("numel", "size"))
         return Mention(not subject.words & _DEMANDS and bool(is_supply or bound.words & _DEMANDS))
     if subject.words & _LIMITS or bound.words & _DEMANDS:
         return Mention.NONE

@@ -82,7 +82,7 @@ def leaves(statement: Node | None) -> bool:
     if statement.type == "if_statement":
         return leaves(field(statement, "consequence")) and leaves(field(statement, "alternative"))
     if statement.type == "expression_statement" and statement.named_children:
-        return nodes.last_name(field(statement.named_children[0], "function")) in _NEVER_RETURN
+        return nodes.callee_name(statement.named_children[0]) in _NEVER_RETURN
     return statement.type in _JUMPS
 
 

@@ -129,7 +129,7 @@ def _is_self_comparison(check: Assertion, left: Node, right: Node) -> bool:
     left = nodes.unwrapped(left)
     if left.type == "number_literal" or _spelling(check, left) != _spelling(check, right):
         return False
-    is_measure = _MEASURES.fullmatch(nodes.last_name(field(left, "function")))
+    is_measure = _MEASURES.fullmatch(nodes.callee_name(left))
     return check.is_static or bool(is_measure and is_repeatable(check, left))
 
 
@@ -149,8 +149,7 @@ def is_repeatable(check: Assertion, node: Node) -> bool:
     """Whether evaluating it again gives the same value and does nothing more."""
     kinds = ("call_expression", "update_expression", "assignment_expression", "new_expression")
     return check.is_static or all(
-        nodes.cast_parts(each) or _READS.fullmatch(nodes.last_name(field(each, "function")))
-        for each in nodes.descendants(node, kinds)
+        nodes.cast_parts(each) or _READS.fullmatch(nodes.callee_name(each)) for each in nodes.descendants(node, kinds)
     )
 
 
