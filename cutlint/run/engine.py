@@ -78,7 +78,7 @@ def _checked(includes: Includes, paths: list[str], rules: Sequence[Rule], proces
 
     if processes:
         _preload(includes, paths)
-    batches = _batches(includes, paths) if processes and len(paths) > 1 else [paths]
+    batches = _batches(includes, paths) if len(paths) > 1 else [paths]
     workspace = Workspace(includes)
     seconds = workers.seconds_for(workspace.is_deep)
     return workers.results(lambda path: check_file(path, workspace, rules), batches, processes, seconds)
