@@ -1,5 +1,6 @@
 """Work that is left out because no verdict needs it, and the cases beside it that still do."""
 
+import gc
 import os
 import time
 
@@ -12,10 +13,12 @@ from cutlint.kernel.model import model_of
 from cutlint.project.includes import Includes
 from cutlint.project.workspace import Workspace
 from cutlint.run import engine, registry, workers
+from cutlint.run.checker import check_file
 from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
+from cutlint.syntax.source import Source
 from cutlint.testing import check_fixture
-from cutlint.values import terms
+from cutlint.values import ranges, terms
 from cutlint.values.terms import Const, Symbol
 
 
@@ -144,7 +147,8 @@ void both() { start<1>(); start<2>(); }
     assert model.started_by([launched]) == model.started_by([launched])
 
 
-def test_a_worker_gets_the_headers_of_one_unit_together(project, monkeypatch):
+@pytest.mark.parametrize("processes", [0, 1])
+def test_the_headers_of_one_unit_are_linted_together(project, monkeypatch, processes):
     given = []
 
     def results(check, batches, *_):
@@ -153,7 +157,7 @@ def test_a_worker_gets_the_headers_of_one_unit_together(project, monkeypatch):
 
     monkeypatch.setattr(workers, "results", results)
     project({"a.h": "", "b.h": "", "z.h": "", "x.cu": '#include "a.h"\n#include "z.h"\n', "y.cu": '#include "b.h"\n'})
-    engine.run_installed(plan(["."], Settings()), [], None, 1, False)
+    engine.run_installed(plan(["."], Settings()), [], None, processes, False)
     assert given == [["a.h", "z.h", "x.cu"], ["b.h", "y.cu"]]
 
 
@@ -245,3 +249,35 @@ def test_tuning_a_size_counts_no_loop_that_does_not_depend_on_it(project, monkey
     project({"a.cu": f"__global__ void k(int rows, int columns) {{\n{loop % 'rows'}{loop % 'columns'}}}\n"})
     assert not lint("unmatched-barrier").findings
     assert {frozenset(["rows"]), frozenset(["columns"])} <= counted
+
+
+HANDSHAKE = """__global__ void k(float* x, int n) {
+  __shared__ float s[32];
+  for (int i = 0; i < n; ++i) {
+    if (threadIdx.x < 32) s[threadIdx.x] = x[i];
+    asm volatile("bar.sync 1, 64;" ::: "memory");
+    if (threadIdx.x >= 32) x[n + threadIdx.x] += s[threadIdx.x - 32];
+    asm volatile("bar.sync 2, 64;" ::: "memory");
+  }
+}
+void start(float* x, int n) { k<<<1, 64>>>(x, n); }
+"""
+
+
+def test_what_the_rules_have_done_with_is_freed_without_the_garbage_collector(project, monkeypatch):
+    """Workers turn it off. Only terms may be left: a condition and its negation refer to each other."""
+    project({"a.cu": HANDSHAKE})
+    monkeypatch.setattr(Source, "forget", lambda _: None)
+    (job,) = plan(["."], Settings())
+    workspace, rules = Workspace(Includes(job.project, job.build)), [*map(registry.load, registry.selected(None, ()))]
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        result = check_file(job.path, workspace, rules)
+        gc.collect()
+        modules = {str(getattr(each, "__module__", "")) for each in gc.garbage}
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert result.clean["shared-memory-race"] and result.clean["barrier-thread-count"]
+    assert {each for each in modules if each.startswith("cutlint")} <= {terms.__name__, ranges.__name__}

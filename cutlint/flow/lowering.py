@@ -20,28 +20,35 @@ _ATTRIBUTES = ("__launch_bounds__", "__cluster_dims__", "__maxnreg__")
 
 
 class _Lowering(Reader):
-    def __init__(self, expander: Expander, text: Text | None, whole: Span) -> None:
+    def __init__(self, expander: Expander, text: Text | None, whole: Span, bodies: dict[int, tree.Node]) -> None:
         super().__init__(expander, text, whole)
-        self.expression = partial(lower_expressions.lower, self)
-        self.statement = partial(lower_statements.lower, self)
-        self.declarations = partial(lower_declarations.lower, self)
-        self.function = partial(lower_declarations.lambda_function, self)
-        self.repeated = cache(self._repeated)
+        self._bodies = bodies  # of the switch macros in the declaration
 
-    def _repeated(self, number: int) -> tree.Node:
+    expression = lower_expressions.lower
+    statement = lower_statements.lower
+    declarations = lower_declarations.lower
+    function = lower_declarations.lambda_function
+
+    def repeated(self, number: int) -> tree.Node:
+        if number not in self._bodies:
+            self._bodies[number] = self._body(number)
+        return self._bodies[number]
+
+    def _body(self, number: int) -> tree.Node:
         if number >= len(self.expander.shared):
             return tree.Opaque(self.whole)
         text = self.expander.shared[number]
-        inner, body = _as_statements(self.expander, text, self.whole)
-        inner.repeated = self.repeated
+        inner, body = _as_statements(self.expander, text, self.whole, self._bodies)
         found = inner.statement(body)
         return found.statements[0] if text.code.startswith(b"[") and isinstance(found, tree.Block) else found
 
 
-def _as_statements(expander: Expander, text: Text, whole: Span) -> tuple[Reader, Node | None]:
+def _as_statements(
+    expander: Expander, text: Text, whole: Span, bodies: dict[int, tree.Node]
+) -> tuple[Reader, Node | None]:
     lead, tail = b"void f(){", b";}"
     origins = text.origins[:1] * len(lead) + text.origins + text.origins[-1:] * len(tail)
-    reader = _Lowering(expander, Text(lead + text.code + tail, lead + text.raw + tail, origins), whole)
+    reader = _Lowering(expander, Text(lead + text.code + tail, lead + text.raw + tail, origins), whole, bodies)
     root = _parsed(reader)
     return reader, next(nodes.descendants(root, ["compound_statement"]), root)
 
@@ -75,7 +82,7 @@ def _has_more_macros(source: Source, unit: Source) -> bool:
 def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]:
     expander, whole = Expander(source, unit, opened_namespaces(unit)), Span(source, item.start, item.end)
     plain = source.parsed(item) if item.inner else _as_written(source, item, expander)
-    reader = _Lowering(expander, None if plain else expander.expanded(item.start, item.end), whole)
+    reader = _Lowering(expander, None if plain else expander.expanded(item.start, item.end), whole, {})
     found = [each for node in (plain or _parsed(reader)).named_children for each in reader.declarations(node)]
     for declaration in found:
         declaration.item = item
@@ -124,7 +131,7 @@ def _annotate(function: tree.Function, item: Item, reader: Reader) -> None:
 def _arguments(expander: Expander, annotation: Span) -> list[tree.Node]:
     source, start, end = annotation
     reader, body = _as_statements(
-        expander, expander.expanded(start, end, prepass.mask(source.raw[start:end])), annotation
+        expander, expander.expanded(start, end, prepass.mask(source.raw[start:end])), annotation, {}
     )
     listing = next(nodes.descendants(body, ["argument_list"]), None)
     return [reader.expression(each) for each in listing.named_children] if listing else []

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable
 from functools import cached_property
 
 from cutlint.flow import tree
@@ -16,12 +15,6 @@ from cutlint.syntax.source import Source, Span, string_value
 class Reader:
     """Expressions, statements and declarations hold each other, so their lowerings meet here. See `lowering`."""
 
-    expression: Callable[[Node | None], tree.Node]
-    statement: Callable[[Node | None], tree.Node]
-    declarations: Callable[[Node], list[tree.Declaration]]
-    function: Callable[[Node], tree.Function]
-    repeated: Callable[[int], tree.Node]
-
     def __init__(self, expander: Expander, text: Text | None, whole: Span) -> None:
         self.expander, self.text, self.whole = expander, text, whole
         self.source: Source = expander.source
@@ -29,6 +22,21 @@ class Reader:
         self.code = prepass.without_statement_macros(text.code) if text else self.source.code
         self.assigned: list[str] = []  # the names that have been assigned to so far, for the loops around them
         self.calls = self.exits = 0  # how many there have been; a subscript counts as a call
+
+    def expression(self, node: Node | None, /) -> tree.Node:
+        raise NotImplementedError
+
+    def statement(self, node: Node | None, /) -> tree.Node:
+        raise NotImplementedError
+
+    def declarations(self, node: Node, /) -> list[tree.Declaration]:
+        raise NotImplementedError
+
+    def function(self, node: Node, /) -> tree.Function:
+        raise NotImplementedError
+
+    def repeated(self, number: int) -> tree.Node:
+        raise NotImplementedError
 
     def span(self, node: Node) -> Span:
         return self.between(node.start_byte, node.end_byte)

@@ -9,17 +9,16 @@ from cutlint.values.terms import FALSE, TRUE, UNSET, Const, Symbol, Term, conjun
 
 def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
     """Replace subterms, and fold what that makes constant."""
-    done = dict(replacements)
     touched = frozenset().union(*(replaced.symbols for replaced in replacements))
+    return _substituted(term, touched, dict(replacements))
 
-    def visit(current: Term) -> Term:
-        if touched.isdisjoint(current.symbols):
-            return current
-        if current not in done:
-            done[current] = rebuilt(current, tuple(map(visit, current.args)))
-        return done[current]
 
-    return visit(term)
+def _substituted(term: Term, touched: frozenset[Symbol], done: dict[Term, Term]) -> Term:
+    if touched.isdisjoint(term.symbols):
+        return term
+    if term not in done:
+        done[term] = rebuilt(term, tuple([_substituted(each, touched, done) for each in term.args]))
+    return done[term]
 
 
 def mapped(term: Term, change: Callable[[Term], Term]) -> Term:

@@ -13,7 +13,7 @@ from cutlint.kernel.effects import Barrier, BulkCopy, ClusterArrival, MBarrier, 
 from cutlint.kernel.execution import lanes
 from cutlint.kernel.execution.lanes import Number
 from cutlint.kernel.execution.program import Action, Loop, Program
-from cutlint.kernel.execution.valuation import Moment, World
+from cutlint.kernel.execution.valuation import Moment, World, started
 from cutlint.syntax.source import Source, Span
 from cutlint.values.terms import Symbol, Term
 
@@ -60,7 +60,8 @@ class Obstacle(Exception):
 def unrolled(program: Program, world: World) -> list[list[Event]]:
     """The events of each block of the cluster."""
     unroller = _Unroller(program, world)
-    return [list(unroller.body(program.body, Moment.start(world, rank))) for rank in range(unroller.blocks)]
+    with started(world, unroller.blocks) as starts:
+        return [list(unroller.body(program.body, each)) for each in starts]
 
 
 class _Unroller:

@@ -13,7 +13,7 @@ from cutlint.kernel.execution.constraints import Constraints, clauses
 from cutlint.kernel.execution.events import Obstacle
 from cutlint.kernel.execution.program import Action, Loop, Program
 from cutlint.kernel.execution.usage import Usage
-from cutlint.kernel.execution.valuation import Moment, Sample, World
+from cutlint.kernel.execution.valuation import Moment, Sample, World, started
 from cutlint.kernel.instances import Case, is_a_block
 from cutlint.kernel.launches import is_implied
 from cutlint.kernel.threads import Block
@@ -212,8 +212,8 @@ def _part(sample: Sample, variables: Sequence[Symbol]) -> tuple[object, ...]:
 
 
 def _survey(program: Program, world: World, targets: Targets) -> Survey:
-    starts = [Moment.start(world, rank) for rank in range(math.prod(world.cluster))]
-    blocks = [dict(_trips(program.body, each, targets)) for each in starts]
+    with started(world, math.prod(world.cluster)) as starts:
+        blocks = [dict(_trips(program.body, each, targets)) for each in starts]
     loops = {loop for each in blocks for loop in each}
     return {loop: tuple(each[loop] for each in blocks if loop in each) for loop in loops}
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -104,6 +105,13 @@ class Moment:
         moment._values = world.indices(rank)
         return moment
 
+    def free(self) -> None:
+        """Moments and passages refer to each other, and most files are linted without the garbage collector."""
+        for passage in self._loops.values():
+            for moment in passage.made:
+                moment.free()
+        del self.root, self.outer, self.previous, self._loops
+
     def of(self, term: Term) -> Lanes:
         """The value of one of the trace's own terms."""
         return self.value(self.world.variables(term))
@@ -199,6 +207,17 @@ class Moment:
         return term and (self.culprit(term.args) or term)
 
 
+@contextmanager
+def started(world: World, blocks: int) -> Iterator[list[Moment]]:
+    """The kernel's body in the first blocks of the cluster. No moment can be used afterwards."""
+    starts = [Moment.start(world, rank) for rank in range(blocks)]
+    try:
+        yield starts
+    finally:
+        for each in starts:
+            each.free()
+
+
 def _has_unknown(value: Lanes) -> bool:
     return value is None or (isinstance(value, tuple) and None in value)
 
@@ -208,11 +227,11 @@ class Passage:
 
     def __init__(self, around: Moment, loop: Trips) -> None:
         self.loop, self._around = loop, around
-        self._made: list[Moment] = []
+        self.made: list[Moment] = []
         self._inside = around.reach(loop.path)
 
     def first(self, count: int) -> list[Moment]:
-        loop, made = self.loop, self._made
+        loop, made = self.loop, self.made
         guessed = _GUESSED_TRIPS if loop in self._around.world.cuts else 1
         stays = loop.test, terms.negate(loop.leaves), loop.goes_on
         while len(made) < count and (self._inside.threads or (self._inside.doubtful and len(made) < guessed)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -13,7 +14,7 @@ from cutlint.kernel.execution import lanes
 from cutlint.kernel.execution.events import Obstacle
 from cutlint.kernel.execution.lanes import Lanes, Reach
 from cutlint.kernel.execution.program import Action, Loop, Program
-from cutlint.kernel.execution.valuation import Moment, World
+from cutlint.kernel.execution.valuation import Moment, World, started
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
@@ -44,13 +45,19 @@ class Beat:
         return None if term is None or self.is_cut else self.moment.of(term)
 
 
-def unrolled(program: Program, world: World) -> list[Beat]:
+@contextmanager
+def unrolled(program: Program, world: World) -> Iterator[list[Beat]]:
     for inner, outer in _TRIPS:
         cuts = {each.trips: inner if _is_inner(each) else outer for each in program.loops}
         if _most_beats(program.body, cuts) < 4 * MOST_BEATS:
             break
+    with started(replace(world, cuts=cuts), 1) as [start]:
+        yield _numbered(program, start)
+
+
+def _numbered(program: Program, start: Moment) -> list[Beat]:
     found: list[Beat] = []
-    for beat in _body(program.body, Moment.start(replace(world, cuts=cuts), 0)):
+    for beat in _body(program.body, start):
         beat.position = len(found)
         found.append(beat)
         if len(found) > MOST_BEATS:

@@ -146,8 +146,8 @@ class _Trial:
 
     def _replay(self, sample: Sample) -> Hazards:
         if (key := tuple(sample.values.values())) not in self._replays:
-            unrolled = beats.unrolled(self._program, self._sampler.world(sample))
-            self._replays[key] = replay.hazards_of(self._order, unrolled, self._uses, self._computable)
+            with beats.unrolled(self._program, self._sampler.world(sample)) as unrolled:
+                self._replays[key] = replay.hazards_of(self._order, unrolled, self._uses, self._computable)
         return self._replays[key]
 
     def conduct(self, found: Replayed) -> None:
