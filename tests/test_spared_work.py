@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 import time
 
 import pytest
@@ -19,6 +20,7 @@ from cutlint.run.settings import Settings
 from cutlint.syntax.source import Source
 from cutlint.testing import check_fixture
 from cutlint.values import ranges, terms
+from cutlint.values.substitution import substitute
 from cutlint.values.terms import Const, Symbol
 
 
@@ -171,6 +173,14 @@ def test_an_idle_worker_takes_no_file_of_a_batch_that_is_begun(monkeypatch):
 
     done_by = {path: result.paths[0] for path, result in workers.results(check, [["a", "b"], ["c"]], 2, 10)}
     assert done_by["a"] == done_by["b"] != done_by["c"]
+
+
+def test_a_substitution_takes_one_frame_for_each_level_of_a_term():
+    rows = total = Symbol("parameter", "rows", "rows")
+    depth = sys.getrecursionlimit() * 2 // 3
+    for _ in range(depth):
+        total = terms.apply("+", total, terms.ONE)
+    assert substitute(total, {rows: terms.ZERO}) is Const(depth)
 
 
 def test_the_symbols_of_a_very_deep_term_are_found():

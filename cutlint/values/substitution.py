@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from itertools import repeat
 
 from cutlint.values.terms import FALSE, TRUE, UNSET, Const, Symbol, Term, conjuncts, member, negate, rebuilt, truth
 
@@ -17,7 +18,7 @@ def _substituted(term: Term, touched: frozenset[Symbol], done: dict[Term, Term])
     if touched.isdisjoint(term.symbols):
         return term
     if term not in done:
-        done[term] = rebuilt(term, tuple([_substituted(each, touched, done) for each in term.args]))
+        done[term] = rebuilt(term, tuple(map(_substituted, term.args, repeat(touched), repeat(done))))
     return done[term]
 
 
