@@ -16,7 +16,7 @@ from cutlint.kernel.execution.program import Action, Program
 from cutlint.kernel.execution.runs import Run
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
 from cutlint.kernel.execution.usage import outside_subscripts
-from cutlint.kernel.execution.valuation import Moment
+from cutlint.kernel.execution.valuation import Moment, started
 from cutlint.kernel.topics import SYNCHRONISATION
 from cutlint.values import terms
 from cutlint.values.terms import Symbol, Term
@@ -152,9 +152,9 @@ class Blame:
     @cached_property
     def unknowns(self) -> list[Unknown]:
         """The code that this run may reach, and that was not followed."""
-        moment = Moment.start(self.sampler.world(self.run.sample), 0)
         found = [each for each in self._program.trace.effects if isinstance(each, Unknown)]
-        found = [each for each in found if moment.reach(each.path).possible]
+        with started(self.sampler.world(self.run.sample), 1) as [moment]:
+            found = [each for each in found if moment.reach(each.path).possible]
         return [each for each in found if relevance.may_hide_by_name(each, SYNCHRONISATION)]
 
     def _may_signal(self, unknown: Unknown) -> bool:
