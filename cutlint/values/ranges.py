@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from cutlint.values import terms
@@ -46,36 +47,54 @@ ANY, TRUTH, NOTHING = Range(-math.inf, math.inf), Range(0, 1), Range(1, 0)
 def evaluate(term: Term, points: Mapping[Symbol, Column], count: int, done: dict[Term, Column] | None = None) -> Column:
     """A term's value at each of `count` points. None is unknown: a symbol with no value, or undefined behaviour.
 
-    A sum over a loop counts as one round of it.
+    A symbol that is the same at all points needs only one value. A sum over a loop counts as one round of it.
     """
-    done = {} if done is None else done
+    return _spread(_column(term, points, {} if done is None else done), count)
+
+
+def _spread(column: Column, count: int) -> Column:
+    return column if len(column) == count else [column[0]] * count
+
+
+def _column(term: Term, points: Mapping[Symbol, Column], done: dict[Term, Column]) -> Column:
+    """One value stands for all points, so that what no point changes is computed once."""
     if term not in done:
         if isinstance(term, Const):
-            done[term] = [term.value] * count
+            done[term] = [term.value]
         elif isinstance(term, Symbol):
-            done[term] = points.get(term) or [None] * count
+            done[term] = points.get(term) or [None]
         elif term.op in BINARY or term.op in ("select", "sum"):
-            done[term] = _operation(term, points, count, done)
+            done[term] = _operation(term, points, done)
         else:
-            done[term] = [None] * count
+            done[term] = [None]
     return done[term]
 
 
-def _operation(term: Term, points: Mapping[Symbol, Column], count: int, done: dict[Term, Column]) -> Column:
+def _operation(term: Term, points: Mapping[Symbol, Column], done: dict[Term, Column]) -> Column:
     """An operand that no point needs is left out."""
     op, args = term.op, term.args
-    first = evaluate(args[0], points, count, done)
-    if op == "sum" or (op == "&&" and first.count(0) == count):
+    first = _column(args[0], points, done)
+    if op == "sum":
         return first
-    if op == "select" and (all(first) or first.count(0) == count):
-        return evaluate(args[1 if all(first) else 2], points, count, done)
-    second = evaluate(args[1], points, count, done)
+    if op == "&&" and first.count(0) == len(first):
+        return first[:1]
+    if op == "||" and all(first):
+        return [1]
+    if op == "select" and (all(first) or first.count(0) == len(first)):
+        return _column(args[1 if first[0] else 2], points, done)
+    second = _column(args[1], points, done)
     if op == "select":
-        rows = zip(first, second, evaluate(args[2], points, count, done), strict=True)
+        columns = first, second, _column(args[2], points, done)
+        rows = zip(*(_spread(each, max(map(len, columns))) for each in columns), strict=True)
         return [yes if test else no if test is not None or yes == no else None for test, yes, no in rows]
-    if None in first or None in second:
-        return [_partly_known(op, a, b) for a, b in zip(first, second, strict=True)]
-    return list(map(BINARY[op], first, second))  # type: ignore[arg-type]
+    return [_partly_known(op, first[0], second[0])] if len(first) == len(second) == 1 else _by_point(op, first, second)
+
+
+def _by_point(op: str, first: Column, second: Column) -> Column:
+    count = max(len(first), len(second))
+    function = partial(_partly_known, op) if None in first or None in second else BINARY[op]
+    found = list(map(function, _spread(first, count), _spread(second, count)))  # type: ignore[arg-type]
+    return found[:1] if found[0] == found[-1] and found.count(found[0]) == count else found
 
 
 def _partly_known(op: str, a: int | None, b: int | None) -> int | None:
