@@ -118,6 +118,8 @@ def _passing(moment: Moment, step: Step) -> tuple[int, list[Term]]:
     """The threads that pass a path's tests, but for those that are not known and are the same for all; and those."""
     if step.parent is None:
         return moment.world.everyone, []
+    if moment.loop and step is moment.loop.path:  # the tests before a loop are the same on all its trips
+        return _passing(moment.outer, step)
     threads, doubts = _passing(moment, step.parent)
     for test in terms.conjuncts(step.condition):
         passing = lanes.passing(moment.of(test), moment.world.everyone)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Sequence
 from typing import Literal, NamedTuple
 
@@ -105,6 +105,7 @@ class Knowledge:
         self._groups = [(2**WARP - 1) << start for start in range(0, size, WARP)]
         for mask in {each.threads for each in links}:
             self._groups = [part for each in self._groups for part in (each & mask, each & ~mask) if part]
+        self._met_at = {group: [each.beat.position for each in links if each.threads & group] for group in self._groups}
         self._learnt: dict[tuple[int, int, bool], list[tuple[int, int]]] = {}
 
     def groups(self, among: int) -> list[int]:
@@ -113,13 +114,17 @@ class Knowledge:
 
     def informed(self, group: int, since: int, before: int, is_sure: bool) -> int:
         """The threads that know, before one position, what a group did before another."""
-        key = (next(each for each in self._groups if each & group), since, is_sure)
+        whole = next(each for each in self._groups if each & group)
+        positions = self._met_at[whole]
+        if not positions or positions[-1] <= since:
+            return 0
+        key = (whole, positions[bisect_right(positions, since)], is_sure)  # nobody is told before the group's next link
         if key not in self._learnt:
             self._learnt[key] = self._spread(*key)
         learnt = self._learnt[key]
         return learnt[bisect_left(learnt, (before,)) - 1][1]
 
-    def _spread(self, group: int, since: int, is_sure: bool) -> list[tuple[int, int]]:
+    def _spread(self, group: int, start: int, is_sure: bool) -> list[tuple[int, int]]:
         """All who have been told, from each position on. A wait may stand earlier in the text, so it takes passes."""
         links = [each for each in self._links if each.is_sure or not is_sure]
         given: dict[Hashable, Link] = {}
@@ -127,16 +132,18 @@ class Knowledge:
         while count < len(given):
             count, found, known = len(given), [(-1, 0)], 0
             for link in links:
-                known |= group if link.beat.position > since else 0
-                told = _met(link, known) | (link.threads if link.takes and _is_answered(link, given) else 0)
-                known |= told
-                found += [(link.beat.position, found[-1][1] | told)] if told else []
+                known |= group if link.beat.position >= start else 0
+                if link.threads & ~found[-1][1] and (told := _told(link, known, given)):
+                    known |= told
+                    found.append((link.beat.position, found[-1][1] | told))
                 if link.gives and link.threads & known and (isinstance(link.gives, _Phase) or not is_sure):
                     given.setdefault(link.gives, link)
         return found
 
 
-def _met(link: Link, known: int) -> int:
+def _told(link: Link, known: int, given: dict[Hashable, Link]) -> int:
+    if link.takes and _is_answered(link, given):
+        return link.threads
     if link.kind == "warp":
         return link.threads & threads.in_whole_warps(link.threads & known)
     return link.threads if link.kind == "meeting" and link.threads & known else 0
