@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 from cutlint.cxx import namespaces
 from cutlint.flow.lowering import annotations_of
@@ -17,6 +17,7 @@ from cutlint.syntax.outline import Block, Item
 from cutlint.syntax.source import Source, Span, remembered, words_in
 
 Words = frozenset[bytes]
+_NO_WORDS: Words = frozenset()
 _MEMBER = rb"(?:\w+(?:\.|->))*+(\w++)(?![(\[<.]|\s*::)"
 _CAST = rb"(?:(?:static_cast<[\w: ]+>|\w+_t|int|unsigned)?\(\s*(?:[\w ]+\)\s*)?)?"
 _BOUND_AFTER = rb"\s*" + _CAST + _MEMBER + rb"\s*[;)&|?]"
@@ -176,22 +177,53 @@ def is_near(source: Source, topic: Words) -> bool:
     return any(_may_mention(each, topic) for each in files)
 
 
+class _Headers:
+    """The project's own headers that a file sees. Many files see the same, and topics share much of the way."""
+
+    def __init__(self, files: list[Source]) -> None:
+        self.files = files
+        self.memo: dict[Hashable, Any] = {}
+
+    @remembered
+    def first_names(self, topic: Words) -> Words:
+        return _NO_WORDS.union(*(_first_names(each, topic) for each in self.files))
+
+    @remembered
+    def defined_through(self, name: bytes, on_host: bool) -> Words:
+        return _NO_WORDS.union(*[_defined_through(each, name, on_host) for each in self.files if name in each.words])
+
+    @remembered
+    def names_reaching(self, topic: Words) -> Words:
+        return _closed(partial(_through_headers, self, _is_on_host(topic)), _NO_WORDS, self.first_names(topic))
+
+
 @remembered
-def names_reaching(source: Source, topic: Words) -> set[bytes]:
+def _headers_of(source: Source) -> _Headers:
+    _, *files = _own_headers(source)
+    found: _Headers = source.surroundings.memo.setdefault((_Headers, frozenset(files)), _Headers(files))
+    return found
+
+
+@remembered
+def names_reaching(source: Source, topic: Words) -> Words:
     """The names through which a file can reach a topic's primitives."""
-    _, *headers = _own_headers(source)
-    key, known = (topic, tuple(each.path for each in headers)), source.surroundings.memo  # many files include the same
-    if key not in known:
-        known[key] = _closed(headers, topic, set(), {name for each in headers for name in _first_names(each, topic)})
-    own = [_defined_through(source, name, _is_on_host(topic)) for name in source.words & known[key]]
-    return _closed([source, *headers], topic, known[key], set(_first_names(source, topic)).union(*own))
+    headers, on_host = _headers_of(source), _is_on_host(topic)
+
+    def in_the_file(names: Words) -> Words:
+        return _NO_WORDS.union(*(_defined_through(source, name, on_host) for name in source.words & names))
+
+    known = headers.names_reaching(topic)
+    fresh = _first_names(source, topic) | in_the_file(known)
+    return _closed(lambda names: in_the_file(names) | _through_headers(headers, on_host, names), known, fresh)
 
 
-def _closed(files: list[Source], topic: Words, names: set[bytes], fresh: set[bytes]) -> set[bytes]:
-    on_host = _is_on_host(topic)
+def _through_headers(headers: _Headers, on_host: bool, names: Words) -> Words:
+    return _NO_WORDS.union(*[headers.defined_through(name, on_host) for name in names])
+
+
+def _closed(defined_through: Callable[[Words], Words], names: Words, fresh: Words) -> Words:
     while fresh := fresh - names - {b""}:
-        names = names | fresh
-        fresh = set().union(*(_defined_through(each, name, on_host) for each in files for name in each.words & fresh))
+        names, fresh = names | fresh, defined_through(fresh)
     return names
 
 
@@ -208,9 +240,10 @@ def reaching(source: Source, topic: Words) -> list[Item]:
 
 def _unmarked_callers(source: Source, topic: Words) -> list[Item]:
     """A function that calls a primitive's wrapper is device code, or has some. Host code may name a kernel's class."""
-    headers = _own_headers(source)
-    wrappers = {name for header in headers for name in _first_names(header, topic)}
-    users = (item for header in headers for item in _items_at(header, mentions(header, topic)))
+    wrappers = _first_names(source, topic) | _headers_of(source).first_names(topic)
+    if source.words.isdisjoint(wrappers):
+        return []
+    users = (item for header in _own_headers(source) for item in _items_at(header, mentions(header, topic)))
     classes = {own_name(item) for item in users if item.function_name == b"operator"}
     with_lambdas = [each for each in _callers(source, wrappers & classes) if source.annotations(each.brace, each.end)]
     return [*_callers(source, wrappers - classes), *with_lambdas]
@@ -284,7 +317,7 @@ def is_defined(source: Source, name: bytes) -> bool:
     )
 
 
-def _callers(source: Source, names: set[bytes]) -> list[Item]:
+def _callers(source: Source, names: Words) -> list[Item]:
     """A function's own head does not count as a use of its name."""
     uses = [(at, source.outline.item_at(at)) for name in source.words & names for at in _offsets(source, name)]
     return [item for at, item in uses if item and (at > item.brace or not source.code.startswith(own_name(item), at))]
