@@ -78,7 +78,7 @@ class DivergentSyncthreads(Rule):
         verdicts = []
         for case in kernel.cases_for(barrier, [step.condition])[:8]:
             split = Split(barrier, step, kernel, case)
-            if split.is_uniform or not split.others_work or split.is_paired:
+            if split.is_uniform or not split.first_work or split.is_paired:
                 continue
             doubt = split.doubt()
             verdicts.append(self.undecided(site, doubt) if doubt else self._report(split, site))
@@ -93,7 +93,7 @@ class DivergentSyncthreads(Rule):
         test = [(split.step.span, "this test depends on the thread")] if split.step.span else []
         work = [
             (each.calls[len(_common_calls(each, barrier))], "other threads work here, with no block-wide barrier")
-            for each in split.others_work[:1]
+            for each in filter(None, [split.first_work])
         ]
         return self.finding(
             site,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -77,26 +78,26 @@ class Split:
         return is_other_value or not self.case.role(effect).threads & self.passing[1]
 
     @cached_property
-    def others_work(self) -> list[Effect]:
-        """What the other threads do in place of the barrier: in their own branches first, then after the test."""
-        outer_loops = self.step.parent.steps() if self.step.parent else []
-        loop = next((each for each in outer_loops if each.kind == "loop"), None)
-        found = [
-            each for each in self._trace if not isinstance(each, Operation | Assignment) and self._is_for_others(each)
-        ]
-        own = [each for each in found if self._is_theirs_alone(each) and self._is_near(each)]
-        if self.step.kind == "exit" and self._leaves_the_kernel:  # a store or two on the way out hold nobody up
-            return [
-                each
-                for each in own
-                if len(each.loops) > len([s for s in outer_loops if s.kind == "loop"])
-                or not isinstance(each, Access | Unknown)
-            ]
-        later = [each for each in found if each.order > self.barrier.order or (loop and loop in each.loops)]
-        ends_here = self.kernel.is_kernel or self.barrier.frame.root.function.name == "operator()"
-        return own + later or ([] if ends_here else [self.barrier])  # after a helper, its caller goes on
+    def first_work(self) -> Effect | None:
+        return next(self._others_work(), None)
 
-    @property
+    def _others_work(self) -> Iterator[Effect]:
+        """What the other threads do in place of the barrier: in their own branches first, then after the test."""
+        loops = [each for each in self.step.steps()[:-1] if each.kind == "loop"]
+        work = [each for each in self._trace if not isinstance(each, Operation | Assignment)]
+        own = (
+            each for each in work if self._is_near(each) and self._is_for_others(each) and self._is_theirs_alone(each)
+        )
+        if self.step.kind == "exit" and self._leaves_the_kernel:  # a store or two on the way out hold nobody up
+            yield from (each for each in own if len(each.loops) > len(loops) or not isinstance(each, Access | Unknown))
+            return
+        yield from own
+        later = (each for each in work if each.order > self.barrier.order or (loops and loops[0] in each.loops))
+        yield from filter(self._is_for_others, later)
+        if not (self.kernel.is_kernel or self.barrier.frame.root.function.name == "operator()"):
+            yield self.barrier  # after a helper, its caller goes on
+
+    @cached_property
     def _leaves_the_kernel(self) -> bool:
         return not any(
             each.order > self.barrier.order and self._is_for_others(each) and not self._is_theirs_alone(each)
@@ -105,17 +106,19 @@ class Split:
 
     def _is_near(self, effect: Effect) -> bool:
         """Whether no barrier that all threads pass comes between an effect and this one."""
-        low, high = sorted((effect.order, self.barrier.order))
-        return not any(low < each.order < high for each in self._common_barriers)
+        return self._between_barriers[0] <= effect.order <= self._between_barriers[1]
 
     @cached_property
-    def _common_barriers(self) -> list[Effect]:
-        before = self.step.parent.known if self.step.parent else frozenset()
-        return [
-            each
+    def _between_barriers(self) -> tuple[float, float]:
+        """The positions of the last such barrier before this one, and of the first after it."""
+        before, own = self.step.parent.known if self.step.parent else frozenset(), self.barrier.order
+        common = [
+            each.order
             for each in self._trace
             if is_block_wide(each) and not any(part.varies for part in each.path.known - before)
         ]
+        earlier, later = [each for each in common if each < own], [each for each in common if each > own]
+        return max(earlier, default=0), min(later, default=math.inf)
 
     @property
     def is_paired(self) -> bool:
@@ -162,7 +165,7 @@ class Split:
 
     @cached_property
     def _has_own_branch(self) -> bool:
-        return any(each is not self.barrier and self._is_theirs_alone(each) for each in self.others_work)
+        return any(each is not self.barrier and self._is_theirs_alone(each) for each in self._others_work())
 
     def _divides(self, case: Case) -> bool:
         case = self._with_a_block(case)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from cutlint.api import Span
 from cutlint.flow import library, memory
@@ -46,7 +47,8 @@ def _compare_all(started: Started, accesses: list[tuple[Access, Term]], site: Sp
 
 
 def _compare_access(started: Started, access: Access, end: Term, size: Term, site: Span) -> Iterator[Comparison]:
-    for needed, conditions in _extremes(started, end, terms.all_of([access.guard, access.checked])):
+    for extreme, reached in _extremes(access, end):
+        needed, conditions = started.on_device(extreme), _in_any_build(started.on_device(reached))
         if not _is_comparable(needed, conditions, size, started):
             continue
         involved = needed.symbols | size.symbols
@@ -100,24 +102,32 @@ def _at_multiples(term: Term) -> Term:
     return substitute(term, {symbol: apply("*", symbol, terms.Const(_ROUND_SIZE)) for symbol in sizes})
 
 
-def _extremes(started: Started, end: Term, reached: Term) -> Iterator[tuple[Term, Term]]:
-    """An access by the first thread in the first round of its loops, then by any thread in the first or last."""
+@lru_cache(maxsize=2 * _MOST_ACCESSES)  # each case of each launch asks again
+def _extremes(access: Access, end: Term) -> list[tuple[Term, Term]]:
+    """An access by the first thread in the first round of its loops, then by any thread in the first or last.
+
+    Each is its end, with what holds there.
+    """
+    reached = terms.all_of([access.guard, access.checked])
     counters = [symbol for symbol in terms.symbols_in(reached, end) if symbol.origin in ("thread", "iteration")]
     lasts = {library.THREAD[axis]: apply("-", library.BLOCK_SIZE[axis], ONE) for axis in "xyz"}
     chosen: dict[Term, Term] = dict.fromkeys(library.BLOCK.values(), ZERO)
     for symbol in sorted(counters, key=lambda each: each.origin != "thread"):
         last = substitute(lasts.get(symbol) or (symbol.last if symbol.reaches_last else None) or ZERO, chosen)
         chosen[symbol] = terms.select(Symbol("unknown", ("choice", symbol), symbol.label, 0, 1), last, ZERO)
+    has_threads = [apply(">", library.BLOCK_SIZE[axis], ZERO) for axis in "xyz"]
+    found = []
     for choice in (dict.fromkeys(chosen, ZERO), chosen):
         is_counted = [apply(">=", choice[symbol], ZERO) for symbol in counters if symbol.origin == "iteration"]
-        has_threads = [apply(">", library.BLOCK_SIZE[axis], ZERO) for axis in "xyz"]
-        conditions = started.on_device(terms.all_of([substitute(reached, choice), *is_counted, *has_threads]))
-        tests = [
-            each
-            for each in terms.conjuncts(conditions)
-            if not each.has_symbols or any(s.origin != "build" for s in each.symbols)
-        ]
-        yield started.on_device(substitute(end, choice)), terms.all_of(tests)
+        found.append((substitute(end, choice), terms.all_of([substitute(reached, choice), *is_counted, *has_threads])))
+    return found
+
+
+def _in_any_build(conditions: Term) -> Term:
+    tests = terms.conjuncts(conditions)
+    return terms.all_of(
+        [each for each in tests if not each.has_symbols or any(s.origin != "build" for s in each.symbols)]
+    )
 
 
 def _is_comparable(needed: Term, conditions: Term, size: Term, started: Started) -> bool:
