@@ -5,28 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 
-from cutlint.cxx.deep.oracle import Instantiation
-from cutlint.flow import library, objects, places, tree
+from cutlint.flow import objects, places, tree
 from cutlint.flow.effects import Effect, Frame, Unknown
 from cutlint.flow.evaluator import Evaluator, Mode, Trace
 from cutlint.flow.lowering import lowered
 from cutlint.flow.scopes import ClassScope, unit_of
-from cutlint.kernel import deep, hosts, launches, search, users
+from cutlint.kernel import deep, hosts, instantiate, launches, search, users
 from cutlint.kernel.effects import Launch, OptIn
-from cutlint.kernel.generalise import covering
 from cutlint.kernel.hosts import Callers, Launched
-from cutlint.kernel.instances import MOST_CASES, Case, Instance
+from cutlint.kernel.instances import Instance
 from cutlint.kernel.primitives import CUDA
 from cutlint.kernel.search import Place, Words
 from cutlint.kernel.topics import SYNCHRONISATION
 from cutlint.syntax.outline import Item
-from cutlint.syntax.source import Source, Span, remembered
+from cutlint.syntax.source import Source, remembered
 from cutlint.values import terms
-from cutlint.values.substitution import substitute
-from cutlint.values.terms import FALSE, Const, Term
+from cutlint.values.terms import Term
 
 NeedsLaunch = Callable[[Effect], bool]
-_LEFT_OUT = "the kernel has more instances than are run"
 
 
 class Model:
@@ -78,7 +74,7 @@ class Model:
 
     def running(self, items: list[Item], mode: Mode, needs_launch: NeedsLaunch | None = None) -> list[Instance]:
         """The kernels that run some of the file's functions, then those of the functions that none of them reaches."""
-        found = [*deep.instances(self.source, items, mode, _instances_of)] if items else []
+        found = [*deep.instances(self.source, items, mode, instantiate.from_launches)] if items else []
         found += self._kernels(items, mode, needs_launch) if items else []
         return [*found, *self._unreached([each for each in items if not self._launches_only(each)], found, mode)]
 
@@ -87,7 +83,7 @@ class Model:
         assert launched.launch.kernel
         kernel = launched.launch.kernel.candidate.function
         parameters = hosts.parameters_of(kernel, launched.unit)
-        bindings = dict[Term, Term](zip(parameters, _arguments(launched.launch, parameters), strict=True))
+        bindings = dict[Term, Term](zip(parameters, instantiate.arguments_of(launched.launch, parameters), strict=True))
         run = Evaluator(unit_of(launched.unit), CUDA, Frame(kernel, oracle=launched.launch.oracle), "device", {})
         return run.attributes(run.scopes(bindings)[1]) if kernel.attributes else {}
 
@@ -120,7 +116,7 @@ class Model:
 
     def compiled_kernels(self) -> list[Instance]:
         """Under `--deep`: all the kernels that the file instantiates as a unit, wherever they are written."""
-        return [*deep.instances(self.source, None, "sync", _instances_of)]
+        return [*deep.instances(self.source, None, "sync", instantiate.from_launches)]
 
     def _by_itself(self, kernel: Place, mode: Mode) -> list[Trace]:
         unit = self._family.unit(kernel.source)
@@ -137,7 +133,7 @@ class Model:
         launched = [
             each for place in roots.launchers for each in self._hosts.launches(place) if _is_wanted(each.launch, roots)
         ]
-        found = _instances_of(
+        found = instantiate.from_launches(
             [each._replace(is_partial=each.is_partial or roots.is_partial) for each in launched], mode
         )
         known = {each.traces[0].function.span for each in found}
@@ -145,9 +141,9 @@ class Model:
             unit = self._family.unit(place.source)
             for function in places.functions_of(*place, unit):
                 if function.span not in known:
-                    found.append(_unlaunched(function.name, function.span, [hosts.traced(unit, function, mode)]))
+                    found.append(instantiate.unlaunched(unit_of(unit), function, hosts.traced(unit, function, mode)))
         if not found and launches.GRID_METHOD.encode() in self.source.words:
-            found = [each for each in _instances_of(self.implied_launches, mode) if _runs(each, items)]
+            found = [each for each in instantiate.from_launches(self.implied_launches, mode) if _runs(each, items)]
         return [each for each in found if any(entered.span.source is self.source for entered in each.traces[0].entered)]
 
     def _unreached(self, items: list[Item], found: list[Instance], mode: Mode) -> Iterator[Instance]:
@@ -167,7 +163,7 @@ class Model:
         for traces in reversed([each for each in by_owner.values() if each]):
             traces.sort(key=lambda trace: trace.function.span.start)
             owner = self._class_of(traces[0].function) or traces[0].function
-            yield _unlaunched(owner.name, owner.span, traces)
+            yield instantiate.unlaunched(unit_of(users.home(source)), owner, *traces)
 
     def _launches_only(self, item: Item) -> bool:
         """Host code can share a name with a device wrapper. One that launches is run only for its device lambdas."""
@@ -233,7 +229,7 @@ class Model:
         return [each for trace in traces for each in hosts.launches_in(trace, users.home(self.source), [{}], False)]
 
     def started_by(self, launched: list[Launched]) -> list[Instance]:
-        return _instances_of(launched, "device")
+        return instantiate.from_launches(launched, "device")
 
 
 def _runs(kernel: Instance, items: list[Item]) -> bool:
@@ -246,95 +242,6 @@ def _is_wanted(launch: Launch, roots: users.Roots) -> bool:
     function = launch.kernel.candidate.function
     classes = [each.key.name for each in terms.subterms(*launch.kernel.bindings.values()) if each.op == "class"]
     return any(name.encode() in roots.names for name in (function.name, *classes))
-
-
-def _unlaunched(name: str, span: Span, traces: list[Trace]) -> Instance:
-    is_kernel = traces[0].function.is_kernel
-    return Instance(
-        name, span, traces, is_kernel, [Case(library.TypeBinding(traces[0].defaults), bounds=traces[0].bounds)]
-    )
-
-
-def _instances_of(found: list[Launched], mode: Mode) -> list[Instance]:
-    by_kernel: dict[tuple[tree.Function, Source, Instantiation | None], list[Launched]] = {}
-    for each in found:
-        if each.launch.kernel:
-            by_kernel.setdefault((each.launch.kernel.candidate.function, each.unit, each.launch.oracle), []).append(
-                each
-            )
-    return [instance for key, group in by_kernel.items() for instance in _shared(*key, group, mode)]
-
-
-def _shared(
-    kernel: tree.Function, unit: Source, oracle: Instantiation | None, group: list[Launched], mode: Mode
-) -> list[Instance]:
-    """Topics that lead to the same launches get the same instances, and with them what has been found out so far."""
-    memo = unit_of(unit).memo
-    given = ((each.launch, each.is_partial, *(tuple(own.items()) for own in each.numbers)) for each in group)
-    key = (Instance, kernel, oracle, mode, *given)
-    if key not in memo:
-        memo[key] = [*_instances_of_kernel(kernel, unit, oracle, group, mode)]
-    found: list[Instance] = memo[key]
-    return found
-
-
-def _instances_of_kernel(
-    kernel: tree.Function, unit: Source, oracle: Instantiation | None, group: list[Launched], mode: Mode
-) -> Iterator[Instance]:
-    parameters = hosts.parameters_of(kernel, unit)
-    rows = [_arguments(each.launch, parameters) for each in group]
-    shapes = list(hosts.by_shape(parameters, rows))
-    for positions, general, numbers in shapes[: hosts.MOST_SHAPES]:
-        trace = hosts.traced(unit, kernel, mode, general, oracle)
-        options = [
-            (group[at], own, theirs) for at, own in zip(positions, numbers, strict=True) for theirs in group[at].numbers
-        ]
-        chosen = covering(
-            options,
-            lambda each: (each[0].launch.span, *each[1].items(), *each[2].items()),
-            max(MOST_CASES, len({each.launch.span for each in group})),
-        )
-        cases = [case for each in chosen if (case := _case(trace, *each))]
-        is_partial = len(shapes) > hosts.MOST_SHAPES or any(group[at].is_partial for at in positions)
-        own = _operator(kernel, trace)
-        name = own.item.block.name if own is not kernel and own.item else kernel.name
-        yield Instance(name, own.span, [trace], True, cases, _LEFT_OUT if is_partial else "")
-
-
-def _operator(kernel: tree.Function, trace: Trace) -> tree.Function:
-    """CUTLASS's kernels only call an operator, perhaps through a wrapper. That is what the user calls the kernel."""
-    frames = {each for effect in trace.effects for each in effect.frame.outward() if each.depth <= 2}
-    called = sorted(
-        (each for each in frames if each.function.name in ("operator()", "invoke")),
-        key=lambda each: -each.function.size,
-    )
-    return called[0].function if called and kernel.span.source.is_cutlass else kernel
-
-
-def _arguments(launch: Launch, parameters: list[terms.Symbol]) -> tuple[Term, ...]:
-    assert launch.kernel
-    classes = [each for each in launch.kernel.candidate.scope.outward() if isinstance(each, ClassScope)]
-    known = {symbol: term for each in classes for symbol, term in each.bindings.items()} | launch.kernel.bindings
-    return tuple(known.get(each, each) for each in parameters)
-
-
-def _case(trace: Trace, launched: Launched, own: dict[Term, Term], theirs: dict[Term, Term]) -> Case | None:
-    """A launch with numbers for its function's symbols (`theirs`) and for the kernel's (`own`)."""
-    launch, on_host = launched.launch, library.TypeBinding(theirs)
-    if theirs and on_host(launch.guard) is FALSE:
-        return None
-    values = {**own, **dict(zip(trace.parameters, (each.term for each in launch.arguments), strict=False))}
-    tests = [each.args for each in launch.path.known if each.op == "==" and isinstance(each.args[1], Const)]
-    chosen = {value: number for value, number in tests if value.has_symbols}  # as by a `switch` over the block's size
-    for sizes, given in ((library.GRID_SIZE, launch.grid), (library.BLOCK_SIZE, launch.block)):
-        values |= {sizes[axis]: substitute(terms.member(given.term, axis), chosen) for axis in "xyz"}
-    return Case(
-        library.TypeBinding(theirs | {symbol: on_host(term) for symbol, term in values.items()}),
-        launch,
-        trace.bounds,
-        on_host=on_host,
-        host=launched.trace,
-    )
 
 
 @remembered
