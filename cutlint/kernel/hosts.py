@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from cutlint.cxx.deep.oracle import Instantiation
@@ -159,8 +160,7 @@ class Hosts:
             users = [each for each in users if each != place and not search.is_kernel(*each)]
             rows = [row for user in users[:_MOST_CALLERS] for row in self._rows_from(user, function, levels)]
             rows = list({row.arguments: row for row in reversed(rows)}.values())[::-1]
-            chosen = covering(rows, lambda row: pairs(row.arguments), _MOST_ROWS)
-            self._rows[place] = chosen, is_partial or len(users) > _MOST_CALLERS
+            self._rows[place] = _chosen(*rows), is_partial or len(users) > _MOST_CALLERS
         return self._rows[place]
 
     def _rows_from(self, user: Place, function: tree.Function, levels: int) -> Iterator[Row]:
@@ -181,6 +181,11 @@ class Hosts:
                 home = row.unit if any(map(shape, row.arguments)) else unit
                 reached = [given for effect, given in calls if bind(effect.guard) is not FALSE]
                 yield from (Row(tuple(map(bind, given)), home) for given in reached)
+
+
+@lru_cache(maxsize=16)  # each of a kernel's headers comes to the same callers
+def _chosen(*rows: Row) -> list[Row]:
+    return covering(rows, lambda row: pairs(row.arguments), _MOST_ROWS)
 
 
 def _calls(effect: Effect, function: tree.Function) -> bool:

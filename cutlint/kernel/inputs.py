@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 
 from cutlint.flow.effects import Effect
 from cutlint.flow.evaluator import Trace
@@ -22,6 +23,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
 
 
+@lru_cache(maxsize=16)  # each set of template arguments asks again
 def established(at: Effect, host: Trace) -> Term:
     """What holds at a place on the host: by tests, by checks, and by calls that are named like checks."""
     earlier = [each for each in host.invocations if each.order < at.order]

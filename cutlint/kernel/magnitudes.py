@@ -143,6 +143,8 @@ class Setting:
     def range(self, term: Term, trusted_bits: int = 32) -> Range:
         """Sizes are taken not to be negative, and what is kept in up to `trusted_bits` to fit there."""
         bound = self.bound(term)
+        if isinstance(bound, Const):
+            return Range(bound.value, bound.value)
         known: dict[Term, Range] = {each: Range(0, math.inf) for each in _behind(bound)}
         known |= {each: Range(0, of.values.high) for each, of in self.integers.items() if of.bits <= trusted_bits}
         for axis in "xyz" if self._case.launch else "":

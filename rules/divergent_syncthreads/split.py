@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cutlint.api import Effect, Kernel
+from cutlint.flow import tree
 from cutlint.flow.effects import GUESSED, Access, Assignment, Operation, Repetition, Unknown
 from cutlint.flow.library import BLOCK_SIZE, WARP
 from cutlint.flow.store import Step
 from cutlint.kernel import barriers, threads
 from cutlint.kernel.effects import is_block_wide
 from cutlint.kernel.instances import Case
+from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import first_trip, substitute
@@ -55,16 +57,22 @@ class Split:
 
     @cached_property
     def _trace(self) -> list[Effect]:
-        own = next(each.effects for each in self.kernel.traces if each.function is self.barrier.frame.root.function)
-        return [each for each in own if not isinstance(each, Repetition)]  # the end of a loop is no work
+        return _effects_under(self.kernel, self.barrier.frame.root.function)
+
+    @cached_property
+    def _known_before(self) -> frozenset[Term]:
+        return self.step.parent.known if self.step.parent else frozenset()
+
+    @cached_property
+    def _tests(self) -> frozenset[Term]:
+        return self.step.known - self._known_before
 
     def _is_for_others(self, effect: Effect) -> bool:
         """Whether threads that fail the test can run an effect."""
-        if self.step.known - (self.step.parent.known if self.step.parent else set()) <= effect.path.known:
+        if self._tests <= effect.path.known or not self.case.reaches(effect):
             return False
-        if effect.excludes(self.barrier) or not self.case.reaches(effect):
-            return False
-        return bool(self.case.role(effect).threads & self.before & ~self.passing[0])
+        has_others = self.case.role(effect).threads & self.before & ~self.passing[0]
+        return bool(has_others) and not effect.excludes(self.barrier)
 
     def _is_theirs_alone(self, effect: Effect) -> bool:
         if effect.excludes(self.barrier, by_thread=True) or terms.negate(self.step.condition) in effect.path.known:
@@ -111,7 +119,7 @@ class Split:
     @cached_property
     def _between_barriers(self) -> tuple[float, float]:
         """The positions of the last such barrier before this one, and of the first after it."""
-        before, own = self.step.parent.known if self.step.parent else frozenset(), self.barrier.order
+        before, own = self._known_before, self.barrier.order
         common = [
             each.order
             for each in self._trace
@@ -202,6 +210,12 @@ class Split:
         # With no launch, a bound that only high indices fail may be the block's own size.
         lowest = 0b11 | 1 << WARP if is_guessed else (1 << 2 * WARP) - 1
         return may & lowest != lowest
+
+
+@remembered
+def _effects_under(kernel: Kernel, function: tree.Function) -> list[Effect]:
+    own = next(each.effects for each in kernel.traces if each.function is function)
+    return [each for each in own if not isinstance(each, Repetition)]  # the end of a loop is no work
 
 
 def _run_time_values(condition: Term) -> Iterator[dict[Term, Term]]:
