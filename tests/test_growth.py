@@ -119,7 +119,10 @@ def test_nested_loops_do_not_double_the_passes_at_each_level(project, run):
     assert "hardware barrier 17" in run("--select=barrier-id-overflow").out
 
 
-def test_a_worker_that_grows_too_large_hands_its_file_to_a_new_one(monkeypatch, tmp_path):
+@pytest.mark.parametrize(("worth", "expected"), [(0, ["a", "b", "b"]), (2**40, ["a", "b"])], ids=["gains", "gains not"])
+def test_a_worker_that_grows_too_large_hands_its_file_to_a_new_one_if_that_gains_room(
+    monkeypatch, tmp_path, worth, expected
+):
     def check(path):
         with open(tmp_path / "started", "a") as started:
             started.write(f"{os.getpid()} {path}\n")
@@ -130,6 +133,8 @@ def test_a_worker_that_grows_too_large_hands_its_file_to_a_new_one(monkeypatch, 
 
     monkeypatch.setattr(workers, "_HAND_OVER_AT_BYTES", 0)
     monkeypatch.setattr(workers, "_RETIRE_AT_BYTES", 2**40)
+    monkeypatch.setattr(workers, "_WORTH_HANDING_OVER_BYTES", worth)
     assert [result.paths for _, result in workers.results(check, [["a", "b"]], 1, 10)] == [["a"], ["b"]]
     processes, paths = zip(*map(str.split, (tmp_path / "started").read_text().splitlines()), strict=True)
-    assert (paths, processes[0] == processes[1] != processes[2]) == (("a", "b", "b"), True)
+    assert list(paths) == expected
+    assert processes[0] == processes[1] not in processes[2:]

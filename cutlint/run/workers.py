@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 # A worker keeps the headers that it has parsed and the kernels that it has run. A new one starts without them.
 _RETIRE_AT_BYTES = 380 * 2**20  # after a file
-_HAND_OVER_AT_BYTES = 460 * 2**20  # in the middle of a file, unless that is its first
+_HAND_OVER_AT_BYTES = 460 * 2**20  # in the middle of a file
+_WORTH_HANDING_OVER_BYTES = 20 * 2**20  # that earlier files have taken, which is all the room that a new worker gains
 _LOOK_EVERY_SECONDS = 0.02  # of CPU time
 Check = Callable[[str], Result]
 
@@ -123,7 +124,7 @@ def _serve(check: Check, seconds: int, pipe: Connection) -> None:
             os._exit(0)
 
     settle_in()
-    is_checking = False
+    is_checking, at_first = False, _peak_bytes()
     while True:
         path = pipe.recv()
         limit_time(seconds)
@@ -132,7 +133,8 @@ def _serve(check: Check, seconds: int, pipe: Connection) -> None:
         is_checking = False
         limit_time(0)
         pipe.send((result, _peak_bytes() > _RETIRE_AT_BYTES))
-        if signal.getsignal(signal.SIGVTALRM) is not hand_over:
+        has_grown = _peak_bytes() - at_first >= _WORTH_HANDING_OVER_BYTES
+        if has_grown and signal.getsignal(signal.SIGVTALRM) is not hand_over:
             gc.disable()  # collections free little, and from now on a file that needs more room goes to a new worker
             signal.signal(signal.SIGVTALRM, hand_over)
             signal.setitimer(signal.ITIMER_VIRTUAL, _LOOK_EVERY_SECONDS, _LOOK_EVERY_SECONDS)
