@@ -57,6 +57,17 @@ def test_a_range_holds_every_value_that_the_guard_allows(monkeypatch, most_point
     assert checked > 5000
 
 
+def test_many_points_at_once_have_the_values_of_each_by_itself():
+    """One symbol varies, one has a single value for all points, and one has none."""
+    generator, (varying, fixed) = random.Random(3), NUMBERS
+    for _ in range(600):
+        test = terms.apply(generator.choice(["&&", "||"]), condition(generator, 2), generator.choice(FLAGS))
+        term = generator.choice([test, terms.select(test, number(generator, 2), number(generator, 2))])
+        tried, value = generator.choices(range(7), k=generator.randint(0, 4)), generator.randint(-3, 4)
+        expected = [witness.value_at(term, {varying: each, fixed: value}) for each in tried]
+        assert list(ranges.evaluate(term, {varying: tried, fixed: [value]}, len(tried))) == expected, term
+
+
 def test_implication_agrees_with_the_truth_table():
     generator = random.Random(2)
 

@@ -9,7 +9,7 @@ import pytest
 
 from cutlint.findings import Result
 from cutlint.flow import calls, evaluator
-from cutlint.kernel.execution import samples
+from cutlint.kernel.execution import samples, trial
 from cutlint.kernel.model import model_of
 from cutlint.project.includes import Includes
 from cutlint.project.workspace import Workspace
@@ -59,6 +59,29 @@ def test_a_run_for_barriers_serves_for_races_only_if_it_left_no_call_out(project
         "shared-memory-race"
     ]
     assert [mode for name, mode in runs if name == "k"] == modes
+
+
+@pytest.mark.parametrize(("padding", "modes"), [("", ["device"]), ("(void)0;" * 50, ["device", "sync"])])
+def test_a_run_for_races_serves_for_barriers_only_if_that_would_leave_no_call_out(project, runs, padding, modes):
+    project({"a.cu": RACE.format(padding)})
+    result = lint("shared-memory-race", "divergent-syncthreads")
+    assert ([each.rule for each in result.findings], result.clean["divergent-syncthreads"]) == (
+        ["shared-memory-race"],
+        1,
+    )
+    assert [mode for name, mode in runs if name == "k"] == modes
+
+
+@pytest.mark.parametrize("launch", ["", "void start() { k<<<1, 64>>>(); }\n"], ids=["by itself", "launched"])
+def test_a_kernel_is_replayed_once_for_all_its_headers(project, monkeypatch, launch):
+    step = '__device__ void {0}() {{ asm volatile("bar.{0} 1, 64;" ::: "memory"); }}\n'
+    kernel = "__global__ void k() { if (threadIdx.x < 32) arrive(); else sync(); }\n"
+    unit = f'#include "arrive.cuh"\n#include "sync.cuh"\n{kernel}{launch}'
+    project({"arrive.cuh": step.format("arrive"), "sync.cuh": step.format("sync"), "a.cu": unit})
+    names, tried = [], trial.tried
+    monkeypatch.setattr(trial, "tried", lambda trace, case: names.append(trace.function.name) or tried(trace, case))
+    assert not lint("unmatched-barrier", "barrier-thread-count").findings
+    assert names == ["k"]
 
 
 def test_host_code_that_names_a_kernels_class_is_run_only_for_its_device_lambdas(project, runs):

@@ -52,6 +52,8 @@ _SMALL = 2500  # bytes of a host function that is entered for its value alone
 # "widths" is "device" with the marks of `widths`. "own widths" and "host widths" are "indices" with them.
 DeviceMode = Literal["device", "own device", "subscripts", "sync", "record", "indices", "widths", "own widths"]
 Mode = DeviceMode | Literal["host", "own host", "dispatch", "whole host", "host widths"]
+# These differ in nothing but the calls that they enter.
+_ALIKE: list[list[Mode]] = [["device", "sync", "indices", "own device"], ["host", "whole host", "dispatch", "own host"]]
 Assumed = Mapping[tuple[int, int], Term]  # values for some of them, in place of their own
 
 
@@ -85,7 +87,7 @@ class Trace:
     integers: dict[Term, types.Integer]
     shared: dict[Term, Term]  # the size of each static `__shared__` variable, by its address
     is_compiled: bool  # libclang gave its constants and callees
-    is_whole: bool  # its mode has left no call out
+    modes: list[Mode]  # the others that would have entered the same calls, and so made the same run
 
     @property
     def bounds(self) -> Term | None:
@@ -108,7 +110,7 @@ class Evaluator(Machine):
         self._mode, records = mode, mode == "record"
         self.root, self._assumed = frame.function, assumed
         self.seen: dict[tuple[int, int], Seen] | None = {} if records else None
-        self._is_whole = True
+        self._alike: list[Mode] = [each for modes in _ALIKE if mode in modes for each in modes if each != mode]
         self._is_watching = records or frame.oracle is not None
         self._repetitions: Counter[tree.Node] = Counter()
         self._places: set[tree.Repeated] = set()
@@ -162,30 +164,31 @@ class Evaluator(Machine):
             return function.result is None
         if function.item is None or function.is_constexpr or self.is_constant:
             return True
-        if self.is_scouting and self._mode not in ("own host", "own device", "subscripts"):
-            return _may_write(function, site)
-        is_followed = self._mode_follows(function, site)
-        self._is_whole &= is_followed
+        is_followed = self._follows_in(self._mode, function, site)
+        if self._alike:
+            self._alike = [each for each in self._alike if self._follows_in(each, function, site) == is_followed]
         return is_followed
 
-    def _mode_follows(self, function: tree.Function, site: CallSite) -> bool:
+    def _follows_in(self, mode: Mode, function: tree.Function, site: CallSite) -> bool:
         """Device code is followed everywhere. Host code is, where it computes a value or is handed a kernel."""
-        if self._mode in ("own host", "own device"):
+        if mode in ("own host", "own device"):
             return False
-        if self._mode == "subscripts":
+        if mode == "subscripts":
             return function.size < _TINY
-        if self._mode in ("indices", "own widths"):
+        if self.is_scouting:
+            return _may_write(function, site)
+        if mode in ("indices", "own widths"):
             return _gives_a_number(function, site)
-        if self._mode == "sync" and not _gives_a_number(function, site):
+        if mode == "sync" and not _gives_a_number(function, site):
             return self.primitives.may_synchronise(self, function, site)
-        if self.is_device or self._mode == "whole host":
+        if self.is_device or mode == "whole host":
             return True
         is_handed_code = any(
             each.term.op in ("function", "closure") for each in (*site.arguments, *(site.template or []))
         )
-        if self._mode == "host widths" and not is_handed_code:
+        if mode == "host widths" and not is_handed_code:
             return self.frame.depth < _MOST_HELPERS and not site.is_statement and _gives_a_number(function, site)
-        return is_handed_code or (self._mode != "dispatch" and function.size < _SMALL)
+        return is_handed_code or (mode != "dispatch" and function.size < _SMALL)
 
     def scopes(self, bindings: Bindings) -> tuple[Scope, Scope]:
         """The scope around the function, and a new one inside it."""
@@ -228,7 +231,7 @@ class Evaluator(Machine):
             self.integers,
             {address: layout.size_of(self, of) for address, of in self.shared.items()},
             self.frame.oracle is not None,
-            self._is_whole,
+            self._alike,
         )
 
     def _this(self, around: Scope, scope: Scope) -> Value | None:

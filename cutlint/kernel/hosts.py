@@ -61,14 +61,14 @@ def traced(
     bindings: dict[Term, Term] | None = None,
     oracle: Instantiation | None = None,
 ) -> Trace:
-    """A function is run once for each unit and each set of arguments. One that has left no call out is the full run."""
+    """A function is run once for each unit and each set of arguments. Modes that enter the same calls share the run."""
     known = unit_of(unit)
     given = {symbol: term for symbol, term in (bindings or {}).items() if symbol is not term}
     runs: dict[Mode, Trace] = known.memo.setdefault((Trace, function, oracle, *given.items()), {})
     if mode not in runs:
         runs[mode] = evaluator.trace(known, CUDA, function, mode, given, oracle)
-        if mode in ("sync", "indices") and runs[mode].is_whole:
-            runs.setdefault("device", runs[mode])
+        for other in runs[mode].modes:
+            runs.setdefault(other, runs[mode])
     return runs[mode]
 
 
