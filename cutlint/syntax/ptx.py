@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cutlint.syntax.directives import macros_in
@@ -27,12 +27,28 @@ _INSTRUCTION = re.compile(
     re.DOTALL,
 )
 _PLAIN_OPERAND = re.compile(r"(?:\{[^{}]*+\}|\[[^\[\]]*+\]|[^,])++")
+_REFERENCE = re.compile(r"%%|%(\d{1,6})|%\[(\w+)\]")
+# The instructions whose first operand is a destination. A dot must follow, which keeps host assembly out.
+_WRITES = re.compile(
+    r"(?:abs|activemask|addc?|and|atom|bar(?:rier)?(?:\.cta)?\.red|bfe|bfi|bfind|bmsk|brev|clz|cnot|copysign|cos"
+    r"|clusterlaunchcontrol\.query_cancel|createpolicy|cvta?|div|dp[24]a|elect|ex2|fma|fns|getctarank|isspacep|ldu?"
+    r"|ldmatrix|lg2|lop3|mad(?:24|c)?|mapa|match|max|mbarrier\.(?:arrive(?:_drop)?|test_wait|try_wait|pending_count)"
+    r"|min|mma|mov|movmatrix|mul(?:24)?|multimem\.ld_reduce|neg|not|or|popc|prmt|rcp|redux|rem|rsqrt|sad|selp|setp?"
+    r"|shfl?|shl|shr|sin|slct|sqrt|subc?|suld|szext|tanh|tcgen05\.ld|testp|tex|tld4|vote|wgmma\.mma_async"
+    r"|wmma\.(?:load|mma)|xor)\."
+)
 
 
 class Instruction(NamedTuple):
     opcode: str
     operands: tuple[str, ...]
     predicate: str = ""
+
+    @property
+    def destination(self) -> str:
+        """The registers that it writes, as they are spelled. Empty if there are none: an address is read."""
+        first = self.operands[0] if self.operands and _WRITES.match(self.opcode) else ""
+        return "" if first.startswith("[") else first
 
 
 class Operand(NamedTuple):
@@ -89,13 +105,18 @@ class Statement(NamedTuple):
             and all(_BETWEEN_OPERANDS.fullmatch(code[a.end : b.start].lstrip()) for a, b in itertools.pairwise(spans))
         )
 
-    def operand(self, reference: str) -> Operand | None:
-        """The C++ operand behind `%1` or `%[name]`."""
-        operands = self.outputs + self.inputs
-        if match := re.fullmatch(r"%(?:(\d{1,6})|\[(\w+)\])", reference):
-            named = [each for number, each in enumerate(operands) if match[1] == str(number) or match[2] == each.name]
-            return named[0] if named else None
-        return None
+
+def references(text: str) -> list[str]:
+    """Each `%1` and `%[name]` in some PTX."""
+    return [each[0] for each in _REFERENCE.finditer(text) if each.lastindex]
+
+
+def position(reference: str, names: Sequence[str]) -> int | None:
+    """Which operand a reference stands for, given each operand's name. None if it is no reference, or has none."""
+    match = _REFERENCE.fullmatch(reference)
+    if match and match[1]:
+        return int(match[1]) if int(match[1]) < len(names) else None
+    return names.index(match[2]) if match and match[2] in names else None
 
 
 def instructions(template: str) -> list[Instruction]:

@@ -7,19 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cutlint.syntax import ptx
 from cutlint.syntax.ptx import Instruction, Statement
 from cutlint.syntax.source import Span
 
-# The instructions whose first operand is a destination. A dot must follow, which keeps host assembly out.
-_WRITES = re.compile(
-    r"(?:abs|activemask|addc?|and|atom|bar(?:rier)?(?:\.cta)?\.red|bfe|bfi|bfind|bmsk|brev|clz|cnot|copysign|cos"
-    r"|clusterlaunchcontrol\.query_cancel|createpolicy|cvta?|div|dp[24]a|elect|ex2|fma|fns|getctarank|isspacep|ldu?"
-    r"|ldmatrix|lg2|lop3|mad(?:24|c)?|mapa|match|max|mbarrier\.(?:arrive(?:_drop)?|test_wait|try_wait|pending_count)"
-    r"|min|mma|mov|movmatrix|mul(?:24)?|multimem\.ld_reduce|neg|not|or|popc|prmt|rcp|redux|rem|rsqrt|sad|selp|setp?"
-    r"|shfl?|shl|shr|sin|slct|sqrt|subc?|suld|szext|tanh|tcgen05\.ld|testp|tex|tld4|vote|wgmma\.mma_async"
-    r"|wmma\.(?:load|mma)|xor)\."
-)
-_REFERENCE = re.compile(r"%%|%(\d{1,6}|\[\w+\])")
 _POSITION = re.compile(r"(\d{1,6}|(?<=[.>])[xyzw]\b)")
 _LANES = "xyzw"
 _ELEMENT = re.compile(r"[^()]*(?:\[\d{1,6}\]|[.>][xyzw]|\D0{0,2}[01])")
@@ -40,26 +31,25 @@ class Usage:
     def __init__(self, statement: Statement, instructions: list[Instruction]) -> None:
         self.statement, self.instructions = statement, instructions
         self.operands = statement.outputs + statement.inputs
-        self._positions = {str(position): position for position in range(len(self.operands))}
-        self._positions |= {f"[{each.name}]": position for position, each in enumerate(self.operands) if each.name}
+        self._names = [each.name for each in self.operands]
 
     def _referred(self, text: str) -> list[int]:
-        return [self._positions[name] for name in _REFERENCE.findall(text) if name in self._positions]
+        found = (ptx.position(each, self._names) for each in ptx.references(text))
+        return [each for each in found if each is not None]
 
     def missing(self) -> list[str]:
         """The references that have no operand."""
         text = " ".join(part for each in self.instructions for part in (each.predicate, each.opcode, *each.operands))
-        return [f"%{name}" for name in dict.fromkeys(_REFERENCE.findall(text)) if name and name not in self._positions]
+        return [each for each in dict.fromkeys(ptx.references(text)) if ptx.position(each, self._names) is None]
 
     def written_inputs(self) -> dict[int, Instruction]:
         """The inputs that are a destination, each with the first instruction that writes it."""
         found: dict[int, Instruction] = {}
         for each in self.instructions:
-            if each.operands and not each.operands[0].startswith("[") and _WRITES.match(each.opcode):
-                for position in self._referred(each.operands[0]):
-                    is_tied = self.operands[position].constraint.isdecimal()  # it shares an output's register
-                    if position >= len(self.statement.outputs) and not is_tied:
-                        found.setdefault(position, each)
+            for position in self._referred(each.destination):
+                is_tied = self.operands[position].constraint.isdecimal()  # it shares an output's register
+                if position >= len(self.statement.outputs) and not is_tied:
+                    found.setdefault(position, each)
         return found
 
     def repeats(self) -> list[Repeat]:

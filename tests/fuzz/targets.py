@@ -31,8 +31,6 @@ def check_ptx(raw):
     if statement:
         for operand in statement.outputs + statement.inputs:
             assert 0 <= operand.expression.start <= operand.expression.end <= len(text)
-        for instruction in ptx.instructions(statement.template):
-            assert all(
-                statement.operand(each) in (None, *statement.outputs, *statement.inputs)
-                for each in instruction.operands
-            )
+        names = [each.name for each in statement.outputs + statement.inputs]
+        for reference in ptx.references(statement.template):
+            assert ptx.position(reference, names) in (None, *range(len(names)))

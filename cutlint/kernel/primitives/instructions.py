@@ -48,7 +48,6 @@ _SPECIAL_REGISTERS: dict[str, Term] = {"laneid": library.LANE, "cluster_ctarank"
     )
     for axis in "xyz"
 }
-_REFERENCE = re.compile(r"%(?:(\d{1,6})|\[(\w+)\])")
 _OPERATORS = {
     "add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^",
     "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
@@ -71,11 +70,7 @@ class _Asm:
         self.locals: dict[str, Term] = {}  # the registers that it declares itself
 
     def position(self, written: str) -> int | None:
-        match = _REFERENCE.fullmatch(written)
-        names = [name for name, _ in self.node.operands]
-        if match and match[1]:
-            return int(match[1]) if int(match[1]) < len(names) else None
-        return names.index(match[2]) if match and match[2] in names else None
+        return ptx.position(written, [name for name, _ in self.node.operands])
 
     def operand(self, written: str) -> Operand:
         if (position := self.position(written)) is not None:
