@@ -14,6 +14,7 @@ _GROWING_SIDES = {
     **dict.fromkeys(("+", "*", "<<", "|", "&"), ("left", "right")),
     **dict.fromkeys(("-", "/", ">>"), ("left",)),
 }
+_NAMED_CONSTANT = re.compile(r"(?:\w+::)*(?:k[A-Z]\w*|[A-Z][A-Z0-9_]{2,})|(?:\w+::)+[A-Z]\w*")
 _DIVIDES = re.compile(r"(?i)div")  # `ceil_div`, `cdiv`, `DIVUP`
 
 
@@ -32,6 +33,11 @@ def name(node: Node) -> str:
     if node.type == "field_expression" and (whole := nodes.text(field(node, "argument"))) in LAUNCH_VARIABLES:
         return whole
     return nodes.last_name(node) if node.type in (*nodes.NAMES, "field_expression") else ""
+
+
+def is_named_like_a_constant(node: Node) -> bool:
+    """`kRows`, `MAX_ROWS` or `Mode::First`."""
+    return bool(_NAMED_CONSTANT.fullmatch(nodes.compact(node)))
 
 
 def may_fall_with(node: Node) -> list[str]:

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from cutlint.cxx import names, reads
 from cutlint.cxx.declarations import Declaration, declared_by_item, declared_in
 from cutlint.cxx.frames import Frame, Type
+from cutlint.cxx.operands import integer
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.outline import Item
 from cutlint.syntax.source import Source, Span
 
 _ACCESS = re.compile(rb"(?:\b|_)(?:load|store)(?![a-z])|(?:Load|Store)(?![a-z])")
-_GIVES_UP = re.compile(r"assert\s*\(\s*(?:0|false)\b")
 _SAME_VALUE = frozenset(["move", "forward"])
 
 
@@ -112,13 +112,24 @@ def is_marked_unused(parameter: Declaration, function: Declaration) -> bool:
 def is_stub(function: Declaration) -> bool:
     """Whether a function does nothing: it is empty, only fails, or is a load or store that reads no parameter."""
     statements = nodes.children(function.body)
-    if any(_GIVES_UP.match(nodes.text(statement)) or statement.type == "throw_statement" for statement in statements):
+    if any(map(_gives_up, statements)):
         return True
     if function.is_constructor:
         return not statements and not function.initializers()
     if len(statements) == 1 and _calls_an_empty_method(statements[0], function):
         return True
     return not any(parameter.name and reads.is_read(parameter, function) for parameter in function.parameters)
+
+
+def _gives_up(statement: Node) -> bool:
+    """`throw`, `assert(false)` or `assert(0 && "why")`."""
+    call = next(iter(statement.named_children), None)
+    condition = next(iter(nodes.arguments(call)), None) if nodes.callee_name(call) == "assert" else None
+    while condition and nodes.operator(condition) == "&&":
+        condition = field(condition, "left")
+    return statement.type == "throw_statement" or bool(
+        condition and (condition.type == "false" or integer(condition) == 0)
+    )
 
 
 def _calls_an_empty_method(statement: Node, function: Declaration) -> bool:

@@ -34,6 +34,7 @@ class Mode(NamedTuple):
 
     condition: Term
     opposite: str  # its negation, spelled as in the source
+    names: frozenset[str]  # in that spelling
     read: Span
     guard: Term  # all that holds at the read, run-time tests too
 
@@ -61,7 +62,7 @@ class Step(NamedTuple):
         """Whether the method's `requires` or `enable_if` is about the flag."""
         item = self.method.owner.item if self.method.owner else None
         head = self.method.source.words_of_head(item) if item else set()
-        return bool(head & {"requires", "enable_if", "enable_if_t"} and head & set(re.findall(r"\w+", mode.opposite)))
+        return bool(head & {"requires", "enable_if", "enable_if_t"} and head & mode.names)
 
 
 class RowStep(NamedTuple):
@@ -175,13 +176,14 @@ def _mode(read: Node, method: Frame) -> Mode | None:
     return Mode(
         condition,
         spelled[0] if len(spelled) == 1 else f"({' || '.join(spelled)})",
+        frozenset(word for test in flags.values() for word in nodes.words(test.node)),
         method.source.span(read),
         constants.guard(method.source, read),
     )
 
 
 def _spell(condition: str, holds: bool) -> str:
-    plain = condition if re.fullmatch(r"[\w:]+", condition) else f"({condition})"
+    plain = condition if condition.replace("::", "_").isidentifier() else f"({condition})"
     return plain if holds else f"!{plain}"
 
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from cutlint.cxx import assert_text
 from cutlint.cxx.asserts import Assertion
-from cutlint.cxx.operands import integer
+from cutlint.cxx.operands import integer, is_named_like_a_constant
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, field
 from cutlint.syntax.source import Span
@@ -18,7 +18,6 @@ Kind = Literal["string", "constant", "assignment", "differs", "may_differ", "ope
 
 _MEASURES = re.compile(r"sizes?|strides?|n?dim|numel|rank|shape|extent|length|dtype|scalar_type|device|rows?|columns?")
 _READS = re.compile(rf"{_MEASURES.pattern}|(?:is|has)(?:_\w+|[A-Z]\w*)|empty|data(?:_ptr)?|defined|[mnk]|u?int\w*_t")
-_NAMED_CONSTANT = re.compile(r"(?:\w+::)*(?:k[A-Z]\w*|[A-Z][A-Z0-9_]{2,})|(?:\w+::)+[A-Z]\w*")
 
 
 class Flaw(NamedTuple):
@@ -111,7 +110,7 @@ def _exclusions(check: Assertion, alternatives: list[Node]) -> Iterator[Flaw]:
         if _operator(check, each) != "!=" or not left or not right:
             continue
         for subject, value in ((left, right), (right, left)):
-            is_constant = integer(value) is not None or _NAMED_CONSTANT.fullmatch(nodes.compact(value))
+            is_constant = integer(value) is not None or is_named_like_a_constant(value)
             if not is_constant or subject.type == "number_literal":
                 continue
             first, other = seen.setdefault(_spelling(check, subject), (each, value))
