@@ -188,13 +188,16 @@ class _Headers:
     def first_names(self, topic: Words) -> Words:
         return _NO_WORDS.union(*(_first_names(each, topic) for each in self.files))
 
+    def defined_through(self, names: Words, on_host: bool) -> Words:
+        return _NO_WORDS.union(*[self._defined_through(name, on_host) for name in names])
+
     @remembered
-    def defined_through(self, name: bytes, on_host: bool) -> Words:
+    def _defined_through(self, name: bytes, on_host: bool) -> Words:
         return _NO_WORDS.union(*[_defined_through(each, name, on_host) for each in self.files if name in each.words])
 
     @remembered
     def names_reaching(self, topic: Words) -> Words:
-        return _closed(partial(_through_headers, self, _is_on_host(topic)), _NO_WORDS, self.first_names(topic))
+        return _closed(partial(self.defined_through, on_host=_is_on_host(topic)), _NO_WORDS, self.first_names(topic))
 
 
 @remembered
@@ -214,11 +217,7 @@ def names_reaching(source: Source, topic: Words) -> Words:
 
     known = headers.names_reaching(topic)
     fresh = _first_names(source, topic) | in_the_file(known)
-    return _closed(lambda names: in_the_file(names) | _through_headers(headers, on_host, names), known, fresh)
-
-
-def _through_headers(headers: _Headers, on_host: bool, names: Words) -> Words:
-    return _NO_WORDS.union(*[headers.defined_through(name, on_host) for name in names])
+    return _closed(lambda names: in_the_file(names) | headers.defined_through(names, on_host), known, fresh)
 
 
 def _closed(defined_through: Callable[[Words], Words], names: Words, fresh: Words) -> Words:

@@ -118,7 +118,7 @@ class Split:
 
     @cached_property
     def _between_barriers(self) -> tuple[float, float]:
-        """The positions of the last such barrier before this one, and of the first after it."""
+        """The positions of the nearest barriers before and after this one that all threads pass."""
         before, own = self._known_before, self.barrier.order
         common = [
             each.order

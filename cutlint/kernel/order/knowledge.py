@@ -105,7 +105,9 @@ class Knowledge:
         self._groups = [(2**WARP - 1) << start for start in range(0, size, WARP)]
         for mask in {each.threads for each in links}:
             self._groups = [part for each in self._groups for part in (each & mask, each & ~mask) if part]
-        self._met_at = {group: [each.beat.position for each in links if each.threads & group] for group in self._groups}
+        self._links_at = {
+            group: [each.beat.position for each in links if each.threads & group] for group in self._groups
+        }
         self._learnt: dict[tuple[int, int, bool], list[tuple[int, int]]] = {}
 
     def groups(self, among: int) -> list[int]:
@@ -115,7 +117,7 @@ class Knowledge:
     def informed(self, group: int, since: int, before: int, is_sure: bool) -> int:
         """The threads that know, before one position, what a group did before another."""
         whole = next(each for each in self._groups if each & group)
-        positions = self._met_at[whole]
+        positions = self._links_at[whole]
         if not positions or positions[-1] <= since:
             return 0
         key = (whole, positions[bisect_right(positions, since)], is_sure)  # nobody is told before the group's next link
