@@ -54,7 +54,7 @@ DeviceMode = Literal["device", "own device", "subscripts", "sync", "record", "in
 Mode = DeviceMode | Literal["host", "own host", "dispatch", "whole host", "host widths"]
 # These differ in nothing but the calls that they enter.
 _ALIKE: list[list[Mode]] = [["device", "sync", "indices", "own device"], ["host", "whole host", "dispatch", "own host"]]
-Assumed = Mapping[tuple[int, int], Term]  # values for some of them, in place of their own
+Assumed = Mapping[tuple[int, int], Term]  # values for some expressions, in place of their own
 
 
 class Seen(NamedTuple):

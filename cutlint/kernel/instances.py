@@ -238,6 +238,5 @@ def _solutions(unbound: tuple[Symbol, ...], conditions: tuple[Term, ...]) -> lis
 def _allowed(symbol: Symbol, conditions: list[Term], chosen: dict[Symbol, int], usual: Sequence[int]) -> list[int]:
     named = [each.args[1].key for each in conditions if each.args[:1] == (symbol,) and isinstance(each.args[1], Const)]
     tried = [0, 1] if symbol.high == 1 else list(dict.fromkeys([*usual, *named]))
-    points: dict[Symbol, ranges.Column] = {other: [value] for other, value in chosen.items()}
-    holds = ranges.evaluate(terms.all_of(conditions), {**points, symbol: tried}, len(tried))
+    holds = ranges.varying(terms.all_of(conditions), chosen, symbol, tried)
     return [value for value, is_true in zip(tried, holds, strict=True) if is_true != 0]

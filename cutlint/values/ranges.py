@@ -52,6 +52,11 @@ def evaluate(term: Term, points: Mapping[Symbol, Column], count: int, done: dict
     return _spread(_column(term, points, {} if done is None else done), count)
 
 
+def varying(term: Term, values: Mapping[Symbol, int], symbol: Symbol, tried: Sequence[int]) -> Column:
+    """A term's value for each of some values of one symbol, while the others keep theirs."""
+    return evaluate(term, {**{other: [value] for other, value in values.items()}, symbol: tried}, len(tried))
+
+
 def _spread(column: Column, count: int) -> Column:
     return column if len(column) == count else [column[0]] * count
 

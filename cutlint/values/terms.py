@@ -287,6 +287,8 @@ def negate(term: Term) -> Term:
 
 
 def all_of(conditions: list[Term]) -> Term:
+    if FALSE in conditions:
+        return FALSE
     if len(conditions) > 2:  # balanced, so that a long list makes no deep term
         conditions = [all_of(conditions[: len(conditions) // 2]), all_of(conditions[len(conditions) // 2 :])]
     return apply("&&", *[*conditions, TRUE, TRUE][:2])

@@ -45,8 +45,7 @@ def _nearest(symbol: Symbol, wanted: int, conditions: list[Term]) -> int:
 
 def _first(past: Term, given: Term, growing: Symbol, start: Inputs) -> int | None:
     def first_of(test: Term, tried: Sequence[int], failing: tuple[int | None, ...] = (0, None)) -> int | None:
-        points: dict[Symbol, ranges.Column] = {symbol: [value] for symbol, value in start.items()}
-        answers = ranges.evaluate(test, {**points, growing: tried}, len(tried))
+        answers = ranges.varying(test, start, growing, tried)
         return next((value for value, answer in zip(tried, answers, strict=True) if answer not in failing), None)
 
     high = first_of(past, _POWERS)

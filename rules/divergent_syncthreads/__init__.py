@@ -91,15 +91,17 @@ class DivergentSyncthreads(Rule):
         callee = f"`{called}`" if called else "this lambda"
         subject = own if called is None else f"the {own.removeprefix('this ')} in {callee}"
         test = [(split.step.span, "this test depends on the thread")] if split.step.span else []
-        work = [
-            (each.calls[len(_common_calls(each, barrier))], "other threads work here, with no block-wide barrier")
-            for each in filter(None, [split.first_work])
-        ]
+        assert split.first_work
+        work = split.first_work.calls[len(_common_calls(split.first_work, barrier))]
         return self.finding(
             site,
             f"{subject} waits for the whole block, but only some of its threads get here",
             label="the other threads never arrive",
-            related=[*test, *([(barrier.span, "the barrier")] if called is not None else []), *work],
+            related=[
+                *test,
+                *([(barrier.span, "the barrier")] if called is not None else []),
+                (work, "other threads work here, with no block-wide barrier"),
+            ],
             notes=["assumes that the other threads exist, and that no hidden callee syncs for them"],
             help="move it to where every thread passes, or use a named barrier with this role's thread count",
             formerly=barrier.calls,

@@ -9,6 +9,7 @@ from cutlint.api import Span
 from cutlint.flow import library, memory
 from cutlint.flow.effects import GUESSED, Access
 from cutlint.kernel.generalise import spread
+from cutlint.kernel.inputs import is_about_the_build
 from cutlint.values import terms, witness
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
@@ -124,10 +125,7 @@ def _extremes(access: Access, end: Term) -> list[tuple[Term, Term]]:
 
 
 def _in_any_build(conditions: Term) -> Term:
-    tests = terms.conjuncts(conditions)
-    return terms.all_of(
-        [each for each in tests if not each.has_symbols or any(s.origin != "build" for s in each.symbols)]
-    )
+    return terms.all_of([each for each in terms.conjuncts(conditions) if not is_about_the_build(each)])
 
 
 def _is_comparable(needed: Term, conditions: Term, size: Term, started: Started) -> bool:

@@ -42,7 +42,7 @@ def _condition(attempt: Attempt, opt_in: OptIn) -> Term:
     """What has to hold at the launch for an opt-in to have been made."""
     path = attempt.launch.path
     tests = [path.decide(part) for step in opt_in.path.steps() for part in terms.conjuncts(step.condition)]
-    return FALSE if FALSE in tests else attempt.setting.bound(terms.all_of(tests))
+    return attempt.setting.bound(terms.all_of(tests))
 
 
 def _may_be_the_same(attempt: Attempt, other: Term) -> bool:

@@ -52,8 +52,7 @@ class Repairs:
         count = self.sampler.program.variables(counts[-1]) if counts else None
         if count is None or variable not in count.symbols:
             return []
-        points: dict[Symbol, ranges.Column] = {e: [n] for e, n in blame.run.sample.values.items() if e in count.symbols}
-        found = ranges.evaluate(count, {**points, variable: tried}, len(tried))
+        found = ranges.varying(count, blame.run.sample.values, variable, tried)
         return [value for value, number in zip(tried, found, strict=True) if number == fault.gets][:1]
 
     def _with(

@@ -118,9 +118,10 @@ class Knowledge:
         """The threads that know, before one position, what a group did before another."""
         whole = next(each for each in self._groups if each & group)
         positions = self._links_at[whole]
-        if not positions or positions[-1] <= since:
+        following = bisect_right(positions, since)  # nobody is told before the group's next link
+        if following == len(positions):
             return 0
-        key = (whole, positions[bisect_right(positions, since)], is_sure)  # nobody is told before the group's next link
+        key = (whole, positions[following], is_sure)
         if key not in self._learnt:
             self._learnt[key] = self._spread(*key)
         learnt = self._learnt[key]
