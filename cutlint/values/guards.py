@@ -43,17 +43,21 @@ def _literal(term: Term) -> tuple[Term, bool]:
 
 
 def _simplified(term: Term) -> Term:
-    """Spell `flag == true`, `(a && b) != 0` and `c ? a : b` with connectives."""
+    """Spell `flag == true`, `(a && b) != 0` and `(c ? a : b) == 2` with connectives."""
     term = terms.truth(term)
     if term.op not in ("==", "!="):
         return term
     inner, other = term.args[::-1] if isinstance(term.args[0], Const) else term.args
     is_flag = isinstance(inner, terms.Symbol) and (inner.low, inner.high) == (0, 1)
-    if inner.op == "select" and other == terms.ZERO:
-        test, yes, no = inner.args
-        inner = terms.apply("||", terms.apply("&&", test, yes), terms.apply("&&", terms.negate(test), no))
-    if other not in (terms.ZERO, terms.ONE) or not (is_flag or isinstance(inner, Const) or terms.truth(inner) is inner):
+    if not isinstance(other, Const):
         return term
+    if inner.op == "select":
+        test, (yes, no) = inner.args[0], (terms.apply(term.op, arm, other) for arm in inner.args[1:])
+        return _simplified(terms.apply("||", terms.apply("&&", test, yes), terms.apply("&&", terms.negate(test), no)))
+    if not (is_flag or isinstance(inner, Const) or terms.truth(inner) is inner):
+        return term
+    if other not in (terms.ZERO, terms.ONE):
+        return Const(term.op == "!=")
     meaning = terms.truth(inner) if (term.op == "==") == (other == terms.ONE) else terms.negate(inner)
     return meaning if is_flag else _simplified(meaning)
 
