@@ -171,10 +171,10 @@ class Unit:
 
     def defined_outside(self, definition: tree.Class, name: str) -> list[tree.Function]:
         """The methods of this name that are defined after their class."""
-        headers = self.source.surroundings.having(name.encode(), self.source)
+        word = name if name.isidentifier() else "operator"
         return [
             function
-            for header in headers
+            for header in self.source.surroundings.having(word.encode(), self.source)
             if header.is_cutlass <= definition.span.source.is_cutlass and definition.name.encode() in header.words
             for item in header.outline.by_name.get(name, [])
             if item.is_function and header.find(definition.name, item.start, item.brace)
