@@ -99,17 +99,18 @@ void apply(int* x) { each([=] __device__(int i) { x[i] = Sum{}(i); }); }
     assert ("describe", "device") not in runs
 
 
-@pytest.mark.parametrize(("step", "is_run"), [("++row;", False), ("base += pitch;", True)])
-def test_a_class_that_reads_by_index_is_run_only_if_it_moves_a_pointer(project, runs, step, is_run):
-    text = """template <bool kIndirect> struct Rows {
+@pytest.mark.parametrize(("holder", "is_run"), [("given", False), ("own", True)])
+def test_a_class_that_reads_by_index_is_run_only_if_the_array_is_its_own(project, runs, holder, is_run):
+    text = """struct Table { int const* lookup; };
+template <bool kIndirect> struct Rows {
   char* base;
-  int const* lookup;
-  int row, pitch, visits;
-  __device__ char* where() { if (kIndirect) return base + lookup[row] * pitch; return base; }
-  __device__ void next() { visits += 1; STEP }
+  Table own;
+  int row, pitch;
+  __device__ char* where(Table given) { if (kIndirect) return base + HOLDER.lookup[row] * pitch; return base; }
+  __device__ void next() { base += pitch; }
 };
 """
-    project({"a.cuh": text.replace("STEP", step)})
+    project({"a.cuh": text.replace("HOLDER", holder)})
     assert len(lint("unguarded-scatter-advance").findings) == is_run
     assert bool(runs) == is_run
 

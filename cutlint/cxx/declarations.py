@@ -48,10 +48,6 @@ class Declaration:
         return self.source.span(self.name_node)
 
     @property
-    def is_constant(self) -> bool:
-        return not self.indirection.strip("&") and bool(self.specifiers & {"const", "constexpr"})
-
-    @property
     def is_field(self) -> bool:
         """Whether this is a non-static data member."""
         in_class = self.item is not None and self.item.block.is_class
@@ -89,11 +85,6 @@ def declared_by_statement(source: Source, statement: Node) -> list[Declaration]:
 def declared_in(source: Source, block: Block, name: str) -> list[Declaration]:
     items = block.by_name.get(name, [])
     return [found for item in items for found in declared_by_item(source, item) if found.name == name]
-
-
-def members(source: Source, block: Block) -> list[Declaration]:
-    """Everything that a class or namespace declares. This parses all of it."""
-    return [found for item in block.leaves() for found in declared_by_item(source, item)]
 
 
 def class_of(source: Source, block: Block) -> Declaration | None:

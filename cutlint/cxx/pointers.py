@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from cutlint.cxx import names
 from cutlint.cxx.frames import Expression
 from cutlint.syntax.outline import Block
-from cutlint.syntax.source import Source, Span
+from cutlint.syntax.source import Source, Span, remembered
 
-_POINTER_MEMBER = re.compile(rb"\*\s*(?:(?:const|__restrict__)\s+)*(\w+)\s*(?:=\s*\w+\s*|\{\w*\}\s*)?;")
-_INTEGER_BEFORE = re.compile(rb"(?i)(?:int(?!8)\w*|index\w*|idx\w*|long|short|unsigned|size_t)\s*(?:const\s*)?\Z")
-_SCALED_ELEMENT = re.compile(rb"\.(\w+)\[[^\];]{1,80}\]\s*\)*\s*\*")
-_MAY_MOVE = re.compile(rb"[+-]=|= *&?\w+ *[+[]|_cast<|advance")
+_POINTER_MEMBER = re.compile(rb"\*\s*(?:(?:const|__restrict__)\s+)*([A-Za-z_]\w*)\s*(?:=\s*\w+\s*|\{\w*\}\s*)?;")
+_INTEGER_BEFORE = re.compile(
+    rb"(?i)[;{}\r\n][\w \t:]*(?:int(?!8)|index|id(?:x|_?t)|offset|size|long|short|unsigned)\w*\s*(?:const\s*)?\Z"
+)
+_SCALED_ELEMENT = re.compile(rb"\.([A-Za-z_]\w*)\[[^\];]{1,80}\]\s*\)*\s*\*")
+_WHOLE = re.compile(rb"(\w+)(?:\s*(?:\.|->)\s*\w*)+\Z")  # the object whose member comes next
 _BYTES = (b"char", b"uint8_t", b"byte")
 _POINTER = rb"\b(?:\s++const\b)?\s*+\*"
 _BYTE_ALIAS = re.compile(rb"using\s++(\w++)\s*+=[\w\s:]{0,30}?\b(?:%b)%b" % (b"|".join(_BYTES), _POINTER))
@@ -22,26 +24,46 @@ _DECLARED = rb"\s*+(?:const\s++)?(?:__restrict__\s++)?(\w++)\s*+(?:[;\[{]|=\s*+n
 _SUBSCRIPT = rb"\s*+(?:\[[^\[\]]{0,40}\]\s*+)?"
 _STEP = re.compile(_SUBSCRIPT + rb"(?:\+(?!\+)|-(?![->]))")
 _SIZE = re.compile(rb"\b(?:sizeof(?:_bits|_bytes)?(?:_v)?|OffsetBytes)\s*+[<(]\s*+(?:typename\s++)?([\w:]++)")
+_BRACKETED = rb"(?:[^;(){}]|\((?:[^;()]|\([^;()]*+\))*+\))*+"  # up to the closing bracket, past two levels of others
 _MOST_HOMES = 4
 
 
 def index_arrays(source: Source) -> set[str]:
-    """The pointers to integers that are declared and read here, and the members whose elements are multiplied."""
-    raw = source.raw
-    declared = {
-        match[1]
-        for match in _POINTER_MEMBER.finditer(raw)
-        if _INTEGER_BEFORE.search(raw, max(0, match.start() - 30), match.start())
-    }
-    read = {name for name in declared if re.search(rb"%b\s*(?:\[|\+[^+=])" % name, raw)}
-    return {name.decode() for name in read | set(_SCALED_ELEMENT.findall(raw))}
+    """The pointers to integers that are declared here, and the members whose elements are multiplied.
+
+    One that can be written through, and is never subscripted, is a counter or a flag.
+    """
+    raw, found = source.raw, set(_SCALED_ELEMENT.findall(source.raw))
+    for match in _POINTER_MEMBER.finditer(raw):
+        integer = _INTEGER_BEFORE.search(raw, max(0, match.start() - 80), match.start())
+        if integer and (b"const" in integer[0] or re.search(rb"%b\s*(?:\[|\+[^+=])" % match[1], raw)):
+            found.add(match[1])
+    return {name.decode() for name in found}
 
 
-def moving_classes(source: Source, naming: Iterable[str]) -> list[Block]:
-    """The classes that have one of some names in them, and may move a pointer."""
-    items = (source.outline.item_at(at) for name in sorted(naming) for at in source.find(name))
-    blocks = dict.fromkeys(item.block for item in items if item and item.block.is_class)
-    return [each for each in blocks if _MAY_MOVE.search(source.code, each.start, each.end)]
+def classes_reading(source: Source, array: str) -> Iterator[Block]:
+    """The classes with a method that seems to reach an array from `this`, and not from a parameter."""
+    uses = [(at, item) for at in source.find(array) if (item := source.outline.item_at(at))]
+    holders = [item.block for _, item in uses if item.block.is_class and not item.is_function]
+    for at, item in ((at, item) for at, item in uses if item.is_function and item.brace < at):
+        whole = _WHOLE.search(source.code, max(item.brace, at - 80), at)
+        name = whole[1].decode() if whole else array
+        for block in [item.block] if item.block.is_class else holders:
+            is_member = name == "this" or name in block.by_name or (whole is None and _has_bases(source, block))
+            if is_member and _may_have_flags(source, block):
+                yield block
+
+
+def _may_have_flags(source: Source, block: Block) -> bool:
+    """Whether it, or a class around it, has a template or a constant."""
+    while block.parent and block.parent.is_class:
+        block = block.parent
+    start = block.item.start if block.item else block.start
+    return any(source.find(word, start, block.end) for word in ("template", "constexpr"))
+
+
+def _has_bases(source: Source, block: Block) -> bool:
+    return block.item is not None and b":" in source.code[block.item.start : block.start].replace(b"::", b"")
 
 
 def byte_steps(source: Source) -> Iterator[tuple[Span, Block]]:
@@ -69,10 +91,11 @@ def sizes_taken(source: Source, block: Block) -> Iterator[tuple[Span, Expression
             yield Span(source, match.start(), match.end() + 1), named
 
 
+@remembered
 def words_stored_in(source: Source, member: str) -> set[str]:
     """The names from which the nearest files compute a member."""
-    word = member.encode()
+    word = re.escape(member).encode()
     homes = [header for header in source.surroundings.visible(source) if word in header.words][:_MOST_HOMES]
-    store = re.compile(rb"\b%b\s*(?:=(?!=)([^;]*)|[({]([^;{}\n]*))" % word)
+    store = re.compile(rb"\b%b\s*(?:=(?!=)([^;]*)|[({](%b))" % (word, _BRACKETED))
     stored = b" ".join(b"".join(match) for home in homes for match in store.findall(home.code))
     return set(re.findall(r"[A-Za-z_]\w*", stored.decode(errors="replace")))

@@ -8,7 +8,18 @@ from functools import partial
 
 from cutlint.cxx import types
 from cutlint.cxx.deep.oracle import Instantiation
-from cutlint.flow import bounds, branches, library, memory, overloads, passing, unfollowed, widths
+from cutlint.flow import (
+    addresses,
+    arithmetic,
+    bounds,
+    branches,
+    library,
+    memory,
+    overloads,
+    passing,
+    unfollowed,
+    widths,
+)
 from cutlint.flow.effects import CallSite, Frame, Invocation, Repetition, Trips, Work
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.overloads import Choice
@@ -32,7 +43,7 @@ Prologue = Callable[[Scope], None]
 
 def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Value:
     """The result of a call. `prologue` is what a constructor does before its body."""
-    invocation = None if run.is_device else Invocation(*run.here(site.span), site)
+    invocation = None if run.is_device and not run.notes_addresses else Invocation(*run.here(site.span), site)
     if invocation:
         run.effects.append(invocation)
     if run.notes_subscripts:
@@ -83,7 +94,17 @@ def _library(run: Machine, site: CallSite) -> Value | None:
         if site.name in _NEVER_RETURN:
             run.never_returns()
             return NOTHING
+        if site.name == "advance" and site.qualifier[-1:] == ("std",) and len(site.arguments) == 2:
+            return _advance(run, site.span, *site.arguments)
     return run.primitives.call(run, site)
+
+
+def _advance(run: Machine, span: Span, iterator: Value, count: Value) -> Value:
+    moved = arithmetic.binary(run, "+", iterator, count)
+    if run.notes_addresses:
+        addresses.note_store(run, span, iterator, moved.term)
+    memory.store(run, iterator, moved)
+    return NOTHING
 
 
 def _each(run: Machine, site: CallSite, choices: list[Choice], enter: Callable[[Choice], Value]) -> Value:

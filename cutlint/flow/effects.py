@@ -261,7 +261,10 @@ class CallSite:
 
 @dataclass(slots=True, eq=False)
 class Invocation(Effect):
-    """A call on the host. `reached` has the overloads that it may enter, each with its template arguments."""
+    """A call on the host, or in a run for addresses.
+
+    `reached` has the overloads that it may enter, each with its template arguments.
+    """
 
     site: CallSite
     reached: list[tuple[Candidate, dict[Term, Term]]] = field(default_factory=list)

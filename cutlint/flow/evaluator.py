@@ -7,15 +7,17 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple, get_args
+from typing import get_args
 
 from cutlint.cxx import types
 from cutlint.cxx.deep.oracle import Instantiation
 from cutlint.flow import (
+    addresses,
     call_sites,
     calls,
     expressions,
     layout,
+    modes,
     objects,
     overloads,
     passing,
@@ -27,6 +29,7 @@ from cutlint.flow import (
 from cutlint.flow.effects import CallSite, Effect, Frame, Invocation
 from cutlint.flow.lowering import lowered
 from cutlint.flow.machine import NOTHING, Machine, Primitives
+from cutlint.flow.modes import Mode
 from cutlint.flow.scopes import PACK, ClassScope, Scope, Unit
 from cutlint.flow.store import START, Ref, Value
 from cutlint.flow.templates import Bindings
@@ -37,31 +40,7 @@ from cutlint.values.terms import Const, Symbol, Term
 
 THIS = Symbol("member", "this", "this")
 MOST_REPETITIONS = 32  # of a switch macro's body; after that, only so as to take each case once
-_TINY = 200
-_MOST_HELPERS = 2  # one inside another, in a run of all of a file's host code
-_SMALL = 2500  # bytes of a host function that is entered for its value alone
-
-
-# Which calls a run enters, besides lambdas and `constexpr` functions:
-# "device" and "whole host" all, and "own device" and "own host" none;
-# "sync" those that can synchronise or give a number;
-# "dispatch" those that are handed code, which is enough to learn template arguments, and "host" the small ones too.
-# "record" is "device", and keeps the value of each of the function's own expressions.
-# "subscripts" enters only small functions, and notes how far each subscript reaches.
-# "indices" enters the device functions that give a number.
-# "widths" is "device" with the marks of `widths`. "own widths" and "host widths" are "indices" with them.
-DeviceMode = Literal["device", "own device", "subscripts", "sync", "record", "indices", "widths", "own widths"]
-Mode = DeviceMode | Literal["host", "own host", "dispatch", "whole host", "host widths"]
-# These differ in nothing but the calls that they enter.
-_ALIKE: list[list[Mode]] = [["device", "sync", "indices", "own device"], ["host", "whole host", "dispatch", "own host"]]
 Assumed = Mapping[tuple[int, int], Term]  # values for some expressions, in place of their own
-
-
-class Seen(NamedTuple):
-    """An expression's value, and the place in the run at which it had it."""
-
-    value: Value
-    at: Effect
 
 
 @dataclass(eq=False)
@@ -73,13 +52,11 @@ class Trace:
     parameters: list[Term]
     result: Value
     this: Term  # the object as a method leaves it
-    own_constraints: list[Term]  # what the `static_assert`s that were run require
-    class_constraints: list[Term]  # and those of the classes whose methods were
+    constraints: list[Term]  # what the `static_assert`s that were run require, and those of the methods' classes
     checked: Term  # what the other checks guarantee once it has returned
-    dead: list[Span]
     defaults: Bindings  # of the template parameters that by default derive from others
     attributes: dict[str, list[Term]]  # the arguments of `__launch_bounds__` and its kin
-    seen: dict[tuple[int, int], Seen]
+    seen: dict[tuple[int, int], Value]  # by the place of each expression, in the mode "record"
     final: dict[tree.Declaration, Value]  # the function's own variables, at its end
     fields: dict[Term, Term]
     entered: list[tree.Function]
@@ -98,20 +75,17 @@ class Trace:
     def invocations(self) -> list[Invocation]:
         return [each for each in self.effects if isinstance(each, Invocation)]
 
-    @property
-    def constraints(self) -> list[Term]:
-        return [*self.own_constraints, *self.class_constraints]
-
 
 class Evaluator(Machine):
     def __init__(self, unit: Unit, primitives: Primitives, frame: Frame, mode: Mode, assumed: Assumed) -> None:
-        super().__init__(unit, primitives, frame, mode in get_args(DeviceMode))
+        super().__init__(unit, primitives, frame, mode in get_args(modes.DeviceMode))
         self.notes_subscripts, self.notes_widths = mode == "subscripts", mode.endswith("widths")
+        self.notes_addresses = mode == "addresses"
         self._mode, records = mode, mode == "record"
         self.root, self._assumed = frame.function, assumed
-        self.seen: dict[tuple[int, int], Seen] | None = {} if records else None
-        self._alike: list[Mode] = [each for modes in _ALIKE if mode in modes for each in modes if each != mode]
-        self._is_watching = records or frame.oracle is not None
+        self.seen: dict[tuple[int, int], Value] | None = {} if records else None
+        self._alike = modes.alike(mode)
+        self._is_watching = records or self.notes_addresses or frame.oracle is not None
         self._repetitions: Counter[tree.Node] = Counter()
         self._places: set[tree.Repeated] = set()
         self._last_run_at: dict[tree.Node, int] = {}
@@ -119,7 +93,7 @@ class Evaluator(Machine):
     def evaluate(self, node: tree.Node, scope: Scope) -> Value:
         handler = expressions.HANDLERS.get(type(node))
         value = handler(self, node, scope) if handler else self._other(node, scope)
-        return self._watch(node, value) if self._is_watching else value
+        return self._watch(node, value, scope) if self._is_watching else value
 
     def _other(self, node: tree.Node, scope: Scope) -> Value:
         if isinstance(node, tree.Repeated):
@@ -134,7 +108,9 @@ class Evaluator(Machine):
         self._last_run_at[node.code] = len(self._places)
         return is_new or self._repetitions[node.code] <= MOST_REPETITIONS
 
-    def _watch(self, node: tree.Node, value: Value) -> Value:
+    def _watch(self, node: tree.Node, value: Value, scope: Scope) -> Value:
+        if self.notes_addresses:
+            addresses.note_value(self, node, value, scope)
         source, start, end = node.span
         oracle = self.frame.oracle
         if oracle and value.term.has_symbols and oracle.path == source.path and (start, end) in oracle.values:
@@ -142,7 +118,7 @@ class Evaluator(Machine):
             value = Value(Const(oracle.values[start, end]), of, origin=value.origin)
         if self.seen is not None and not self.is_typing and self._is_own(node.span):
             value = Value(self._assumed[start, end], types.LONG) if (start, end) in self._assumed else value
-            self.seen[start, end] = Seen(value, Effect(*self.here(node.span)))
+            self.seen[start, end] = value
         return value
 
     def _is_own(self, span: Span) -> bool:
@@ -164,31 +140,10 @@ class Evaluator(Machine):
             return function.result is None
         if function.item is None or function.is_constexpr or self.is_constant:
             return True
-        is_followed = self._follows_in(self._mode, function, site)
+        is_followed = modes.follows(self, self._mode, function, site)
         if self._alike:
-            self._alike = [each for each in self._alike if self._follows_in(each, function, site) == is_followed]
+            self._alike = [each for each in self._alike if modes.follows(self, each, function, site) == is_followed]
         return is_followed
-
-    def _follows_in(self, mode: Mode, function: tree.Function, site: CallSite) -> bool:
-        """Device code is followed everywhere. Host code is, where it computes a value or is handed a kernel."""
-        if mode in ("own host", "own device"):
-            return False
-        if mode == "subscripts":
-            return function.size < _TINY
-        if self.is_scouting:
-            return _may_write(function, site)
-        if mode in ("indices", "own widths"):
-            return _gives_a_number(function, site)
-        if mode == "sync" and not _gives_a_number(function, site):
-            return self.primitives.may_synchronise(self, function, site)
-        if self.is_device or mode == "whole host":
-            return True
-        is_handed_code = any(
-            each.term.op in ("function", "closure") for each in (*site.arguments, *(site.template or []))
-        )
-        if mode == "host widths" and not is_handed_code:
-            return self.frame.depth < _MOST_HELPERS and not site.is_statement and _gives_a_number(function, site)
-        return is_handed_code or (mode != "dispatch" and function.size < _SMALL)
 
     def scopes(self, bindings: Bindings) -> tuple[Scope, Scope]:
         """The scope around the function, and a new one inside it."""
@@ -217,10 +172,8 @@ class Evaluator(Machine):
             parameters,
             Value(self.read(self.result), self.result_type or types.UNKNOWN),
             self.read(this.place) if this and isinstance(this.place, Ref) else THIS,
-            self.constraints,
-            [each for owner in list(self.classes) for each in self._class_constraints(owner)],
+            [*self.constraints, *(each for owner in list(self.classes) for each in self._class_constraints(owner))],
             Effect(*self.here(function.span)).checked,
-            self.dead,
             self._defaults(scope),
             self.attributes(scope),
             self.seen or {},
@@ -290,40 +243,6 @@ class Evaluator(Machine):
                 scope.memo[Trace] = [terms.truth(self.evaluate(each, scope).term) for each in written]
         constraints: list[Term] = scope.memo[Trace]
         return constraints
-
-
-def _holds_numbers(value: Value) -> bool:
-    return value.type.op in ("integer", "enum", "class", "select", "closure") or value.term.op in (
-        "address",
-        "with",
-        "const",
-    )
-
-
-def _may_write(function: tree.Function, site: CallSite) -> bool:
-    """Whether a call can change a variable that the evaluator keeps track of."""
-    if site.receiver and not function.is_const and not function.is_static:
-        return True
-    pairs = zip(function.parameters, site.arguments, strict=False)
-    return (
-        any(
-            value.term.op in ("address", "closure")
-            or (each.is_reference and not each.is_const and _holds_numbers(value))
-            for each, value in pairs
-        )
-        or function.has_pack
-    )
-
-
-def _gives_a_number(function: tree.Function, site: CallSite) -> bool:
-    """Whether a call may compute an index, a role or a count."""
-    if function.size < _TINY or function.is_constructor:
-        return True
-    outputs = zip(function.parameters, site.arguments, strict=False)
-    if any(each.is_reference and not each.is_const and types.integer_of(value.type) for each, value in outputs):
-        return True
-    is_integer = isinstance(function.result, tree.Literal) and function.result.term.op == "integer"
-    return not site.is_statement and (is_integer or function.size < _SMALL // 3)
 
 
 def trace(

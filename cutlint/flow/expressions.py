@@ -8,6 +8,7 @@ from typing import Any
 
 from cutlint.cxx import types
 from cutlint.flow import (
+    addresses,
     arithmetic,
     bounds,
     branches,
@@ -247,6 +248,8 @@ def _assign(run: Machine, node: tree.Assign, scope: Scope) -> Value:
     value = run.convert(value, target.type, node.span)
     if run.notes_widths:
         widths.note_store(run, node.span, node.target, value)
+    if run.notes_addresses:
+        addresses.note_store(run, node.span, target, value.term)
     _note_store(run, node, pointer, target, stored)
     memory.store(run, target, value)
     if isinstance(target.place, Ref) and (not run.is_device or (value.term.args and target.place.path)):
@@ -271,18 +274,17 @@ def _conditional(run: Machine, node: tree.Conditional, scope: Scope) -> Value:
         return value
     skipped = node.no if test.value else node.yes
     other = _type_of_dead_code(run, skipped, scope) if value.type.op in ("integer", "enum") else types.UNKNOWN
-    run.dead.append(skipped.span)
     is_mixed = other is not value.type and (types.integer_of(other) or other.op == "builtin")
     return run.convert(value, branches.common_type(test, value.type, other), node.span) if is_mixed else value
 
 
 def _type_of_dead_code(run: Machine, node: tree.Node, scope: Scope) -> Term:
-    mark, dead, exits, was_typing = run.mark(), len(run.dead), len(run.exits), run.is_typing
+    mark, exits, was_typing = run.mark(), len(run.exits), run.is_typing
     run.is_typing = True
     of = run.evaluate(node, scope).type
     run.is_typing = was_typing
     run.go_back(mark)
-    del run.dead[dead:], run.exits[exits:]
+    del run.exits[exits:]
     return of
 
 

@@ -179,7 +179,6 @@ class _Trip:
         self.left: list[tuple[str, Step]] = []
         self.miscounted: list[Ref] = []
         if test is ZERO or (self.iteration.last and isinstance(self.iteration.last, Const) and self._never(test)):
-            run.dead.append(loop.body.span)
             self.test = ZERO
         else:
             self._run(scope, counters)

@@ -80,7 +80,7 @@ class Machine:
         self.steps = self.serial = self.nesting = 0
         self.is_constant = self.is_checking = False
         self.is_scouting = False  # only to learn which variables a loop changes
-        self.notes_subscripts = self.notes_widths = False
+        self.notes_subscripts = self.notes_widths = self.notes_addresses = False
         self.is_typing = False  # only to learn the type of code that does not run
         self.cells: dict[tree.Declaration, Cell] = {}  # the latest of each variable
         self.memory: dict[Term, Cell] = {}  # what the host has stored through pointers
@@ -96,7 +96,6 @@ class Machine:
         self.read_sizes: set[Term] = set()  # the components of `threadIdx`, `gridDim` and their kin that were read
         self.integers: dict[Term, types.Integer] = {}  # the narrowest type of a variable that has held a value
         self.shared: dict[Term, Term] = {}  # the type of each `__shared__` variable, by its address
-        self.dead: list[Span] = []  # the arms that constant conditions have ruled out
 
     def evaluate(self, node: tree.Node, scope: Scope) -> Value:
         raise NotImplementedError

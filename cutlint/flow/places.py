@@ -22,6 +22,11 @@ def functions_of(source: Source, item: Item, unit: Source) -> list[tree.Function
     return [each for each in lowered(source, item, unit) if isinstance(each, tree.Function) and each.extent]
 
 
+def class_of(source: Source, block: Block, unit: Source) -> tree.Class | None:
+    declared = lowered(source, block.item, unit) if block.is_class and block.item else []
+    return next((each for each in declared if isinstance(each, tree.Class)), None)
+
+
 def declaring(declared: list[tree.Declaration]) -> tree.Function:
     """A function that does nothing but declare what an item declares, so that its expressions can be run."""
     first = declared[0]
@@ -106,9 +111,7 @@ def block_scope(run: Machine, source: Source, block: Block, bindings: Bindings) 
     if not block.is_class or block.parent is None or block.item is None:
         return run.unit.namespace(source, block.namespace)
     around = block_scope(run, source, block.parent, bindings)
-    definition = next(
-        (each for each in lowered(source, block.item, run.unit.source) if isinstance(each, tree.Class)), None
-    )
+    definition = class_of(source, block, run.unit.source)
     if definition is None:
         return around
     with run.apart():

@@ -12,7 +12,7 @@ from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, TEMPLATE, Scope
 from cutlint.flow.store import START, Ref, Step, Value
 from cutlint.values import terms
-from cutlint.values.terms import FALSE, UNSET, Const, Symbol, Term, apply
+from cutlint.values.terms import FALSE, UNSET, Symbol, Term, apply
 
 
 def _block(run: Machine, node: tree.Block, scope: Scope) -> None:
@@ -22,15 +22,12 @@ def _block(run: Machine, node: tree.Block, scope: Scope) -> None:
 def _in_turn(run: Machine, statements: list[tree.Node], scope: Scope) -> None:
     for statement in statements:
         if run.path is None:
-            run.dead.append(statement.span)
-        else:
-            run.execute(statement, scope)
+            return
+        run.execute(statement, scope)
 
 
 def _if(run: Machine, node: tree.If, scope: Scope) -> None:
     test = branches.decided(run, run.evaluate(node.condition, scope).term)
-    if isinstance(test, Const) and (skipped := node.no if test.value else node.yes):
-        run.dead.append(skipped.span)
     otherwise = node.no
     no = (lambda: run.execute(otherwise, scope)) if otherwise else None
     branches.fork(run, test, node.condition.span, lambda: run.execute(node.yes, scope), no)
@@ -59,7 +56,6 @@ def _switch(run: Machine, node: tree.Switch, scope: Scope) -> None:
 def _case(run: Machine, node: tree.Switch, position: int, taken: Term, scope: Scope) -> Step | None:
     """Run from one label on, through the later cases that it falls into."""
     if taken is FALSE:
-        run.dead += [each.span for each in node.cases[position][1]]
         return None
     if taken is not terms.TRUE:
         run.path = Step(run.path, taken, "branch", node.subject.span)

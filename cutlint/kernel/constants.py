@@ -1,19 +1,19 @@
-"""The value of an expression, and what holds there, in a function that is run by itself."""
+"""The value and the type of an expression in a function that is run by itself."""
 
 from __future__ import annotations
 
 from cutlint.cxx import types
 from cutlint.flow import evaluator, places, tree
-from cutlint.flow.evaluator import Assumed, Seen, Trace
+from cutlint.flow.evaluator import Assumed, Trace
 from cutlint.flow.lowering import lowered
 from cutlint.flow.scopes import unit_of
+from cutlint.flow.store import Value
 from cutlint.kernel import hosts
 from cutlint.kernel.primitives import CUDA
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Item
 from cutlint.syntax.source import Source, Span, remembered
-from cutlint.values import terms
 from cutlint.values.terms import Const, Symbol, Term
 
 
@@ -33,7 +33,7 @@ def _runnable(source: Source, item: Item) -> tree.Function | None:
     return functions[0] if functions else places.declaring(declared) if declared else None
 
 
-def _seen(source: Source, node: Node) -> Seen | None:
+def _seen(source: Source, node: Node) -> Value | None:
     trace = trace_around(source, node.start_byte)
     return trace.seen.get(nodes.unwrapped(node).byte_range) if trace else None
 
@@ -41,23 +41,12 @@ def _seen(source: Source, node: Node) -> Seen | None:
 def value(source: Source, node: Node | None) -> Term:
     """What cannot be followed is a symbol."""
     seen = _seen(source, node) if node else None
-    return seen.value.term if seen else Symbol("unknown", ("opaque", node), " ".join(nodes.text(node).split())[:60])
+    return seen.term if seen else Symbol("unknown", ("opaque", node), " ".join(nodes.text(node).split())[:60])
 
 
 def type_of(source: Source, node: Node) -> Term:
     seen = _seen(source, node)
-    return seen.value.type if seen else types.UNKNOWN
-
-
-def guard(source: Source, node: Node, with_checks: bool = False) -> Term:
-    """What holds whenever control reaches a node: by the tests on the way, and by the checks that it has passed."""
-    seen = next(filter(None, (_seen(source, each) for each in (node, *nodes.ancestors(node)))), None)
-    if seen is None:
-        trace = trace_around(source, node.start_byte)
-        return Const(not (trace and any(each.contains(source.span(node)) for each in trace.dead)))
-    trace = trace_around(source, node.start_byte)
-    checks = [seen.at.checked, *trace.own_constraints] if with_checks and trace else []
-    return terms.all_of([seen.at.guard, *checks])
+    return seen.type if seen else types.UNKNOWN
 
 
 def constant(span: Span) -> int | None:
@@ -65,4 +54,4 @@ def constant(span: Span) -> int | None:
     written = span.source.code[span.start : span.end]
     start = span.start + len(written) - len(written.lstrip())
     seen = trace.seen.get((start, start + len(written.strip()))) if trace else None
-    return seen.value.term.value if seen and isinstance(seen.value.term, Const) else None
+    return seen.term.value if seen and isinstance(seen.term, Const) else None

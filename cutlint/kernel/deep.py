@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from cutlint.cxx.deep.oracle import Instantiation, Oracle, reachable
 from cutlint.flow import library, places
-from cutlint.flow.evaluator import Mode
+from cutlint.flow.modes import Mode
 from cutlint.kernel import hosts
 from cutlint.kernel.generalise import spread
 from cutlint.kernel.hosts import Launched

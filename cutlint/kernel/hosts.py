@@ -9,9 +9,10 @@ from typing import NamedTuple
 from cutlint.cxx.deep.oracle import Instantiation
 from cutlint.flow import evaluator, places, tree
 from cutlint.flow.effects import Effect, Invocation
-from cutlint.flow.evaluator import Mode, Trace
+from cutlint.flow.evaluator import Trace
 from cutlint.flow.library import TypeBinding
 from cutlint.flow.lowering import lowered
+from cutlint.flow.modes import Mode
 from cutlint.flow.scopes import unit_of
 from cutlint.kernel import search
 from cutlint.kernel.effects import Launch

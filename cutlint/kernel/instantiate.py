@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from cutlint.cxx.deep.oracle import Instantiation
 from cutlint.flow import library, tree
-from cutlint.flow.evaluator import Mode, Trace
+from cutlint.flow.evaluator import Trace
+from cutlint.flow.modes import Mode
 from cutlint.flow.scopes import ClassScope, Unit, unit_of
 from cutlint.kernel import hosts
 from cutlint.kernel.effects import Launch

@@ -7,8 +7,9 @@ from functools import cached_property, partial
 
 from cutlint.flow import objects, places, tree
 from cutlint.flow.effects import Effect, Frame, Unknown
-from cutlint.flow.evaluator import Evaluator, Mode, Trace
+from cutlint.flow.evaluator import Evaluator, Trace
 from cutlint.flow.lowering import lowered
+from cutlint.flow.modes import Mode
 from cutlint.flow.scopes import ClassScope, unit_of
 from cutlint.kernel import deep, hosts, instantiate, launches, search, users
 from cutlint.kernel.effects import Launch, OptIn
@@ -172,12 +173,8 @@ class Model:
         is_launcher = is_host and item in search.launching(source, launches.WORDS)
         return is_launcher and not source.annotations(item.brace, item.end)
 
-    def _class_of(self, function: tree.Function) -> tree.Declaration | None:
-        block = function.item.block if function.item else None
-        found = (
-            lowered(self.source, block.item, users.home(self.source)) if block and block.is_class and block.item else []
-        )
-        return found[0] if found else None
+    def _class_of(self, function: tree.Function) -> tree.Class | None:
+        return places.class_of(self.source, function.item.block, users.home(self.source)) if function.item else None
 
     def _aliases(self, item: Item) -> list[tree.Function]:
         """An alias can name barriers too. It is run as a function that declares it."""

@@ -110,7 +110,7 @@ def _placements(frame: Frame, run: Trace) -> Iterator[Placement]:
     for size, call in calls:
         for argument in nodes.arguments(call):
             seen = run.seen.get(nodes.unwrapped(argument).byte_range)
-            address = seen.value.term if seen else ZERO
+            address = seen.term if seen else ZERO
             if base in dependencies(address):
                 offset = substitute(address, {base: ZERO})
                 yield Placement(size, offset, _last_step(argument, argument, frame), function.name)

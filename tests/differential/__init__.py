@@ -70,7 +70,7 @@ def modelled_terms(program, folder):
     source = Workspace(Includes(job.project, job.build)).source(job.path)
     probes = list(_PROBE.finditer(source.raw))
     seen = constants.trace_around(source, probes[0].start(1)).seen
-    return [(each[1].decode(), seen[each.span(1)].value.term if each.span(1) in seen else None) for each in probes]
+    return [(each[1].decode(), seen[each.span(1)].term if each.span(1) in seen else None) for each in probes]
 
 
 def compare(seeds, folder, cute_flags=()):
