@@ -60,12 +60,13 @@ def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Valu
             return known
     if invocation:
         invocation.reached = [(each.candidate, _bindings(each)) for each in choices]
-    if len(choices) > 1 and not all(0 < each.candidate.function.size < _LARGEST_AMBIGUOUS for each in choices[:5]):
+    is_guess = len(choices) > 1 and not all(each.when for each in choices)
+    if is_guess and not all(0 < each.candidate.function.size < _LARGEST_AMBIGUOUS for each in choices[:5]):
         return unfollowed.unresolved(run, site, call_back)
     if not choices or len(choices) > 4:
         return unfollowed.unresolved(run, site, call_back)
     found = _each(run, site, choices, partial(_try, run, site, prologue, invocation))
-    return _without_guess(site, found) if len(choices) > 1 else found
+    return _without_guess(site, found) if is_guess else found
 
 
 def _without_guess(site: CallSite, found: Value) -> Value:
@@ -111,7 +112,9 @@ def _each(run: Machine, site: CallSite, choices: list[Choice], enter: Callable[[
     if len(choices) == 1:
         return enter(choices[0])
     first, second = (each.candidate.function.span for each in choices[:2])
-    if first.source is second.source and first.source.exclusive(first.start, second.start):
+    if all(each.when for each in choices):
+        which = choices[0].when or terms.TRUE
+    elif first.source is second.source and first.source.exclusive(first.start, second.start):
         which = Symbol("build", choices[0].candidate.function, site.name, 0, 1)
     else:
         label = f"which overload of {site.name} is called"

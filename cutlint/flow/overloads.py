@@ -12,7 +12,7 @@ from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import FUNCTION, LIST, PACK, Candidate, ClassScope, Scope
 from cutlint.flow.store import Value
 from cutlint.flow.templates import Bindings
-from cutlint.values import terms
+from cutlint.values import guards, terms
 from cutlint.values.terms import FALSE, TRUE, Symbol, Term
 
 _EXACT, _DEDUCED, _PROMOTED, _CONVERTED, _CONSTRUCTED = range(5)
@@ -20,11 +20,12 @@ _CONST = re.compile("const_?", re.IGNORECASE)  # in names too, as in `const_refe
 
 
 class Choice(NamedTuple):
-    """An overload, and a scope with its template arguments."""
+    """An overload, and a scope with its template arguments. `when` is known if a tag selects it among several."""
 
     candidate: Candidate
     bindings: Bindings
     scope: Scope
+    when: Term | None = None
 
 
 def choose(
@@ -39,6 +40,8 @@ def choose(
             choices.append(_deduce(run, each, named, given))
     if len(choices) > 1:
         choices = _best(run, choices, given)
+    if len(choices) > 1:
+        choices = _by_tag(run, choices, given) or choices
     return [found for choice in choices for found in _specialised(run, choice, special)] if special else choices
 
 
@@ -126,6 +129,28 @@ def _best(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choic
     kept = [choice for ranks, choice in ranked if not any(_beats(other, ranks) for other in viable)]
     twin = _twin(*(each.candidate.function for each in kept)) if len(kept) == 2 else None
     return [each for each in kept if each.candidate.function is twin] if twin else kept
+
+
+def _by_tag(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choice] | None:
+    """Of overloads that differ in one parameter alone, as in `true_type` and `false_type`, if one is sure to match."""
+    signatures = [each.candidate.function.parameters for each in choices]
+    if any(len(each) != len(given) for each in signatures) or any(_may_be_disabled(run, each) for each in choices):
+        return None
+    columns = enumerate(zip(*signatures, strict=True))
+    differing = [at for at, column in columns if len({_spelling(each) for each in column}) > 1]
+    if len(differing) != 1 or not given[at := differing[0]].type.args:
+        return None
+    wanted = [run.type_of(own[at].type, each.scope) for own, each in zip(signatures, choices, strict=True)]
+    tests = [test for each in wanted if not each.has_symbols and (test := library.same(given[at].type, each))]
+    if len({*wanted}) < len(choices) or len(tests) < len(choices):
+        return None
+    if not guards.implies(terms.all_of([terms.negate(each) for each in tests[1:]]), tests[0]):
+        return None
+    return [each._replace(when=test) for each, test in zip(choices, tests, strict=True) if test is not FALSE]
+
+
+def _spelling(parameter: tree.Variable) -> tuple[str, bool, bool]:
+    return parameter.type.span.compact if parameter.type else "", parameter.is_const, parameter.is_reference
 
 
 @lru_cache(maxsize=256)

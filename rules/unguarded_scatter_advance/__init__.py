@@ -35,7 +35,7 @@ class UnguardedScatterAdvance(Rule):
     is taken to be for the one that has a guarded step. Constructors, offsets that the caller supplies, steps along a
     row, and local copies that get no index and have no guarded step need no guard.
 
-    A step is undecided if an overload for a tag makes it, if its amount is computed from the flag elsewhere, or if the
+    A step is undecided if its overload may not be called, if its amount is computed from the flag elsewhere, or if the
     other mode adds a row of its own and nothing shows that the index counts from the start.
 
     **Fix** (unsafe): puts the step under the missing test, unless a test with the wrong sign is already there.
