@@ -12,7 +12,7 @@ from cutlint.syntax.source import Source, Span, remembered
 
 _POINTER_MEMBER = re.compile(rb"\*\s*(?:(?:const|__restrict__)\s+)*([A-Za-z_]\w*)\s*(?:=\s*\w+\s*|\{\w*\}\s*)?;")
 _INTEGER_BEFORE = re.compile(
-    rb"(?i)[;{}\r\n][\w \t:]*(?:int(?!8)|index|id(?:x|_?t)|offset|size|long|short|unsigned)\w*\s*(?:const\s*)?\Z"
+    rb"(?i)(?:const\s[\w\s:]*)?(?:int(?!8)|index|id(?:x|_?t)|offset|size|long|short|unsigned)\w*\s*(?:const\s*)?\Z"
 )
 _SCALED_ELEMENT = re.compile(rb"\.([A-Za-z_]\w*)\[[^\];]{1,80}\]\s*\)*\s*\*")
 _WHOLE = re.compile(rb"(\w+)(?:\s*(?:\.|->)\s*\w*)+\Z")  # the object whose member comes next
