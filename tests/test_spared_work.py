@@ -52,24 +52,37 @@ void start(float* x) {{ k<<<1, 64>>>(x); }}
 """
 
 
-@pytest.mark.parametrize(("padding", "modes"), [("", ["sync"]), ("(void)0;" * 50, ["sync", "device"])])
-def test_a_run_for_barriers_serves_for_races_only_if_it_left_no_call_out(project, runs, padding, modes):
-    project({"a.cu": RACE.format(padding)})
-    assert [each.rule for each in lint("divergent-syncthreads", "shared-memory-race").findings] == [
-        "shared-memory-race"
-    ]
-    assert [mode for name, mode in runs if name == "k"] == modes
+def test_one_run_serves_for_barriers_and_for_races(project, runs):
+    project({"a.cu": RACE.format("(void)0;" * 50)})
+    result = lint("divergent-syncthreads", "shared-memory-race")
+    assert [each.rule for each in result.findings] == ["shared-memory-race"]
+    assert result.clean["divergent-syncthreads"] == 1
+    assert [mode for name, mode in runs if name == "k"] == ["device"]
 
 
-@pytest.mark.parametrize(("padding", "modes"), [("", ["device"]), ("(void)0;" * 50, ["device", "sync"])])
-def test_a_run_for_races_serves_for_barriers_only_if_that_would_leave_no_call_out(project, runs, padding, modes):
+@pytest.mark.parametrize(("padding", "modes"), [("", ["device"]), ("(void)0;" * 50, ["device", "indices"])])
+def test_modes_share_a_run_only_if_they_enter_the_same_calls(project, runs, padding, modes):
     project({"a.cu": RACE.format(padding)})
-    result = lint("shared-memory-race", "divergent-syncthreads")
-    assert ([each.rule for each in result.findings], result.clean["divergent-syncthreads"]) == (
-        ["shared-memory-race"],
-        1,
+    (job,) = plan(["."], Settings())
+    source = Workspace(Includes(job.project, job.build)).source(job.path)
+    model = model_of(source)
+    (kernel,) = model.functions(source.outline.by_name["k"])
+    traces = {model.trace(kernel, mode) for mode in ("device", "indices")}
+    assert ([mode for _, mode in runs], len(traces)) == (modes, len(modes))
+
+
+def test_host_code_that_shares_a_name_with_a_barriers_enumerator_is_not_run_as_device_code(project, runs):
+    project(
+        {
+            "ids.cuh": "enum class Ids { Append = int(cutlass::arch::ReservedNamedBarriers::FirstUserBarrier) };",
+            "a.cu": """#include "ids.cuh"
+template <bool Append> void choose() { report(Append); }
+__device__ void meet() { cutlass::arch::NamedBarrier::sync(128, int(Ids::Append)); }
+""",
+        }
     )
-    assert [mode for name, mode in runs if name == "k"] == modes
+    lint("barrier-id-overflow")
+    assert [name for name, _ in runs] == ["meet"]
 
 
 @pytest.mark.parametrize("launch", ["", "void start() { k<<<1, 64>>>(); }\n"], ids=["by itself", "launched"])

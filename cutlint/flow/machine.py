@@ -25,8 +25,6 @@ class Primitives(Protocol):
     def call(self, run: Machine, site: CallSite) -> Value | None:
         """The result of a call that the project does not define, if it is a primitive."""
 
-    def may_synchronise(self, run: Machine, function: tree.Function, site: CallSite) -> bool: ...
-
     def is_inert(self, header: Source) -> bool:
         """Whether it is a header of CUTLASS's in which nothing synchronises."""
 

@@ -17,19 +17,16 @@ _SMALL = 2500  # bytes of a host function that is entered for its value alone
 
 # Which calls a run enters, besides lambdas and `constexpr` functions:
 # "device" and "whole host" all, and "own device" and "own host" none;
-# "sync" those that can synchronise or give a number;
 # "dispatch" those that are handed code, which is enough to learn template arguments, and "host" the small ones too.
 # "record" is "device", and keeps the value of each of the function's own expressions.
 # "subscripts" enters only small functions, and notes how far each subscript reaches.
 # "indices" enters the device functions that give a number.
 # "widths" is "device" with the marks of `widths`. "own widths" and "host widths" are "indices" with them.
 # "addresses" is "indices" with the notes of `addresses`. It enters the object's methods and what takes a pointer too.
-DeviceMode = Literal[
-    "device", "own device", "subscripts", "sync", "record", "indices", "widths", "own widths", "addresses"
-]
+DeviceMode = Literal["device", "own device", "subscripts", "record", "indices", "widths", "own widths", "addresses"]
 Mode = DeviceMode | Literal["host", "own host", "dispatch", "whole host", "host widths"]
 # These differ in nothing but the calls that they enter.
-_ALIKE: list[list[Mode]] = [["device", "sync", "indices", "own device"], ["host", "whole host", "dispatch", "own host"]]
+_ALIKE: list[list[Mode]] = [["device", "indices", "own device"], ["host", "whole host", "dispatch", "own host"]]
 
 
 def alike(mode: Mode) -> list[Mode]:
@@ -49,8 +46,6 @@ def follows(run: Machine, mode: Mode, function: tree.Function, site: CallSite) -
         return _bears_on_addresses(function, site)
     if mode in ("indices", "own widths"):
         return _gives_a_number(function, site)
-    if mode == "sync" and not _gives_a_number(function, site):
-        return run.primitives.may_synchronise(run, function, site)
     if run.is_device or mode == "whole host":
         return True
     is_handed_code = any(each.term.op in ("function", "closure") for each in (*site.arguments, *(site.template or [])))

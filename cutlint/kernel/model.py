@@ -69,14 +69,19 @@ class Model:
         Running host code is costly. It is left out for a kernel in which no effect `needs_launch`.
         """
         if (topic, needs_launch) not in self._instances:
-            mode: Mode = "sync" if topic <= SYNCHRONISATION else "device"
-            self._instances[topic, needs_launch] = self.running(search.reaching(self.source, topic), mode, needs_launch)
+            items, is_costly = search.reaching(self.source, topic), not topic <= SYNCHRONISATION
+            self._instances[topic, needs_launch] = self.running(items, "device", needs_launch, is_costly)
         return self._instances[topic, needs_launch]
 
-    def running(self, items: list[Item], mode: Mode, needs_launch: NeedsLaunch | None = None) -> list[Instance]:
-        """The kernels that run some of the file's functions, then those of the functions that none of them reaches."""
+    def running(
+        self, items: list[Item], mode: Mode, needs_launch: NeedsLaunch | None = None, is_costly: bool = True
+    ) -> list[Instance]:
+        """The kernels that run some of the file's functions, then those of the functions that none of them reaches.
+
+        Few kernels of other files are taken if judging them `is_costly`.
+        """
         found = [*deep.instances(self.source, items, mode, instantiate.from_launches)] if items else []
-        found += self._kernels(items, mode, needs_launch) if items else []
+        found += self._kernels(items, mode, needs_launch, is_costly) if items else []
         return [*found, *self._unreached([each for each in items if not self._launches_only(each)], found, mode)]
 
     def attributes(self, launched: Launched) -> dict[str, list[Term]]:
@@ -117,7 +122,7 @@ class Model:
 
     def compiled_kernels(self) -> list[Instance]:
         """Under `--deep`: all the kernels that the file instantiates as a unit, wherever they are written."""
-        return [*deep.instances(self.source, None, "sync", instantiate.from_launches)]
+        return [*deep.instances(self.source, None, "device", instantiate.from_launches)]
 
     def _by_itself(self, kernel: Place, mode: Mode) -> list[Trace]:
         unit = self._family.unit(kernel.source)
@@ -129,8 +134,10 @@ class Model:
         effects = (each for trace in self._by_itself(kernel, mode) for each in trace.effects)
         return any(needs_launch(each) or (isinstance(each, Unknown) and each.is_dependent) for each in effects)
 
-    def _kernels(self, items: list[Item], mode: Mode, needs_launch: NeedsLaunch | None) -> list[Instance]:
-        roots = self._family.roots(items, partial(self._is_open, mode, needs_launch), is_costly=mode != "sync")
+    def _kernels(
+        self, items: list[Item], mode: Mode, needs_launch: NeedsLaunch | None, is_costly: bool
+    ) -> list[Instance]:
+        roots = self._family.roots(items, partial(self._is_open, mode, needs_launch), is_costly)
         launched = [
             each for place in roots.launchers for each in self._hosts.launches(place) if _is_wanted(each.launch, roots)
         ]

@@ -238,11 +238,15 @@ def reaching(source: Source, topic: Words) -> list[Item]:
 
 
 def _unmarked_callers(source: Source, topic: Words) -> list[Item]:
-    """A function that calls a primitive's wrapper is device code, or has some. Host code may name a kernel's class."""
+    """A function that calls a primitive's wrapper is device code, or has some.
+
+    Host code may name a kernel's class, or an enumerator of its barriers.
+    """
     wrappers = _first_names(source, topic) | _headers_of(source).first_names(topic)
     if source.words.isdisjoint(wrappers):
         return []
-    users = (item for header in _own_headers(source) for item in _items_at(header, mentions(header, topic)))
+    users = [item for header in _own_headers(source) for item in _items_at(header, mentions(header, topic))]
+    wrappers -= {name for item in users if item.is_enum for name in item.names()}
     classes = {own_name(item) for item in users if item.function_name == b"operator"}
     with_lambdas = [each for each in _callers(source, wrappers & classes) if source.annotations(each.brace, each.end)]
     return [*_callers(source, wrappers - classes), *with_lambdas]

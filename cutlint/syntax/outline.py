@@ -70,13 +70,17 @@ class Item:
         code = self.block.code
         return not self.inner and code.startswith(b"{", self.brace) and code.find(b"(", self.start, self.brace) >= 0
 
+    @property
+    def is_enum(self) -> bool:
+        return _ENUM.match(self.block.code, self.start) is not None
+
     def names(self) -> set[bytes]:
         """The names that the item may declare: a superset, which the parse narrows."""
         code = self.block.code
         start = _past_template_heads(code, self.start, self.brace)
         if self.inner:
             return {self.inner.name.encode(), *_DECLARED.findall(code, self.inner.end, self.end)}
-        if _ENUM.match(code, start):
+        if self.is_enum:
             return set(_DECLARED.findall(code, start, self.end))
         if macro := self.macro_head:
             return {macro[2]}

@@ -39,9 +39,6 @@ class Cuda:
             collectives.note_foreign(run, site)
         return found
 
-    def may_synchronise(self, run: Machine, function: tree.Function, site: CallSite) -> bool:
-        return relevance.may_synchronise(run.unit.source, function, site)
-
     def is_inert(self, header: Source) -> bool:
         return relevance.is_inert(header)
 
