@@ -11,8 +11,8 @@ from cutlint.syntax.outline import Block
 from cutlint.syntax.source import Source, Span, remembered
 
 _POINTER_MEMBER = re.compile(rb"\*\s*(?:(?:const|__restrict__)\s+)*([A-Za-z_]\w*)\s*(?:=\s*\w+\s*|\{\w*\}\s*)?;")
-_INTEGER_BEFORE = re.compile(
-    rb"(?i)(?:const\s[\w\s:]*)?(?:int(?!8)|index|id(?:x|_?t)|offset|size|long|short|unsigned)\w*\s*(?:const\s*)?\Z"
+_INTEGER_BEFORE = re.compile(  # with no operator before it, which would make the `*` a product
+    rb"(?i)[^\w \t:=+*(?-][\w \t:]*(?:int(?!8)|index|id(?:x|_?t)|offset|size|long|short|unsigned)\w*\s*(?:const\s*)?\Z"
 )
 _SCALED_ELEMENT = re.compile(rb"\.([A-Za-z_]\w*)\[[^\];]{1,80}\]\s*\)*\s*\*")
 _WHOLE = re.compile(rb"(\w+)(?:\s*(?:\.|->)\s*\w*)+\Z")  # the object whose member comes next
