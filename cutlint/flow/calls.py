@@ -20,7 +20,7 @@ from cutlint.flow import (
     unfollowed,
     widths,
 )
-from cutlint.flow.effects import CallSite, Frame, Invocation, Repetition, Trips, Work
+from cutlint.flow.effects import CallSite, Frame, Invocation, Repetition, Trips
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.overloads import Choice
 from cutlint.flow.scopes import Candidate, ClassScope, Closure, Scope
@@ -145,8 +145,6 @@ def _try(
         if invocation:
             invocation.entered.append(frame)
         return enter(run, choice, site, frame, prologue)
-    elif run.is_device:
-        run.effects.append(Work(*run.here(site.span)))
     return unfollowed.not_entered(run, site, choice)
 
 

@@ -172,13 +172,6 @@ class Repetition(Effect):
     trips: Trips
 
 
-@dataclass(slots=True, eq=False)
-class Work(Effect):
-    """A call that was left out because it cannot synchronise."""
-
-    kind = "work"
-
-
 # A "named" place is bound to a reference, or has its address taken. A "matrix" is moved by a whole warp.
 # A "member" is an element of what may be an array inside an object, such as a kernel's parameters.
 Manner = Literal["plain", "named", "member", "atomic", "matrix", "cp.async"]
