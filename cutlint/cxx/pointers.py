@@ -56,8 +56,7 @@ def classes_reading(source: Source, array: str) -> Iterator[Block]:
 
 def _may_have_flags(source: Source, block: Block) -> bool:
     """Whether it, or a class around it, has a template or a constant."""
-    while block.parent and block.parent.is_class:
-        block = block.parent
+    block = (block.item and block.item.outermost_class) or block
     start = block.item.start if block.item else block.start
     return any(source.find(word, start, block.end) for word in ("template", "constexpr"))
 
@@ -94,8 +93,8 @@ def sizes_taken(source: Source, block: Block) -> Iterator[tuple[Span, Expression
 @remembered
 def words_stored_in(source: Source, member: str) -> set[str]:
     """The names from which the nearest files compute a member."""
-    word = re.escape(member).encode()
+    word = member.encode()
     homes = [header for header in source.surroundings.visible(source) if word in header.words][:_MOST_HOMES]
-    store = re.compile(rb"\b%b\s*(?:=(?!=)([^;]*)|[({](%b))" % (word, _BRACKETED))
+    store = re.compile(rb"\b%b\s*(?:=(?!=)([^;]*)|[({](%b))" % (re.escape(word), _BRACKETED))
     stored = b" ".join(b"".join(match) for home in homes for match in store.findall(home.code))
     return set(re.findall(r"[A-Za-z_]\w*", stored.decode(errors="replace")))

@@ -106,7 +106,7 @@ def earlier_values(pointer: Term) -> list[Term]:
         if (term := pending.pop()) not in found:
             found[term] = None
             if isinstance(term, Symbol):
-                pending += term.inputs[:1] if _is_from_a_loop(term) else ()
+                pending += term.inputs[:1] if term.is_from_a_loop else ()
             else:
                 pending += term.args[1:] if term.op == "select" else term.args[:1] if term.op in ("+", "-") else ()
     return list(found)
@@ -114,8 +114,4 @@ def earlier_values(pointer: Term) -> list[Term]:
 
 def is_carried_in(term: Term, variable: Ref) -> bool:
     """Whether a term stands for what some trips of a loop have left in a variable."""
-    return isinstance(term, Symbol) and _is_from_a_loop(term) and term.key[2] == variable
-
-
-def _is_from_a_loop(symbol: Symbol) -> bool:
-    return symbol.is_a("carried") or symbol.is_a("after")
+    return isinstance(term, Symbol) and term.is_from_a_loop and term.key[2] == variable

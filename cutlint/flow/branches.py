@@ -38,7 +38,7 @@ def joined(base: Step | None, ends: Sequence[Step | None], span: Span) -> Step |
     alive = [end for end in ends if end]
     if not alive:
         return None
-    condition = terms.negate(terms.all_of([terms.negate(end.guard(base)) for end in alive]))
+    condition = terms.any_of([end.guard(base) for end in alive])
     return base if condition is TRUE else Step(base, condition, "exit", span)
 
 

@@ -112,8 +112,8 @@ def _each(run: Machine, site: CallSite, choices: list[Choice], enter: Callable[[
     if len(choices) == 1:
         return enter(choices[0])
     first, second = (each.candidate.function.span for each in choices[:2])
-    if all(each.when for each in choices):
-        which = choices[0].when or terms.TRUE
+    if choices[0].when and all(each.when for each in choices[1:]):
+        which = choices[0].when
     elif first.source is second.source and first.source.exclusive(first.start, second.start):
         which = Symbol("build", choices[0].candidate.function, site.name, 0, 1)
     else:

@@ -134,11 +134,13 @@ def _best(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choic
 def _by_tag(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choice] | None:
     """Of overloads that differ in one parameter alone, as in `true_type` and `false_type`, if one is sure to match."""
     signatures = [each.candidate.function.parameters for each in choices]
-    if any(len(each) != len(given) for each in signatures) or any(_may_be_disabled(run, each) for each in choices):
+    if any(len(each) != len(given) for each in signatures):
         return None
     columns = enumerate(zip(*signatures, strict=True))
     differing = [at for at, column in columns if len({_spelling(each) for each in column}) > 1]
     if len(differing) != 1 or not given[at := differing[0]].type.args:
+        return None
+    if any(_may_be_disabled(run, each) for each in choices):
         return None
     wanted = [run.type_of(own[at].type, each.scope) for own, each in zip(signatures, choices, strict=True)]
     tests = [test for each in wanted if not each.has_symbols and (test := library.same(given[at].type, each))]

@@ -121,7 +121,7 @@ def _of_symbol(symbol: Symbol, depth: int) -> tuple[View, ...]:
     inner = views(symbol.inputs[0], depth) if symbol.inputs else ()
     if symbol.is_a("whole"):
         return inner
-    if symbol.is_a("carried") or symbol.is_a("after"):
+    if symbol.is_from_a_loop:
         found = dict.fromkeys([*inner, *_swapped_with(symbol, depth)])
         return tuple(each._replace(coordinates=(*each.coordinates, symbol)) for each in found)
     return tuple(_made_by(symbol, each) for each in inner) if _is_a_view(symbol) else ()

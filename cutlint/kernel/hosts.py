@@ -154,7 +154,7 @@ class Hosts:
     def _callers(self, place: Place, function: tree.Function, levels: int) -> tuple[list[Row], bool]:
         if place not in self._rows:
             self._rows[place] = [], False
-            owner = search.outermost_class(place.item)
+            owner = place.item.outermost_class
             is_of_class = owner and not function.template
             name = owner.name.encode() if owner and is_of_class else place.item.function_name
             users, is_partial = self._family.users(name) if levels else ([], False)

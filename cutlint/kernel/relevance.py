@@ -40,10 +40,6 @@ def may_reach(function: tree.Function, topic: Words) -> bool:
     return item in search.items_naming(source, search.names_reaching(source, topic))
 
 
-def is_inert(header: Source) -> bool:
-    return header.is_cutlass and not _synchronises(header)
-
-
 @remembered
-def _synchronises(source: Source) -> bool:
-    return source.is_cutlass and any(word in source.raw for word in _WORDS)
+def is_inert(header: Source) -> bool:
+    return header.is_cutlass and not any(word in header.raw for word in _WORDS)

@@ -13,7 +13,7 @@ from cutlint.flow.lowering import annotations_of
 from cutlint.kernel import launches
 from cutlint.syntax import prepass
 from cutlint.syntax.directives import macros_in
-from cutlint.syntax.outline import Block, Item
+from cutlint.syntax.outline import Item
 from cutlint.syntax.source import Source, Span, remembered, words_in
 
 Words = frozenset[bytes]
@@ -339,13 +339,6 @@ def is_device_code(source: Source, item: Item) -> bool:
 def is_host_code(source: Source, item: Item) -> bool:
     annotations = annotations_of(source, item)
     return not is_device_code(source, item) or "__host__" in annotations or "_HOST" in annotations
-
-
-def outermost_class(item: Item) -> Block | None:
-    block, found = item.block, None
-    while block.is_class and block.parent:
-        block, found = block.parent, block
-    return found
 
 
 def returning(source: Source, name: bytes) -> list[Item]:

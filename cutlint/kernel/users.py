@@ -98,7 +98,7 @@ class Family:
     ) -> list[bytes]:
         """The names under which other code uses a declaration."""
         source, item = place
-        owner = search.outermost_class(item)
+        owner = item.outermost_class
         if item.is_function and search.is_kernel(source, item):
             if source is not self.source and not found.admits(place):
                 return []

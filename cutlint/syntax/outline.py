@@ -71,6 +71,13 @@ class Item:
         return not self.inner and code.startswith(b"{", self.brace) and code.find(b"(", self.start, self.brace) >= 0
 
     @property
+    def outermost_class(self) -> Block | None:
+        block, found = self.block, None
+        while block.is_class and block.parent:
+            block, found = block.parent, block
+        return found
+
+    @property
     def is_enum(self) -> bool:
         return _ENUM.match(self.block.code, self.start) is not None
 

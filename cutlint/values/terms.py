@@ -161,6 +161,11 @@ class Symbol(Term):
         """Whether the key is a tuple that starts with this tag, such as "sizeof"."""
         return isinstance(self.key, tuple) and self.key[0] == tag
 
+    @property
+    def is_from_a_loop(self) -> bool:
+        """Whether it is a variable at the start of a trip, or after the last. See `Trips`."""
+        return self.is_a("carried") or self.is_a("after")
+
     def part(self, step: str, inputs: tuple[Term, ...] = ()) -> Symbol:
         """A member, an element (the step "[]") or what a method returns (a step that ends in "()")."""
         is_loaded = step == "[]" and self.origin in ("shared", "thread")
@@ -292,6 +297,10 @@ def all_of(conditions: list[Term]) -> Term:
     if len(conditions) > 2:  # balanced, so that a long list makes no deep term
         conditions = [all_of(conditions[: len(conditions) // 2]), all_of(conditions[len(conditions) // 2 :])]
     return apply("&&", *[*conditions, TRUE, TRUE][:2])
+
+
+def any_of(conditions: list[Term]) -> Term:
+    return negate(all_of([negate(each) for each in conditions]))
 
 
 def conjuncts(condition: Term) -> list[Term]:

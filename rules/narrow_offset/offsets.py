@@ -78,7 +78,7 @@ def _in_offsets(run: Run) -> list[Effect]:
 def is_a_running_sum(term: Term) -> bool:
     """Whether a loop adds products of extents up in it."""
     own = plain(term)
-    if not (isinstance(own, Symbol) and (own.is_a("carried") or own.is_a("after")) and own.key[2]):
+    if not (isinstance(own, Symbol) and own.is_from_a_loop and own.key[2]):
         return False
     following = own.key[1].following.get(own.key[2], own)
     return any(each.op == "*" and degree(each) for each in terms.addends(plain(following)))

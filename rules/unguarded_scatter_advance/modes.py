@@ -8,11 +8,12 @@ from functools import cached_property, lru_cache
 
 from cutlint.flow.addresses import Address, Flag, earlier_values
 from cutlint.flow.evaluator import THIS, Trace
+from cutlint.kernel import buffers
 from cutlint.syntax.source import words_in
 from cutlint.values import guards, terms
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import assuming
-from cutlint.values.terms import FALSE, TRUE, Symbol, Term, apply, negate
+from cutlint.values.terms import FALSE, TRUE, Symbol, Term, any_of, apply, negate
 from cutlint.values.witness import is_fixed
 
 
@@ -74,13 +75,13 @@ class Mode:
 
 def modes_in(trace: Trace, arrays: set[str]) -> Iterator[Mode]:
     for address in (each for each in trace.effects if isinstance(each, Address)):
+        pointer = member_behind(address.pointer)
         for lookup, is_used in lookups_in(address.offset, arrays).items():
             guard = apply("&&", address.guard, is_used)
             if condition := _mode_of(guard):
-                yield Mode(condition, _lasting(guard), member_behind(address.pointer), lookup, address, trace)
-        array = member_behind(address.pointer)
-        if array and array.step in arrays and (condition := _mode_of(address.guard)):
-            yield Mode(condition, _lasting(address.guard), None, array, address, trace)
+                yield Mode(condition, _lasting(guard), pointer, lookup, address, trace)
+        if pointer and pointer.step in arrays and (condition := _mode_of(address.guard)):
+            yield Mode(condition, _lasting(address.guard), None, pointer, address, trace)
 
 
 def widest(modes: Iterable[Mode]) -> list[Mode]:
@@ -117,23 +118,14 @@ def _reliance(term: Term, lookup: Symbol, done: dict[Term, Term]) -> Term:
         parts = (*term.inputs, *filter(None, [term.base])) if isinstance(term, Symbol) else term.args
         if term.op == "select":
             yes, no = (_reliance(each, lookup, done) for each in parts[1:])
-            done[term] = yes if yes is no else _either([apply("&&", parts[0], yes), apply("&&", negate(parts[0]), no)])
+            done[term] = yes if yes is no else any_of([apply("&&", parts[0], yes), apply("&&", negate(parts[0]), no)])
         else:
-            done[term] = _either([_reliance(each, lookup, done) for each in parts])
+            done[term] = any_of([_reliance(each, lookup, done) for each in parts])
     return done[term]
 
 
-def _either(conditions: list[Term]) -> Term:
-    return negate(terms.all_of([negate(each) for each in conditions]))
-
-
 def _lasting(guard: Term) -> Term:
-    parts = terms.conjuncts(guard)
-    return terms.all_of([part for part in parts if not any(map(_differs_by_trip, dependencies(part)))])
-
-
-def _differs_by_trip(symbol: Symbol) -> bool:
-    return symbol.origin == "iteration" or symbol.is_a("carried")
+    return terms.all_of([part for part in terms.conjuncts(guard) if not buffers.moves(part)])
 
 
 @lru_cache(maxsize=256)  # the arms of a guard share their parts

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from cutlint.cxx.pointers import classes_reading, index_arrays, words_stored_in
@@ -72,10 +73,14 @@ class _Class:
                     siblings = [each for each in steps if each.span != step.span]
                     yield RowStep(step, missing, siblings, self._doubt(step, missing) if missing else "")
 
+    @cached_property
+    def _as_constructed(self) -> list[Binding]:
+        made = methods.runs_of(self._source, self._block, "addresses", constructors=True)
+        return [Binding({THIS: each.this}) for each in made]
+
     def _is_zeroed(self, step: Step, mode: Mode) -> bool:
         """Whether a constructor makes the amount 0 for this mode."""
-        made = methods.runs_of(self._source, self._block, "addresses", constructors=True)
-        amounts = (Binding({THIS: each.this})(step.advance.amount) for each in made)
+        amounts = (bind(step.advance.amount) for bind in self._as_constructed)
         return any(each is not ZERO and assuming(each, mode.condition) is ZERO for each in amounts)
 
     def _modes_at(self, step: Step) -> list[Mode]:

@@ -26,7 +26,7 @@ class Escape(NamedTuple):
 
 
 def escape(kernel: Instance, given: Sequence[Term], covers: Sequence[Term]) -> Escape:
-    either = terms.negate(terms.all_of([terms.negate(each) for each in covers]))
+    either = terms.any_of([*covers])
     if either is not FALSE and guards.implies(terms.all_of([*given]), either):
         return Escape("no")
     distinct = {(case.block, case.test(either), tuple(map(case.test, given))): case for case in kernel.cases}
