@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
 
 from cutlint.findings import Finding, Fix, Level, Location, Undecided
@@ -28,14 +28,9 @@ class Clean(NamedTuple):
 Outcome = Finding | Undecided | Clean
 
 
-def kernels(
-    source: Source, words: Iterable[bytes], needs_launch: Callable[[Effect], bool] | None = None
-) -> list[Kernel]:
-    """The kernels that run a file's uses of some words, and then the file's device code that none of them reaches.
-
-    With `needs_launch`, a kernel's launches are only looked for if it holds for one of the kernel's effects.
-    """
-    return model_of(source).instances(frozenset(words), needs_launch)
+def kernels(source: Source, words: Iterable[bytes]) -> list[Kernel]:
+    """The kernels that run a file's uses of some words, and then the file's device code that none of them reaches."""
+    return model_of(source).instances(frozenset(words))
 
 
 def constant(span: Span) -> int | None:

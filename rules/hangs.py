@@ -12,7 +12,7 @@ from cutlint.kernel.execution import wording
 from cutlint.kernel.execution.blame import Blame
 from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.execution.outcome import outcome_of
-from cutlint.kernel.execution.program import Action, has_partners
+from cutlint.kernel.execution.program import Action
 from cutlint.kernel.execution.story import story_of
 from cutlint.kernel.topics import HANDSHAKES
 from cutlint.syntax.source import Source, Span
@@ -91,7 +91,7 @@ def added_to(
 
 
 def kernels_of(source: Source) -> list[Kernel]:
-    return kernels(source, HANDSHAKES, has_partners)
+    return kernels(source, HANDSHAKES)
 
 
 def _notes(hang: Blame) -> Iterator[str]:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 
 from cutlint.api import Clean, Finding, Kernel, Outcome, Rule, Undecided, kernels
 from cutlint.kernel import deep, gaps
-from cutlint.kernel.model import NeedsLaunch
 from cutlint.kernel.search import Words
 from cutlint.syntax.source import Source, Span
 
@@ -23,13 +22,11 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return max(verdicts, key=_severity, default=None)
 
 
-def by_kernel(
-    rule: Rule, source: Source, topic: Words, judge: Judge, needs_launch: NeedsLaunch | None = None
-) -> Iterator[Outcome]:
+def by_kernel(rule: Rule, source: Source, topic: Words, judge: Judge) -> Iterator[Outcome]:
     """The verdicts on a file's kernels. What libclang's instances decide, a doubt on other instances does not undo."""
     verdicts: list[tuple[Span, Verdict]] = []
     decided: set[int] = set()
-    found = kernels(source, topic, needs_launch)
+    found = kernels(source, topic)
     for kernel in found:
         own = list(judge(kernel, source))
         decided.update(site.start for site, _ in own if kernel.is_compiled)

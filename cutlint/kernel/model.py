@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 
 from cutlint.flow import objects, places, tree
-from cutlint.flow.effects import Effect, Frame, Unknown
+from cutlint.flow.effects import Frame
 from cutlint.flow.evaluator import Evaluator, Trace
 from cutlint.flow.lowering import lowered
 from cutlint.flow.modes import Mode
@@ -23,15 +23,13 @@ from cutlint.syntax.source import Source, remembered
 from cutlint.values import terms
 from cutlint.values.terms import Term
 
-NeedsLaunch = Callable[[Effect], bool]
-
 
 class Model:
     """One file's part in the kernels of its project."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._instances: dict[tuple[Words, NeedsLaunch | None], list[Instance]] = {}
+        self._instances: dict[Words, list[Instance]] = {}
 
     @cached_property
     def _family(self) -> users.Family:
@@ -63,25 +61,20 @@ class Model:
     def fields(self, owner: ClassScope, function: tree.Function) -> frozenset[str]:
         return frozenset(objects.fields_of(self.evaluator(function), owner.type))
 
-    def instances(self, topic: Words, needs_launch: NeedsLaunch | None = None) -> list[Instance]:
-        """The kernels that run this file's uses of some primitives, then the device code that none of them reaches.
-
-        Running host code is costly. It is left out for a kernel in which no effect `needs_launch`.
-        """
-        if (topic, needs_launch) not in self._instances:
+    def instances(self, topic: Words) -> list[Instance]:
+        """The kernels that run this file's uses of some primitives, then the device code that none of them reaches."""
+        if topic not in self._instances:
             items, is_costly = search.reaching(self.source, topic), not topic <= SYNCHRONISATION
-            self._instances[topic, needs_launch] = self.running(items, "device", needs_launch, is_costly)
-        return self._instances[topic, needs_launch]
+            self._instances[topic] = self.running(items, "device", is_costly)
+        return self._instances[topic]
 
-    def running(
-        self, items: list[Item], mode: Mode, needs_launch: NeedsLaunch | None = None, is_costly: bool = True
-    ) -> list[Instance]:
+    def running(self, items: list[Item], mode: Mode, is_costly: bool = True) -> list[Instance]:
         """The kernels that run some of the file's functions, then those of the functions that none of them reaches.
 
         Few kernels of other files are taken if judging them `is_costly`.
         """
         found = [*deep.instances(self.source, items, mode, instantiate.from_launches)] if items else []
-        found += self._kernels(items, mode, needs_launch, is_costly) if items else []
+        found += self._kernels(items, mode, is_costly) if items else []
         return [*found, *self._unreached([each for each in items if not self._launches_only(each)], found, mode)]
 
     def attributes(self, launched: Launched) -> dict[str, list[Term]]:
@@ -124,20 +117,8 @@ class Model:
         """Under `--deep`: all the kernels that the file instantiates as a unit, wherever they are written."""
         return [*deep.instances(self.source, None, "device", instantiate.from_launches)]
 
-    def _by_itself(self, kernel: Place, mode: Mode) -> list[Trace]:
-        unit = self._family.unit(kernel.source)
-        return [hosts.traced(unit, function, mode) for function in places.functions_of(*kernel, unit)]
-
-    def _is_open(self, mode: Mode, needs_launch: NeedsLaunch | None, kernel: Place) -> bool:
-        if needs_launch is None:
-            return True
-        effects = (each for trace in self._by_itself(kernel, mode) for each in trace.effects)
-        return any(needs_launch(each) or (isinstance(each, Unknown) and each.is_dependent) for each in effects)
-
-    def _kernels(
-        self, items: list[Item], mode: Mode, needs_launch: NeedsLaunch | None, is_costly: bool
-    ) -> list[Instance]:
-        roots = self._family.roots(items, partial(self._is_open, mode, needs_launch), is_costly)
+    def _kernels(self, items: list[Item], mode: Mode, is_costly: bool) -> list[Instance]:
+        roots = self._family.roots(items, is_costly)
         launched = [
             each for place in roots.launchers for each in self._hosts.launches(place) if _is_wanted(each.launch, roots)
         ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from cutlint.kernel import launches, search
@@ -71,7 +71,7 @@ class Family:
         found = [Place(each, item) for each in chosen for item in search.items_naming(each, [name])]
         return found, len(chosen) < len(files)
 
-    def roots(self, items: Iterable[Item], needs_launch: Callable[[Place], bool], is_costly: bool) -> Roots:
+    def roots(self, items: Iterable[Item], is_costly: bool) -> Roots:
         """A kernel that is costly to run is left to its own file, unless this one's code would go without any."""
         found = Roots()
         level = [Place(self.source, item) for item in items]
@@ -80,7 +80,7 @@ class Family:
         seen = set(level)
         kernel_names: set[bytes] = set()
         for _ in range(_MOST_LEVELS):
-            names = [name for place in level for name in self._leads_on(place, found, kernel_names, needs_launch)]
+            names = [name for place in level for name in self._leads_on(place, found, kernel_names)]
             level = []
             for name in dict.fromkeys(names):
                 if name and name not in found.names:
@@ -93,9 +93,7 @@ class Family:
                         found.launchers |= {each: None for each in users if _is_host_function(each)}
         return self._capped(found)
 
-    def _leads_on(
-        self, place: Place, found: Roots, kernel_names: set[bytes], needs_launch: Callable[[Place], bool]
-    ) -> list[bytes]:
+    def _leads_on(self, place: Place, found: Roots, kernel_names: set[bytes]) -> list[bytes]:
         """The names under which other code uses a declaration."""
         source, item = place
         owner = item.outermost_class
@@ -103,8 +101,6 @@ class Family:
             if source is not self.source and not found.admits(place):
                 return []
             found.kernels[place] = None
-            if (source is self.source or len(found.kernels) <= MOST_ROOTS) and not needs_launch(place):
-                return []
             kernel_names.add(item.function_name)
             return [item.function_name]
         if _is_host_function(place):

@@ -52,7 +52,7 @@ class DivergentSyncthreads(Rule):
     level = "warning"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        outcomes = list(by_kernel(self, source, BLOCK_BARRIERS, self._verdicts, _is_under_a_split))
+        outcomes = list(by_kernel(self, source, BLOCK_BARRIERS, self._verdicts))
         yield from hangs.added_to(outcomes, self, source, _account) if outcomes else ()
 
     def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
@@ -125,10 +125,6 @@ def _waits_for_the_block(effect: Effect) -> bool:
     return is_block_wide(effect) and (
         isinstance(effect, Barrier) or (isinstance(effect, Sync) and effect.scope == "block")
     )
-
-
-def _is_under_a_split(effect: Effect) -> bool:
-    return _waits_for_the_block(effect) and any(each.varies for each in effect.path.known)
 
 
 def _common_calls(first: Effect, second: Effect) -> list[Span]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
 from cutlint.kernel.effects import MBarrier, Pipeline
 from cutlint.kernel.execution.faults import Fault
-from cutlint.kernel.execution.program import has_partners
 from cutlint.kernel.topics import HANDSHAKES
 
 from .. import hangs
@@ -41,7 +40,7 @@ class MbarrierCountMismatch(Rule):
     yields_to = hangs.STATIC_RULES
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return by_kernel(self, source, HANDSHAKES, self._verdicts, has_partners)
+        return by_kernel(self, source, HANDSHAKES, self._verdicts)
 
     def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
         return hangs.verdicts(self, kernel, source, _is_site, _account)

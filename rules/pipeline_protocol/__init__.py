@@ -78,7 +78,7 @@ class PipelineProtocol(Rule):
     yields_to = hangs.STATIC_RULES
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return by_kernel(self, source, HANDSHAKES, self._verdicts, has_partners)
+        return by_kernel(self, source, HANDSHAKES, self._verdicts)
 
     def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
         yield from hangs.verdicts(self, kernel, source, _is_site, _account)

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, Source, Span
+from cutlint.api import Finding, Kernel, Outcome, Rule, Source, Span
 from cutlint.kernel import relevance, sites, threads
 from cutlint.kernel.effects import Registers
 from cutlint.kernel.instances import Case
@@ -44,7 +44,7 @@ class RegisterBudget(Rule):
     id = "register-budget"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return by_kernel(self, source, REGISTERS, self._verdicts, _is_request)
+        return by_kernel(self, source, REGISTERS, self._verdicts)
 
     def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
         requests = [each for each in kernel.effects if isinstance(each, Registers)]
@@ -137,10 +137,6 @@ def _may_fill_an_sm(kernel: Kernel) -> bool:
     return "__launch_bounds__" in trace.attributes and (
         bool(kernel.unknowns) or relevance.may_reach(trace.function, WIDE_INSTRUCTIONS)
     )
-
-
-def _is_request(effect: Effect) -> bool:
-    return isinstance(effect, Registers)
 
 
 def _site_in(request: Registers, source: Source) -> Span | None:
