@@ -328,3 +328,14 @@ def test_what_the_rules_have_done_with_is_freed_without_the_garbage_collector(pr
         gc.garbage.clear()
     assert result.clean["shared-memory-race"] and result.clean["barrier-thread-count"]
     assert {each for each in modules if each.startswith("cutlint")} <= {terms.__name__, ranges.__name__}
+
+
+def test_a_static_assert_in_a_long_loop_is_kept_once(project):
+    body = "static_assert(N % 32 == 0);" + "x[i] += 1;" * 200
+    project({"a.cu": f"template <int N> __global__ void k(int* x) {{ for (int i = 0; i < *x; ++i) {{ {body} }} }}"})
+    (job,) = plan(["."], Settings())
+    source = Workspace(Includes(job.project, job.build)).source(job.path)
+    model = model_of(source)
+    (kernel,) = model.functions(source.outline.by_name["k"])
+    (kept,) = model.trace(kernel, "device").constraints
+    assert "N % 32" in repr(kept)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import get_args
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, get_args
 
 from cutlint.cxx import types
 from cutlint.cxx.deep.oracle import Instantiation
@@ -26,14 +25,14 @@ from cutlint.flow import (
     templates,
     tree,
 )
-from cutlint.flow.effects import CallSite, Effect, Frame, Invocation
+from cutlint.flow.effects import CallSite, Effect, Frame
 from cutlint.flow.lowering import lowered
 from cutlint.flow.machine import NOTHING, Machine, Primitives
 from cutlint.flow.modes import Mode
 from cutlint.flow.scopes import PACK, ClassScope, Scope, Unit
 from cutlint.flow.store import START, Ref, Value
 from cutlint.flow.templates import Bindings
-from cutlint.syntax.source import Span
+from cutlint.syntax.source import Span, remembered
 from cutlint.values import terms
 from cutlint.values.substitution import Binding
 from cutlint.values.terms import Const, Symbol, Term
@@ -41,6 +40,7 @@ from cutlint.values.terms import Const, Symbol, Term
 THIS = Symbol("member", "this", "this")
 MOST_REPETITIONS = 32  # of a switch macro's body; after that, only so as to take each case once
 Assumed = Mapping[tuple[int, int], Term]  # values for some expressions, in place of their own
+Kind = TypeVar("Kind", bound=Effect)
 
 
 @dataclass(eq=False)
@@ -65,15 +65,21 @@ class Trace:
     shared: dict[Term, Term]  # the size of each static `__shared__` variable, by its address
     is_compiled: bool  # libclang gave its constants and callees
     modes: list[Mode]  # the others that would have entered the same calls, and so made the same run
+    memo: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
     def bounds(self) -> Term | None:
         """The most threads that a block may have."""
         return next(iter(self.attributes.get("__launch_bounds__", [])), None)
 
-    @cached_property
-    def invocations(self) -> list[Invocation]:
-        return [each for each in self.effects if isinstance(each, Invocation)]
+    def of(self, kind: type[Kind]) -> list[Kind]:
+        found: list[Kind] = _of_kind(self, kind)
+        return found
+
+
+@remembered
+def _of_kind(trace: Trace, kind: type) -> list[Any]:
+    return [each for each in trace.effects if isinstance(each, kind)]
 
 
 class Evaluator(Machine):
@@ -166,13 +172,14 @@ class Evaluator(Machine):
         self.execute(function.code[1], scope)
         self._call_the_rest()
         self.path = START
+        of_classes = [each for owner in list(self.classes) for each in self._class_constraints(owner)]
         return Trace(
             function,
             self.effects,
             parameters,
             Value(self.read(self.result), self.result_type or types.UNKNOWN),
             self.read(this.place) if this and isinstance(this.place, Ref) else THIS,
-            [*self.constraints, *(each for owner in list(self.classes) for each in self._class_constraints(owner))],
+            [*dict.fromkeys([*self.constraints, *of_classes])],
             Effect(*self.here(function.span)).checked,
             self._defaults(scope),
             self.attributes(scope),

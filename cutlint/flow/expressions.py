@@ -334,6 +334,8 @@ def _asm(run: Machine, node: tree.Asm, scope: Scope) -> Value:
 
 
 def _check(run: Machine, node: tree.Check, scope: Scope) -> Value:
+    if node.is_static and run.is_scouting:
+        return NOTHING
     saved = run.is_checking, run.is_constant
     run.is_checking, run.is_constant = True, run.is_constant or node.is_static
     value = run.evaluate(node.condition, scope)

@@ -215,4 +215,4 @@ def _is_exported(function: tree.Function) -> bool:
 
 
 def launches_in(trace: Trace, unit: Source, numbers: list[dict[Term, Term]], is_partial: bool) -> Iterator[Launched]:
-    return (Launched(each, trace, unit, numbers, is_partial) for each in trace.effects if isinstance(each, Launch))
+    return (Launched(each, trace, unit, numbers, is_partial) for each in trace.of(Launch))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 
-from cutlint.flow.effects import Effect
+from cutlint.flow.effects import Effect, Invocation
 from cutlint.flow.evaluator import Trace
 from cutlint.kernel.model import Model
 from cutlint.values import terms, witness
@@ -26,7 +26,7 @@ _RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
 @lru_cache(maxsize=16)  # each set of template arguments asks again
 def established(at: Effect, host: Trace) -> Term:
     """What holds at a place on the host: by tests, by checks, and by calls that are named like checks."""
-    earlier = [each for each in host.invocations if each.order < at.order]
+    earlier = [each for each in host.of(Invocation) if each.order < at.order]
     unseen = [each.site for each in earlier if not each.entered and each.site.is_statement]
     checks = [
         Symbol("unknown", each, f"{each.name}()", inputs=tuple(given.term for given in each.arguments))

@@ -91,7 +91,7 @@ class Model:
         """Those that the file's functions make, with their template arguments left open."""
         items = [each for each in search.reaching(self.source, launches.OPT_INS) if each.is_function]
         traces = [self.trace(each, "host") for each in self.functions(items)]
-        return [each for trace in traces for each in trace.effects if isinstance(each, OptIn)]
+        return [each for trace in traces for each in trace.of(OptIn)]
 
     def may_opt_in_elsewhere(self, launched: Launched) -> bool:
         """Whether code that a launch's run has not entered can ask for more shared memory for its kernel.

@@ -12,14 +12,19 @@ _WELL_KNOWN = re.compile(
     r"|(?:STD_)?TORCH_CHECK(?:_VALUE|_INDEX)?|TORCH_INTERNAL_ASSERT|AT_ASSERTM?|CUDA_KERNEL_ASSERT(?:_MSG)?"
     r"|FLASHINFER_CHECK|TLLM_CHECK(?:_WITH_INFO|_DEBUG)?|DG_(?:HOST|DEVICE|STATIC)_ASSERT|ORT_ENFORCE|CAFFE_ENFORCE"
 )
+_MOST_FORWARDS = 4  # from one macro to the next
 _LIKELY = re.compile(r"\w*(?:ASSERT|CHECK|ENFORCE|REQUIRE)(?:_MSG)?")
 RELATIONS = {"_GE": ">=", "_GT": ">", "_LE": "<=", "_LT": "<", "_EQ": "==", "_NE": "!="}
 _FAILS = re.compile(r"(?i)throw|abort|exit|trap|assert|error|fail|fatal|terminate|panic|brkpt|return")
 
 
-@remembered
-def is_check(source: Source, name: str, depth: int = 4) -> bool | None:
+def is_check(source: Source, name: str) -> bool | None:
     """True for a check, False for what is only named like one, None for anything else."""
+    return _is_check(source, name, _MOST_FORWARDS)
+
+
+@remembered
+def _is_check(source: Source, name: str, depth: int) -> bool | None:
     stem = name[:-3] if name[-3:] in RELATIONS else name
     if _WELL_KNOWN.fullmatch(stem) or name in source.surroundings.assert_macros:
         return True
@@ -44,5 +49,5 @@ def _checks_first_argument(source: Source, macro: Macro, depth: int) -> bool:
         return True
     forwarded = re.findall(rf"(\w+) ?\([( ]*{first}\b[) ]*(?:[,)]|&& ?[\w\"(#])", body)
     return any(
-        name[-3:] not in RELATIONS and is_check(source, name, depth - 1) for name in forwarded if name != macro.name
+        name[-3:] not in RELATIONS and _is_check(source, name, depth - 1) for name in forwarded if name != macro.name
     )

@@ -8,7 +8,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cache, cached_property, wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, TypeVarTuple
 
 from cutlint.errors import RefusedError
 from cutlint.findings import Edit, Location
@@ -287,19 +287,19 @@ class _Remembers(Protocol):
 
 
 Owner = TypeVar("Owner", bound=_Remembers)
-Rest = ParamSpec("Rest")
+Rest = TypeVarTuple("Rest")
 Answer = TypeVar("Answer")
 
 
-def remembered(function: Callable[Concatenate[Owner, Rest], Answer]) -> Callable[Concatenate[Owner, Rest], Answer]:
+def remembered(function: Callable[[Owner, *Rest], Answer]) -> Callable[[Owner, *Rest], Answer]:
     """Keep a function's answers on its first argument, so that they go when that does."""
 
     @wraps(function)
-    def ask(owner: Owner, /, *args: Rest.args, **kwargs: Rest.kwargs) -> Answer:
+    def ask(owner: Owner, /, *args: *Rest) -> Answer:
         key = (function, args)
         answer: Answer = owner.memo.get(key, key)
         if answer is key:
-            answer = owner.memo[key] = function(owner, *args, **kwargs)
+            answer = owner.memo[key] = function(owner, *args)
         return answer
 
     return ask

@@ -113,7 +113,7 @@ def _device_counts(cut: _CutOff, own: list[Trace], methods: list[Trace]) -> list
     ]
     decoders = {symbol.step for count in counts for symbol in count.term.symbols}
     for trace in dict.fromkeys([*methods, *traces]):
-        stores = [each for each in trace.effects if isinstance(each, Assignment) and each.is_member]
+        stores = [each for each in trace.of(Assignment) if each.is_member]
         counts += [_Count(each.term, each.span, True) for each in stores if each.name in decoders]
     return [each for each in counts if _is_rounded(each.term) or isinstance(each.term, Symbol)]
 

@@ -50,7 +50,7 @@ def sums_of(run: Run) -> Iterator[Sum]:
     """Each late product once, in the largest sum that needs it. A cast says by itself that 64 bits are wanted."""
     found = sorted(map(_sum, sinks(run)), key=lambda each: -len(each.lates))
     needed, small, unknown, held = ([each for each in found if each.sink.fate == fate] for fate in get_args(Fate))
-    casts = (each for each in run.trace.effects if isinstance(each, Widening) and each.written)
+    casts = (each for each in run.trace.of(Widening) if each.written)
     alone = [_sum(Sink(each.marked, "unknown")) for each in casts]
     done: set[Term] = set()
     for total in (*needed, *small, *map(_casts_in, (*unknown, *held, *alone)), *unknown):

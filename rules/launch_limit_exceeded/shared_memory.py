@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from cutlint.flow.effects import Invocation
 from cutlint.kernel import inputs
 from cutlint.kernel.effects import Launch, Operand, OptIn
 from cutlint.kernel.magnitudes import Excess
@@ -114,7 +115,7 @@ def _asked(attempt: Attempt, given: Operand, found: Excess, static: int) -> str:
 
 def _may_opt_in_unseen(attempt: Attempt) -> bool:
     launch = attempt.launch
-    calls = [each for each in attempt.launched.trace.invocations if each.order < launch.order]
+    calls = [each for each in attempt.launched.trace.of(Invocation) if each.order < launch.order]
     unseen = [each.site for each in calls if not each.entered and not each.site.name.startswith(_FOLLOWED)]
     is_handed_on = any(each.term is launch.named for site in unseen for each in site.arguments)
     return launch.kernel is None or is_handed_on or attempt.model.may_opt_in_elsewhere(attempt.launched)

@@ -70,7 +70,7 @@ def cuts(run: Run, source: Source) -> list[Cut]:
 
 
 def _in_offsets(run: Run) -> list[Effect]:
-    counts = [each.count for each in run.trace.effects if isinstance(each, Offset) and not sums.is_on_chip(each)]
+    counts = [each.count for each in run.trace.of(Offset) if not sums.is_on_chip(each)]
     found = [each.key for each in terms.subterms(*counts) if isinstance(each.key, Cut)]
     return [each for each in found if _grows(each.term) and degree(each.term) > 1]
 

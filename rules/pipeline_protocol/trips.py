@@ -61,6 +61,8 @@ class _Loop:
     def _overridden(self) -> set[str]:
         """The steps that a project makes with code of its own: in a subclass, or on the barrier of a state's stage."""
         own = [each for each in self.effects[self.end.start : self.end.order] if isinstance(each, MBarrier)]
+        if not own:
+            return set()
         found = {STEPS[name] for each in own for at in each.frame.outward() if (name := at.function.name) in STEPS}
         states = {part for each in self._inside if each.state for part in self._moving_parts(each.state.term)}
         for each in (each for each in own if states & self._moving_parts(each.address)):

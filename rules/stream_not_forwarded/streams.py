@@ -174,8 +174,8 @@ class _Function:
             return True
         trace = model_of(self.source).trace(function, "whole host", bindings)
         stream = trace.parameters[position]
-        given = [each.stream.term for each in trace.effects if isinstance(each, Launch) and each.stream]
-        unseen = [each for each in trace.effects if isinstance(each, Invocation) and not each.entered]
+        given = [each.stream.term for each in trace.of(Launch) if each.stream]
+        unseen = [each for each in trace.of(Invocation) if not each.entered]
         return any(
             stream in each.symbols
             for each in (*given, *(value.term for call in unseen for value in call.site.arguments))

@@ -42,7 +42,7 @@ class Mode:
     def replaces_a_row(self) -> bool:
         """Whether the other mode adds the index's subscript, as in `p[(Listed ? list[k] : k) * ld]`."""
         subscript = {each for each in self.read.offset.symbols if not is_fixed(each)}
-        addresses = [each for each in self.trace.effects if isinstance(each, Address)]
+        addresses = self.trace.of(Address)
         own = [each.offset for each in addresses if self.pointer and member_behind(each.pointer) is self.pointer]
         plain = (assuming(each, negate(self.condition)) for each in own)
         return bool(subscript) and any(subscript <= each.symbols and not self._is_in(each) for each in plain)
@@ -74,7 +74,7 @@ class Mode:
 
 
 def modes_in(trace: Trace, arrays: set[str]) -> Iterator[Mode]:
-    for address in (each for each in trace.effects if isinstance(each, Address)):
+    for address in trace.of(Address):
         pointer = member_behind(address.pointer)
         for lookup, is_used in lookups_in(address.offset, arrays).items():
             guard = apply("&&", address.guard, is_used)

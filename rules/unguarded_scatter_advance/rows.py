@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cutlint.cxx.pointers import classes_reading, index_arrays, words_stored_in
-from cutlint.flow.effects import GUESSED
+from cutlint.flow.effects import GUESSED, Invocation
 from cutlint.flow.evaluator import THIS
 from cutlint.kernel import methods
 from cutlint.syntax.outline import Block
@@ -93,7 +93,7 @@ class _Class:
         return widest([*filter(step.feeds, modes), *avoided])
 
     def _doubt(self, step: Step, missing: list[Mode]) -> str:
-        calls = (each for trace in self._traces for each in trace.invocations if not each.entered)
+        calls = (each for trace in self._traces for each in trace.of(Invocation) if not each.entered)
         if step.advance.is_guess or any(each.function is step.trace.function for c in calls for each, _ in c.reached):
             return GUESSED
         stored = [words_stored_in(self._source, each.step) for each in members_in(step.advance.amount)]

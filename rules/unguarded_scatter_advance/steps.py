@@ -8,7 +8,7 @@ from functools import cached_property, reduce
 from typing import Any
 
 from cutlint.flow.addresses import Advance, earlier_values, is_at_home, is_carried_in
-from cutlint.flow.effects import Frame
+from cutlint.flow.effects import Frame, Invocation
 from cutlint.flow.evaluator import THIS, Trace
 from cutlint.syntax.source import Span, remembered
 from cutlint.values import guards, terms
@@ -79,10 +79,10 @@ def steps_in(traces: list[Trace]) -> list[Step]:
 def _steps(trace: Trace) -> Iterator[Step]:
     given = {
         frame: members_in(*(each.term for each in call.site.arguments))
-        for call in trace.invocations
+        for call in trace.of(Invocation)
         for frame in call.entered
     }
-    for advance in (each for each in trace.effects if isinstance(each, Advance)):
+    for advance in trace.of(Advance):
         moved = reduce(Symbol.part, advance.variable.path, THIS) if _is_on_a_member(advance) else advance.before
         if pointer := member_behind(moved):
             yield Step(_site(advance, given), pointer, advance, trace)

@@ -152,7 +152,7 @@ class Blame:
     @cached_property
     def unknowns(self) -> list[Unknown]:
         """The code that this run may reach, and that was not followed."""
-        found = [each for each in self._program.trace.effects if isinstance(each, Unknown)]
+        found = self._program.trace.of(Unknown)
         with started(self.sampler.world(self.run.sample), 1) as [moment]:
             found = [each for each in found if moment.reach(each.path).possible]
         return [each for each in found if relevance.may_hide_by_name(each, SYNCHRONISATION)]

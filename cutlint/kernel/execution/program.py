@@ -107,9 +107,9 @@ class Program:
     ) -> None:
         self.trace, self.variables, self._chosen = trace, variables, chosen
         self.memo: dict[Hashable, Any] = {}
-        for test in _callbacks(trace.effects):
+        for test in _callbacks(trace):
             variables.rule_out(test)
-        self.body = self._nested(trace.effects)
+        self.body = self._nested(_with_loops(trace, None if chosen is None else frozenset(chosen)))
         self.actions = list(_actions(self.body, ()))
         self.loops = list(_loops(self.body))
 
@@ -117,9 +117,9 @@ class Program:
     def is_dead(self, step: Step) -> bool:
         return step.parent is not None and (self.is_dead(step.parent) or self.variables(step.condition) is FALSE)
 
-    def _nested(self, effects: Sequence[Effect]) -> list[Action | Loop]:
+    def _nested(self, effects: list[tuple[int, Effect]]) -> list[Action | Loop]:
         found: list[tuple[int, Action | Loop]] = []
-        for position, effect in enumerate(effects):
+        for position, effect in effects:
             if isinstance(effect, Repetition):
                 inside = [node for _, node in found[bisect_left(found, effect.start, key=itemgetter(0)) :]]
                 del found[len(found) - len(inside) :]
@@ -127,9 +127,7 @@ class Program:
                     found += [(effect.start, each) for each in inside]
                 else:
                     found.append((effect.start, Loop(effect.trips, effect.span, inside)))
-            elif (_is_run(effect) if self._chosen is None else effect in self._chosen) and not self.is_dead(
-                effect.path
-            ):
+            elif not self.is_dead(effect.path):
                 found += [(position, node) for node in self._nodes(effect)]
         return [node for _, node in found]
 
@@ -167,8 +165,8 @@ class Program:
     def assumed(self) -> dict[Term, int]:
         """The program does not trap. A wait that can give up does, unless a loop does nothing but try it again."""
         found: dict[Term, int] = {}
-        for effect in self.trace.effects:
-            if isinstance(effect, Trap) and not self.is_dead(effect.path):
+        for effect in self.trace.of(Trap):
+            if not self.is_dead(effect.path):
                 fatal = self.variables(effect.path.condition)
                 found |= {fatal: 0, terms.negate(fatal): 1}
         spinning = {each for loop in self.loops for each in self._awaited(loop)}
@@ -180,10 +178,23 @@ class Program:
         return [each for each in answers if each and each in tested]
 
 
-def _callbacks(effects: Sequence[Effect]) -> Iterator[Term]:
+@remembered
+def _with_loops(trace: Trace, chosen: frozenset[Effect] | None) -> list[tuple[int, Effect]]:
+    """The effects to run and the ends of the loops around them, with their positions. Each case asks again."""
+    found: list[tuple[int, Effect]] = []
+    for position, effect in enumerate(trace.effects):
+        if isinstance(effect, Repetition):
+            is_wanted = bool(found) and found[-1][0] >= effect.start
+        else:
+            is_wanted = _is_run(effect) if chosen is None else effect in chosen
+        found += [(position, effect)] if is_wanted else []
+    return found
+
+
+def _callbacks(trace: Trace) -> Iterator[Term]:
     """Whether lambdas are called by code that is not known. A run assumes of all such code that it does nothing."""
-    unknown = {each.span for each in effects if isinstance(each, Unknown)}
-    return (each.trips.test for each in effects if isinstance(each, Repetition) and each.span in unknown)
+    unknown = {each.span for each in trace.of(Unknown)}
+    return (each.trips.test for each in trace.of(Repetition) if each.span in unknown)
 
 
 def _answer(node: Action | Loop) -> Symbol | None:

@@ -109,7 +109,7 @@ class Sampler:
         counts = [each for each in (size, *parts, *self.usage.thread_counts) if not each.varies]
         yield from map(is_a_block, counts)
         yield apply("<=", THREADS, size)
-        if any(isinstance(each, Registers) for each in self.program.trace.effects):
+        if self.program.trace.of(Registers):
             yield from (apply("==", apply("%", each, Const(4 * library.WARP)), ZERO) for each in (size, *parts))
         yield from (apply(">", each.args[1], ZERO) for each in self.usage.parts if each.op in ("/", "%"))
         for action in (each for each in self.program.actions if each.initialises):

@@ -7,7 +7,7 @@ the source does not fix, for which a sample has a number. Any other symbol stays
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, Literal
 
 from cutlint.flow import library, memory, tree
@@ -129,14 +129,7 @@ class Variables:
         return Term("load", (self._variable(array, "input"), self(element.inputs[0]))) if element.base else None
 
     def _not_followed(self, symbol: Symbol) -> Symbol:
-        """It can be sampled if it is the same for all threads and on all trips, as a tensor's extent always is."""
-        root = symbol.root
-        if root.is_a("changed") or root.name.startswith("atomic") or root is terms.UNSET or loop_of(root):
-            return symbol
-        if is_compile_time(symbol) or not (symbol.varies or any(map(loop_of, dependencies(symbol)))):
-            return symbol if root.key == ("opaque", "element") else self._variable(symbol)
-        is_extent = symbol.step == "size()" or (symbol.step.isdigit() and symbol.base and symbol.base.step != "()")
-        return self._variable(Symbol("unknown", ("extent", symbol), symbol.label)) if is_extent else symbol
+        return self._variable(sampled) if (sampled := _as_sampled(symbol)) else symbol
 
     @remembered
     def part(self, symbol: Symbol, whole: Term) -> Term:
@@ -159,12 +152,16 @@ class Variables:
                 yield self.part(symbol, values[root.key[2]])
 
     @remembered
+    def _defined_by(self, symbol: Symbol) -> list[Term]:
+        return [*self._definitions(symbol)]
+
+    @remembered
     def behind(self, symbol: Symbol) -> list[Term]:
         """The terms that a loop's symbol is computed from, and theirs in turn."""
         found: dict[Term, None] = {}
         pending, seen = [symbol], {symbol}
         while pending:
-            for term in self._definitions(pending.pop()):
+            for term in self._defined_by(pending.pop()):
                 found[term] = None
                 if fresh := (term.symbols & self.moving) - seen:
                     seen |= fresh
@@ -180,6 +177,18 @@ class Variables:
         """The symbols that a restated term depends on, through loops too."""
         inner = (each.symbols for symbol in term.symbols & self.moving for each in self.behind(symbol))
         return term.symbols.union(*inner)
+
+
+@lru_cache(maxsize=4096)  # each case asks again
+def _as_sampled(symbol: Symbol) -> Symbol | None:
+    """What was not followed can be sampled if it is the same for all threads and on all trips, as an extent is."""
+    root = symbol.root
+    if root.is_a("changed") or root.name.startswith("atomic") or root is terms.UNSET or loop_of(root):
+        return None
+    if is_compile_time(symbol) or not (symbol.varies or any(map(loop_of, dependencies(symbol)))):
+        return None if root.key == ("opaque", "element") else symbol
+    is_extent = symbol.step == "size()" or (symbol.step.isdigit() and symbol.base and symbol.base.step != "()")
+    return Symbol("unknown", ("extent", symbol), symbol.label) if is_extent else None
 
 
 def _array_of(term: Term) -> Symbol | None:

@@ -105,7 +105,8 @@ def _needs(effect: Effect) -> Sequence[Term]:
 
 def _distinct(order: Order, effects: Collection[Effect]) -> list[Case]:
     """The first case that reaches the most, then those that reach something else."""
-    cases = sorted(order.kernel.cases, key=partial(_single_trips, order))
+    ends = (each.trips.iteration.last for each in order.of(Repetition))
+    cases = sorted(order.kernel.cases, key=partial(_single_trips, [e for e in ends if e and witness.is_fixed(e)]))
     reached = {frozenset(filter(case.reaches, effects)): case for case in reversed(cases)}
     found: list[Case] = []
     done: frozenset[Effect] = frozenset()
@@ -116,10 +117,9 @@ def _distinct(order: Order, effects: Collection[Effect]) -> list[Case]:
     return found
 
 
-def _single_trips(order: Order, case: Case) -> int:
+def _single_trips(last_trips: list[Term], case: Case) -> int:
     """A loop that makes one trip has no back edge to race round."""
-    ends = (each.trips.iteration.last for each in order.of(Repetition))
-    return sum(case.bind(each) is terms.ZERO for each in ends if each and witness.is_fixed(each))
+    return sum(case.bind(each) is terms.ZERO for each in last_trips)
 
 
 class _Trial:
