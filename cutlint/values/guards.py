@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 
 from cutlint.values import terms
+from cutlint.values.substitution import substitute
 from cutlint.values.terms import Const, Term
 
 _MOST_ATOMS = 12
@@ -32,6 +33,14 @@ def implies(condition: Term, consequence: Term) -> bool:
         if all(_holds(part, assignment) for part in relevant) and not _holds(consequence, assignment):
             return False
     return True
+
+
+def under(term: Term, condition: Term) -> Term:
+    """A term with the choices made that a condition implies."""
+    tests = dict.fromkeys(each.args[0] for each in terms.subterms(term) if each.op == "select")
+    answers = ((test, holds) for test in tests for holds in (True, False))
+    made = [(test, holds) for test, holds in answers if implies(condition, test if holds else terms.negate(test))]
+    return substitute(term, {test: Const(holds) for test, holds in made})
 
 
 def _literal(term: Term) -> tuple[Term, bool]:

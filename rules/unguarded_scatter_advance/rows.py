@@ -13,10 +13,11 @@ from cutlint.flow.evaluator import THIS
 from cutlint.kernel import methods
 from cutlint.syntax.outline import Block
 from cutlint.syntax.source import Source
-from cutlint.values.substitution import Binding, assuming
+from cutlint.values import guards, terms
+from cutlint.values.substitution import Binding
 from cutlint.values.terms import ZERO, Symbol
 
-from .modes import Mode, lookups_in, members_in, modes_in, widest
+from .modes import Mode, factors_in, lookups_in, members_in, modes_in, widest
 from .steps import Step, steps_in
 
 _STRIDE_NAME = re.compile(r"(?i)stride(?!d)|pitch|^ld")
@@ -69,7 +70,7 @@ class _Class:
         for steps in self._steps.values():
             for step in steps:
                 if (modes := self._modes_at(step)) and self._moves_by_rows(step):
-                    missing = [each for each in modes if not (step.avoids(each) or self._is_zeroed(step, each))]
+                    missing = [each for each in modes if not (step.avoids(each) or self._keeps_its_row(step, each))]
                     siblings = [each for each in steps if each.span != step.span]
                     yield RowStep(step, missing, siblings, self._doubt(step, missing) if missing else "")
 
@@ -78,10 +79,14 @@ class _Class:
         made = methods.runs_of(self._source, self._block, "addresses", constructors=True)
         return [Binding({THIS: each.this}) for each in made]
 
-    def _is_zeroed(self, step: Step, mode: Mode) -> bool:
-        """Whether a constructor makes the amount 0 for this mode."""
-        amounts = (bind(step.advance.amount) for bind in self._as_constructed)
-        return any(each is not ZERO and assuming(each, mode.condition) is ZERO for each in amounts)
+    def _keeps_its_row(self, step: Step, mode: Mode) -> bool:
+        """Whether this mode's amount is 0 or loses its stride, as it is written or as a constructor computes it."""
+        for bind in (Binding({}), *self._as_constructed):
+            amount, strides = bind(step.advance.amount), set(terms.symbols_in(*map(bind, mode.strides)))
+            own = guards.under(amount, terms.apply("&&", step.guard, mode.condition))
+            if own is not amount and (own is ZERO or (strides & amount.symbols and not strides & own.symbols)):
+                return True
+        return False
 
     def _modes_at(self, step: Step) -> list[Mode]:
         """A copy matters only to the modes that add an index to it, or that another of its steps avoids."""
@@ -96,12 +101,26 @@ class _Class:
         calls = (each for trace in self._traces for each in trace.of(Invocation) if not each.entered)
         if step.advance.is_guess or any(each.function is step.trace.function for c in calls for each, _ in c.reached):
             return GUESSED
-        stored = [words_stored_in(self._source, each.step) for each in members_in(step.advance.amount)]
-        if all(any(mode.names & words for words in stored) for mode in missing):
+        if all(self._is_made_from_the_flag(step, mode) for mode in missing):
             return "the amount is computed from the flag"
+        if all(self._may_pass_a_matrix(step, mode) for mode in missing):
+            return "the number of rows may be a whole matrix, in which the indices start anew"
         if not step.is_on_copy and all(self._may_be_relative(step, mode) for mode in missing):
             return "the other mode adds a row too, so the step may be meant for both"
         return ""
+
+    def _is_made_from_the_flag(self, step: Step, mode: Mode) -> bool:
+        """A parameter object's constructor is not run, so there a constant that is tested with the flag counts too."""
+        members = members_in(step.advance.amount)
+        flags = mode.names if all(each.base is THIS for each in members) else step.flags_beside(mode)
+        return any(flags & words_stored_in(self._source, each.step) for each in members)
+
+    def _may_pass_a_matrix(self, step: Step, mode: Mode) -> bool:
+        """Not if the index's subscript goes on by that number too, or if a step with the guard has it."""
+        guarded = [each.advance.amount for each in self._steps[step.pointer] if each.avoids(mode)]
+        subscripts = mode.read.offset, Binding({THIS: step.trace.this})(mode.read.offset)
+        counts = factors_in(step.advance.amount) - mode.strides
+        return bool(counts) and counts.isdisjoint(members_in(*guarded, *subscripts))
 
     def _may_be_relative(self, step: Step, mode: Mode) -> bool:
         """Not if the index array moves on as well, or if another step has the guard."""
