@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from cutlint.flow import places, tree
-from cutlint.flow.evaluator import Trace
+from cutlint.flow import memory, places, templates, tree
+from cutlint.flow.effects import Frame
+from cutlint.flow.evaluator import Evaluator, Trace
 from cutlint.flow.modes import Mode
-from cutlint.flow.scopes import unit_of
+from cutlint.flow.scopes import ClassScope, unit_of
 from cutlint.kernel import hosts, search
+from cutlint.kernel.primitives import CUDA
 from cutlint.syntax.outline import Block
 from cutlint.syntax.source import Source
 from cutlint.values.terms import Term
@@ -20,6 +22,19 @@ def runs_of(source: Source, block: Block, mode: Mode, constructors: bool = False
     inside = [each for item in block.items if item.is_function for each in places.functions_of(source, item, source)]
     methods = [each for each in (*inside, *_defined_outside(source, owner)) if each.is_constructor == constructors]
     return [hosts.traced(source, each, mode, _class_arguments(each, owner)) for each in methods]
+
+
+def as_constructed(source: Source, method: Trace, member: Term) -> list[Term]:
+    """An object that a method reads from a member, as each constructor of that object's own class leaves it."""
+    run = Evaluator(unit_of(source), CUDA, Frame(method.function), "device", {})
+    of = memory.type_of_field(run, method.fields.get(member, member))
+    if of.op != "class":
+        return []
+    classes = [each for each in templates.class_scope(run, of).outward() if isinstance(each, ClassScope)]
+    bindings = {symbol: term for each in classes for symbol, term in each.bindings.items()}
+    named = run.unit.in_class(of.key.definition, of.key.name)
+    constructors = [each for each in named if isinstance(each, tree.Function) and each.extent]
+    return [hosts.traced(source, each, "device", bindings).this for each in constructors]
 
 
 def _defined_outside(source: Source, owner: tree.Class) -> list[tree.Function]:

@@ -30,14 +30,14 @@ class UnguardedScatterAdvance(Rule):
     amount is then 0 or loses its stride, as it is written or as a constructor computes it.
 
     **Assumes**: that a step moves by rows if its amount has the stride in it, is computed from it, is used by a guarded
-    step, or sits beside such amounts in the parameter object. A step to the next batch by a constant number of rows
-    therefore counts, and needs a suppression if the indices start anew there. If the index is not seen to reach any
-    pointer, it is taken to be for the one that has a guarded step. Constructors, offsets that the caller supplies,
-    steps along a row, and local copies that get no index and have no guarded step need no guard.
+    step, or sits beside such amounts in the parameter object. If the index is not seen to reach any pointer, it is
+    taken to be for the one that has a guarded step. Constructors, offsets that the caller supplies, steps along a row,
+    and local copies that get no index and have no guarded step need no guard.
 
     A step is undecided if its overload may not be called, if its amount is computed from the flag elsewhere, or if the
-    other mode adds a row of its own and nothing shows that the index counts from the start. So is one by
-    `rows * stride`, where `rows` is a member that neither the index's subscript nor a guarded step moves by.
+    other mode adds a row of its own and nothing shows that the index counts from the start. So is one that may go to
+    the next matrix of a batch: its method does not move the index's subscript, and its number of rows is neither a
+    literal nor that of a guarded step. Where callers give the subscript, that holds only for a number in a member.
 
     **Fix** (unsafe): puts the step under the missing test, unless a test with the wrong sign is already there.
 

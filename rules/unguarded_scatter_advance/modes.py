@@ -97,12 +97,6 @@ def members_in(*values: Term) -> set[Symbol]:
     return {each for value in values for each in value.symbols if each.root is THIS}
 
 
-def factors_in(amount: Term) -> set[Symbol]:
-    """The members that are multiplied by other members."""
-    products = (each for each in terms.subterms(amount) if each.op == "*" and all(map(members_in, each.args)))
-    return members_in(*products)
-
-
 def member_behind(pointer: Term) -> Symbol | None:
     """The member that a pointer was stepped from, if that is the same on every path."""
     starts = [each for each in earlier_values(pointer) if isinstance(each, Symbol) and each.root is THIS]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from cutlint.cxx.pointers import classes_reading, index_arrays, words_stored_in
@@ -13,11 +12,12 @@ from cutlint.flow.evaluator import THIS
 from cutlint.kernel import methods
 from cutlint.syntax.outline import Block
 from cutlint.syntax.source import Source
-from cutlint.values import guards, terms
+from cutlint.values import terms
 from cutlint.values.substitution import Binding
-from cutlint.values.terms import ZERO, Symbol
+from cutlint.values.terms import Symbol, Term
 
-from .modes import Mode, factors_in, lookups_in, members_in, modes_in, widest
+from .amounts import Amount, factors_in
+from .modes import Mode, lookups_in, members_in, modes_in, widest
 from .steps import Step, steps_in
 
 _STRIDE_NAME = re.compile(r"(?i)stride(?!d)|pitch|^ld")
@@ -74,19 +74,19 @@ class _Class:
                     siblings = [each for each in steps if each.span != step.span]
                     yield RowStep(step, missing, siblings, self._doubt(step, missing) if missing else "")
 
-    @cached_property
-    def _as_constructed(self) -> list[Binding]:
-        made = methods.runs_of(self._source, self._block, "addresses", constructors=True)
-        return [Binding({THIS: each.this}) for each in made]
+    def _forms(self, step: Step, mode: Mode) -> Iterator[Amount]:
+        """An amount as it is written, as the class's constructors compute it, and as its parameter objects' do."""
+        amount, source = step.advance.amount, self._source
+        values: list[dict[Term, Term]] = [{}]
+        values += [{THIS: each.this} for each in methods.runs_of(source, self._block, "addresses", constructors=True)]
+        holders = dict.fromkeys(each.base for each in terms.symbols_in(amount) if each.base and each.base.base is THIS)
+        values += [{each: made} for each in holders for made in methods.as_constructed(source, step.trace, each)]
+        for bind in map(Binding, values):
+            yield Amount(bind(amount), frozenset(terms.symbols_in(*map(bind, mode.strides))))
 
     def _keeps_its_row(self, step: Step, mode: Mode) -> bool:
-        """Whether this mode's amount is 0 or loses its stride, as it is written or as a constructor computes it."""
-        for bind in (Binding({}), *self._as_constructed):
-            amount, strides = bind(step.advance.amount), set(terms.symbols_in(*map(bind, mode.strides)))
-            own = guards.under(amount, terms.apply("&&", step.guard, mode.condition))
-            if own is not amount and (own is ZERO or (strides & amount.symbols and not strides & own.symbols)):
-                return True
-        return False
+        condition = terms.apply("&&", step.guard, mode.condition)
+        return any(each.loses_the_stride(condition) for each in self._forms(step, mode))
 
     def _modes_at(self, step: Step) -> list[Mode]:
         """A copy matters only to the modes that add an index to it, or that another of its steps avoids."""
@@ -101,26 +101,27 @@ class _Class:
         calls = (each for trace in self._traces for each in trace.of(Invocation) if not each.entered)
         if step.advance.is_guess or any(each.function is step.trace.function for c in calls for each, _ in c.reached):
             return GUESSED
-        if all(self._is_made_from_the_flag(step, mode) for mode in missing):
+        stored = [words_stored_in(self._source, each.step) for each in members_in(step.advance.amount)]
+        if all(any(mode.names & words for words in stored) for mode in missing):
             return "the amount is computed from the flag"
         if all(self._may_pass_a_matrix(step, mode) for mode in missing):
-            return "the number of rows may be a whole matrix, in which the indices start anew"
+            return "the index's subscript is not seen to move too, so this may be the step to another matrix"
         if not step.is_on_copy and all(self._may_be_relative(step, mode) for mode in missing):
             return "the other mode adds a row too, so the step may be meant for both"
         return ""
 
-    def _is_made_from_the_flag(self, step: Step, mode: Mode) -> bool:
-        """A parameter object's constructor is not run, so there a constant that is tested with the flag counts too."""
-        members = members_in(step.advance.amount)
-        flags = mode.names if all(each.base is THIS for each in members) else step.flags_beside(mode)
-        return any(flags & words_stored_in(self._source, each.step) for each in members)
-
     def _may_pass_a_matrix(self, step: Step, mode: Mode) -> bool:
-        """Not if the index's subscript goes on by that number too, or if a step with the guard has it."""
+        """A row counts twice only if the subscript moves too. Failing that, the amount has to show that it is rows."""
+        if step.is_on_copy or any(each.trace is step.trace for each in self._all_modes):
+            return False
+        counters = members_in(*(each.read.offset for each in self._all_modes))
+        counts = Amount(step.advance.amount, frozenset(mode.strides)).counts
         guarded = [each.advance.amount for each in self._steps[step.pointer] if each.avoids(mode)]
-        subscripts = mode.read.offset, Binding({THIS: step.trace.this})(mode.read.offset)
-        counts = factors_in(step.advance.amount) - mode.strides
-        return bool(counts) and counts.isdisjoint(members_in(*guarded, *subscripts))
+        if any(map(step.moves, counters)) or not counts.isdisjoint([*counters, *terms.symbols_in(*guarded)]):
+            return False
+        if not counters:  # the caller gives the subscript, and is taken to move it along with a tile
+            return bool(factors_in(step.advance.amount))
+        return not any(each.is_plain for each in self._forms(step, mode))
 
     def _may_be_relative(self, step: Step, mode: Mode) -> bool:
         """Not if the index array moves on as well, or if another step has the guard."""

@@ -12,9 +12,9 @@ from cutlint.flow.effects import Frame, Invocation
 from cutlint.flow.evaluator import THIS, Trace
 from cutlint.syntax.source import Span, remembered
 from cutlint.values import guards, terms
-from cutlint.values.substitution import assuming
+from cutlint.values.provenance import dependencies
+from cutlint.values.substitution import Binding, assuming
 from cutlint.values.terms import Symbol, Term
-from cutlint.values.witness import is_compile_time
 
 from .modes import Mode, member_behind, members_in
 
@@ -60,10 +60,10 @@ class Step:
         heads = (each.span.source.words_of_head(each.item) for each in methods if each.item)
         return any(head & _CONSTRAINTS and head & mode.names for head in heads)
 
-    def flags_beside(self, mode: Mode) -> set[str]:
-        """The names in a mode's condition, and those that the guard tests together with them."""
-        tests = [each for each in terms.conjuncts(self.guard) if each.symbols & mode.condition.symbols]
-        return mode.names | {each.name for each in terms.symbols_in(*tests) if is_compile_time(each)}
+    def moves(self, member: Symbol) -> bool:
+        """Whether the method leaves a member at a value that follows from its old one. To reset it is no move."""
+        final = Binding({THIS: self.trace.this})(member)
+        return final is not member and not dependencies(final).isdisjoint(member.wholes())
 
     def feeds(self, mode: Mode) -> bool:
         """Whether the index is added to the very variable that is moved."""
