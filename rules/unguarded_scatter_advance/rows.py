@@ -48,7 +48,8 @@ class _Class:
         for step in steps_in(traces) if self._all_modes else []:
             self._steps.setdefault(step.pointer, []).append(step)
         self._modes = {pointer: self._modes_of(pointer, steps) for pointer, steps in self._steps.items()}
-        self._row_members = {member for mode in self._all_modes for member in mode.strides} | self._guarded_amounts()
+        self._strides = frozenset(member for mode in self._all_modes for member in mode.strides)
+        self._row_members = self._strides | self._guarded_amounts()
 
     def _modes_of(self, pointer: Symbol, steps: list[Step]) -> list[Mode]:
         """Where it is not seen what an index is added to, a step with the guard shows which pointer is meant."""
@@ -74,7 +75,7 @@ class _Class:
                     siblings = [each for each in steps if each.span != step.span]
                     yield RowStep(step, missing, siblings, self._doubt(step, missing) if missing else "")
 
-    def _forms(self, step: Step, mode: Mode) -> Iterator[Amount]:
+    def _forms(self, step: Step) -> Iterator[Amount]:
         """An amount as it is written, as the class's constructors compute it, and as its parameter objects' do."""
         amount, source = step.advance.amount, self._source
         values: list[dict[Term, Term]] = [{}]
@@ -82,11 +83,11 @@ class _Class:
         holders = dict.fromkeys(each.base for each in terms.symbols_in(amount) if each.base and each.base.base is THIS)
         values += [{each: made} for each in holders for made in methods.as_constructed(source, step.trace, each)]
         for bind in map(Binding, values):
-            yield Amount(bind(amount), frozenset(terms.symbols_in(*map(bind, mode.strides))))
+            yield Amount(bind(amount), frozenset(terms.symbols_in(*map(bind, self._strides))))
 
     def _keeps_its_row(self, step: Step, mode: Mode) -> bool:
         condition = terms.apply("&&", step.guard, mode.condition)
-        return any(each.loses_the_stride(condition) for each in self._forms(step, mode))
+        return any(each.loses_the_stride(condition) for each in self._forms(step))
 
     def _modes_at(self, step: Step) -> list[Mode]:
         """A copy matters only to the modes that add an index to it, or that another of its steps avoids."""
@@ -112,16 +113,17 @@ class _Class:
 
     def _may_pass_a_matrix(self, step: Step, mode: Mode) -> bool:
         """A row counts twice only if the subscript moves too. Failing that, the amount has to show that it is rows."""
-        if step.is_on_copy or any(each.trace is step.trace for each in self._all_modes):
+        if step.is_on_copy or (step.advance.loops and any(each.trace is step.trace for each in self._all_modes)):
             return False
         counters = members_in(*(each.read.offset for each in self._all_modes))
-        counts = Amount(step.advance.amount, frozenset(mode.strides)).counts
-        guarded = [each.advance.amount for each in self._steps[step.pointer] if each.avoids(mode)]
+        counts = Amount(step.advance.amount, self._strides).counts
+        elsewhere = [each for each in self._steps[step.pointer] if each.trace is not step.trace]
+        guarded = [each.advance.amount for each in elsewhere if each.avoids(mode)]
         if any(map(step.moves, counters)) or not counts.isdisjoint([*counters, *terms.symbols_in(*guarded)]):
             return False
         if not counters:  # the caller gives the subscript, and is taken to move it along with a tile
             return bool(factors_in(step.advance.amount))
-        return not any(each.is_plain for each in self._forms(step, mode))
+        return not any(each.is_plain for each in self._forms(step))
 
     def _may_be_relative(self, step: Step, mode: Mode) -> bool:
         """Not if the index array moves on as well, or if another step has the guard."""
