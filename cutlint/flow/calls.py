@@ -59,7 +59,9 @@ def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Valu
         if known := _library(run, site):
             return known
     if invocation:
-        invocation.reached = [(each.candidate, _bindings(each)) for each in choices]
+        invocation.reached = [
+            (each.candidate, each.candidate.scope.class_arguments | each.bindings) for each in choices
+        ]
     is_guess = len(choices) > 1 and not all(each.when for each in choices)
     if is_guess and not all(0 < each.candidate.function.size < _LARGEST_AMBIGUOUS for each in choices[:5]):
         return unfollowed.unresolved(run, site, call_back)
@@ -77,11 +79,6 @@ def _without_guess(site: CallSite, found: Value) -> Value:
     if not is_number or len(others) == len(term.symbols):
         return found
     return Value(Symbol("template", ("opaque", term), f"{site.name}()", *range_of(term)), found.type)
-
-
-def _bindings(choice: Choice) -> dict[Term, Term]:
-    classes = [each for each in choice.candidate.scope.outward() if isinstance(each, ClassScope)]
-    return {symbol: term for each in classes for symbol, term in each.bindings.items()} | choice.bindings
 
 
 def _library(run: Machine, site: CallSite) -> Value | None:

@@ -96,13 +96,18 @@ def _bits(of: Term) -> Term:
     return Const(8 * size) if size else Symbol("template", "bits", "sizeof_bits()", 1, inputs=(of,))
 
 
+def is_size_of_a_type(symbol: Symbol) -> bool:
+    """In bytes or in bits."""
+    return symbol.key == "bits" or symbol.is_a("sizeof")
+
+
 class TypeBinding(Binding):
     """A binding that also answers `sizeof` and the traits of the types that it binds."""
 
     def of_symbol(self, symbol: Symbol) -> Term:
         if symbol.key == "same":
             return _is_same(*map(self, symbol.inputs))
-        if symbol.key == "bits" or symbol.is_a("sizeof"):
+        if is_size_of_a_type(symbol):
             of = self(symbol.inputs[0])
             if isinstance(bits := _bits(of), Const):
                 return bits if symbol.key == "bits" else Const(bits.value // 8)

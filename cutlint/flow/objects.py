@@ -165,13 +165,13 @@ def _of_class(
     return run.at(made, target)
 
 
-def _constructors(run: Machine, scope: ClassScope) -> tuple[Candidate, ...]:
-    if _constructors not in scope.memo:
+def constructors_of(run: Machine, scope: ClassScope) -> tuple[Candidate, ...]:
+    if constructors_of not in scope.memo:
         declared = run.unit.in_class(scope.definition, scope.definition.name)
         own = [each for each in declared if isinstance(each, tree.Function)]
         found = lookup.overloads(run, own, scope).term.key.candidates if own else ()
-        scope.memo[_constructors] = tuple(each for each in found if each.function.extent or each.function.parameters)
-    candidates: tuple[Candidate, ...] = scope.memo[_constructors]
+        scope.memo[constructors_of] = tuple(each for each in found if each.function.extent or each.function.parameters)
+    candidates: tuple[Candidate, ...] = scope.memo[constructors_of]
     return candidates
 
 
@@ -181,7 +181,7 @@ def initialise(
     """Construct an object of a class, or a base of one, in its variable."""
     assert isinstance(this.place, Ref)
     scope = templates.class_scope(run, this.type)
-    constructors = tuple(each for each in _constructors(run, scope) if each.function is not run.frame.function)
+    constructors = tuple(each for each in constructors_of(run, scope) if each.function is not run.frame.function)
     if run.nesting > _MOST_NESTING + lookup.MOST_NESTING:
         return
     if not constructors and (base := _with_inherited_constructors(run, scope, given)):
@@ -208,7 +208,7 @@ def _with_inherited_constructors(run: Machine, scope: ClassScope, given: list[Va
     """The base that takes the arguments of a class which has no constructor, and so is no aggregate of it."""
     bases = lookup.bases(run, scope) if given and given[0].type is not LIST else []
     is_own = len(bases) == 1 and bases[0].op == "class" and not lookup.derives_from(run, given[0].type, bases[0])
-    return bases[0] if is_own and _constructors(run, templates.class_scope(run, bases[0])) else None
+    return bases[0] if is_own and constructors_of(run, templates.class_scope(run, bases[0])) else None
 
 
 def _written_at(value: Value, span: Span) -> Value:

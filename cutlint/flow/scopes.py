@@ -41,6 +41,12 @@ class Scope:
             yield scope
             scope = scope.parent
 
+    @property
+    def class_arguments(self) -> dict[Term, Term]:
+        """The template arguments of the classes that it is in."""
+        classes = [each for each in self.outward() if isinstance(each, ClassScope)]
+        return {symbol: term for each in classes for symbol, term in each.bindings.items()}
+
     def declare(self, variable: tree.Variable, value: Value) -> None:
         self.names[variable.name] = Value(value.term, value.type, value.place, value.origin, value.items, variable)
 

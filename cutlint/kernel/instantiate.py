@@ -10,7 +10,7 @@ from cutlint.cxx.deep.oracle import Instantiation
 from cutlint.flow import library, tree
 from cutlint.flow.evaluator import Trace
 from cutlint.flow.modes import Mode
-from cutlint.flow.scopes import ClassScope, Unit, unit_of
+from cutlint.flow.scopes import Unit, unit_of
 from cutlint.kernel import hosts
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.generalise import covering
@@ -107,8 +107,7 @@ def _operator(kernel: tree.Function, trace: Trace) -> tree.Function:
 
 def arguments_of(launch: Launch, parameters: list[terms.Symbol]) -> tuple[Term, ...]:
     assert launch.kernel
-    classes = [each for each in launch.kernel.candidate.scope.outward() if isinstance(each, ClassScope)]
-    known = {symbol: term for each in classes for symbol, term in each.bindings.items()} | launch.kernel.bindings
+    known = launch.kernel.candidate.scope.class_arguments | launch.kernel.bindings
     return tuple(known.get(each, each) for each in parameters)
 
 

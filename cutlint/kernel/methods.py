@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from cutlint.flow import memory, places, templates, tree
+from cutlint.flow import memory, objects, places, templates, tree
 from cutlint.flow.effects import Frame
 from cutlint.flow.evaluator import Evaluator, Trace
 from cutlint.flow.modes import Mode
-from cutlint.flow.scopes import ClassScope, unit_of
+from cutlint.flow.scopes import unit_of
 from cutlint.kernel import hosts, search
 from cutlint.kernel.primitives import CUDA
 from cutlint.syntax.outline import Block
@@ -30,11 +30,9 @@ def as_constructed(source: Source, method: Trace, member: Term) -> list[Term]:
     of = memory.type_of_field(run, method.fields.get(member, member))
     if of.op != "class":
         return []
-    classes = [each for each in templates.class_scope(run, of).outward() if isinstance(each, ClassScope)]
-    bindings = {symbol: term for each in classes for symbol, term in each.bindings.items()}
-    named = run.unit.in_class(of.key.definition, of.key.name)
-    constructors = [each for each in named if isinstance(each, tree.Function) and each.extent]
-    return [hosts.traced(source, each, "device", bindings).this for each in constructors]
+    scope = templates.class_scope(run, of)
+    defined = [each.function for each in objects.constructors_of(run, scope) if each.function.extent]
+    return [hosts.traced(source, each, "device", scope.class_arguments).this for each in defined]
 
 
 def _defined_outside(source: Source, owner: tree.Class) -> list[tree.Function]:

@@ -71,7 +71,7 @@ def _needs_callers(model: Model, launched: Launched) -> bool:
     """Whether the template arguments of the function that launches can change a bound, or a verdict on one."""
     launch = launched.launch
     origins = {each.origin for each in terms.symbols_in(*_sizes(launch), *_counts(launch))}
-    has_open_call = any(isinstance(each, Unknown) and each.is_dependent for each in launched.trace.effects)
+    has_open_call = any(each.is_dependent for each in launched.trace.of(Unknown))
     if (
         launch.kernel is None
         or _unknown_size(launch)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from cutlint.flow.library import is_size_of_a_type
 from cutlint.values import guards, terms
 from cutlint.values.terms import ZERO, Symbol, Term
 
@@ -17,7 +18,7 @@ class Amount(NamedTuple):
     @property
     def counts(self) -> set[Symbol]:
         """What it has beside the stride and the size of an element."""
-        return {each for each in self.term.symbols - self.strides if not (each.is_a("sizeof") or each.key == "bits")}
+        return {each for each in self.term.symbols - self.strides if not is_size_of_a_type(each)}
 
     @property
     def is_plain(self) -> bool:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from cutlint.cxx.pointers import classes_reading, index_arrays, words_stored_in
 from cutlint.flow.effects import GUESSED, Invocation
 from cutlint.flow.evaluator import THIS
 from cutlint.kernel import methods
 from cutlint.syntax.outline import Block
-from cutlint.syntax.source import Source
+from cutlint.syntax.source import Source, remembered
 from cutlint.values import terms
 from cutlint.values.substitution import Binding
 from cutlint.values.terms import Symbol, Term
@@ -42,6 +43,7 @@ def row_steps(source: Source) -> Iterator[RowStep]:
 class _Class:
     def __init__(self, source: Source, block: Block, arrays: set[str]) -> None:
         self._source, self._block, self._arrays = source, block, arrays
+        self.memo: dict[Hashable, Any] = {}
         self._traces = traces = methods.runs_of(source, block, "addresses")
         self._all_modes = [mode for trace in traces for mode in modes_in(trace, arrays)]
         self._steps: dict[Symbol, list[Step]] = {}
@@ -75,15 +77,20 @@ class _Class:
                     siblings = [each for each in steps if each.span != step.span]
                     yield RowStep(step, missing, siblings, self._doubt(step, missing) if missing else "")
 
-    def _forms(self, step: Step) -> Iterator[Amount]:
+    @cached_property
+    def _constructed(self) -> list[Term]:
+        return [each.this for each in methods.runs_of(self._source, self._block, "addresses", constructors=True)]
+
+    @remembered
+    def _forms(self, step: Step) -> list[Amount]:
         """An amount as it is written, as the class's constructors compute it, and as its parameter objects' do."""
         amount, source = step.advance.amount, self._source
-        values: list[dict[Term, Term]] = [{}]
-        values += [{THIS: each.this} for each in methods.runs_of(source, self._block, "addresses", constructors=True)]
         holders = dict.fromkeys(each.base for each in terms.symbols_in(amount) if each.base and each.base.base is THIS)
+        values: list[dict[Term, Term]] = [{}]
+        values += [{THIS: each} for each in self._constructed]
         values += [{each: made} for each in holders for made in methods.as_constructed(source, step.trace, each)]
-        for bind in map(Binding, values):
-            yield Amount(bind(amount), frozenset(terms.symbols_in(*map(bind, self._strides))))
+        bindings = map(Binding, values)
+        return [Amount(bind(amount), frozenset(terms.symbols_in(*map(bind, self._strides)))) for bind in bindings]
 
     def _keeps_its_row(self, step: Step, mode: Mode) -> bool:
         condition = terms.apply("&&", step.guard, mode.condition)

@@ -117,9 +117,9 @@ class Program:
     def is_dead(self, step: Step) -> bool:
         return step.parent is not None and (self.is_dead(step.parent) or self.variables(step.condition) is FALSE)
 
-    def _nested(self, effects: list[tuple[int, Effect]]) -> list[Action | Loop]:
+    def _nested(self, effects: list[Effect]) -> list[Action | Loop]:
         found: list[tuple[int, Action | Loop]] = []
-        for position, effect in effects:
+        for effect in effects:
             if isinstance(effect, Repetition):
                 inside = [node for _, node in found[bisect_left(found, effect.start, key=itemgetter(0)) :]]
                 del found[len(found) - len(inside) :]
@@ -128,7 +128,7 @@ class Program:
                 else:
                     found.append((effect.start, Loop(effect.trips, effect.span, inside)))
             elif not self.is_dead(effect.path):
-                found += [(position, node) for node in self._nodes(effect)]
+                found += [(effect.order, node) for node in self._nodes(effect)]
         return [node for _, node in found]
 
     def _is_idempotent(self, node: Action | Loop, loop: Trips) -> bool:
@@ -179,15 +179,16 @@ class Program:
 
 
 @remembered
-def _with_loops(trace: Trace, chosen: frozenset[Effect] | None) -> list[tuple[int, Effect]]:
-    """The effects to run and the ends of the loops around them, with their positions. Each case asks again."""
-    found: list[tuple[int, Effect]] = []
-    for position, effect in enumerate(trace.effects):
+def _with_loops(trace: Trace, chosen: frozenset[Effect] | None) -> list[Effect]:
+    """The effects to run, and the ends of the loops around them. Each case asks again."""
+    found: list[Effect] = []
+    for effect in trace.effects:
         if isinstance(effect, Repetition):
-            is_wanted = bool(found) and found[-1][0] >= effect.start
+            is_wanted = bool(found) and found[-1].order >= effect.start
         else:
             is_wanted = _is_run(effect) if chosen is None else effect in chosen
-        found += [(position, effect)] if is_wanted else []
+        if is_wanted:
+            found.append(effect)
     return found
 
 

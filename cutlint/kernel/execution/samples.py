@@ -122,7 +122,7 @@ class Sampler:
             return (1, 2) if variable is CLUSTER else [each for each in _THREAD_COUNTS if each >= library.WARP]
         if variable in self.usage.enumerators:
             return [self.usage.enumerators[variable]]
-        if variable.is_a("sizeof") or variable.key == "bits":
+        if library.is_size_of_a_type(variable):
             return (8, 2, 4, 1, 16) if variable.is_a("sizeof") else (16, 8, 32)
         named = self.usage.provided_for(variable)
         if variable.high == 1 or (variable in self.usage.flags and variable not in self.shape):

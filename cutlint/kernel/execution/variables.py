@@ -6,7 +6,7 @@ the source does not fix, for which a sample has a number. Any other symbol stays
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from functools import lru_cache, reduce
 from typing import Any, Literal
 
@@ -139,21 +139,17 @@ class Variables:
     def first(self, symbol: Symbol) -> Term:
         return self.part(symbol, symbol.root.inputs[0])
 
-    def _definitions(self, symbol: Symbol) -> Iterator[Term]:
+    @remembered
+    def _definitions(self, symbol: Symbol) -> list[Term]:
         loop, root = loop_of(symbol), symbol.root
         if loop is None or root.origin == "iteration":
-            return
+            return []
         if root.is_a("carried"):
-            yield self.first(symbol)
+            found, moments = [self.first(symbol)], [loop.following]
         else:
-            yield from map(self, (loop.test, loop.leaves, loop.returns, loop.goes_on))
-        for values in (loop.following,) if root.is_a("carried") else (loop.tested, loop.left, loop.following):
-            if root.key[2] in values:
-                yield self.part(symbol, values[root.key[2]])
-
-    @remembered
-    def _defined_by(self, symbol: Symbol) -> list[Term]:
-        return [*self._definitions(symbol)]
+            found = [*map(self, (loop.test, loop.leaves, loop.returns, loop.goes_on))]
+            moments = [loop.tested, loop.left, loop.following]
+        return found + [self.part(symbol, values[root.key[2]]) for values in moments if root.key[2] in values]
 
     @remembered
     def behind(self, symbol: Symbol) -> list[Term]:
@@ -161,7 +157,7 @@ class Variables:
         found: dict[Term, None] = {}
         pending, seen = [symbol], {symbol}
         while pending:
-            for term in self._defined_by(pending.pop()):
+            for term in self._definitions(pending.pop()):
                 found[term] = None
                 if fresh := (term.symbols & self.moving) - seen:
                     seen |= fresh

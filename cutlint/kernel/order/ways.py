@@ -5,10 +5,10 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from cutlint.flow.effects import Assignment, Effect, Frame, Operation, Repetition
-from cutlint.flow.evaluator import Trace
+from cutlint.flow.evaluator import Kind, Trace
 from cutlint.flow.store import START
 from cutlint.kernel.inputs import is_about_the_build
 from cutlint.kernel.instances import Instance
@@ -18,7 +18,6 @@ from cutlint.values import terms
 from cutlint.values.terms import Term
 
 Test = Callable[[Effect], bool]  # its answers are kept, so it has to be a lasting function
-Kind = TypeVar("Kind", bound=Effect)
 
 
 class Way(NamedTuple):
