@@ -49,7 +49,9 @@ class _Loop:
     def slips(self) -> Iterator[Slip]:
         if not self._inside or self.end.trips.leaves is TRUE or self._is_handed_on():
             return
-        done = {STEPS[each.operation] for each in self._inside} | self._overridden()
+        done = {STEPS[each.operation] for each in self._inside}
+        if any(_PARTNERS[step] not in done for step in done):
+            done |= self._overridden()
         for call in filter(self._is_on_each_trip, self._inside):
             step = STEPS[call.operation]
             if _PARTNERS[step] in done and not self._moves(call) and self._repeats:

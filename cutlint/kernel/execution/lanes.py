@@ -116,6 +116,7 @@ def flags(threads: int, size: int) -> Lanes:
     return tuple(threads >> thread & 1 for thread in range(size))
 
 
+@lru_cache(maxsize=512)
 def shuffled(value: Lanes, lane: Lanes) -> Lanes:
     if not isinstance(value, tuple):
         return value
