@@ -9,8 +9,10 @@ import pytest
 
 from cutlint.findings import Result
 from cutlint.flow import calls, evaluator
+from cutlint.kernel.effects import Barrier
 from cutlint.kernel.execution import samples, trial
 from cutlint.kernel.model import model_of
+from cutlint.kernel.topics import NAMED_BARRIERS
 from cutlint.project.includes import Includes
 from cutlint.project.workspace import Workspace
 from cutlint.run import engine, registry, workers
@@ -339,3 +341,24 @@ def test_a_static_assert_in_a_long_loop_is_kept_once(project):
     (kernel,) = model.functions(source.outline.by_name["k"])
     (kept,) = model.trace(kernel, "device").constraints
     assert "N % 32" in repr(kept)
+
+
+@pytest.mark.parametrize("caller", [2, 12, 19])
+def test_the_one_caller_of_a_method_is_kept_among_many_users_of_its_class(project, caller):
+    team = """struct Team {
+  __device__ static int lane() { return threadIdx.x % 32; }
+  __device__ static void meet(int id) { asm volatile("bar.sync %0, 128;" :: "r"(id) : "memory"); }
+};
+"""
+    user = """#include "team.cuh"
+template <int Id> __global__ void k{0}(int* x) {{ x[Team::lane()] = 0; {1} }}
+void start{0}(int* x) {{ k{0}<16><<<1, 128>>>(x); }}
+"""
+    users = {f"u{n:02}.cu": user.format(n, "Team::meet(Id);" * (n == caller)) for n in range(20)}
+    project({"team.cuh": team, **users})
+    (job,) = plan(["team.cuh"], Settings())
+    source = Workspace(Includes(job.project, job.build)).source(job.path)
+    kernels = model_of(source).instances(NAMED_BARRIERS)
+    assert [(each.name, bool(each.cases[0].launch)) for each in kernels if each.traces[0].of(Barrier)] == [
+        (f"k{caller}", True)
+    ]

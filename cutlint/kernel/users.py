@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from cutlint.kernel import launches, search
 from cutlint.kernel.generalise import covering, spread
-from cutlint.kernel.search import Place
+from cutlint.kernel.search import Place, Words
 from cutlint.syntax.outline import Item
 from cutlint.syntax.source import Source, remembered
 
@@ -77,7 +77,7 @@ class Family:
         level = [Place(self.source, item) for item in items]
         if is_costly:
             found.room = 0 if any(each.item.is_function and search.is_kernel(*each) for each in level) else MOST_COSTLY
-        seen = set(level)
+        seen, methods = set(level), frozenset(item.function_name for _, item in level if _is_method(item))
         kernel_names: set[bytes] = set()
         for _ in range(_MOST_LEVELS):
             names = [name for place in level for name in self._leads_on(place, found, kernel_names)]
@@ -91,7 +91,7 @@ class Family:
                     seen.update(users)
                     if name in kernel_names:
                         found.launchers |= {each: None for each in users if _is_host_function(each)}
-        return self._capped(found)
+        return self._capped(found, methods)
 
     def _leads_on(self, place: Place, found: Roots, kernel_names: set[bytes]) -> list[bytes]:
         """The names under which other code uses a declaration."""
@@ -111,10 +111,13 @@ class Family:
             return [owner.name.encode()]
         return [item.function_name] if item.is_function else sorted(item.names())
 
-    def _capped(self, found: Roots) -> Roots:
+    def _capped(self, found: Roots, methods: Words) -> Roots:
+        """Most users of a large class call few of its methods, so those whose files name one come first."""
         for places in (found.kernels, found.launchers):
             elsewhere = [each for each in places if each.source is not self.source]
-            kept = spread(elsewhere, MOST_ROOTS)
+            calling = [each for each in elsewhere if methods & each.source.words]
+            kept = covering(calling, lambda each: methods & each.source.words, MOST_ROOTS)
+            kept += spread([each for each in elsewhere if each not in calling], MOST_ROOTS - len(kept))
             found.is_partial |= len(kept) < len(elsewhere)
             for place in set(elsewhere) - set(kept):
                 del places[place]
@@ -124,6 +127,10 @@ class Family:
 def _name_parts(source: Source) -> list[str]:
     """Files of explicit instantiations are named for their arguments, so unlike names mean unlike instances."""
     return os.path.basename(source.path).replace(".", "_").split("_")
+
+
+def _is_method(item: Item) -> bool:
+    return item.is_function and item.block.is_class
 
 
 def _is_host_function(place: Place) -> bool:
