@@ -34,10 +34,11 @@ class UnguardedScatterAdvance(Rule):
     taken to be for the one that has a guarded step. Constructors, offsets that the caller supplies, steps along a row,
     and local copies that get no index and have no guarded step need no guard.
 
-    A step is undecided if its overload may not be called, if its amount is computed from the flag elsewhere, or if the
-    other mode adds a row of its own and nothing shows that the index counts from the start. So is one that may go to
-    the next matrix of a batch: its method does not move the index's subscript, and its number of rows is neither a
-    literal nor that of a guarded step. Where callers give the subscript, that holds only for a number in a member.
+    A step is undecided if its overload may not be called, if its amount is computed from the flag elsewhere, if the
+    indexed address subtracts a row again, or if the other mode adds a row of its own and nothing shows that the index
+    counts from the start. So is one that may go to the next matrix of a batch: its method does not move the index's
+    subscript, and its number of rows is neither a literal nor that of a guarded step. Where callers give the subscript,
+    that holds only for a number in a member.
 
     **Fix** (unsafe): puts the step under the missing test, unless a test with the wrong sign is already there.
 
@@ -45,7 +46,7 @@ class UnguardedScatterAdvance(Rule):
     or `contig`. An index array's type is an integer's, or has `index`, `idx`, `IdT`, `offset` or `size` in its name.
 
     **Cannot see**: flags that are chosen at run time, index arrays that are not members, a stride inside one of
-    CUTLASS's layouts, and guards in callers outside the class.
+    CUTLASS's layouts, steps of an integer offset in place of the pointer, and guards in callers outside the class.
     """
 
     id = "unguarded-scatter-advance"

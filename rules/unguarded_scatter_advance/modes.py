@@ -39,10 +39,22 @@ class Mode:
         return next(reads, self.address)
 
     @cached_property
+    def subscript(self) -> set[Symbol]:
+        """The run-time values that say which index is read."""
+        return {each for each in self.read.offset.symbols if not is_fixed(each)}
+
+    @cached_property
+    def subtracted(self) -> set[Symbol]:
+        """What the address takes off again, as `k` in `p + (list[k] - k) * ld`."""
+        differences = (each for each in terms.subterms(self.address.term) if each.op == "-")
+        # In `p - (k - list[k]) * ld` the row stands on the left.
+        parts = (each.args[0 if self._is_in(each.args[1]) else 1] for each in differences)
+        return {symbol for part in parts if not self._is_in(part) for symbol in part.symbols} - {self.pointer}
+
+    @cached_property
     def replaces_a_row(self) -> bool:
         """Whether the other mode adds the index's subscript, as in `p[(Listed ? list[k] : k) * ld]`."""
-        subscript = {each for each in self.read.offset.symbols if not is_fixed(each)}
-        addresses = self.trace.of(Address)
+        subscript, addresses = self.subscript, self.trace.of(Address)
         own = [each.offset for each in addresses if self.pointer and member_behind(each.pointer) is self.pointer]
         plain = (assuming(each, negate(self.condition)) for each in own)
         return bool(subscript) and any(subscript <= each.symbols and not self._is_in(each) for each in plain)

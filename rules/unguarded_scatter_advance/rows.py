@@ -112,6 +112,8 @@ class _Class:
         stored = [words_stored_in(self._source, each.step) for each in members_in(step.advance.amount)]
         if all(any(mode.names & words for words in stored) for mode in missing):
             return "the amount is computed from the flag"
+        if all(map(step.may_be_taken_off, missing)):
+            return "the indexed address subtracts a row, so the step may be meant for both modes"
         if all(self._may_pass_a_matrix(step, mode) for mode in missing):
             return "the index's subscript is not seen to move too, so this may be the step to another matrix"
         if not step.is_on_copy and all(self._may_be_relative(step, mode) for mode in missing):

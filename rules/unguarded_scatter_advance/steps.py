@@ -65,6 +65,10 @@ class Step:
         final = Binding({THIS: self.trace.this})(member)
         return final is not member and not dependencies(final).isdisjoint(member.wholes())
 
+    def may_be_taken_off(self, mode: Mode) -> bool:
+        """Whether the indexed address subtracts its subscript, or a member that moves along with this step."""
+        return bool(mode.subtracted & mode.subscript) or any(map(self.moves, members_in(*mode.subtracted)))
+
     def feeds(self, mode: Mode) -> bool:
         """Whether the index is added to the very variable that is moved."""
         values = earlier_values(mode.address.term) if mode.trace is self.trace else []
