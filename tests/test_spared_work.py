@@ -43,6 +43,11 @@ def lint(*rules):
     return engine.run(plan(["."], Settings()), [*map(registry.load, rules)])
 
 
+def source_of(path):
+    (job,) = plan([path], Settings())
+    return Workspace(Includes(job.project, job.build)).source(job.path)
+
+
 RACE = """__device__ void put(float* s) {{ {0} s[threadIdx.x] = 1; }}
 __global__ void k(float* x) {{
   __shared__ float s[64];
@@ -65,8 +70,7 @@ def test_one_run_serves_for_barriers_and_for_races(project, runs):
 @pytest.mark.parametrize(("padding", "modes"), [("", ["device"]), ("(void)0;" * 50, ["device", "indices"])])
 def test_modes_share_a_run_only_if_they_enter_the_same_calls(project, runs, padding, modes):
     project({"a.cu": RACE.format(padding)})
-    (job,) = plan(["."], Settings())
-    source = Workspace(Includes(job.project, job.build)).source(job.path)
+    source = source_of("a.cu")
     model = model_of(source)
     (kernel,) = model.functions(source.outline.by_name["k"])
     traces = {model.trace(kernel, mode) for mode in ("device", "indices")}
@@ -175,8 +179,7 @@ template <int kId> void start() { k<kId><<<1, 32>>>(); }
 void both() { start<1>(); start<2>(); }
 """
     project({"a.cu": text})
-    (job,) = plan(["a.cu"], Settings())
-    model = model_of(Workspace(Includes(job.project, job.build)).source(job.path))
+    model = model_of(source_of("a.cu"))
     (launched,) = model.launched(lambda _: True)
     (symbol,) = launched.numbers[0]
 
@@ -254,8 +257,7 @@ def test_cute_is_cut_into_words_only_as_far_as_a_question_needs(project):
 def test_each_parse_of_a_file_of_cute_is_cutes(project):
     split = "#if WIDE\nint rank_of(long) {\n#else\nint rank_of(int) {\n#endif\n  return 1;\n}\n"
     project({"include/cutlass/cutlass.h": "", "include/cute/layout.hpp": split})
-    (job,) = plan(["include/cute/layout.hpp"], Settings())
-    source = Workspace(Includes(job.project, job.build)).source(job.path)
+    source = source_of("include/cute/layout.hpp")
     assert [(each.variant, each.is_cutlass, each.is_cute, b"long" in each.code) for each in source.variants(8)] == [
         (0, True, True, True),
         (1, True, True, False),
@@ -335,8 +337,7 @@ def test_what_the_rules_have_done_with_is_freed_without_the_garbage_collector(pr
 def test_a_static_assert_in_a_long_loop_is_kept_once(project):
     body = "static_assert(N % 32 == 0);" + "x[i] += 1;" * 200
     project({"a.cu": f"template <int N> __global__ void k(int* x) {{ for (int i = 0; i < *x; ++i) {{ {body} }} }}"})
-    (job,) = plan(["."], Settings())
-    source = Workspace(Includes(job.project, job.build)).source(job.path)
+    source = source_of("a.cu")
     model = model_of(source)
     (kernel,) = model.functions(source.outline.by_name["k"])
     (kept,) = model.trace(kernel, "device").constraints
@@ -356,9 +357,7 @@ void start{0}(int* x) {{ k{0}<16><<<1, 128>>>(x); }}
 """
     users = {f"u{n:02}.cu": user.format(n, "Team::meet(Id);" * (n == caller)) for n in range(20)}
     project({"team.cuh": team, **users})
-    (job,) = plan(["team.cuh"], Settings())
-    source = Workspace(Includes(job.project, job.build)).source(job.path)
-    kernels = model_of(source).instances(NAMED_BARRIERS)
+    kernels = model_of(source_of("team.cuh")).instances(NAMED_BARRIERS)
     assert [(each.name, bool(each.cases[0].launch)) for each in kernels if each.traces[0].of(Barrier)] == [
         (f"k{caller}", True)
     ]
