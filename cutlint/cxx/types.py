@@ -48,6 +48,7 @@ UNKNOWN = Symbol("unknown", "type", "an unknown type")
 TYPE = Term("kind", key="a type")  # the type of an expression that names a type
 VOID, FLOAT, DOUBLE = (Term("builtin", key=name) for name in ("void", "float", "double"))
 DIM3 = Term("library", key="dim3")
+UNION = Term("library", key="union")  # one that has no name
 OPS = frozenset(["integer", "builtin", "pointer", "array", "enum", "class", "library"])
 
 _KEYWORDS = re.compile(r"(?:(?:unsigned|signed|long|short|int|char)\s*)+")
@@ -117,6 +118,23 @@ def integer_of(of: Term) -> Integer | None:
         of = INT
     integer: Integer | None = of.key if of.op == "integer" else None
     return integer
+
+
+def is_pun(own: Term, seen_as: Term) -> bool:
+    """Whether a number's bytes are taken for another type's. An integer or a pointer as wide keeps their meaning."""
+    is_number = own.op in ("integer", "enum", "builtin") and own is not VOID
+    is_other = seen_as.op in OPS and seen_as is not VOID and seen_as is not own
+    return is_number and is_other and (not _width(own) or _width(own) != _width(seen_as))
+
+
+def _width(of: Term) -> int:
+    integer = integer_of(of)
+    return integer.bits if integer else 64 if of.op == "pointer" else 0
+
+
+def reinterpreted(term: Term, of: Term) -> Term:
+    """A constant as it reads through a pointer or a reference of the other sign."""
+    return Const(of.key.wrap(term.value)) if of.op == "integer" and isinstance(term, Const) else term
 
 
 def holding(values: list[Range]) -> Term:

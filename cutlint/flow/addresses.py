@@ -44,7 +44,7 @@ class Flag(Effect):
 
 
 def note_value(run: Machine, node: tree.Node, value: Value, scope: Scope) -> None:
-    address = value.place if isinstance(value.place, Term) else value.term if _may_point(value.type) else ZERO
+    address = value.address or (value.term if _may_point(value.type) else ZERO)
     if address.op in ("+", "-") and isinstance(node, tree.Binary | tree.Index | tree.Unary | tree.Assign):
         run.effects.append(Address(*run.here(node.span), address, *memory.split(address)))
     elif _may_be_a_flag(node, value) and is_at_home(run.frame) and not _names_a_local(node, scope):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from cutlint.cxx import types
+from cutlint.flow import aliases
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.store import Step, Value, either_origin
 from cutlint.syntax.source import Span
@@ -48,7 +49,8 @@ def chosen(test: Term, yes: Value, no: Value) -> Value:
     of = common_type(test, yes.type, no.type)
     integer = types.integer_of(of) if yes.type is not no.type else None
     arms = [types.converted(e.term, integer, types.integer_of(e.type)) if integer else e.term for e in (yes, no)]
-    return Value(select(test, *arms), of, origin=either_origin(yes.origin, no.origin))
+    place = aliases.either(test, yes, no) if yes.place and no.place else None
+    return Value(select(test, *arms), of, place, either_origin(yes.origin, no.origin))
 
 
 def common_type(test: Term, yes: Term, no: Term) -> Term:

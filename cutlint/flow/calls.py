@@ -18,6 +18,7 @@ from cutlint.flow import (
     overloads,
     passing,
     unfollowed,
+    utilities,
     widths,
 )
 from cutlint.flow.effects import CallSite, Frame, Invocation, Repetition, Trips
@@ -94,6 +95,8 @@ def _library(run: Machine, site: CallSite) -> Value | None:
             return NOTHING
         if site.name == "advance" and site.qualifier[-1:] == ("std",) and len(site.arguments) == 2:
             return _advance(run, site.span, *site.arguments)
+        if changed := utilities.call(run, site):
+            return changed
     return run.primitives.call(run, site)
 
 
@@ -171,7 +174,7 @@ def enter(run: Machine, choice: Choice, site: CallSite, frame: Frame, prologue: 
     passing.arguments(run, choice.candidate, site, scope)
     saved = run.frame, run.path, run.exits, run.result, run.result_type, run.returned
     run.frame, run.exits, run.result, run.returned = frame, [], Ref(run.cell(UNSET)), None
-    run.result_type = of = run.type_of(function.result, scope) if function.result else None
+    of = expect_result(run, scope)
     for start, end in frame.oracle.broken if frame.oracle else ():
         run.unknown(Span(function.span.source, start, end), "libclang could not compile this", "syntax")
     if prologue:
@@ -181,11 +184,19 @@ def enter(run: Machine, choice: Choice, site: CallSite, frame: Frame, prologue: 
     run.frame, run.path, run.exits, run.result, run.result_type, run.returned = saved
     if returned is None:
         return NOTHING if of in (None, types.VOID) else Value(run.fresh(f"{site.name}()"), of or types.UNKNOWN)
-    if is_single and (function.returns_reference or returned.type.op == "class"):
-        return _referred_to(run, site, returned) if function.returns_reference else passing.copied(run, returned)
+    if is_single and (frame.returns_reference or returned.type.op == "class"):
+        return _referred_to(run, site, returned) if frame.returns_reference else passing.copied(run, returned)
     found = run.at(result, returned.type)
     is_inner = found.origin.passed and found.origin.passed.call == site.span  # this call computes; it uses nothing
     return Value(found.term, found.type, origin=found.origin._replace(passed=None) if is_inner else found.origin)
+
+
+def expect_result(run: Machine, scope: Scope) -> Term | None:
+    """Note what the current function is declared to return. None is `auto`."""
+    function = run.frame.function
+    run.result_type, is_reference = run.declared_type(function.result, scope) if function.result else (None, False)
+    run.frame.returns_reference = is_reference or function.returns_reference
+    return run.result_type
 
 
 def _referred_to(run: Machine, site: CallSite, returned: Value) -> Value:

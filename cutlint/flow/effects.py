@@ -31,6 +31,7 @@ class Frame:
     arguments: Sequence[Span] = ()
     spellings: Collection[Span] = ()  # where the function's class is given its template arguments
     instance: tuple[Scope, Mapping[Term, Term]] | None = None  # the scope around it, and its template arguments
+    returns_reference: bool = False
 
     @property
     def root(self) -> Frame:

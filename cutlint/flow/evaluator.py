@@ -166,7 +166,7 @@ class Evaluator(Machine):
         this = self._this(around, scope)
         parameters = [self._parameter(each, scope) for each in function.parameters]
         self.result = Ref(self.cell(terms.UNSET))
-        self.result_type = self.type_of(function.result, scope) if function.result else None
+        calls.expect_result(self, scope)
         if this and function.is_constructor:
             objects.member_initialisers(self, this, scope)
         self.execute(function.code[1], scope)

@@ -9,6 +9,7 @@ from typing import Any
 from cutlint.cxx import types
 from cutlint.flow import (
     addresses,
+    aliases,
     arithmetic,
     bounds,
     branches,
@@ -21,6 +22,7 @@ from cutlint.flow import (
     passing,
     templates,
     tree,
+    utilities,
     widths,
 )
 from cutlint.flow.effects import Access, Assignment, CallSite, Operation
@@ -56,6 +58,8 @@ def _name(run: Machine, node: tree.Name, scope: Scope) -> Value:
         name = node.parts[-1].name
         whole = memory.element(run, this, ZERO) if this else Value(run.opaque(found.term, "an object"))
         found = memory.member_of(run, whole, name, found.term)
+    elif isinstance(found.place, Term) and found.place.op == "within":
+        return aliases.read(run, found.place, found.type, found.term)
     return _from_shared_memory(run, node, found) if found.place else found
 
 
@@ -91,9 +95,7 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
             return call_sites.on_object(run, base, site), None
         is_fragment = base.type.op in ("class", "library") and isinstance(base.place, Ref) and base.place.cell.is_local
         if is_fragment and not isinstance(base.term, Symbol):
-            return Value(
-                run.opaque("element", "(…)", base.term, index.term), place=Term("within", key=base.place)
-            ), None
+            return Value(run.opaque("element", "(…)", base.term, index.term), place=memory.inside(base)), None
         return memory.element(run, base, index.term), base
     if isinstance(node, tree.Unary) and node.op == "*":
         pointer = run.evaluate(node.operand, scope)
@@ -235,6 +237,9 @@ def _assign(run: Machine, node: tree.Assign, scope: Scope) -> Value:
     value = run.evaluate(node.value, scope)
     target, pointer = _place(run, node.target, scope)
     memory.only_named(run, target)
+    if target.type is utilities.TIED:
+        utilities.assign_tied(run, target, value, node.span)
+        return target
     stored = value.term if node.op in ("", "|", "&") else None  # to do these twice changes nothing
     if node.op and _class_of(target.type):
         is_step = node.value.span == node.span
@@ -295,7 +300,9 @@ def _cast(run: Machine, node: tree.Cast, scope: Scope) -> Value:
         return Value(run.opaque(node, node.span.text[:60], named.term, value.term))
     if node.is_reference:
         of = value.type if isinstance(named.term, Symbol) else named.term
-        return Value(value.term, of, value.place, load=value.load)
+        if isinstance(value.place, Ref) and value.place.cell.is_local and types.is_pun(value.type, of):
+            return aliases.read(run, aliases.within(value.place), of, of)
+        return Value(types.reinterpreted(value.term, of), of, value.place, load=value.load)
     value = widths.converted(run, value, named.term, node.span, node.type.span) if run.notes_widths else value
     return run.convert(value, named.term, node.span)
 
@@ -328,8 +335,9 @@ def _asm(run: Machine, node: tree.Asm, scope: Scope) -> Value:
     known = run.primitives.instructions(run, node, operands)
     inputs = [each.term for each in operands[node.outputs :]]
     for position, output in enumerate(operands[: node.outputs]):
-        if isinstance(output.place, Ref):
-            memory.store(run, output, Value(known.get(position) or run.fresh(output.place.name, *inputs)))
+        if isinstance(output.place, Ref) or aliases.is_within(output.place):
+            name = output.place.name if isinstance(output.place, Ref) else "(…)"
+            memory.store(run, output, Value(known.get(position) or run.fresh(name, *inputs)))
     return NOTHING
 
 

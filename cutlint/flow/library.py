@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 from cutlint.cxx import types
-from cutlint.flow.store import Value
+from cutlint.flow.store import Ref, Value
 from cutlint.values import terms
 from cutlint.values.substitution import Binding, substitute
 from cutlint.values.terms import FALSE, ONE, TRUE, UNSET, Const, Symbol, Term, apply, member, record, select, tuple_of
@@ -298,18 +298,18 @@ def _arithmetic(compute: Callable[..., Term], given: list[Value], named: Term | 
 
 
 def _selected(name: str, positions: list[Term], whole: Value) -> Value | None:
-    term, of = whole.term, whole.type
+    term, of, place = whole.term, whole.type, whole.place if isinstance(whole.place, Ref) else None
     if name != "get" and term.op == "with" and term.key == "shape":
         term, of = term.args[1], types.UNKNOWN
     for position in positions:
         if not isinstance(position, Const):
             return None
-        term = member(term, str(position.value))
+        term, place = member(term, str(position.value)), place and place.part(str(position.value))
         of = of.args[position.value] if of.key == "tuple" and 0 <= position.value < len(of.args) else types.UNKNOWN
     if term is UNSET:
         return None
     if name != "size":
-        return Value(term, of)
+        return Value(term, of, place if name == "get" else None)
     term = _mode_size(term) if positions or types.integer_of(of) else size_of(term)
     return Value(term, constant_type(term) if is_fixed(term) else types.INT)
 

@@ -21,7 +21,7 @@ from cutlint.flow.scopes import (
     Overloads,
     Scope,
 )
-from cutlint.flow.store import Named, Origin, Value, either_origin
+from cutlint.flow.store import Named, Origin, ReferenceType, Value, either_origin
 from cutlint.values import terms
 from cutlint.values.ranges import usual
 from cutlint.values.terms import FALSE, ONE, TRUE, UNSET, ZERO, Const, Symbol, Term, select
@@ -256,7 +256,8 @@ def declared(run: Machine, declaration: tree.Declaration, around: Scope) -> Valu
         target = declaration.target
         if declaration.is_using and isinstance(target, tree.Name):
             return resolve(run, target, around)
-        return Value(run.type_of(target, around), types.TYPE)
+        of, is_reference = run.declared_type(target, around)
+        return (ReferenceType if is_reference or declaration.is_reference else Value)(of, types.TYPE)
     if isinstance(declaration, tree.Class):
         return Value(Term("class", (), Declared(declaration, templates.outer_of(around))), types.TYPE)
     if isinstance(declaration, tree.Enum):

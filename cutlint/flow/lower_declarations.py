@@ -27,7 +27,9 @@ def lower(reader: Reader, node: Node) -> list[tree.Declaration]:
     if kind == "static_assert_declaration" and not node.has_error:
         return [tree.StaticAssert(reader.span(node), "", reader.expression(field(node, "condition")))]
     if kind == "alias_declaration" and (name := field(node, "name")):
-        return [tree.Alias(reader.span(name), reader.word(name), reader.expression(field(node, "type")))]
+        target = field(node, "type")
+        is_reference = reader.word(target).endswith("&") and "const" not in nodes.words(target)
+        return [tree.Alias(reader.span(name), reader.word(name), reader.expression(target), is_reference=is_reference)]
     if kind == "using_declaration" and node.named_children:
         name = node.named_children[-1]
         parts = parts_of(reader, name)
@@ -102,7 +104,15 @@ def _type_definition(reader: Reader, node: Node) -> list[tree.Declaration]:
         reader.expression(each) for clause in clauses for each in clause.named_children if each.type in nodes.NAMES
     ]
     members = [each for child in body.named_children for each in lower(reader, child)]
+    if node.type == "union_specifier":
+        put_in_union(members)
     return [tree.Class(span, part.name, bases, members, pattern=part.arguments, is_constrained=_has_qualifiers(name))]
+
+
+def put_in_union(members: list[tree.Declaration]) -> None:
+    for member in members:
+        if isinstance(member, tree.Variable):
+            member.is_in_union = True
 
 
 def _enum(reader: Reader, node: Node, body: Node, enum: tree.Enum) -> tree.Enum:
@@ -125,7 +135,8 @@ def _declarator(reader: Reader, node: Node, declarator: Node) -> tree.Declaratio
     variable = tree.Variable(reader.span(declarator), "", extent=reader.span(declarator))
     parts, signature = _read_variable(reader, variable, node, declarator)
     if node.type == "type_definition":
-        return tree.Alias(variable.span, variable.name, variable.type)
+        is_reference = variable.is_reference and not variable.is_const
+        return tree.Alias(variable.span, variable.name, variable.type, is_reference=is_reference)
     if signature and node.type == "declaration" and nodes.enclosing(node, ["compound_statement"]):
         variable.arguments = listed(reader, field(signature, "parameters"))  # `T x(a, b);` makes an object here
     elif signature:
@@ -199,6 +210,8 @@ def _read_specifiers(reader: Reader, found: tree.Variable, node: Node) -> None:
     specifier, default = field(node, "type"), field(node, "default_value") or field(node, "value")
     if specifier and specifier.type != "placeholder_type_specifier":
         found.type = reader.expression(specifier)
+    elif specifier:  # `decltype(auto)` is there to hand a reference on
+        found.is_reference = reader.word(specifier).startswith("decltype") and node.type == "function_definition"
     found.initializer = reader.expression(default) if default else None
     if node.type == "field_declaration":
         widths = [each.named_children[0] for each in node.named_children if each.type == "bitfield_clause"]

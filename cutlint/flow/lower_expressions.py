@@ -247,6 +247,8 @@ def _described(reader: Reader, node: Node) -> tree.Node:
 
 def _specifier(reader: Reader, node: Node) -> tree.Node:
     name = field(node, "name")
+    if name is None and node.type == "union_specifier":
+        return tree.Literal(reader.span(node), types.UNION, types.TYPE)
     return lower(reader, name) if name else tree.Opaque(reader.span(node))
 
 

@@ -127,8 +127,7 @@ def _loop(reader: Reader, node: Node) -> tree.Node:
     condition = reader.expression(test) if test else None
     body = lower(reader, field(node, "body"))
     if node.type == "for_range_loop":
-        element = [tree.Variable(each.span, each.name, initializer=tree.Opaque(span)) for each in _ranged(reader, node)]
-        condition, body = tree.Opaque(span), tree.Block(span, [*element, body])
+        condition, body = tree.Opaque(span), tree.Block(span, [*_ranged(reader, node), body])
     updates = _comma_separated(reader.expression(update)) if update else []
     names = list(dict.fromkeys(reader.assigned[assigned:]))
     tests_first = node.type != "do_statement"
@@ -136,9 +135,19 @@ def _loop(reader: Reader, node: Node) -> tree.Node:
     return tree.Block(span, [*before, loop])
 
 
-def _ranged(reader: Reader, loop: Node) -> list[tree.Declaration]:
-    words = nodes.descendants(field(loop, "declarator"), ["identifier"])
-    return [tree.Declaration(reader.span(word), reader.word(word)) for word in words]
+def _ranged(reader: Reader, loop: Node) -> list[tree.Variable]:
+    """The variables of a range's element. A reference that can be written through is bound to some element."""
+    declarator, whole = field(loop, "declarator"), field(loop, "right")
+    span, words = reader.span(loop), [*nodes.descendants(declarator, ["identifier"])]
+    found = [tree.Variable(reader.span(word), reader.word(word), initializer=tree.Opaque(span)) for word in words]
+    is_const = any(each.type == "type_qualifier" for each in loop.children)
+    is_named = whole is not None and whole.type in ("identifier", "field_expression")
+    if len(found) == 1 and is_named and not is_const and reader.word(declarator).startswith("&"):
+        found[0].initializer, found[0].is_reference = (
+            tree.Index(span, reader.expression(whole), tree.Opaque(span)),
+            True,
+        )
+    return found
 
 
 def _comma_separated(node: tree.Node) -> list[tree.Node]:

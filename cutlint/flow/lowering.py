@@ -84,6 +84,8 @@ def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]
     plain = source.parsed(item) if item.inner else _as_written(source, item, expander)
     reader = _Lowering(expander, None if plain else expander.expanded(item.start, item.end), whole, {})
     found = [each for node in (plain or _parsed(reader)).named_children for each in reader.declarations(node)]
+    if item.block.is_union:
+        lower_declarations.put_in_union(found)
     for declaration in found:
         declaration.item = item
         if isinstance(declaration, tree.Function):

@@ -11,7 +11,7 @@ from cutlint.flow import tree
 from cutlint.flow.carried import Carried
 from cutlint.flow.effects import CallSite, Cause, Effect, Fact, Frame, Here, Trap, Trips, Unknown
 from cutlint.flow.scopes import ClassScope, Closure, Scope, Unit
-from cutlint.flow.store import NO_ORIGIN, START, Cell, Origin, Ref, Step, Value, either_origin, written
+from cutlint.flow.store import NO_ORIGIN, START, Cell, Origin, Ref, ReferenceType, Step, Value, either_origin, written
 from cutlint.syntax.source import Source, Span
 from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, Symbol, Term
@@ -111,6 +111,12 @@ class Machine:
         """The type that a node names."""
         found = self.evaluate(node, scope) if node else None
         return found.term if found and (found.type is types.TYPE or found.type is types.UNKNOWN) else types.UNKNOWN
+
+    def declared_type(self, node: tree.Node | None, scope: Scope) -> tuple[Term, bool]:
+        """The same, and whether an alias makes it a reference."""
+        found = self.evaluate(node, scope) if node else None
+        is_type = found and (found.type is types.TYPE or found.type is types.UNKNOWN)
+        return found.term if found and is_type else types.UNKNOWN, type(found) is ReferenceType
 
     def here(self, span: Span) -> Here:
         return span, self.frame, self.path or START, self.facts, len(self.effects)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cutlint.cxx import types
-from cutlint.flow import layout, lookup
+from cutlint.flow import aliases, layout, lookup
 from cutlint.flow.effects import Access
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import FIELD
@@ -11,10 +11,11 @@ from cutlint.flow.store import START, Ref, Value
 from cutlint.syntax.source import Span
 from cutlint.values import terms
 from cutlint.values.provenance import dependencies
-from cutlint.values.terms import UNSET, ZERO, Const, Symbol, Term, apply
+from cutlint.values.terms import ZERO, Const, Symbol, Term, apply
 from cutlint.values.witness import is_input
 
 MOST_FOLLOWED = 8  # elements of a local array
+_PAIR = {"first": "0", "second": "1"}
 
 
 def split(address: Term) -> tuple[Term, Term]:
@@ -35,7 +36,9 @@ def field_of(run: Machine, whole: Value, name: str) -> Value:
         return found
     if found:
         return member_of(run, whole, name, found.term)
-    part = part_of(run, whole, name, _plain_type(whole.type))
+    if whole.type is types.UNION and isinstance(whole.place, Ref):
+        return aliases.of_union(run, whole.place, name, types.UNKNOWN)
+    part = part_of(run, whole, _PAIR.get(name, name) if whole.type.key == "tuple" else name, _plain_type(whole.type))
     if part.term.op in ("thread", "launch"):
         run.read_sizes.add(part.term)
     return part
@@ -43,6 +46,10 @@ def field_of(run: Machine, whole: Value, name: str) -> Value:
 
 def member_of(run: Machine, whole: Value, name: str, field: Term) -> Value:
     part = part_of(run, whole, name, type_of_field(run, field))
+    if part.term.op == "reference":
+        return run.at(part.term.key, part.term.key.cell.type if part.type is types.UNKNOWN else part.type)
+    if field.op == "field" and field.key[0].is_in_union and isinstance(whole.place, Ref):
+        part = aliases.of_union(run, whole.place, name, part.type)
     run.fields[part.term] = field
     run.note_type(part)
     return part
@@ -64,6 +71,8 @@ def part_of(run: Machine, whole: Value, name: str, of: Term) -> Value:
     term = (run.path or START).settled(terms.member(whole.term, name))
     if whole.place is None:
         return Value(term, of)
+    if whole.place.op == "within":
+        return Value(term, of, aliases.part(whole.place, name))
     address = terms.member(whole.place, name)
     return Value(address if of.op == "array" else term, of, address)
 
@@ -72,8 +81,12 @@ def element(run: Machine, pointer: Value, index: Term) -> Value:
     """`pointer[index]`, or with an index of 0, `*pointer`."""
     of = types.element_of(pointer.type) or types.UNKNOWN
     if pointer.term.op == "address" and index is ZERO:
-        return run.at(pointer.term.key, of)
+        found = run.at(pointer.term.key, of)
+        found.term = types.reinterpreted(found.term, of)
+        return found
     if is_local_array(pointer) or (pointer.type.op == "array" and pointer.term.op == "with"):
+        return _local_element(run, pointer, index, of)
+    if pointer.type.op == "array" and aliases.is_within(pointer.place):
         return _local_element(run, pointer, index, of)
     address = apply("+", pointer.term, apply("*", index, layout.size_of(run, of)))
     if of.op == "array":
@@ -81,6 +94,8 @@ def element(run: Machine, pointer: Value, index: Term) -> Value:
     if address in run.memory:
         return run.at(Ref(run.memory[address]), of)
     base, offset = split(address)
+    if base.op == "within" or (base.op == "address" and base.key.cell.is_local):
+        return aliases.read(run, base if address is base else aliases.around(base), of, base, offset)
     loaded = terms.as_symbol(base).part("[]", (offset,))
     if of.op == "class" and not run.is_device:  # the host fills structs in through pointers
         cell = run.memory[address] = run.cell(loaded)
@@ -100,15 +115,21 @@ def _local_element(run: Machine, array: Value, index: Term, of: Term) -> Value:
     if isinstance(index, Const):
         return part_of(run, array, str(index.value), of)
     if positions := _positions(run, array):
-        chosen: Term = run.fresh("an element past the first few", index) if _is_open(array) else UNSET
-        for position in reversed(positions):
-            chosen = terms.select(apply("==", index, position), part_of(run, array, repr(position), of).term, chosen)
-        return Value(chosen, of, Term("within", (index, *positions), array.place))
+        assert isinstance(array.place, Ref)
+        tests, refs = [apply("==", index, each) for each in positions], [array.place.part(repr(e)) for e in positions]
+        return aliases.read(run, aliases.one_of(tests, refs, _is_open(array)), of)
     parts = terms.components(array.term)
-    chosen = run.opaque("element", "(…)", array.term, index) if not parts or len(parts) > 16 else parts[-1]
+    chosen: Term = run.opaque("element", "(…)", array.term, index) if not parts or len(parts) > 16 else parts[-1]
     for at, part in reversed(list(enumerate(parts[:-1]))) if parts and len(parts) <= 16 else []:
         chosen = terms.select(apply("==", index, Const(at)), part, chosen)
-    return Value(chosen, of, Term("within", key=array.place) if array.place else None)
+    return Value(chosen, of, inside(array))
+
+
+def inside(whole: Value) -> Term | None:
+    """The place of any part of a local variable."""
+    if isinstance(whole.place, Ref):
+        return aliases.within(whole.place)
+    return aliases.around(whole.place) if whole.place and whole.place.op == "within" else None
 
 
 def _is_open(array: Value) -> bool:
@@ -185,23 +206,10 @@ def only_named(run: Machine, value: Value) -> Value:
 def store(run: Machine, target: Value, value: Value) -> None:
     if isinstance(target.place, Ref):
         run.write(target.place, value.term, value.origin)
-    elif target.place and target.place.op == "within" and target.place.args:
-        index, *positions = target.place.args
-        for position in positions:
-            part = target.place.key.part(repr(position))
-            run.write(part, terms.select(apply("==", index, position), value.term, run.read(part)))
+    elif target.place and target.place.op == "within":
+        aliases.write(run, target.place, value.term)
     elif target.place:
-        forget_pointees(run, target.place, value.term)
-
-
-def forget_pointees(run: Machine, pointer: Term, *causes: Term) -> None:
-    """Something may have been stored through a pointer: the variables that it can point into are no longer known."""
-    if pointer.op in ("address", "within"):
-        if isinstance(pointer.key, Ref):
-            run.forget(pointer.key, *causes)
-    elif pointer.op in ("select", "+", "-"):
-        for part in pointer.args[1:] if pointer.op == "select" else pointer.args[:1]:
-            forget_pointees(run, part, *causes)
+        aliases.forget(run, target.place, value.term)
 
 
 def definition(value: Value) -> Span | None:

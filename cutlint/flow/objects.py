@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from cutlint.cxx import types
-from cutlint.flow import branches, calls, layout, library, lookup, memory, passing, templates, tree, widths
+from cutlint.flow import aliases, branches, calls, layout, library, lookup, memory, passing, templates, tree, widths
 from cutlint.flow.effects import Assignment, CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, Candidate, ClassScope, Scope
@@ -55,7 +55,13 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
     is_array = value.type.op == "array" and isinstance(value.place, Ref) and value.place.cell.is_local
     if is_array and target.op == "pointer":
         return Value(Term("within", key=value.place), target)
+    if value.term.op == "address" and value.term.key.cell.is_local and _points_to_a_pun(value.type, target):
+        return Value(aliases.within(value.term.key), target)
     return Value(value.term, of, value.place if of.op == "class" else None, value.origin)
+
+
+def _points_to_a_pun(own: Term, target: Term) -> bool:
+    return own.op == target.op == "pointer" and types.is_pun(own.args[0], target.args[0])
 
 
 def _converted_by_constructor(run: Machine, value: Value, target: Term, span: Span) -> Value:
@@ -213,7 +219,7 @@ def _with_inherited_constructors(run: Machine, scope: ClassScope, given: list[Va
 
 def _written_at(value: Value, span: Span) -> Value:
     is_bare = isinstance(value.term, terms.Const) and value.origin is NO_ORIGIN
-    return Value(value.term, value.type, origin=Origin(definitions=(span,))) if is_bare else value
+    return Value(value.term, value.type, value.place, Origin(definitions=(span,))) if is_bare else value
 
 
 def _needs_arguments(constructor: Candidate) -> bool:
@@ -256,6 +262,9 @@ def _base(run: Machine, this: Value, found: list[tuple[Value, tree.Node]], span:
 def _member(run: Machine, field: layout.Field, given: list[Value], spans: list[Span], span: Span) -> Value:
     of = layout.field_type(run, field)
     is_whole = len(given) == 1 and (of.op != "class" or given[0].type is types.UNKNOWN or field.variable.is_reference)
+    may_change = not field.variable.is_const or types.integer_of(of)
+    if is_whole and field.variable.is_reference and may_change and (held := aliases.reference(given[0])):
+        return Value(held, of)
     if is_whole and field.variable.is_reference and not field.variable.is_const and types.integer_of(of):
         return Value(run.fresh(field.variable.name, given[0].term), of)  # it follows another variable
     return convert(run, given[0], of, span) if is_whole else construct(run, of, given, spans, span)
@@ -265,7 +274,7 @@ def _set(run: Machine, this: Value, field: layout.Field, value: Value, span: Spa
     assert isinstance(this.place, Ref)
     name = field.variable.name
     run.write(this.place.part(name), value.term, value.origin)
-    if value.term.args and not run.is_constant:
+    if value.term.args and value.term.op != "reference" and not run.is_constant:
         run.effects.append(Assignment(*run.here(span), name, value.term, is_member=True))
     for path, origin in (
         value.place.cell.origins.items() if isinstance(value.place, Ref) and value.type.op == "class" else ()
@@ -310,6 +319,8 @@ def _aggregate(run: Machine, this: Value, given: list[Value], span: Span, design
             _base_from(run, this, base, rest.pop(0), span)
         else:
             _default_base(run, this, base, span)
+    if not designators:
+        rest = _until_elided(run, rest, [layout.field_type(run, each) for each in fields])
     values = dict(zip(designators or (each.variable.name for each in fields), rest, strict=False))
     for field in fields:
         if value := values.get(field.variable.name):
@@ -323,7 +334,17 @@ def _aggregate(run: Machine, this: Value, given: list[Value], span: Span, design
                 span,
             )
         else:
-            _default_member(run, this, field, is_zeroed=bool(given))
+            _default_member(run, this, field, is_zeroed=bool(given) and not field.variable.is_in_union)
+
+
+def _until_elided(run: Machine, given: list[Value], kinds: list[Term]) -> list[Value]:
+    """A number that meets an array or an aggregate starts its elements. From there on the parts are left unknown."""
+    for position, (value, of) in enumerate(zip(given, kinds, strict=False)):
+        is_nested = of.op == "array" or (of.op == "class" and not constructors_of(run, templates.class_scope(run, of)))
+        if is_nested and value.type.op in ("integer", "enum", "builtin") and given[position + 1 :]:
+            inputs = [each.term for each in given[position:]]
+            return [*given[:position], *(Value(run.fresh("(…)", *inputs), each) for each in kinds[position:])]
+    return given
 
 
 def _base_from(run: Machine, this: Value, base: Term, value: Value, span: Span) -> None:

@@ -69,9 +69,9 @@ def arguments(run: Machine, candidate: Candidate, site: CallSite, scope: Scope) 
 
 def bound(run: Machine, variable: tree.Variable, value: Value, scope: Scope) -> Value:
     """A parameter or a reference, given its value."""
-    of = run.type_of(variable.type, scope) if variable.type else types.unpacked(value.type)
+    of, is_reference = run.declared_type(variable.type, scope) if variable.type else (types.unpacked(value.type), False)
     is_same = of is value.type or (value.type.op == "class" and of.op != "integer") or isinstance(of, Symbol)
-    if variable.is_reference and value.place and (is_same or not variable.is_const):
+    if (variable.is_reference or is_reference) and value.place and (is_same or not variable.is_const):
         if variable.is_const and value.type.op != "class" and value.type.op != "array":
             is_alias = is_same and isinstance(value.place, Ref)  # it shows later writes to the variable
             value = value if is_same else run.convert(value, of, variable.span)

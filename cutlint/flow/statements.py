@@ -10,7 +10,7 @@ from cutlint.flow import branches, lookup, loops, memory, objects, passing, plac
 from cutlint.flow.effects import Assignment
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, TEMPLATE, Scope
-from cutlint.flow.store import START, Ref, Step, Value
+from cutlint.flow.store import START, Ref, ReferenceType, Step, Value
 from cutlint.values import terms
 from cutlint.values.terms import FALSE, UNSET, Symbol, Term, apply
 
@@ -72,9 +72,9 @@ def _exit(run: Machine, node: tree.Exit, scope: Scope) -> None:
         return
     if node.value and run.result:
         value = run.evaluate(node.value, scope)
-        if run.frame.function.returns_reference:
+        if run.frame.returns_reference:
             memory.only_named(run, value)
-        if run.result_type and not (run.frame.function.returns_reference and value.place):
+        if run.result_type and not (run.frame.returns_reference and value.place):
             value = run.convert(value, run.result_type, node.span)
         elif value.type is not types.unpacked(value.type):
             value = run.convert(value, types.unpacked(value.type), node.span)
@@ -134,7 +134,7 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
     else:
         start = node.initializer or next(iter(node.arguments or []), None)
         value = run.evaluate(start, scope) if start else Value(run.fresh(node.name))
-        if node.is_reference and value.place:
+        if (node.is_reference or type(named) is ReferenceType) and value.place:
             return passing.bound(run, node, value, scope)
         if named or value.type is LIST:
             value = widths.converted(run, value, of, node.extent or node.span) if run.notes_widths else value

@@ -55,6 +55,17 @@ class Value:
     variable: tree.Variable | None = None  # that a scope has it under
     load: int | None = None  # which of the run's effects has read it from memory
 
+    @property
+    def address(self) -> Term | None:
+        """Its place, if that is in memory and in no local variable."""
+        return self.place if isinstance(self.place, Term) and self.place.op != "within" else None
+
+
+class ReferenceType(Value):
+    """An alias for `T&`. Its term is `T`, since the evaluator's types have no references."""
+
+    __slots__ = ()
+
 
 class Step:
     """One condition on the way to a place. An "exit" step is the condition of not having left earlier."""

@@ -238,6 +238,7 @@ class Variable(Declaration):
     is_extern: bool = False
     is_shared: bool = False
     is_pack: bool = False
+    is_in_union: bool = False
     bits: Node | None = None
     extent: Span | None = None  # the name and what follows it
     bindings: list[str] = field(default_factory=list)  # `auto [a, b]`
@@ -262,6 +263,7 @@ class Parameter(Variable):
 class Alias(Declaration):
     target: Node | None = None
     is_using: bool = False  # `using a::b;`
+    is_reference: bool = False  # to what is not `const`
 
 
 @dataclass(eq=False, repr=False)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from cutlint.cxx import namespaces, types
-from cutlint.flow import library, memory, tree, widths
+from cutlint.flow import aliases, library, memory, tree, widths
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.overloads import Choice
@@ -35,10 +35,14 @@ def not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
     reads_index = function.extent and function.span.source.find("threadIdx", *function.extent[1:])
     inputs += [library.THREAD["x"]] if reads_index else []
     for parameter, value in zip(function.parameters, site.arguments, strict=False):
-        if parameter.is_reference and not parameter.is_const and isinstance(value.place, Ref):
+        if (
+            parameter.is_reference
+            and not parameter.is_const
+            and (isinstance(value.place, Ref) or aliases.is_within(value.place))
+        ):
             _forget(run, value, inputs)
-        elif value.term.op == "address":
-            memory.forget_pointees(run, value.term)
+        else:
+            forget_pointees(run, value, [])
     if site.receiver and not function.is_const and not function.is_static:
         _forget(run, site.receiver, inputs)
     of = run.type_of(function.result, choice.scope) if function.result else types.UNKNOWN
@@ -48,8 +52,21 @@ def not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
 def _forget(run: Machine, value: Value, causes: list[Term]) -> None:
     """An object that was unknown stays the same unknown, which keeps the views of a buffer related to it."""
     is_lasting = isinstance(value.term, Symbol) or run.primitives.is_handle(value.type)
-    if isinstance(value.place, Ref) and (types.integer_of(value.type) or not is_lasting):
-        run.forget(value.place, *causes)
+    aliases.forget_referents(run, value.term, *causes)
+    if value.place and (types.integer_of(value.type) or not is_lasting):
+        if isinstance(value.place, Ref):
+            run.forget(value.place, *causes)
+        elif value.place.op == "within":
+            aliases.forget(run, value.place, *causes)
+
+
+def forget_pointees(run: Machine, value: Value, causes: list[Term]) -> None:
+    """A local array is handed over as a pointer."""
+    declaration = value.place.cell.declaration if isinstance(value.place, Ref) else None
+    if memory.is_local_array(value) and not getattr(declaration, "is_const", False):
+        _forget(run, value, causes)
+    elif value.type.op == "pointer" or value.term.op == "address":
+        aliases.forget(run, value.term, *causes)
 
 
 def unresolved(run: Machine, site: CallSite, call_back: CallBack) -> Value:
@@ -64,8 +81,8 @@ def unresolved(run: Machine, site: CallSite, call_back: CallBack) -> Value:
             memory.only_named(run, value)
         if value.term.op == "closure":
             call_back(run, value.term.key, site.span, _trips(site))
-        elif value.term.op == "address":
-            memory.forget_pointees(run, value.term, *inputs)
+        elif value.term.op == "address" or types.element_of(value.type):
+            forget_pointees(run, value, inputs)
         elif not is_harmless and site.name != "operator()" and _may_be_an_output(run, value, site):
             _forget(run, value, inputs)
     if site.receiver and site.is_statement:
@@ -114,7 +131,7 @@ def _may_be_an_output(run: Machine, value: Value, site: CallSite) -> bool:
         return False  # a loop's counter, as the index for an accessor
     declaration = value.variable or (value.place.cell.declaration if isinstance(value.place, Ref) else None)
     is_local = isinstance(declaration, tree.Variable) and declaration.extent is not None and not declaration.is_const
-    return is_local and value.type.op not in ("pointer", "builtin", "array") and value.type is not LIST
+    return is_local and value.type.op != "builtin" and value.type is not LIST
 
 
 def result_of(run: Machine, site: CallSite) -> Term:

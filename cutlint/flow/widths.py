@@ -154,7 +154,7 @@ def _is_of_a_shape(term: Term) -> bool:
 def note_offset(run: Machine, span: Span, written: tree.Node, pointer: Value, count: Value) -> None:
     element = types.element_of(pointer.type)
     if element and count.term.has_symbols and not types.element_of(count.type):
-        start = pointer.term if pointer.type.op == "pointer" or isinstance(pointer.place, Term) else terms.UNSET
+        start = pointer.term if pointer.type.op == "pointer" or pointer.address else terms.UNSET
         size = layout.size_of(run, element)
         run.effects.append(Offset(*run.here(span), start, count.term, types.integer_of(count.type), size, written))
 

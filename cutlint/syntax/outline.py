@@ -34,6 +34,7 @@ _DECLARED = re.compile(rb"\b([A-Za-z_]\w*+)\s*+(?=[=;,{}\[]|:(?!:))")
 _SPECIALISED = re.compile(rb"\b(\w++)\s*+<")  # a variable template
 _FUNCTION_NAME = re.compile(rb"\b(\w++)\s*+(?:<[^()]*>\s*+)?\(")
 _BODY_OPENS = re.compile(rb"\)[^;{})]*+\{")
+_UNION = re.compile(rb"\bunion\b")
 _OPERATOR = re.compile(rb"\boperator\s*(\(\s*\)|[^\s\w(]+)")
 
 
@@ -115,6 +116,10 @@ class Block:
     def namespace(self) -> tuple[str, ...]:
         outer = self.parent.namespace if self.parent else ()
         return outer if self.is_class or not self.name else (*outer, *self.name.split("::"))
+
+    @cached_property
+    def is_union(self) -> bool:
+        return self.item is not None and _UNION.search(self.code, self.item.start, self.start) is not None
 
     @cached_property
     def items(self) -> list[Item]:

@@ -20,7 +20,10 @@ _PROBE = re.compile(rb"(?m)^  probe\((.*)\);$")
 _PRELUDE = """#include <algorithm>
 #include <cstdint>
 #include <cstdio>
+#include <cstring>
+#include <tuple>
 #include <type_traits>
+#include <utility>
 #undef __global__
 #undef __device__
 #define __global__
@@ -73,12 +76,16 @@ def modelled_terms(program, folder):
     return [(each[1].decode(), seen[each.span(1)].term if each.span(1) in seen else None) for each in probes]
 
 
+def in_each_thread(term):
+    return [term and witness.value_at(term, {THREAD["x"]: thread}) for thread in THREADS]
+
+
 def compare(seeds, folder, cute_flags=()):
     programs = [Program(seed, with_cute=bool(cute_flags)) for seed in seeds]
     found = Comparison(Counter(), [])
     for program, rows in zip(programs, compiled_values(programs, folder, cute_flags), strict=True):
         for (text, term), values in zip(modelled_terms(program, folder), zip(*rows, strict=True), strict=True):
-            ours = [term and witness.value_at(term, {THREAD["x"]: thread}) for thread in THREADS]
+            ours = in_each_thread(term)
             wrong = [each for each in zip(THREADS, ours, values, strict=True) if each[1] not in (None, each[2])]
             found.counts["wrong" if wrong else "refused" if None in ours else "right"] += 1
             for thread, given, value in wrong[:1]:

@@ -16,4 +16,4 @@ def name_of(of: Term | None) -> str:
 def address_of(value: Value) -> Term:
     """Where an object in shared memory is, whether the object or a pointer to it is given."""
     is_pointer = value.type.op in ("pointer", "array")
-    return value.place if isinstance(value.place, Term) and not is_pointer else value.term
+    return value.address if value.address and not is_pointer else value.term

@@ -155,6 +155,7 @@ def _fill(run: Machine, site: CallSite) -> Value | None:
     if not site.arguments or site.receiver or site.candidates:
         return None
     _touch(run, site.span, site.arguments[0].term, True)
+    unfollowed.forget_pointees(run, site.arguments[0], [each.term for each in site.arguments])
     return NOTHING
 
 

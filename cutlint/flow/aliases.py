@@ -1,0 +1,120 @@
+"""Expressions that stand for a local variable without being a plain name for it, or for one of its members.
+
+Their place is a term with the op "within". Its operands, if it has any, say when each of its variables is meant.
+With none, it is some part of them: a write forgets them, and a read gives a symbol.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cutlint.flow.machine import Machine
+from cutlint.flow.store import Ref, Value
+from cutlint.values import terms
+from cutlint.values.terms import UNSET, Symbol, Term
+
+_STORAGE = "<union>"  # the member that stands for the bytes which a union's members share
+
+
+class _Targets(NamedTuple):
+    refs: tuple[Ref, ...]
+    is_open: bool = False  # it may be none of them
+
+
+def within(ref: Ref) -> Term:
+    return Term("within", key=ref)
+
+
+def one_of(conditions: Sequence[Term], refs: Sequence[Ref], is_open: bool = False) -> Term:
+    return Term("within", tuple(conditions), _Targets(tuple(refs), is_open))
+
+
+def either(test: Term, yes: Value, no: Value) -> Term | None:
+    """The place of `test ? yes : no`, if both are variables."""
+    refs = [each.place for each in (yes, no) if isinstance(each.place, Ref) and _is_named(each.place)]
+    is_lvalue = len(refs) == 2 and yes.type is no.type and yes.type.op != "array"
+    return one_of([test, terms.negate(test)], refs) if is_lvalue else None
+
+
+def _is_named(ref: Ref) -> bool:
+    return ref.cell.declaration is not None or not ref.cell.is_local
+
+
+def is_within(place: Ref | Term | None) -> bool:
+    return isinstance(place, Term) and place.op == "within"
+
+
+def _refs(place: Term) -> tuple[Ref, ...]:
+    return (place.key,) if isinstance(place.key, Ref) else place.key.refs
+
+
+def around(pointer: Term) -> Term:
+    """All that a pointer into local variables can reach by arithmetic."""
+    is_exact = pointer.op == "address" or pointer.args
+    wholes = [*dict.fromkeys(_whole_array(Ref(cell, path[:-1] if is_exact else path)) for cell, path in _refs(pointer))]
+    return within(wholes[0]) if len(wholes) == 1 else one_of((), wholes)
+
+
+def _is_element(ref: Ref) -> bool:
+    return bool(ref.path) and ref.path[-1].isdigit()
+
+
+def _whole_array(ref: Ref) -> Ref:
+    return _whole_array(Ref(ref.cell, ref.path[:-1])) if _is_element(ref) else ref
+
+
+def read(run: Machine, place: Term, of: Term, *position: Term) -> Value:
+    """What is at such a place now. `position` tells apart the parts of a variable."""
+    held = [run.read(ref) for ref in _refs(place)]
+    if not place.args:
+        return Value(run.opaque("element", f"a part of {_refs(place)[0].name}", *held, *position), of, place)
+    chosen: Term = run.fresh("an element past the first few", *place.args[:1]) if place.key.is_open else UNSET
+    for condition, term in reversed([*zip(place.args, held, strict=True)]):
+        chosen = terms.select(condition, term, chosen)
+    return Value(chosen, of, place)
+
+
+def part(place: Term, name: str) -> Term:
+    """The place of a member."""
+    return one_of(place.args, [ref.part(name) for ref in _refs(place)], place.key.is_open) if place.args else place
+
+
+def write(run: Machine, place: Term, term: Term) -> None:
+    if not place.args:
+        forget(run, place, term)
+    for condition, ref in zip(place.args, _refs(place), strict=False):
+        run.write(ref, terms.select(condition, term, run.read(ref)))
+
+
+def forget(run: Machine, pointer: Term, *causes: Term) -> None:
+    """Something may have been stored through a pointer: the variables that it can point into are no longer known."""
+    if pointer.op in ("address", "within"):
+        for ref in dict.fromkeys(map(_whole_array, _refs(pointer))):
+            run.forget(ref, *causes)
+    elif pointer.op in ("select", "+", "-"):
+        for each in pointer.args[1:] if pointer.op == "select" else pointer.args[:1]:
+            forget(run, each, *causes)
+
+
+def of_union(run: Machine, whole: Ref, name: str, of: Term) -> Value:
+    """A member that shares its bytes with others. It is known until one of them is written to."""
+    storage = whole.part(_STORAGE)
+    held = run.read(storage)
+    is_untouched = held is UNSET or (isinstance(held, Symbol) and held.step == _STORAGE)
+    return Value(run.read(whole.part(name)) if is_untouched else terms.member(held, name), of, within(storage))
+
+
+def reference(value: Value) -> Term | None:
+    """What a reference member holds that is bound to a local variable. Its operand keeps what that depends on."""
+    ref = value.place
+    is_variable = isinstance(ref, Ref) and ref.cell.is_local and ref.cell.declaration
+    return Term("reference", (value.term,), ref) if is_variable else None
+
+
+def forget_referents(run: Machine, holder: Term, *causes: Term) -> None:
+    """An object is handed to code that is not followed, which may write through its reference members."""
+    while holder.op == "with":
+        holder, held = holder.args
+        if held.op == "reference":
+            run.forget(held.key, *causes)
