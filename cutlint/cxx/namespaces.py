@@ -14,6 +14,7 @@ from cutlint.syntax.source import Source, remembered
 
 Path = tuple[str, ...]
 _USE_BEFORE = re.compile(rb"(?:::|\w\.|->|[(<=+!?|\[]|\breturn|\btypename)[ \t]*\Z")
+_OPERATOR = re.compile(r"operator\W")
 _MENTION = re.compile(rb"namespace\s+([\w:]+)\s*(?:=\s*([\w:]+)\s*)?([;{])")
 
 
@@ -65,7 +66,7 @@ def opened_namespaces(source: Source) -> frozenset[str]:
 @remembered
 def candidates(source: Source, name: str, with_cutlass: bool) -> list[tuple[Source, Item]]:
     """The declarations at namespace scope that a file sees, and that may declare a name."""
-    word = name.encode()
+    word = b"operator" if _OPERATOR.match(name) else name.encode()
     return [
         (header, item)
         for header in source.surroundings.having(word, source)

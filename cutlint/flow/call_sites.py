@@ -8,8 +8,8 @@ from cutlint.cxx import types
 from cutlint.flow import branches, calls, library, lookup, memory, objects, places, templates, tree, widths
 from cutlint.flow.effects import CallSite, Operation
 from cutlint.flow.machine import NOTHING, Machine
-from cutlint.flow.scopes import FIELD, NAMESPACE, TEMPLATE, ClassScope, Scope
-from cutlint.flow.store import Value
+from cutlint.flow.scopes import FIELD, NAMESPACE, TEMPLATE, Candidate, ClassScope, NamespaceScope, Scope
+from cutlint.flow.store import Ref, Value
 from cutlint.values import terms
 from cutlint.values.terms import ZERO, Symbol, Term, apply
 
@@ -31,6 +31,8 @@ def evaluate(run: Machine, node: tree.Call, scope: Scope) -> Value:
     if isinstance(callee, tree.Name):
         return _by_name(run, callee, site)
     assert receiver
+    if callee.owner:
+        return on_type(run, run.type_of(callee.owner, scope), site.on(receiver, None))
     return on_object(run, receiver, site)
 
 
@@ -46,13 +48,15 @@ def _by_name(run: Machine, callee: tree.Name, site: CallSite) -> Value:
         owner = lookup.resolve(run, callee, scope, stops_early=True)
         if owner and owner.type is not NAMESPACE:
             return on_type(run, owner.term, site.on(_this(run, scope), None))
-    found = lookup.resolve(run, callee, scope) or _by_arguments(run, site)
+    found = _by_arguments(run, lookup.resolve(run, callee, scope), site)
     if found is None:
         return calls.call(run, places.from_oracle(run, site) or site)
     if found.type is FIELD:
         found = run.evaluate(callee, scope)
     elif found.term.op == "function" and any(isinstance(each.scope, ClassScope) for each in found.term.key.candidates):
         site.receiver = _this(run, scope)
+        if site.receiver and _is_virtual(found):
+            return on_object(run, site.receiver, site)
     elif found.place is not None:
         found = run.evaluate(callee, scope)
     return on_value(run, found, site)
@@ -63,11 +67,31 @@ def _this(run: Machine, scope: Scope) -> Value | None:
     return memory.element(run, this, ZERO) if this else None
 
 
-def _by_arguments(run: Machine, site: CallSite) -> Value | None:
-    """Argument-dependent lookup."""
-    homes = [each.type.key.definition for each in site.arguments if each.type.op == "class" and not site.qualifier]
-    found = (lookup.in_namespaces(run, (), site.name, run.unit.around(each)) for each in homes)
-    return next((each for each in found if each and each.term.op == "function"), None)
+def _by_arguments(run: Machine, found: Value | None, site: CallSite) -> Value | None:
+    """Argument-dependent lookup. What a project has beside an argument's class competes with what is found as usual."""
+    if site.qualifier or (found and not _is_free_function(found)):
+        return found
+    homes = [run.unit.around(each.type.key.definition) for each in site.arguments if each.type.op == "class"]
+    if found is None:
+        named = (lookup.in_namespaces(run, (), site.name, each) for each in homes)
+        return next((each for each in named if each and each.term.op == "function"), None)
+    known = found.term.key.candidates
+    others = [each for each in homes if not each.source.is_cutlass and each.path != known[0].scope.path]
+    added = [candidate for each in others for candidate in _declared_in(run, each, site.name)]
+    if not added:
+        return found
+    overloads = found.term.key._replace(candidates=tuple(dict.fromkeys([*known, *added])))
+    return Value(Term("function", found.term.args, overloads), found.type)
+
+
+def _is_free_function(found: Value) -> bool:
+    return found.term.op == "function" and type(found.term.key.candidates[0].scope) is NamespaceScope
+
+
+def _declared_in(run: Machine, namespace: NamespaceScope, name: str) -> list[Candidate]:
+    found = lookup.in_namespaces(run, (), name, namespace)
+    listed = found.term.key.candidates if found and found.term.op == "function" else ()
+    return [each for each in listed if each.scope.namespace.path == namespace.path]
 
 
 def on_value(run: Machine, callee: Value, site: CallSite) -> Value:
@@ -103,7 +127,21 @@ def on_object(run: Machine, receiver: Value, site: CallSite) -> Value:
         return on_value(run, receiver, site)
     if receiver.type.op != "class" and (known := _library_method(run, receiver, site)):
         return known
+    receiver = _overriding(run, receiver, site.name)
     return on_type(run, receiver.type, site.on(receiver, None))
+
+
+def _is_virtual(found: Value | None) -> bool:
+    is_method = found is not None and found.term.op == "function"
+    return bool(found and is_method and any(each.function.is_virtual for each in found.term.key.candidates))
+
+
+def _overriding(run: Machine, receiver: Value, name: str) -> Value:
+    """An object as its own class, if it is known to be of a derived one and the method is virtual."""
+    own = receiver.place.cell.type if isinstance(receiver.place, Ref) and not receiver.place.path else receiver.type
+    is_derived = own is not receiver.type and own.op == "class" and lookup.derives_from(run, own, receiver.type)
+    is_dispatched = is_derived and _is_virtual(lookup.member(run, receiver.type, name))
+    return Value(receiver.term, own, receiver.place) if is_dispatched else receiver
 
 
 def on_type(run: Machine, owner: Term, site: CallSite) -> Value:

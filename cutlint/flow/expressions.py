@@ -19,6 +19,7 @@ from cutlint.flow import (
     lookup,
     memory,
     objects,
+    operators,
     passing,
     templates,
     tree,
@@ -30,7 +31,6 @@ from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import FIELD, PACK, Closure, Scope
 from cutlint.flow.store import Ref, Value
 from cutlint.syntax.macros import is_for_amd
-from cutlint.syntax.source import Span
 from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, UNSET, ZERO, Const, Symbol, Term
 
@@ -99,6 +99,8 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
         return memory.element(run, base, index.term), base
     if isinstance(node, tree.Unary) and node.op == "*":
         pointer = run.evaluate(node.operand, scope)
+        if pointer.type.op == "class" and operators.is_member(run, "*", pointer.type):
+            return operators.on_object(run, "*", node.span, pointer, [], scope), None
         return (pointer, None) if pointer.type.op == "kind" else (memory.element(run, pointer, ZERO), pointer)
     if isinstance(node, tree.Member) and node.part.arguments is not None:
         return Value(run.fresh(node.part.name)), None  # a variable template, read through an object
@@ -194,7 +196,11 @@ def _binary(run: Machine, node: tree.Binary, scope: Scope) -> Value:
     if types.TYPE in (left.type, right.type):  # a cast that was read as arithmetic
         return Value(run.opaque(node, node.span.text[:60], left.term, right.term))
     if "class" in (left.type.op, right.type.op):
-        return _overloaded(run, node.op, node.span, left, [right], scope)
+        return operators.on_object(run, node.op, node.span, left, [right], scope)
+    if "enum" in (left.type.op, right.type.op) and (
+        own := operators.on_enums(run, node.op, node.span, [left, right], scope)
+    ):
+        return own
     if node.op in _NOTED and (left.term.has_symbols or right.term.has_symbols) and not run.is_checking:
         _note(run, node, left, right)
     if run.notes_widths:
@@ -218,35 +224,15 @@ def _logical(run: Machine, node: tree.Binary, left: Term, scope: Scope) -> Value
     return Value(terms.apply(node.op, left, terms.truth(right.term)), types.BOOL)
 
 
-def _class_of(of: Term) -> Term | None:
-    """A class, or the first of those that a condition chooses between."""
-    return _class_of(of.args[1]) if of.op == "select" else of if of.op == "class" else None
-
-
-def _overloaded(run: Machine, op: str, span: Span, left: Value, given: list[Value], scope: Scope) -> Value:
-    name = f"operator{op}"
-    of = _class_of(left.type)
-    definition = of.key.definition if of else None
-    is_followed = definition and (not definition.span.source.is_cutlass or definition.name == "PipelineState")
-    if is_followed and lookup.member(run, left.type, name):
-        return call_sites.on_object(run, left, CallSite(span, name, given, [span] * len(given), scope))
-    return Value(run.opaque(op, f"{name}()", left.term, *(each.term for each in given)))
-
-
 def _assign(run: Machine, node: tree.Assign, scope: Scope) -> Value:
     value = run.evaluate(node.value, scope)
     target, pointer = _place(run, node.target, scope)
     memory.only_named(run, target)
-    if target.type is utilities.TIED:
-        utilities.assign_tied(run, target, value, node.span)
-        return target
+    if target.type.op not in ("integer", "pointer") and (done := _assigned_by_a_call(run, node, target, value, scope)):
+        return done
     stored = value.term if node.op in ("", "|", "&") else None  # to do these twice changes nothing
-    if node.op and _class_of(target.type):
-        is_step = node.value.span == node.span
-        before = run.mark()
-        value = _overloaded(run, node.op * 2 if is_step else f"{node.op}=", node.span, target, [value][is_step:], scope)
-        if len(run.writes) > before.writes:
-            return target
+    if node.op and operators.class_of(target.type):
+        value = Value(run.opaque(_spelled(node), f"operator{_spelled(node)}()", target.term, value.term))
     elif node.op:
         sides = widths.operands(run, node, target, value) if run.notes_widths else (target, value)
         value = arithmetic.binary(run, node.op, *sides)
@@ -261,6 +247,29 @@ def _assign(run: Machine, node: tree.Assign, scope: Scope) -> Value:
         name = target.place.name.rpartition(".")[2]
         run.effects.append(Assignment(*run.here(node.span), name, value.term, bool(target.place.path), node.value.span))
     return Value(target.term, target.type) if node.is_postfix else Value(value.term, value.type, target.place)
+
+
+def _spelled(node: tree.Assign) -> str:
+    return node.op * 2 if node.value.span == node.span else f"{node.op}="
+
+
+def _assigned_by_a_call(run: Machine, node: tree.Assign, target: Value, value: Value, scope: Scope) -> Value | None:
+    """A copy of an object is taken to be memberwise."""
+    if target.type is utilities.TIED:
+        utilities.assign_tied(run, target, value, node.span)
+        return target
+    op = _spelled(node)
+    given = [value] if op.endswith("=") else [operators.POSTFIX] if node.is_postfix else []
+    if target.type.op == "enum":
+        return operators.on_enums(run, op, node.span, [target, *given], scope) if node.op else None
+    is_copy = not node.op and value.type.op not in ("integer", "enum", "builtin", "pointer")
+    if is_copy or not operators.is_member(run, op, target.type):
+        return None
+    before = run.mark()
+    result = operators.on_object(run, op, node.span, target, given, scope)
+    if len(run.writes) == before.writes:  # it was not entered
+        memory.store(run, target, result)
+    return result if node.is_postfix else target
 
 
 def _note_store(run: Machine, node: tree.Assign, pointer: Value | None, target: Value, stored: Term | None) -> None:

@@ -232,6 +232,7 @@ def _function(
     function.is_constrained = head.is_constrained or _has_requires(signature)
     function.is_constructor = field(node, "type") is None and head.name.isidentifier()
     function.is_const = any(each.type == "type_qualifier" for each in signature.named_children)
+    function.is_virtual = any(each.type.startswith("virtual") for each in (*node.children, *signature.children))
     _read_signature(reader, function, node, signature)
     if node.type == "template_instantiation":  # it counts as a function that calls the instance
         given: list[tree.Node] = [tree.Opaque(each.span) for each in function.parameters]

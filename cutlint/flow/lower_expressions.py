@@ -126,8 +126,9 @@ def _conditional(reader: Reader, node: Node) -> tree.Node:
 
 def _member(reader: Reader, node: Node) -> tree.Node:
     name = field(node, "field")
-    part = parts_of(reader, name)[-1] if name else Part("")
-    return tree.Member(reader.span(node), lower(reader, field(node, "argument")), part, nodes.operator(node) == "->")
+    span, (*scopes, part) = reader.span(node), parts_of(reader, name) if name else [Part("")]
+    receiver, owner = lower(reader, field(node, "argument")), tree.Name(span, scopes) if scopes else None
+    return tree.Member(span, receiver, part, nodes.operator(node) == "->", owner)
 
 
 def _subscript(reader: Reader, node: Node) -> tree.Node:

@@ -10,7 +10,7 @@ from cutlint.flow.lower_expressions import UNPARSED
 from cutlint.flow.reading import Reader
 from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, children, field
-from cutlint.syntax.source import Span
+from cutlint.syntax.source import Span, words_in
 
 
 def lower(reader: Reader, node: Node | None) -> tree.Node:
@@ -113,7 +113,10 @@ def _switch(reader: Reader, node: Node) -> tree.Node:
         if case.type == "case_statement":
             label = field(case, "value")
             body = _sequence(reader, case, case.named_children[1 if label else 0 :])
-            cases.append((reader.expression(label) if label else None, body))
+            is_range = any(each.is_error for each in case.children)  # `case 1 ... 3:`
+            cases.append(
+                (tree.Opaque(reader.span(case)) if is_range else reader.expression(label) if label else None, body)
+            )
         elif cases:
             cases[-1][1].append(lower(reader, case))
     return _with_condition(reader, node, lambda subject: tree.Switch(reader.span(node), subject, cases))
@@ -174,6 +177,19 @@ def _last_part(reader: Reader, node: Node) -> tree.Node:
     return lower(reader, field(node, "body") or node.named_children[-1])
 
 
+def _labelled(reader: Reader, node: Node) -> tree.Node:
+    """The code that a later `goto` repeats may have changed the variables that it names."""
+    span, label = reader.span(node), reader.word(field(node, "label"))
+    jumps = nodes.descendants(nodes.enclosing(node, ["function_definition"]), ["goto_statement"])
+    end = max((each.start_byte for each in jumps if label in nodes.words(each)), default=0)
+    repeated = tree.Opaque(span, "", tuple(sorted(map(bytes.decode, words_in(reader.code[node.start_byte : end])))))
+    return tree.Block(span, [tree.Label(span, label), repeated, _last_part(reader, node)], is_scope=False)
+
+
+def _goto(reader: Reader, node: Node) -> tree.Node:
+    return tree.Goto(reader.span(node), reader.word(field(node, "label")))
+
+
 def _unparsed(reader: Reader, node: Node) -> tree.Node:
     return reader.opaque(node, UNPARSED)
 
@@ -181,12 +197,13 @@ def _unparsed(reader: Reader, node: Node) -> tree.Node:
 _HANDLERS: dict[str, Callable[[Reader, Node], tree.Node]] = {
     **dict.fromkeys(nodes.LOOPS, _loop),
     **dict.fromkeys(["return_statement", "break_statement", "continue_statement", "throw_statement"], _exit),
-    **dict.fromkeys(["try_statement", "labeled_statement", "attributed_statement", "init_statement"], _last_part),
+    **dict.fromkeys(["try_statement", "attributed_statement", "init_statement"], _last_part),
     **dict.fromkeys(["ERROR", "function_definition", "case_statement"], _unparsed),
     "compound_statement": _block,
     "expression_statement": _expression,
+    "labeled_statement": _labelled,
     "if_statement": _if,
     "switch_statement": _switch,
     "static_assert_declaration": _static_assert,
-    "goto_statement": lambda reader, node: reader.opaque(node, "`goto` is not followed"),
+    "goto_statement": _goto,
 }

@@ -81,6 +81,8 @@ class Machine:
         self.notes_subscripts = self.notes_widths = self.notes_addresses = False
         self.is_typing = False  # only to learn the type of code that does not run
         self.cells: dict[tree.Declaration, Cell] = {}  # the latest of each variable
+        self.alive: list[Value] = []  # the variables whose destructors have yet to run
+        self.jumps: dict[tuple[Frame, str], Mark] = {}  # the first `goto` to each label
         self.memory: dict[Term, Cell] = {}  # what the host has stored through pointers
         self.carried: dict[tree.Loop, Carried] = {}
         self.constraints: list[Term] = []  # the `static_assert`s

@@ -51,7 +51,8 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
     if run.notes_widths and value.type.op == "integer" and isinstance(target, Symbol) and target is not types.UNKNOWN:
         return Value(value.term, target)  # it may be wider
     is_better_known = isinstance(target, Symbol) or value.type.op == "class" or value.type.key in ("Int", "tuple")
-    of = value.type if is_better_known and value.type is not types.UNKNOWN else target
+    is_sliced = target.op == "class" and lookup.derives_from(run, value.type, target)
+    of = value.type if is_better_known and not is_sliced and value.type is not types.UNKNOWN else target
     is_array = value.type.op == "array" and isinstance(value.place, Ref) and value.place.cell.is_local
     if is_array and target.op == "pointer":
         return Value(Term("within", key=value.place), target)

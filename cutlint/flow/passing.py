@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cutlint.cxx import types
-from cutlint.flow import memory, tree, widths
+from cutlint.flow import lookup, memory, tree, widths
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.overloads import Choice
@@ -77,7 +77,8 @@ def bound(run: Machine, variable: tree.Variable, value: Value, scope: Scope) -> 
             value = value if is_same else run.convert(value, of, variable.span)
             return Value(value.term, value.type, value.place if is_alias else None, value.origin)
         memory.only_named(run, value)
-        return Value(value.term, of if value.type is types.UNKNOWN else value.type, value.place)
+        is_base = of is not value.type and of.op == "class" and lookup.derives_from(run, value.type, of)
+        return Value(value.term, of if is_base or value.type is types.UNKNOWN else value.type, value.place)
     value = run.convert(value, of, variable.span)
     if value.type.op == "array":
         return value

@@ -137,7 +137,9 @@ class Unit:
         self, qualifier: Path, name: str, user: NamespaceScope, with_cutlass: bool
     ) -> list[tree.Declaration]:
         ranks = namespaces.searched(self.source, qualifier, user.path, user.source)
-        with_cutlass = with_cutlass and any(path[:1] == ("cutlass",) for paths in ranks for path in paths)
+        with_cutlass = (
+            with_cutlass and name.isidentifier() and any(path[:1] == ("cutlass",) for paths in ranks for path in paths)
+        )
         items = namespaces.candidates(self.source, name, with_cutlass)
         for paths in ranks if items else []:
             found = [
@@ -174,6 +176,16 @@ class Unit:
         for item in block.by_name.get("", []):  # the members of an anonymous struct or union
             if item.inner and len(item.names()) == 1:
                 yield from self._in_block(source, item.inner, name)
+
+    def destructor(self, definition: tree.Class) -> tree.Function | None:
+        """One that has a body in its class. The outline files it with the constructors."""
+        source, found = definition.span.source, list(definition.members)
+        block = definition.item.inner if definition.item else None
+        for item in block.by_name.get(definition.name, []) if block else []:
+            if item.is_function and source.code.find(b"~", item.start, item.brace) >= 0:
+                found += lowered(source, item, self.source)
+        functions = (each for each in found if isinstance(each, tree.Function))
+        return next((each for each in functions if each.name.startswith("~") and each.extent), None)
 
     def defined_outside(self, definition: tree.Class, name: str) -> list[tree.Function]:
         """The methods of this name that are defined after their class."""

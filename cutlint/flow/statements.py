@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cutlint.cxx import types
-from cutlint.flow import branches, lookup, loops, memory, objects, passing, places, templates, tree, widths
+from cutlint.flow import branches, lifetimes, lookup, loops, memory, objects, passing, places, templates, tree, widths
 from cutlint.flow.effects import Assignment
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, TEMPLATE, Scope
@@ -16,7 +16,10 @@ from cutlint.values.terms import FALSE, UNSET, Symbol, Term, apply
 
 
 def _block(run: Machine, node: tree.Block, scope: Scope) -> None:
+    alive = len(run.alive)
     _in_turn(run, node.statements, Scope(scope) if node.is_scope else scope)
+    if node.is_scope and len(run.alive) > alive:
+        lifetimes.end(run, alive)
 
 
 def _in_turn(run: Machine, statements: list[tree.Node], scope: Scope) -> None:
@@ -86,6 +89,18 @@ def _exit(run: Machine, node: tree.Exit, scope: Scope) -> None:
     run.leave(node.kind)
 
 
+def _goto(run: Machine, node: tree.Goto, scope: Scope) -> None:
+    run.unknown(node.span, "`goto` is not followed", "syntax")
+    run.jumps.setdefault((run.frame, node.label), run.mark())
+
+
+def _label(run: Machine, node: tree.Label, scope: Scope) -> None:
+    """A `goto` may have skipped any of the writes since."""
+    if jump := run.jumps.pop((run.frame, node.name), None):
+        for ref in run.changed_since(jump):
+            run.forget(ref)
+
+
 def _variable(run: Machine, node: tree.Variable, scope: Scope) -> None:
     was_constant = run.is_constant
     run.is_constant |= node.is_constexpr
@@ -102,6 +117,8 @@ def _variable(run: Machine, node: tree.Variable, scope: Scope) -> None:
                 value.place.cell.term = value.term
     scope.declare(node, value)
     run.note_type(value)
+    if value.type.op == "class":
+        lifetimes.begin(run, node, value)
     if run.notes_widths:
         widths.note_store(run, node.span, node, value)
     if value.term.op == "closure":
@@ -192,6 +209,8 @@ HANDLERS: dict[type, Callable[[Machine, Any, Scope], None]] = {
     tree.Loop: loops.execute,
     tree.Switch: _switch,
     tree.Exit: _exit,
+    tree.Goto: _goto,
+    tree.Label: _label,
     tree.Variable: _variable,
     tree.UsingNamespace: _directive,
     **dict.fromkeys([tree.Alias, tree.Class, tree.Enum, tree.Enumerator, tree.Function], _declaration),

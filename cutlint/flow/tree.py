@@ -58,6 +58,7 @@ class Member(Node):
     receiver: Node
     part: Part
     is_arrow: bool
+    owner: Node | None = None  # `Base` in `x.Base::f`
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -215,6 +216,16 @@ class Exit(Node):
     value: Node | None = None
 
 
+@dataclass(eq=False, slots=True, repr=False)
+class Goto(Node):
+    label: str
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Label(Node):
+    name: str
+
+
 @dataclass(eq=False, repr=False)
 class Declaration(Node):
     """Its span is that of its name. `pattern` has the arguments of a specialisation."""
@@ -311,6 +322,7 @@ class Function(Declaration):
     is_static: bool = False
     is_const: bool = False
     is_constructor: bool = False
+    is_virtual: bool = False
     is_variadic: bool = False
     annotations: str = ""
     extent: Span | None = None  # of the body

@@ -1,0 +1,65 @@
+"""Operators that a project overloads for its classes and enums. Of CUTLASS's, only `PipelineState`'s are followed."""
+
+from __future__ import annotations
+
+from cutlint.cxx import types
+from cutlint.flow import call_sites, calls, lookup
+from cutlint.flow.effects import CallSite
+from cutlint.flow.machine import Machine
+from cutlint.flow.scopes import Candidate, Scope
+from cutlint.flow.store import Value
+from cutlint.syntax.source import Span
+from cutlint.values.terms import ZERO, Term
+
+POSTFIX = Value(ZERO, types.INT)  # the argument that tells `x++` from `++x`
+
+
+def class_of(of: Term) -> Term | None:
+    """A class, or the first of those that a condition chooses between."""
+    return class_of(of.args[1]) if of.op == "select" else of if of.op == "class" else None
+
+
+def is_member(run: Machine, op: str, of: Term) -> bool:
+    own = class_of(of)
+    is_followed = own and (not own.key.definition.span.source.is_cutlass or own.key.name == "PipelineState")
+    return bool(is_followed and lookup.member(run, of, f"operator{op}"))
+
+
+def on_object(run: Machine, op: str, span: Span, left: Value, given: list[Value], scope: Scope) -> Value:
+    name = f"operator{op}"
+    if is_member(run, op, left.type):
+        return call_sites.on_object(run, left, CallSite(span, name, given, [span] * len(given), scope))
+    return Value(run.opaque(op, f"{name}()", left.term, *(each.term for each in given)))
+
+
+def on_enums(run: Machine, op: str, span: Span, given: list[Value], scope: Scope) -> Value | None:
+    """None if the operator is the built-in one."""
+    for of in (each.type for each in given if each.type.op == "enum"):
+        if candidates := _taking(run, f"operator{op}", of):
+            site = CallSite(span, f"operator{op}", given, [span] * len(given), scope, candidates=candidates)
+            return calls.call(run, site) if any(_fits(run, each, given) for each in candidates) else None
+    return None
+
+
+def _taking(run: Machine, name: str, enum: Term) -> tuple[Candidate, ...]:
+    """The overloads beside an enum that name it as a parameter's type."""
+    definition = enum.key.definition
+    if definition.span.source.is_cutlass:
+        return ()
+    if (name, definition) not in run.unit.memo:
+        found = lookup.in_namespaces(run, (), name, run.unit.around(definition))
+        named = found.term.key.candidates if found and found.term.op == "function" else ()
+        run.unit.memo[name, definition] = tuple(each for each in named if enum in _parameter_types(run, each))
+    candidates: tuple[Candidate, ...] = run.unit.memo[name, definition]
+    return candidates
+
+
+def _parameter_types(run: Machine, candidate: Candidate) -> list[Term]:
+    return [run.type_of(each.type, candidate.scope) for each in candidate.function.parameters]
+
+
+def _fits(run: Machine, candidate: Candidate, given: list[Value]) -> bool:
+    """No other type converts to an enum."""
+    wanted = _parameter_types(run, candidate)
+    pairs = zip(wanted, given, strict=False)
+    return len(wanted) == len(given) and all(of.op != "enum" or of is value.type for of, value in pairs)
