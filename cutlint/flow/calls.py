@@ -86,6 +86,8 @@ def _library(run: Machine, site: CallSite) -> Value | None:
     if site.owner and (limit := library.limit_of(site.owner, site.name)):
         return limit
     if site.receiver is None and site.owner is None:
+        if known := utilities.call(run, site):
+            return known
         if known := library.function(site.name, [each.term for each in site.template or []], site.arguments):
             if run.notes_widths and site.name == "make_stride":
                 widths.note_call(run, site)
@@ -95,8 +97,6 @@ def _library(run: Machine, site: CallSite) -> Value | None:
             return NOTHING
         if site.name == "advance" and site.qualifier[-1:] == ("std",) and len(site.arguments) == 2:
             return _advance(run, site.span, *site.arguments)
-        if changed := utilities.call(run, site):
-            return changed
     return run.primitives.call(run, site)
 
 

@@ -99,7 +99,8 @@ def _deduce(run: Machine, candidate: Candidate, template: list[Term], given: lis
             _deduce_from(run, parameter, given[position:], partial, free, found)
     for own, written in zip(function.template, candidate.prototype.template, strict=False):
         if own.symbol not in found and own.is_pack:
-            found[own.symbol] = Term("pack")
+            is_deducible = own.name in tree.names_in([each.type for each in function.parameters[: len(given)]])
+            found[own.symbol] = own.symbol if is_deducible else Term("pack")
         elif own.symbol not in found and not own.initializer and not written.initializer:
             found[own.symbol] = types.UNKNOWN if own.is_type else run.opaque(own, own.name)
     return Choice(candidate, found, templates.bound(run, function.template, found, outer, with_defaults=True))

@@ -6,7 +6,20 @@ from collections.abc import Callable
 from typing import Any
 
 from cutlint.cxx import types
-from cutlint.flow import branches, lifetimes, lookup, loops, memory, objects, passing, places, templates, tree, widths
+from cutlint.flow import (
+    branches,
+    lifetimes,
+    lookup,
+    loops,
+    memory,
+    objects,
+    passing,
+    places,
+    templates,
+    tree,
+    utilities,
+    widths,
+)
 from cutlint.flow.effects import Assignment
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, TEMPLATE, Scope
@@ -128,6 +141,8 @@ def _variable(run: Machine, node: tree.Variable, scope: Scope) -> None:
 
 
 def _binding(run: Machine, whole: Value, position: int) -> Value:
+    if found := utilities.referent(run, whole, position):
+        return found
     if whole.type.op == "class":
         fields = objects.fields_of(run, whole.type)
         return memory.field_of(run, whole, fields[position]) if position < len(fields) else Value(run.fresh("(…)"))

@@ -6,18 +6,19 @@ from cutlint.cxx import types
 from cutlint.flow import memory
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import NOTHING, Machine
-from cutlint.flow.store import Value
+from cutlint.flow.store import Ref, Value
 from cutlint.syntax.source import Span
-from cutlint.values import terms
-from cutlint.values.terms import Term
+from cutlint.values.terms import Const, Term
 
 TIED = Term("library", key="tie")  # the type of a tuple of references, which are its value's `items`
 
 
 def call(run: Machine, site: CallSite) -> Value | None:
     given = site.arguments
-    if site.name == "tie":
-        return Value(terms.tuple_of(*(each.term for each in given)), TIED, items=given)
+    if site.name in ("tie", "forward_as_tuple") and not site.candidates:
+        return Value(run.opaque(TIED, "tie()", *(each.term for each in given)), TIED, items=given)
+    if site.name == "get" and len(given) == 1 and site.template and isinstance(site.template[0].term, Const):
+        return referent(run, given[0], site.template[0].term.value)
     if site.name not in ("swap", "exchange") or len(given) != 2 or site.candidates:
         return None
     first, second = given
@@ -26,6 +27,14 @@ def call(run: Machine, site: CallSite) -> Value | None:
         return Value(first.term, first.type)
     memory.store(run, second, first)
     return NOTHING
+
+
+def referent(run: Machine, tied: Value, position: int) -> Value | None:
+    """What an element of a tuple of references stands for now."""
+    if tied.type is not TIED or not tied.items or not 0 <= position < len(tied.items):
+        return None
+    found = tied.items[position]
+    return run.at(found.place, found.type) if isinstance(found.place, Ref) else found
 
 
 def assign_tied(run: Machine, tied: Value, value: Value, span: Span) -> None:
