@@ -26,6 +26,12 @@ def within(ref: Ref) -> Term:
     return Term("within", key=ref)
 
 
+def decayed(array: Value) -> Term | None:
+    """The pointer that a local array converts to."""
+    ref = array.place
+    return within(ref) if array.type.op == "array" and isinstance(ref, Ref) and ref.cell.is_local else None
+
+
 def one_of(conditions: Sequence[Term], refs: Sequence[Ref], is_open: bool = False) -> Term:
     return Term("within", tuple(conditions), _Targets(tuple(refs), is_open))
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from cutlint.cxx import types
-from cutlint.flow import layout
+from cutlint.flow import aliases, layout
 from cutlint.flow.machine import Machine
-from cutlint.flow.store import NO_ORIGIN, Origin, Ref, Value
+from cutlint.flow.store import NO_ORIGIN, Origin, Value
 from cutlint.values import terms
 from cutlint.values.terms import BINARY, NEGATED, ZERO, Const, Symbol, Term, apply
 
@@ -77,8 +77,7 @@ def _pointer_arithmetic(run: Machine, op: str, left: Value, right: Value) -> Val
     element, pointer, count = (first, left, right) if first else (second, right, left)
     if element is None:
         return None
-    is_local = pointer.type.op == "array" and isinstance(pointer.place, Ref) and pointer.place.cell.is_local
-    start = Term("within", key=pointer.place) if is_local else pointer.term
+    start = aliases.decayed(pointer) or pointer.term
     return Value(apply(op, start, apply("*", count.term, layout.size_of(run, element))), types.pointer(element))
 
 

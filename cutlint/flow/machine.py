@@ -111,8 +111,7 @@ class Machine:
 
     def type_of(self, node: tree.Node | None, scope: Scope) -> Term:
         """The type that a node names."""
-        found = self.evaluate(node, scope) if node else None
-        return found.term if found and (found.type is types.TYPE or found.type is types.UNKNOWN) else types.UNKNOWN
+        return self.declared_type(node, scope)[0]
 
     def declared_type(self, node: tree.Node | None, scope: Scope) -> tuple[Term, bool]:
         """The same, and whether an alias makes it a reference."""

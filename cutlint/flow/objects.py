@@ -53,9 +53,8 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
     is_better_known = isinstance(target, Symbol) or value.type.op == "class" or value.type.key in ("Int", "tuple")
     is_sliced = target.op == "class" and lookup.derives_from(run, value.type, target)
     of = value.type if is_better_known and not is_sliced and value.type is not types.UNKNOWN else target
-    is_array = value.type.op == "array" and isinstance(value.place, Ref) and value.place.cell.is_local
-    if is_array and target.op == "pointer":
-        return Value(Term("within", key=value.place), target)
+    if target.op == "pointer" and (start := aliases.decayed(value)):
+        return Value(start, target)
     if value.term.op == "address" and value.term.key.cell.is_local and _points_to_a_pun(value.type, target):
         return Value(aliases.within(value.term.key), target)
     return Value(value.term, of, value.place if of.op == "class" else None, value.origin)
