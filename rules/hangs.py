@@ -47,7 +47,7 @@ def verdicts(
     if outcome.hang:
         reason = "the kernel is stuck before its end"
     else:
-        reason = outcome.obstacle.explanation(source) if outcome.obstacle else "no run with small inputs comes here"
+        reason = outcome.obstacle.explanation if outcome.obstacle else "no run with small inputs comes here"
     passed = {site for site, effect in own if effect in outcome.passed}
     for site, effect in own:
         if site.source is source and kernel.reaches(effect):

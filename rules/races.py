@@ -89,11 +89,13 @@ def unless_missing(cover: Cover, at: Effect, what: str) -> Judgement:
 
 def skipping(cover: Cover, what: str) -> list[str]:
     """A note on a cover that is there, but not for all."""
-    return [f"the {what} on line {sites.site_of(cover.by).line} does not run {cover.how}".strip()] if cover.by else []
+    if not cover.by:
+        return []
+    return [f"the {what} at {sites.cited(sites.site_of(cover.by))} does not run {cover.how}".strip()]
 
 
 def of_replay(
-    replayed: Replayed, kinds: Sequence[Kind], own: Iterable[Effect], tell: Callable[[Witnessed], Race], source: Source
+    replayed: Replayed, kinds: Sequence[Kind], own: Iterable[Effect], tell: Callable[[Witnessed], Race]
 ) -> Iterator[Judgement]:
     """The hazards of some kinds, and then the rule's own sites: clean if they have been run."""
     told: list[Hazard] = []
@@ -104,7 +106,7 @@ def of_replay(
         elif not any(_is_mended_with(hazard, other) for other in told):
             told.append(hazard)
             yield tell(each)
-    reason = replayed.obstacle.explanation(source) if replayed.obstacle else "no run with small inputs comes here"
+    reason = replayed.obstacle.explanation if replayed.obstacle else "no run with small inputs comes here"
     passed = {each.span for each in replayed.seen}
     yield from (each if each.span in passed else Doubt(each, reason) for each in own)
 

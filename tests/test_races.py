@@ -112,3 +112,13 @@ def test_a_race_names_two_threads_and_an_element(project, run):
     (found,) = findings(run)
     assert found["message"] == "thread 0 writes element 0 of `tile` and thread 63 reads it, with no barrier between"
     assert [each["line"] for each in found["related"]] == [3]
+
+
+def test_a_reason_names_the_file_of_the_code_that_it_is_about(project, run):
+    header = "template <class Hook>\n__device__ void prepare(Hook hook) {\n  hook();\n}\n"
+    kernel = STORE.replace("__global__ void k(", "template <class Hook>\n__global__ void k(Hook hook, ")
+    kernel = kernel.replace("  __syncthreads();", "  prepare(hook);\n  __syncthreads();")
+    project({"prepare.h": header, "a.cu": f'#include "prepare.h"\n{kernel}'})
+    (site,) = json.loads(run("--format", "json", "--select", "missing-async-fence").out)["undecided"]
+    assert site["location"]["path"] == "a.cu"
+    assert site["reason"].endswith(" at prepare.h:3 may hold the fence")

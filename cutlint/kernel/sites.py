@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
 
@@ -40,6 +41,11 @@ def _has_a_loop(effect: Effect, body: Span | None) -> bool:
 def nearest_in(source: Source, effect: Effect) -> Span | None:
     """The last place in a file on the way to an effect."""
     return next((each for each in reversed(effect.calls) if each.source is source), None)
+
+
+def cited(span: Span) -> str:
+    """A place as a message names it. The message may stand in another file."""
+    return f"{os.path.basename(span.source.path)}:{span.line}"
 
 
 def macro_behind(span: Span) -> Span | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cutlint.api import Finding, Kernel, Rule, Span, Undecided
 from cutlint.flow.effects import GUESSED, Unknown
 from cutlint.flow.library import MAX_THREADS, WARP
-from cutlint.kernel import barriers, relevance, threads
+from cutlint.kernel import barriers, relevance, sites, threads
 from cutlint.kernel.barriers import Arrival, Comers, Use
 from cutlint.kernel.effects import MBarrier, Pipeline, is_block_wide
 from cutlint.kernel.instances import Case
@@ -106,10 +106,10 @@ class Meeting:
         if not self.kernel.is_kernel:
             return "no kernel is seen to call this, so the other threads on this barrier are not known"
         if unplaced := next((each for each in self.partners if self._comers[each] is None), None):
-            return f"the id on line {unplaced.site.line} may be the same"
+            return f"the id at {sites.cited(unplaced.site)} may be the same"
         for unknown in self.kernel.unknowns:
             if self._may_bring_others(unknown, known):
-                return f"other threads may come to this barrier on line {unknown.span.line}, where {unknown.reason}"
+                return f"other threads may come to this barrier at {sites.cited(unknown.span)}, where {unknown.reason}"
         return ""
 
     def _may_bring_others(self, unknown: Unknown, known: int) -> bool:

@@ -13,7 +13,7 @@ from cutlint.flow import tree
 from cutlint.flow.effects import GUESSED, Access, Assignment, Operation, Repetition, Unknown
 from cutlint.flow.library import BLOCK_SIZE, WARP
 from cutlint.flow.store import Step
-from cutlint.kernel import barriers, threads
+from cutlint.kernel import barriers, sites, threads
 from cutlint.kernel.effects import is_block_wide
 from cutlint.kernel.instances import Case
 from cutlint.syntax.source import remembered
@@ -140,7 +140,7 @@ class Split:
         if limit := next(
             (each for each in self.kernel.unknowns if each.cause != "call" and self._is_for_others(each)), None
         ):
-            return f"the other threads may sync on line {limit.span.line}, where {limit.reason}"
+            return f"the other threads may sync at {sites.cited(limit.span)}, where {limit.reason}"
         if self.step.kind == "loop":
             return "the loop around it may run longer for some threads than for others"
         if self.barrier.is_guess:

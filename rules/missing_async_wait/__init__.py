@@ -64,7 +64,7 @@ class MissingAsyncWait(Rule):
     id = "missing-async-wait"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return races.outcomes(self, source, races.without_wrappers(source, ASYNC_WORK), partial(_judge, source))
+        return races.outcomes(self, source, races.without_wrappers(source, ASYNC_WORK), _judge)
 
 
 def _reads_a_stage(effect: Effect) -> bool:
@@ -73,12 +73,12 @@ def _reads_a_stage(effect: Effect) -> bool:
     return isinstance(effect, BulkCopy) and effect.is_store
 
 
-def _judge(source: Source, order: Order) -> Iterator[Judgement]:
+def _judge(order: Order) -> Iterator[Judgement]:
     tell = partial(_told, order)
     if copies := [effect for effect, use in uses_of(order).items() if use.queue]:
-        yield from races.of_replay(replayed(order, "memory"), ["in flight", "unshared"], copies, tell, source)
+        yield from races.of_replay(replayed(order, "memory"), ["in flight", "unshared"], copies, tell)
     if order.where(_reads_a_stage) and (releases := order.where(stages.is_release)):
-        yield from races.of_replay(replayed(order, "stages"), ["released"], releases, tell, source)
+        yield from races.of_replay(replayed(order, "stages"), ["released"], releases, tell)
     yield from handovers.judge(order)
 
 

@@ -54,12 +54,12 @@ class SharedMemoryRace(Rule):
     id = "shared-memory-race"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return races.outcomes(self, source, SHARED_MEMORY, partial(_judge, source))
+        return races.outcomes(self, source, SHARED_MEMORY, _judge)
 
 
-def _judge(source: Source, order: Order) -> Iterator[Judgement]:
+def _judge(order: Order) -> Iterator[Judgement]:
     stores = [effect for effect, use in uses_of(order).items() if use.is_store]
-    yield from races.of_replay(replayed(order, "memory"), ["race"], stores, partial(_told, order), source)
+    yield from races.of_replay(replayed(order, "memory"), ["race"], stores, partial(_told, order))
     yield from (Doubt(each, GUESSED) for each in guessed_stores(order))
     yield from collectives.judge(order)
     yield from barriers.judge(order)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from cutlint.flow.effects import Trap
+from cutlint.kernel import sites
 from cutlint.kernel.effects import Barrier, BulkCopy, ClusterArrival, MBarrier, Pipeline, Sync
 from cutlint.kernel.execution import lanes
 from cutlint.kernel.execution.lanes import Number
 from cutlint.kernel.execution.program import Action, Loop, Program
 from cutlint.kernel.execution.valuation import Moment, World, started
-from cutlint.syntax.source import Source, Span
+from cutlint.syntax.source import Span
 from cutlint.values.terms import Symbol, Term
 
 MOST_STEPS = 20_000  # actions in one run
@@ -52,9 +52,9 @@ class Obstacle(Exception):
         super().__init__(reason)
         self.reason, self.span, self.cause = reason, span, cause
 
-    def explanation(self, reader: Source) -> str:
-        file = "line " if self.span.source is reader else f"{os.path.basename(self.span.source.path)}:"
-        return f"{self.reason} ({file}{self.span.line})"
+    @property
+    def explanation(self) -> str:
+        return f"{self.reason} ({sites.cited(self.span)})"
 
 
 def unrolled(program: Program, world: World) -> list[list[Event]]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from cutlint.flow.effects import Effect, Unknown
-from cutlint.kernel import threads
+from cutlint.kernel import sites, threads
 from cutlint.kernel.effects import BulkCopy, Commit, Issue
 from cutlint.kernel.order import conflicts, signals, touches
 from cutlint.kernel.order.beats import Beat
@@ -111,7 +111,7 @@ class _Replay:
             assert barrier
             is_unsure = barrier.is_cut or barrier.threads != barrier.possible or barrier.doubts - touch.beats[0].doubts
             if is_unsure and touch.use.is_store and not barrier.is_cut:
-                reason = f"it is not known whether the barrier on line {barrier.effect.span.line} runs"
+                reason = f"it is not known whether the barrier at {sites.cited(barrier.effect.span)} runs"
                 self.hazards.add(Hazard("race", touch.effect, touch.effect, reason))
         self._epoch = self._new_epoch()
 

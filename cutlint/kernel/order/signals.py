@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cutlint.flow.effects import Effect, Unknown
-from cutlint.kernel import relevance
+from cutlint.kernel import relevance, sites
 from cutlint.kernel.effects import (
     Barrier,
     ClusterArrival,
@@ -83,7 +83,7 @@ def may_hide(effect: Effect, topic: Words) -> bool:
 def doubt(effect: Effect, what: str) -> str:
     """Why a site is undecided, if this effect may do what is missing."""
     name = getattr(effect, "name", "") or getattr(effect, "operation", "")
-    return f"{f'`{name}`' if name else 'the code'} on line {effect.span.line} may {what}"
+    return f"{f'`{name}`' if name else 'the code'} at {sites.cited(effect.span)} may {what}"
 
 
 def may_fence(effect: Effect) -> bool:
