@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from cutlint.values.ranges import Column
 from cutlint.values.terms import FALSE, Const, Symbol, Term
 
 _FULL_WARP = (1 << WARP) - 1
+_VOTE = re.compile(r"__(?:ballot|any|all|reduce_\w+)_sync\(\)")
+_COUNTS_BITS = re.compile(r"__(?:popc|ffs|clz|brev)(?:ll)?\(\)")
 
 
 class Block(NamedTuple):
@@ -103,10 +106,21 @@ def is_the_same_in_a_warp(term: Term, block: Block) -> bool:
         return True
     if (column := per_thread(term, block)) is not None:
         return all(value == column[thread - thread % WARP] for thread, value in enumerate(column))
-    parts = term.args
-    if isinstance(term, Symbol):  # only what is loaded follows from its address
-        parts = (term.base, *term.inputs) if term.base and not term.step.endswith(")") else ()
+    parts = _told_apart_by(term) if isinstance(term, Symbol) else term.args
     return bool(parts) and all(is_the_same_in_a_warp(each, block) for each in parts)
+
+
+def _told_apart_by(symbol: Symbol) -> tuple[Term, ...]:
+    """The terms in which two lanes must differ for a symbol to differ; empty if it may differ anyway."""
+    if symbol.base:  # what is loaded follows from its address
+        return () if symbol.step.endswith(")") else (symbol.base, *symbol.inputs)
+    if _COUNTS_BITS.fullmatch(symbol.name):
+        return symbol.inputs
+    if not symbol.inputs or not isinstance(mask := symbol.inputs[0], Const):  # or lanes may come in several groups
+        return ()
+    if symbol.name == "__shfl_sync()" and len(symbol.inputs) == 3:  # a fourth is a width, which splits the warp
+        return symbol.inputs[2:]
+    return (mask,) if _VOTE.fullmatch(symbol.name) else ()
 
 
 def members(threads: int) -> list[int]:

@@ -38,7 +38,8 @@ class WarpMaskMismatch(Rule):
     **Assumes** (`warning`): with no launch in sight, that the first warp which comes is whole; and that lanes which
     wait at another kind of warp operation do not come.
 
-    **Cannot see**: a mask or a branch that depends on data (undecided); a lane that reads from one which has exited.
+    **Cannot see**: a mask that depends on data, or a branch on data that can differ within a warp (undecided; the
+    result of a vote or a broadcast cannot differ); a lane that reads from one which has exited.
     """
 
     id = "warp-mask-mismatch"
