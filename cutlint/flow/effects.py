@@ -164,6 +164,17 @@ class Trips:
     left: dict[Ref, Term] = field(default_factory=dict)  # after the body
     following: dict[Ref, Term] = field(default_factory=dict)  # and at the start of the next trip
 
+    @property
+    def ends(self) -> tuple[Term, ...]:
+        """The conditions that decide how many trips a thread makes."""
+        return self.test, self.leaves, self.goes_on
+
+
+def next_value(variable: Symbol) -> Term | None:
+    """A loop's variable at the start of the next trip. None while the loop is being run."""
+    trips: Trips = variable.key[1]
+    return trips.following.get(variable.key[2])
+
 
 @dataclass(slots=True, eq=False)
 class Repetition(Effect):

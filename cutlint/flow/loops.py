@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from cutlint.cxx import types
-from cutlint.flow import arithmetic, branches, tree
+from cutlint.flow import arithmetic, branches, divergence, tree
 from cutlint.flow.carried import Carried
-from cutlint.flow.effects import Repetition, Trips
+from cutlint.flow.effects import Effect, Repetition, Trips
 from cutlint.flow.machine import Machine, Mark
 from cutlint.flow.scopes import Scope
 from cutlint.flow.store import START, Ref, Step, Value
@@ -93,10 +93,12 @@ def _summarised(run: Machine, loop: tree.Loop, scope: Scope) -> None:
     mark, exits = run.mark(), len(run.exits)
     for passes_left in reversed(range(_MOST_PASSES)):
         run.is_scouting = was_scouting or scouts
-        trip = _Trip(run, loop, scope, list(guess.changed), guess.counting)
+        trip = _Trip(run, loop, scope, guess)
         run.is_scouting = was_scouting
         fresh = guess.add(run.changed_since(mark))
         is_right = guess.check_counters(trip) and not fresh and not scouts
+        if is_right and not was_scouting:
+            is_right = guess.check_divergence(trip, run.effects[mark.effects :])
         if is_right or was_scouting or not passes_left:
             break
         scouts = False
@@ -117,6 +119,7 @@ class _Guess:
         self._counters = _counting(loop, scope)
         self._doubted = [ref for ref, (update, _) in self._counters.items() if update in self._learnt.miscounted]
         self._left_out = set(self._doubted)
+        self.divergent: set[Ref] = set()
 
     @property
     def counting(self) -> dict[Ref, tuple[tree.Assign, Term]]:
@@ -136,6 +139,14 @@ class _Guess:
         self._left_out, self._doubted = self._left_out ^ wrong, []
         return not wrong
 
+    def check_divergence(self, trip: _Trip, effects: list[Effect]) -> bool:
+        """Whether no test took a variable for the same in all threads, though it is that only on the first trip."""
+        alike = {ref: symbol for ref, symbol in trip.carried.items() if not symbol.varies}
+        tested = divergence.carried_into(divergence.tests_in(trip.trips, effects)) if alike else set()
+        wrong = {ref for ref, symbol in alike.items() if symbol in tested and divergence.shows(symbol)}
+        self.divergent |= wrong
+        return not wrong
+
 
 def _counting(loop: tree.Loop, scope: Scope) -> dict[Ref, tuple[tree.Assign, Term]]:
     found = {}
@@ -150,22 +161,16 @@ def _counting(loop: tree.Loop, scope: Scope) -> dict[Ref, tuple[tree.Assign, Ter
 class _Trip:
     """Any one trip of a loop."""
 
-    def __init__(
-        self,
-        run: Machine,
-        loop: tree.Loop,
-        scope: Scope,
-        changed: list[Ref],
-        counting: dict[Ref, tuple[tree.Assign, Term]],
-    ) -> None:
-        self.run, self.loop = run, loop
+    def __init__(self, run: Machine, loop: tree.Loop, scope: Scope, guess: _Guess) -> None:
+        self.run, self.loop, counting = run, loop, guess.counting
         self.trips = trips = run.loop = Trips(run.path or START, run.loop)
-        self.first = {ref: run.read(ref) for ref in changed}
+        self.first = {ref: run.read(ref) for ref in guess.changed}
         self.carried = {
             ref: Symbol("unknown", ("carried", trips, ref), ref.name, inputs=(first,))
             for ref, first in self.first.items()
         }
         for ref, symbol in self.carried.items():
+            symbol.varies |= ref in guess.divergent
             run.restate(ref, symbol)
         name = next((ref.name for ref in counting), "a loop's trip")
         self.iteration = trips.iteration = Symbol("iteration", trips, name, low=0)
@@ -257,7 +262,9 @@ class _Trip:
         return self._after(ref, ref.name, first, last, self.test)
 
     def _after(self, ref: Ref | None, name: str, *inputs: Term) -> Symbol:
-        return Symbol("unknown", ("after", self.trips, ref), name, inputs=inputs)
+        symbol = Symbol("unknown", ("after", self.trips, ref), name, inputs=inputs)
+        symbol.varies = any(map(divergence.shows, (*inputs, *self.trips.ends)))
+        return symbol
 
 
 def _is_data(term: Term) -> bool:

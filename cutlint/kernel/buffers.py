@@ -6,6 +6,7 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from cutlint.flow.effects import next_value
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import WRAPS, ZERO, Symbol, Term
@@ -129,7 +130,7 @@ def _of_symbol(symbol: Symbol, depth: int) -> tuple[View, ...]:
 
 def _swapped_with(pointer: Symbol, depth: int) -> tuple[View, ...]:
     """The other buffer, where a loop exchanges two pointers."""
-    other = pointer.key[1].following.get(pointer.key[2])
+    other = next_value(pointer)
     return views(other.inputs[0], depth) if isinstance(other, Symbol) and other.is_a("carried") else ()
 
 

@@ -6,6 +6,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from cutlint.flow import divergence
+from cutlint.flow.effects import next_value
 from cutlint.flow.library import MAX_THREADS, THREAD, WARP
 from cutlint.values import ranges, terms
 from cutlint.values.ranges import Column
@@ -101,17 +103,32 @@ def role(guard: Term, block: Block) -> Role:
 
 @lru_cache(maxsize=4096)
 def is_the_same_in_a_warp(term: Term, block: Block) -> bool:
-    """Whether all lanes get one value, known or not."""
-    if not term.varies:
-        return True
+    """Whether all lanes get one value, known or not. A loop's variable does if no trip brings in a difference."""
+    seen, pending = {term}, [term]
+    while pending:
+        parts = _open_parts(pending.pop(), block)
+        if parts is None:
+            return False
+        pending += set(parts) - seen
+        seen.update(parts)
+    return True
+
+
+def _open_parts(term: Term, block: Block) -> tuple[Term, ...] | None:
+    """The parts that must be the same in a warp for a term to be. None if it may differ anyway."""
+    if not divergence.shows(term):
+        return ()
     if (column := per_thread(term, block)) is not None:
-        return all(value == column[thread - thread % WARP] for thread, value in enumerate(column))
-    parts = _told_apart_by(term) if isinstance(term, Symbol) else term.args
-    return bool(parts) and all(is_the_same_in_a_warp(each, block) for each in parts)
+        return () if all(value == column[thread - thread % WARP] for thread, value in enumerate(column)) else None
+    return (_told_apart_by(term) if isinstance(term, Symbol) else term.args) or None
 
 
 def _told_apart_by(symbol: Symbol) -> tuple[Term, ...]:
     """The terms in which two lanes must differ for a symbol to differ; empty if it may differ anyway."""
+    if symbol.is_a("carried"):
+        return (*symbol.inputs, following) if (following := next_value(symbol)) else ()
+    if symbol.is_a("after"):
+        return (*symbol.inputs, *symbol.key[1].ends)
     if symbol.base:  # what is loaded follows from its address
         return () if symbol.step.endswith(")") else (symbol.base, *symbol.inputs)
     if _COUNTS_BITS.fullmatch(symbol.name):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cutlint.api import Effect, Source, Span
 from cutlint.flow import memory
+from cutlint.flow.effects import next_value
 from cutlint.flow.library import BLOCK
 from cutlint.flow.widths import Cut, Offset, is_marked
 from cutlint.kernel import buffers, sums
@@ -80,5 +81,5 @@ def is_a_running_sum(term: Term) -> bool:
     own = plain(term)
     if not (isinstance(own, Symbol) and own.is_from_a_loop and own.key[2]):
         return False
-    following = own.key[1].following.get(own.key[2], own)
+    following = next_value(own) or own
     return any(each.op == "*" and degree(each) for each in terms.addends(plain(following)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cutlint.flow.effects import next_value
 from cutlint.kernel.effects import BulkCopy, MapUpdate
 from cutlint.kernel.order.ways import Order
 from cutlint.values.terms import WRAPS, Symbol, Term
@@ -22,5 +23,5 @@ def _choices(operand: Term, depth: int = 6) -> set[Term]:
     operand = _bare(operand)
     inner: tuple[Term | None, ...] = operand.args[1:] if operand.op == "select" else ()
     if isinstance(operand, Symbol) and operand.is_a("carried"):
-        inner = (*operand.inputs, operand.key[1].following.get(operand.key[2]))
+        inner = (*operand.inputs, next_value(operand))
     return {operand}.union(*(_choices(each, depth - 1) for each in inner if each and depth))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from cutlint.flow.effects import Access
+from cutlint.flow.effects import Access, next_value
 from cutlint.kernel import buffers
 from cutlint.kernel.execution import lanes
 from cutlint.kernel.execution.lanes import Number
@@ -70,4 +70,4 @@ def _parts(term: Term) -> Iterator[Term]:
     if isinstance(term, Symbol):
         yield from (*term.inputs, *filter(None, [term.base]))
         if term.is_a("carried"):
-            yield from filter(None, [term.key[1].following.get(term.key[2])])
+            yield from filter(None, [next_value(term)])
