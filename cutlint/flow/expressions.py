@@ -11,6 +11,7 @@ from cutlint.flow import (
     addresses,
     aliases,
     arithmetic,
+    assembly,
     bounds,
     branches,
     call_sites,
@@ -339,17 +340,6 @@ def _lambda(run: Machine, node: tree.Lambda, scope: Scope) -> Value:
     return Value(Term("closure", key=closure), Term("closure", key=closure))
 
 
-def _asm(run: Machine, node: tree.Asm, scope: Scope) -> Value:
-    operands = [run.evaluate(operand, scope) for _, operand in node.operands]
-    known = run.primitives.instructions(run, node, operands)
-    inputs = [each.term for each in operands[node.outputs :]]
-    for position, output in enumerate(operands[: node.outputs]):
-        if isinstance(output.place, Ref) or aliases.is_within(output.place):
-            name = output.place.name if isinstance(output.place, Ref) else "(…)"
-            memory.store(run, output, Value(known.get(position) or run.fresh(name, *inputs)))
-    return NOTHING
-
-
 def _check(run: Machine, node: tree.Check, scope: Scope) -> Value:
     if node.is_static and run.is_scouting:
         return NOTHING
@@ -409,7 +399,7 @@ HANDLERS: dict[type, Callable[[Machine, Any, Scope], Value]] = {
     tree.Braces: _braces,
     tree.Lambda: _lambda,
     tree.Fold: _fold,
-    tree.Asm: _asm,
+    tree.Asm: assembly.evaluate,
     tree.Check: _check,
     tree.Build: _build,
     tree.Opaque: _opaque,

@@ -214,7 +214,8 @@ def _asm(reader: Reader, node: Node) -> tree.Node:
     reader.calls += 1
     outputs, inputs = children(field(node, "output_operands")), children(field(node, "input_operands"))
     operands = [(reader.word(field(each, "symbol")), lower(reader, field(each, "value"))) for each in outputs + inputs]
-    return tree.Asm(reader.span(node), reader.string(field(node, "assembly_code")), operands, len(outputs))
+    updated = [at for at, each in enumerate(outputs) if "+" in reader.string(field(each, "constraint"))]
+    return tree.Asm(reader.span(node), reader.string(field(node, "assembly_code")), operands, len(outputs), updated)
 
 
 def _inner(reader: Reader, node: Node) -> tree.Node:

@@ -136,9 +136,11 @@ class Machine:
         is_fixed = self.is_constant and not any(each.varies for each in inputs)
         return Symbol("template" if is_fixed else "unknown", ("opaque", key), name, inputs=inputs)
 
-    def fresh(self, name: str, *inputs: Term) -> Symbol:
-        """A value that is like no other."""
-        return Symbol("unknown", ("changed", object()), name, inputs=inputs)
+    def fresh(self, name: str, *inputs: Term, varies: bool = False) -> Symbol:
+        """A value that is like no other. With `varies`, it depends on the thread even if its inputs do not."""
+        symbol = Symbol("unknown", ("changed", object()), name, inputs=inputs)
+        symbol.varies |= varies
+        return symbol
 
     def assume(self, condition: Term, check: Span | None = None) -> None:
         if self.path and condition is not TRUE:

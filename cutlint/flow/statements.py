@@ -108,10 +108,12 @@ def _goto(run: Machine, node: tree.Goto, scope: Scope) -> None:
 
 
 def _label(run: Machine, node: tree.Label, scope: Scope) -> None:
-    """A `goto` may have skipped any of the writes since."""
+    """A `goto` may have skipped any of the writes since, and for some threads only."""
     if jump := run.jumps.pop((run.frame, node.name), None):
+        passed = run.path.known if run.path else frozenset()
+        tests = [each for each in terms.conjuncts(jump.path.guard()) if each not in passed] if jump.path else []
         for ref in run.changed_since(jump):
-            run.forget(ref)
+            run.forget(ref, *tests)
 
 
 def _variable(run: Machine, node: tree.Variable, scope: Scope) -> None:

@@ -148,6 +148,7 @@ class Asm(Node):
     template: str
     operands: list[tuple[str, Node]]  # each with its name, if it has one; the outputs come first
     outputs: int
+    updated: list[int]  # the outputs that are read too
 
 
 @dataclass(eq=False, slots=True, repr=False)

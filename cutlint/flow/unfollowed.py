@@ -23,6 +23,11 @@ _HARMLESS = re.compile(
     r"|gemm|axpby|transform|for_each|swap|sincosf?|reset|clear|fill|get_(?:thread_)?slice|get_tma_tensor"
     r"|(?:block|cluster)_(?:rank|index)|num_(?:threads|blocks|clusters)"
 )
+# What CUDA, libcu++ and cub answer differently to threads that ask alike.
+_OWN_RESULT = re.compile(
+    r"(?:__nv_)?atomic\w+|fetch_(?:add|sub|and|or|xor|min|max)|compare_exchange_\w+|clock(?:64)?|__activemask"
+    r"|thread_index|LaneId|WarpId|LaneMask\w+|\w*sreg_(?:tid|lane|warpid|clock|globaltimer)\w*"
+)
 CallBack = Callable[[Machine, Closure, Span, Term | None], None]
 
 
@@ -137,12 +142,19 @@ def _may_be_an_output(run: Machine, value: Value, site: CallSite) -> bool:
 def result_of(run: Machine, site: CallSite) -> Term:
     """What a call returns that was not followed. The same call on the same values gives the same symbol."""
     inputs = tuple(each.term for each in (*site.arguments, *(site.template or [])))
+    if not run.is_constant and (_OWN_RESULT.fullmatch(site.name) or _points_to_its_own(run, inputs)):
+        return run.fresh(f"{site.name}()", *inputs, varies=run.is_device)
     if site.receiver and isinstance(site.receiver.term, Symbol) and site.receiver.term is not UNSET:
         return site.receiver.term.part("()" if site.name == "operator()" else f"{site.name}()", inputs)
     whole = [site.receiver.term] if site.receiver else []
-    if site.name.startswith("atomic") or not (inputs or whole or run.is_constant):
+    if not (inputs or whole or run.is_constant):
         return Symbol("unknown", ("opaque", object()), f"{site.name}()", inputs=inputs)
     return run.opaque((site.owner, site.qualifier), f"{site.name}()", *whole, *inputs)
+
+
+def _points_to_its_own(run: Machine, arguments: tuple[Term, ...]) -> bool:
+    """A local's address is one term in all threads, whatever the local holds."""
+    return any(each.op == "address" and run.read(each.key).varies for each in arguments)
 
 
 def _why_not_found(site: CallSite) -> str:

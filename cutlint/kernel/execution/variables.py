@@ -179,7 +179,7 @@ class Variables:
 def _as_sampled(symbol: Symbol) -> Symbol | None:
     """What was not followed can be sampled if it is the same for all threads and on all trips, as an extent is."""
     root = symbol.root
-    if root.is_a("changed") or root.name.startswith("atomic") or root is terms.UNSET or loop_of(root):
+    if root.is_a("changed") or root is terms.UNSET or loop_of(root):
         return None
     if is_compile_time(symbol) or not (symbol.varies or any(map(loop_of, dependencies(symbol)))):
         return None if root.key == ("opaque", "element") else symbol
