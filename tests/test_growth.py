@@ -45,6 +45,14 @@ def loop_levels(count):
     return text + WAIT + f"__global__ void k(int n) {{ int total = 0; f{count}(n, total); wait(17); }}\n"
 
 
+def carried_variables(count):
+    """Each trip hands every variable on to the next, so the last depends on them all."""
+    names = "".join(f"  int v{n} = 0;\n" for n in range(count + 1))
+    steps = "".join(f"    v{n + 1} = v{n} * 2;\n" for n in reversed(range(count)))
+    loop = f"  for (int i = 0; i < n; ++i) {{\n    if (v{count}) __syncthreads();\n{steps}    v0 = i;\n  }}\n"
+    return f"__global__ void k(int n) {{\n{names}{loop}  {BAD_WAIT}\n}}\n"
+
+
 def conditionals(count):
     body = "".join(f"#if OPTION_{n}\n  x += {n};\n  __syncthreads();\n#endif\n" for n in range(count))
     kernel = f"__global__ void k(int* out) {{\n  int x = 0;\n{body}  out[threadIdx.x] = x;\n  {BAD_WAIT}\n}}\n"
@@ -89,7 +97,9 @@ def test_ten_thousand_checks(seconds, source):
     assert seconds(source(10_000)) < 20
 
 
-@pytest.mark.parametrize(("source", "size"), [(call_levels, 12), (conditionals, 1_000), (kernels, 3_000)])
+@pytest.mark.parametrize(
+    ("source", "size"), [(call_levels, 12), (conditionals, 1_000), (kernels, 3_000), (carried_variables, 4_000)]
+)
 def test_the_cost_is_in_proportion_to_the_length(seconds, source, size):
     """A quarter of the length may be a quarter of the cost. The other factor of two is for a noisy machine."""
     assert seconds(source(size)) < 2 * 4 * seconds(source(size // 4))

@@ -6,22 +6,31 @@ from collections.abc import Iterable
 
 from cutlint.flow.effects import Effect, Trips, next_value
 from cutlint.flow.store import Step
-from cutlint.values.provenance import dependencies
+from cutlint.values.provenance import leading_to, made_from
 from cutlint.values.terms import Symbol, Term
 
 
-def carried_into(values: Iterable[Term]) -> set[Symbol]:
-    """The carried variables that values are made from, on this trip or an earlier one."""
-    found: set[Symbol] = set()
-    while fresh := {each for value in values for each in dependencies(value) if each.is_a("carried")} - found:
-        found |= fresh
-        values = list(filter(None, map(next_value, fresh)))
-    return found
+def behind(trips: Trips, values: Iterable[Term]) -> set[Symbol]:
+    """The symbols that a trip's values are made from, and that depend on the thread on this trip or a later one."""
+    sources: dict[Symbol, frozenset[Symbol]] = {}
+    fresh = {each for value in values for each in value.symbols}
+    while fresh:
+        sources |= {each: _sources(each, trips) for each in fresh}
+        fresh = {each for symbol in fresh for each in sources[symbol] if each not in sources}
+    return leading_to(sources, lambda each: each.varies)
 
 
-def shows(value: Term) -> bool:
-    """Whether a value depends on the thread, on the first trip or a later one."""
-    return value.varies or any(each and each.varies for each in map(next_value, carried_into([value])))
+def _sources(symbol: Symbol, trips: Trips) -> frozenset[Symbol]:
+    """What is older than the loop has been settled, or is left to the loop around this one."""
+    if not symbol.is_from_a_loop:
+        return made_from(symbol)
+    loop = symbol.key[1]
+    while loop and loop is not trips:
+        loop = loop.outer
+    if loop is None:
+        return frozenset()
+    later = [next_value(symbol)] if symbol.is_a("carried") else symbol.key[1].ends
+    return made_from(symbol).union(*(each.symbols for each in later if each))
 
 
 def tests_in(trips: Trips, effects: list[Effect]) -> set[Term]:

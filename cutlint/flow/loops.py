@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 from cutlint.cxx import types
@@ -97,7 +98,7 @@ def _summarised(run: Machine, loop: tree.Loop, scope: Scope) -> None:
         run.is_scouting = was_scouting
         fresh = guess.add(run.changed_since(mark))
         is_right = guess.check_counters(trip) and not fresh and not scouts
-        if is_right and not was_scouting:
+        if is_right and run.is_device and not was_scouting:
             is_right = guess.check_divergence(trip, run.effects[mark.effects :])
         if is_right or was_scouting or not passes_left:
             break
@@ -142,8 +143,8 @@ class _Guess:
     def check_divergence(self, trip: _Trip, effects: list[Effect]) -> bool:
         """Whether no test took a variable for the same in all threads, though it is that only on the first trip."""
         alike = {ref: symbol for ref, symbol in trip.carried.items() if not symbol.varies}
-        tested = divergence.carried_into(divergence.tests_in(trip.trips, effects)) if alike else set()
-        wrong = {ref for ref, symbol in alike.items() if symbol in tested and divergence.shows(symbol)}
+        tested = divergence.behind(trip.trips, divergence.tests_in(trip.trips, effects) if alike else ())
+        wrong = {ref for ref, symbol in alike.items() if symbol in tested}
         self.divergent |= wrong
         return not wrong
 
@@ -263,8 +264,14 @@ class _Trip:
 
     def _after(self, ref: Ref | None, name: str, *inputs: Term) -> Symbol:
         symbol = Symbol("unknown", ("after", self.trips, ref), name, inputs=inputs)
-        symbol.varies = any(map(divergence.shows, (*inputs, *self.trips.ends)))
+        symbol.varies |= any(not each.symbols.isdisjoint(self._divergent) for each in (*inputs, *self.trips.ends))
         return symbol
+
+    @cached_property
+    def _divergent(self) -> set[Symbol]:
+        trips = self.trips
+        values = (*trips.ends, *trips.tested.values(), *trips.following.values())
+        return divergence.behind(trips, values) if self.run.is_device else set()
 
 
 def _is_data(term: Term) -> bool:

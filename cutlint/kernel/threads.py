@@ -6,10 +6,10 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from cutlint.flow import divergence
 from cutlint.flow.effects import next_value
 from cutlint.flow.library import MAX_THREADS, THREAD, WARP
 from cutlint.values import ranges, terms
+from cutlint.values.provenance import dependencies
 from cutlint.values.ranges import Column
 from cutlint.values.terms import FALSE, Const, Symbol, Term
 
@@ -116,8 +116,10 @@ def is_the_same_in_a_warp(term: Term, block: Block) -> bool:
 
 def _open_parts(term: Term, block: Block) -> tuple[Term, ...] | None:
     """The parts that must be the same in a warp for a term to be. None if it may differ anyway."""
-    if not divergence.shows(term):
-        return ()
+    if isinstance(term, Symbol) and term.is_a("carried"):
+        return (*term.inputs, next_value(term) or term)
+    if not term.varies:
+        return tuple(each for each in dependencies(term) if each.is_a("carried"))
     if (column := per_thread(term, block)) is not None:
         return () if all(value == column[thread - thread % WARP] for thread, value in enumerate(column)) else None
     return (_told_apart_by(term) if isinstance(term, Symbol) else term.args) or None
@@ -125,8 +127,6 @@ def _open_parts(term: Term, block: Block) -> tuple[Term, ...] | None:
 
 def _told_apart_by(symbol: Symbol) -> tuple[Term, ...]:
     """The terms in which two lanes must differ for a symbol to differ; empty if it may differ anyway."""
-    if symbol.is_a("carried"):
-        return (*symbol.inputs, following) if (following := next_value(symbol)) else ()
     if symbol.is_a("after"):
         return (*symbol.inputs, *symbol.key[1].ends)
     if symbol.base:  # what is loaded follows from its address
