@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from cutlint.flow.effects import Effect, Trips, next_value
+from cutlint.flow.effects import Assignment, Effect, Operation, Trips, next_value
 from cutlint.flow.store import Step
 from cutlint.values.provenance import leading_to, made_from
-from cutlint.values.terms import Symbol, Term
+from cutlint.values.terms import Symbol, Term, conjuncts
 
 
 def behind(trips: Trips, values: Iterable[Term]) -> set[Symbol]:
@@ -33,12 +33,15 @@ def _sources(symbol: Symbol, trips: Trips) -> frozenset[Symbol]:
     return made_from(symbol).union(*(each.symbols for each in later if each))
 
 
-def tests_in(trips: Trips, effects: list[Effect]) -> set[Term]:
-    """The conditions that decide which of a trip's effects a thread runs."""
+def uniform_tests(trips: Trips, effects: list[Effect]) -> set[Term]:
+    """The tests that all threads were taken to pass alike, on the way to a trip's effects.
+
+    One that only guards arithmetic is left out: it stays in the values, as a `select`.
+    """
     seen: set[Step] = set()
-    for effect in effects:
-        step = effect.path
+    for step in (each.path for each in effects if not isinstance(each, Assignment | Operation)):
         while step.parent and step is not trips.path and step not in seen:
             seen.add(step)
             step = step.parent
-    return {*trips.ends, *(step.condition for step in seen)}
+    conditions = (*trips.ends, *(step.condition for step in seen))
+    return {each for condition in conditions for each in conjuncts(condition) if not each.varies}

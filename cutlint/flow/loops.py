@@ -142,9 +142,8 @@ class _Guess:
 
     def check_divergence(self, trip: _Trip, effects: list[Effect]) -> bool:
         """Whether no test took a variable for the same in all threads, though it is that only on the first trip."""
-        alike = {ref: symbol for ref, symbol in trip.carried.items() if not symbol.varies}
-        tested = divergence.behind(trip.trips, divergence.tests_in(trip.trips, effects) if alike else ())
-        wrong = {ref for ref, symbol in alike.items() if symbol in tested}
+        tested = divergence.behind(trip.trips, divergence.uniform_tests(trip.trips, effects))
+        wrong = {ref for ref, symbol in trip.carried.items() if symbol in tested and not symbol.varies}
         self.divergent |= wrong
         return not wrong
 

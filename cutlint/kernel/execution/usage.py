@@ -42,7 +42,7 @@ class Usage:
         computing = (each for each in self.parts if each.op not in ("==", "!=", "load", *WRAPS))
         numbers = {_bare(arg) for each in computing for arg in each.args}
         restate = self.program.variables
-        numbers |= {_bare(start) for each in restate.moving & numbers for start in restate.behind(each)}
+        numbers |= {_bare(start) for start in restate.behind(*restate.moving & numbers)}
         counts = {self.program.variables(each) for action in self.program.actions for each in action.counts}
         return frozenset(
             each for each in self.variables if each.high == 1 or (each not in numbers and each not in counts)

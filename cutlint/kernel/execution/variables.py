@@ -152,10 +152,10 @@ class Variables:
         return found + [self.part(symbol, values[root.key[2]]) for values in moments if root.key[2] in values]
 
     @remembered
-    def behind(self, symbol: Symbol) -> list[Term]:
-        """The terms that a loop's symbol is computed from, and theirs in turn."""
+    def behind(self, *symbols: Symbol) -> list[Term]:
+        """The terms that loops' symbols are computed from, and theirs in turn."""
         found: dict[Term, None] = {}
-        pending, seen = [symbol], {symbol}
+        pending, seen = list(symbols), set(symbols)
         while pending:
             for term in self._definitions(pending.pop()):
                 found[term] = None
