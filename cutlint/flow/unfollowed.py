@@ -148,7 +148,7 @@ def result_of(run: Machine, site: CallSite) -> Term:
         return site.receiver.term.part("()" if site.name == "operator()" else f"{site.name}()", inputs)
     whole = [site.receiver.term] if site.receiver else []
     if not (inputs or whole or run.is_constant):
-        return Symbol("unknown", ("opaque", object()), f"{site.name}()", inputs=inputs)
+        return Symbol("unknown", ("opaque", object()), f"{site.name}()")
     return run.opaque((site.owner, site.qualifier), f"{site.name}()", *whole, *inputs)
 
 

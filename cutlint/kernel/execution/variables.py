@@ -171,7 +171,7 @@ class Variables:
     @remembered
     def sources(self, term: Term) -> frozenset[Symbol]:
         """The symbols that a restated term depends on, through loops too."""
-        inner = (each.symbols for symbol in term.symbols & self.moving for each in self.behind(symbol))
+        inner = (each.symbols for each in self.behind(*term.symbols & self.moving))
         return term.symbols.union(*inner)
 
 

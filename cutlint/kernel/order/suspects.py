@@ -53,7 +53,7 @@ class Suspects:
         """The variables in some terms, but for those that only say where a number is loaded from."""
         variables = self._program.variables
         found = {symbol for each in listed for symbol in outside_subscripts(each)}
-        behind = [each for symbol in found & variables.moving for each in variables.behind(symbol)]
+        behind = variables.behind(*found & variables.moving)
         return found.union(*map(outside_subscripts, behind))
 
     def doubt(self, hazard: Hazard) -> str:

@@ -139,7 +139,7 @@ class _Trial:
         found = set()
         for effect, use in self._uses.items():
             address = variables(use.address)
-            behind = [each for symbol in address.symbols & variables.moving for each in variables.behind(symbol)]
+            behind = variables.behind(*address.symbols & variables.moving)
             if not any(each.op == "load" for each in terms.subterms(address, *behind)):
                 found.add(effect)
         return found
