@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 
 from cutlint.flow.effects import Effect
+from cutlint.flow.store import Step
 from cutlint.syntax.directives import macros_in
 from cutlint.syntax.source import Source, Span
 from cutlint.values import terms
@@ -46,6 +47,10 @@ def nearest_in(source: Source, effect: Effect) -> Span | None:
 def cited(span: Span) -> str:
     """A place as a message names it. The message may stand in another file."""
     return f"{os.path.basename(span.source.path)}:{span.line}"
+
+
+def cited_test(step: Step) -> str:
+    return f"the test at {cited(step.span)}" if step.span else "a test"
 
 
 def macro_behind(span: Span) -> Span | None:

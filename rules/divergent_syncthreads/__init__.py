@@ -43,9 +43,10 @@ class DivergentSyncthreads(Rule):
     checks allow; and that the other roles have no barrier in a function whose definition is not found.
 
     **Cannot see**: tests of data that each thread loads for itself, tests of a helper's arguments when no caller is
-    seen, and loops whose length differs between threads (these sites are undecided); roles that each have barriers,
-    but not equally many, unless a run of the kernel (`docs/hangs.md`) is stuck at one. A run that ends clears nothing,
-    since it may end only because the other warps exit.
+    seen, and loops whose length differs between threads (these sites are undecided, unless all threads count in
+    equal steps and then leave the kernel); roles that each have barriers, but not equally many, unless a run of the
+    kernel (`docs/hangs.md`) is stuck at one. A run that ends clears nothing, since it may end only because the other
+    warps exit.
     """
 
     id = "divergent-syncthreads"
@@ -78,7 +79,7 @@ class DivergentSyncthreads(Rule):
         verdicts = []
         for case in kernel.cases_for(barrier, [step.condition])[:8]:
             split = Split(barrier, step, kernel, case)
-            if split.is_uniform or not split.first_work or split.is_paired:
+            if split.is_uniform or not (split.first_work or split.may_strand_some) or split.is_paired:
                 continue
             doubt = split.doubt()
             verdicts.append(self.undecided(site, doubt) if doubt else self._report(split, site))

@@ -135,20 +135,27 @@ class Split:
             is_block_wide(each) and self._is_for_others(each) and self._is_theirs_alone(each) for each in self._trace
         )
 
+    @property
+    def may_strand_some(self) -> bool:
+        """Whether it tests what a loop may advance for some threads only, so that the others never leave."""
+        is_carried = any(each.is_a("carried") and each.varies for each in dependencies(self.condition))
+        products = (each.args for each in terms.subterms(self.condition) if each.op == "*")
+        return is_carried or any(step.varies and trip.op == "iteration" for step, trip in products)
+
     def doubt(self) -> str:
         """Why all threads may pass alike after all; empty if the test is known to divide them."""
         if limit := next(
             (each for each in self.kernel.unknowns if each.cause != "call" and self._is_for_others(each)), None
         ):
             return f"the other threads may sync at {sites.cited(limit.span)}, where {limit.reason}"
-        if self.step.kind == "loop":
-            return "the loop around it may run longer for some threads than for others"
+        if self.step.kind == "loop" or not self.first_work:
+            return f"{sites.cited_test(self.step)} may make the loop run longer for some threads than for others"
         if self.barrier.is_guess:
             return GUESSED
-        trials = self._trials()
+        trials, test = self._trials(), sites.cited_test(self.step)
         if trials is None:
-            return f"whether a thread gets here depends on {barriers.depends_on(self._opaque() or self.condition)}"
-        return "" if trials and all(trials) else "every thread of the block may pass the test of the thread index"
+            return f"which threads pass {test} depends on {barriers.depends_on(self._opaque() or self.condition)}"
+        return "" if trials and all(trials) else f"it is not known whether any thread of the block fails {test}"
 
     def _opaque(self) -> Symbol | None:
         return next(
