@@ -20,7 +20,7 @@ from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import first_trip, substitute
-from cutlint.values.terms import Const, Symbol, Term
+from cutlint.values.terms import Symbol, Term
 
 _SOME_BLOCK, _SOME_ROWS = threads.Block(4 * WARP, 1, 1, "launch"), threads.Block(WARP, 4, 2, "launch")
 _SIZES = (1, 3, 33, 97)  # tried for the run-time values in a test of the thread index
@@ -186,14 +186,8 @@ class Split:
         case = self._with_a_block(case)
         first = case.bind(first_trip(self.step.condition))
         condition = terms.all_of([each for each in terms.conjuncts(first) if each.varies])
-        checked = case.on_host(terms.all_of([case.launch.guard, case.launch.checked])) if case.launch else terms.TRUE
-        known = terms.all_of(
-            [
-                checked,
-                case.bind(self.barrier.checked),
-                case.bind(self.step.parent.guard() if self.step.parent else terms.TRUE),
-            ]
-        )
+        before = case.bind(self.step.parent.guard() if self.step.parent else terms.TRUE)
+        known = terms.all_of([case.checked(self.barrier), before])
         for values in _run_time_values(condition):
             if substitute(known, values) is not terms.FALSE and self._shows(substitute(condition, values), case):
                 return True
@@ -229,13 +223,6 @@ def _run_time_values(condition: Term) -> Iterator[dict[Term, Term]]:
     """The first block and the first trip of each loop, with small sizes."""
     symbols = [each for each in terms.symbols_in(condition) if each.origin != "thread"]
     for size in _SIZES if symbols else _SIZES[:1]:
-        yield {each: _value_of(each, size) for each in symbols}
+        yield {each: witness.at_the_start(each, size) for each in symbols}
     for raised, size in itertools.product(symbols if len(symbols) > 1 else [], _SIZES):  # as in `end - start`
-        yield {each: _value_of(each, size if each is raised else 0) for each in symbols}
-
-
-def _value_of(symbol: Symbol, size: int) -> Term:
-    if symbol.origin == "iteration" or symbol.is_a("block"):
-        return terms.ZERO
-    is_free = witness.is_input(symbol) or symbol.origin == "unknown"
-    return Const(int(min(size, symbol.high))) if is_free else symbol
+        yield {each: witness.at_the_start(each, size if each is raised else 0) for each in symbols}

@@ -11,14 +11,12 @@ from cutlint.kernel.effects import WarpOperation, is_block_wide
 from cutlint.kernel.instances import Case
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.ways import Order
-from cutlint.kernel.threads import Role
 from cutlint.kernel.topics import WARP_OPERATIONS
 from cutlint.values.terms import Const, Term
 
 from .. import races
 from ..races import Doubt, Judgement, Race
-
-_ALL = 2**WARP - 1
+from .lanes import ALL, Lanes
 
 
 class WarpMaskMismatch(Rule):
@@ -35,11 +33,13 @@ class WarpMaskMismatch(Rule):
     skips the operation and waits at a barrier instead. A mask that is too narrow often gives the right value in a warp
     that has not diverged, but the result is undefined.
 
-    **Assumes** (`warning`): with no launch in sight, that the first warp which comes is whole; and that lanes which
-    wait at another kind of warp operation do not come.
+    **Assumes** (`warning`): with no launch in sight, that the first warp which comes is whole; that a bounds check on
+    an index made from `blockIdx` lets some whole block pass, unless the host's checks or a grid of one block speak
+    against it; and that lanes which wait at another kind of warp operation do not come.
 
-    **Cannot see**: a mask that depends on data, or a branch on data that can differ within a warp (undecided; the
-    result of a vote or a broadcast cannot differ); a lane that reads from one which has exited.
+    **Cannot see**: a mask that depends on data, unless it is the ballot of the test that guards its use; a branch on
+    data that can differ within a warp, which the result of a vote or a broadcast cannot (these sites are undecided); a
+    lane that reads from one which has exited.
     """
 
     id = "warp-mask-mismatch"
@@ -49,12 +49,12 @@ class WarpMaskMismatch(Rule):
 
 
 def _mask(operation: WarpOperation) -> Term:
-    return operation.mask.term if operation.mask else Const(_ALL)
+    return operation.mask.term if operation.mask else Const(ALL)
 
 
 def _is_plain(operation: WarpOperation) -> bool:
     mask = _mask(operation)
-    return isinstance(mask, Const) and mask.value & _ALL == _ALL and not operation.guard.varies
+    return isinstance(mask, Const) and mask.value & ALL == ALL and not operation.guard.varies
 
 
 def _judge(order: Order) -> Iterator[Judgement]:
@@ -67,32 +67,32 @@ def _judge(order: Order) -> Iterator[Judgement]:
 
 
 def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:
-    mask, role = case.bind(_mask(operation)), case.role(operation)
-    if getattr(mask, "name", "") == "__activemask()":
+    mask, lanes = case.bind(_mask(operation)), Lanes(operation, case)
+    if lanes.are_named_by(mask):
         return operation
     column = threads.per_thread(mask, case.block)
     if column is None or None in column:
         return Doubt(operation, "its mask is not known")
-    needs_the_shape = order.kernel.has_rows and (mask.varies or case.guard(operation).varies)
-    if _parts_lanes(role, case) or (needs_the_shape and case.block.source != "launch"):
-        return Doubt(operation, "it is not known which lanes come")
-    masks = {thread: (column[thread] or 0) & _ALL for thread in threads.members(role.threads)}
-    if role.doubts and not _are_alike(masks):
-        return Doubt(operation, "it is not known which warps come")
-    if case.block.source != "launch":  # only the first warp that comes is sure to exist
-        first = min(masks, default=0) // WARP
-        masks = {thread: own for thread, own in masks.items() if thread // WARP == first}
-    if strays := [thread for thread, own in masks.items() if not own >> thread % WARP & 1]:
-        return _stray(order, operation, case, strays, masks[strays[0]])
-    absent = (
-        _union(own << thread - thread % WARP for thread, own in masks.items()) & case.block.everyone & ~role.threads
-    )
+    masks = {thread: (column[thread] or 0) & ALL for thread in threads.members(lanes.role.threads)}
+    present = masks if case.block.source == "launch" else _of_the_first_warp(masks)
+    strays = [thread for thread, own in present.items() if not own >> thread % WARP & 1]
+    if lanes.parting and not (strays and lanes.all_come_in_a_full_block):
+        return Doubt(operation, f"it is not known which lanes pass {lanes.cited(lanes.parting[0])}")
+    if order.kernel.has_rows and case.block.source != "launch" and (mask.varies or case.guard(operation).varies):
+        return Doubt(operation, "which lanes come depends on the block's shape, which is not known")
+    if lanes.role.doubts and not _are_alike(masks):
+        return Doubt(operation, f"it is not known which warps pass {lanes.cited(lanes.role.doubts[0])}")
+    if strays:
+        return _stray(order, lanes, strays, masks[strays[0]])
+    named = _union(own << thread - thread % WARP for thread, own in present.items())
+    absent = named & case.block.everyone & ~lanes.role.threads
     return _absent(order, operation, case, absent) if absent else operation
 
 
-def _parts_lanes(role: Role, case: Case) -> bool:
-    """Whether a test that is not known may let only some lanes of a warp pass."""
-    return not all(threads.is_the_same_in_a_warp(each, case.block) for each in role.doubts)
+def _of_the_first_warp(masks: dict[int, int]) -> dict[int, int]:
+    """With no launch, only the first warp that comes is sure to exist."""
+    first = min(masks, default=0) // WARP
+    return {thread: own for thread, own in masks.items() if thread // WARP == first}
 
 
 def _are_alike(masks: dict[int, int]) -> bool:
@@ -112,7 +112,8 @@ def _lanes(among: list[int]) -> str:
     return threads.described([each % WARP for each in among if each // WARP == among[0] // WARP], "lane")
 
 
-def _stray(order: Order, operation: WarpOperation, case: Case, strays: list[int], mask: int) -> Judgement:
+def _stray(order: Order, lanes: Lanes, strays: list[int], mask: int) -> Judgement:
+    operation = lanes.operation
     if not (order.kernel.is_kernel or order.where(is_block_wide)):
         return Doubt(operation, "its callers may let only the lanes of its mask come")
     return Race(
@@ -120,7 +121,8 @@ def _stray(order: Order, operation: WarpOperation, case: Case, strays: list[int]
         f"the mask {mask:#x} of this `{operation.name}` leaves out {_lanes(strays)}, which run it too",
         [(operation, "undefined for a lane that is not in the mask")],
         "name every lane that comes here: `0xffffffff` for the whole warp",
-        is_proved=case.block.source == "launch" and not case.role(operation).doubts,
+        [f"assumes a block whose threads all pass {lanes.cited(each)}" for each in lanes.parting[:1]],
+        is_proved=lanes.case.block.source == "launch" and not lanes.role.doubts,
     )
 
 
