@@ -16,6 +16,7 @@ from cutlint.flow.store import Step
 from cutlint.kernel import barriers, sites, threads
 from cutlint.kernel.effects import is_block_wide
 from cutlint.kernel.instances import Case
+from cutlint.kernel.order.ways import orders_of
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
@@ -137,10 +138,12 @@ class Split:
 
     @property
     def may_strand_some(self) -> bool:
-        """Whether it tests what a loop may advance for some threads only, so that the others never leave."""
-        is_carried = any(each.is_a("carried") and each.varies for each in dependencies(self.condition))
+        """Whether it tests what a loop around it may advance for some threads only, so that the others never leave."""
         products = (each.args for each in terms.subterms(self.condition) if each.op == "*")
-        return is_carried or any(step.varies and trip.op == "iteration" for step, trip in products)
+        uneven = {trip.key for step, trip in products if step.varies and trip.op == "iteration"}
+        uneven |= {each.key[1] for each in dependencies(self.condition) if each.is_a("carried") and each.varies}
+        orders = (each for each in orders_of(self.kernel) if each.trace.function is self.barrier.frame.root.function)
+        return bool(uneven) and any(each.trips in uneven for each in next(orders).loops_around(self.barrier))
 
     def doubt(self) -> str:
         """Why all threads may pass alike after all; empty if the test is known to divide them."""
