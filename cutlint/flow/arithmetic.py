@@ -50,7 +50,7 @@ def _of_floats(run: Machine, op: str, left: Value, right: Value) -> Value:
         and made.inputs not in ((), (ZERO,))
     ):
         return Value(run.opaque(_QUOTIENT, "(…)", left.term, *made.inputs), of)
-    made = run.opaque(op, "(…)", left.term, right.term)
+    made = run.opaque(op, f"operator{op}()", left.term, right.term)
     return Value(terms.truth(made), types.BOOL) if op in NEGATED else Value(made, of)
 
 

@@ -37,7 +37,7 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
     if integer := types.integer_of(target):
         value = widths.converted(run, value, target, span) if run.notes_widths else value
         is_number = value.type.op not in ("builtin", "class") and value.term.op not in ("with", "address")
-        term = value.term if is_number or value.term.op == "address" else run.opaque(target, "(…)", value.term)
+        term = value.term if is_number or value.term.op == "address" else run.opaque(target, "()", value.term)
         term = term if term is UNSET else types.converted(term, integer, types.integer_of(value.type))
         return Value(term, target, origin=value.origin)
     if target.op == "select" and all(arm.op == "integer" for arm in target.args[1:]):
@@ -47,7 +47,7 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
     if target is types.DIM3 or (is_scalar and (target.op == "class" or target.key in library.DIVIDERS)):
         return _converted_by_constructor(run, value, target, span)
     if target.op == "builtin" and target is not types.VOID:
-        return Value(run.opaque(target, "(…)", value.term), target)
+        return Value(run.opaque(target, "()", value.term), target)
     if run.notes_widths and value.type.op == "integer" and isinstance(target, Symbol) and target is not types.UNKNOWN:
         return Value(value.term, target)  # it may be wider
     is_better_known = isinstance(target, Symbol) or value.type.op == "class" or value.type.key in ("Int", "tuple")
@@ -67,7 +67,7 @@ def _points_to_a_pun(own: Term, target: Term) -> bool:
 def _converted_by_constructor(run: Machine, value: Value, target: Term, span: Span) -> Value:
     """A constructor that is tried for a conversion cannot have its own argument converted in the same way."""
     if target in run.converting:
-        return Value(run.opaque(target, "(…)", value.term), target)
+        return Value(run.opaque(target, "()", value.term), target)
     run.converting.add(target)
     made = construct(run, target, [value], [span], span)
     run.converting.remove(target)
@@ -121,7 +121,7 @@ def _of_other_type(run: Machine, target: Term, given: list[Value], span: Span, d
         return (
             convert(run, given[0], target, span).term
             if len(given) == 1
-            else run.opaque(target, "(…)", *listed)
+            else run.opaque(target, "()", *listed)
             if given
             else ZERO
         )

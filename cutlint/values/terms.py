@@ -14,6 +14,7 @@ Origin = Literal["parameter", "member", "template", "thread", "launch", "iterati
 _NO_SYMBOLS: frozenset[Symbol] = frozenset()
 _MADE: dict[Hashable, ref[Any]] = {}  # a `WeakValueDictionary` would double the cost of making a term
 _sweep_at = 2**16
+_MOST_SPELLED = 4  # members of one object
 
 
 def _made(identity: Hashable, kind: type[Any]) -> Any:
@@ -185,6 +186,8 @@ def spelled(term: Term, depth: int) -> str:
         return _spelled_symbol(term, depth)
     if not depth:
         return "…"
+    if term.op == "with":
+        return f"{{{', '.join(_spelled_members(term, depth))}}}"
     args = [spelled(arg, depth - 1) for arg in term.args]
     if term.op == "select":
         return "({} ? {} : {})".format(*args)
@@ -194,6 +197,15 @@ def spelled(term: Term, depth: int) -> str:
         return f"({args[0]} {term.op} {args[1]})"
     name = term.key if isinstance(term.key, str) else getattr(term.key, "name", term.op)
     return f"{name}({', '.join(args)})" if args else name
+
+
+def _spelled_members(record: Term, depth: int) -> list[str]:
+    """The last few that were given a value."""
+    found: list[str] = []
+    while record.op == "with" and len(found) < _MOST_SPELLED:
+        record, value = record.args
+        found.insert(0, spelled(value, depth - 1))
+    return found if record is UNSET else ["…", *found]
 
 
 def _spelled_symbol(symbol: Symbol, depth: int) -> str:
@@ -368,7 +380,7 @@ def _member_of_choice(term: Term, name: str, done: dict[Term, Term]) -> Term:
 
 
 def as_symbol(term: Term) -> Symbol:
-    return term if isinstance(term, Symbol) else Symbol("unknown", ("whole", term), "(…)", inputs=(term,))
+    return term if isinstance(term, Symbol) else Symbol("unknown", ("whole", term), "()", inputs=(term,))
 
 
 def rebuilt(term: Term, args: tuple[Term, ...]) -> Term:

@@ -1,0 +1,47 @@
+"""The reason of an undecided site leads its reader to the test and to the value that are in the way."""
+
+import json
+
+import pytest
+
+KERNEL = """struct Place {{ unsigned row, column; }};
+struct Box {{ unsigned left, top, front, width, height, depth; }};
+__global__ void k(float* data) {{
+  if (threadIdx.x >= 32) return;
+  if ({test}) {{
+    if (blockIdx.x == 0) {action};
+  }}
+  data[threadIdx.x] = 0;
+}}
+void launch(float* data) {{ k<<<2, 32>>>(data); }}
+"""
+
+
+@pytest.fixture
+def reason(project, run):
+    def of(rule, test, action):
+        project({"a.cu": KERNEL.format(test=test, action=action)})
+        (site,) = json.loads(run("--format", "json", "--select", rule).out)["undecided"]
+        return site["reason"]
+
+    return of
+
+
+@pytest.mark.parametrize(
+    ("rule", "action"), [("divergent-syncthreads", "__syncthreads()"), ("warp-mask-mismatch", "__syncwarp()")]
+)
+def test_it_names_the_one_test_that_is_not_known(reason, rule, action):
+    assert "the test at a.cu:5" in reason(rule, "data[threadIdx.x] > 0", action)
+
+
+@pytest.mark.parametrize(
+    ("test", "shown"),
+    [
+        ("data[threadIdx.x] > 1.5f", "`operator>(data["),
+        ("int(data[threadIdx.x])", "`(data["),
+        ("is_inside(Place{threadIdx.x, 2})", "`is_inside({threadIdx.x, 2})`"),
+        ("is_inside(Box{0, 0, threadIdx.x, 2, 3, 4})", "`is_inside({…, threadIdx.x, 2, 3, 4})`"),
+    ],
+)
+def test_it_shows_the_value(reason, test, shown):
+    assert shown in reason("divergent-syncthreads", test, "__syncthreads()")
