@@ -1,7 +1,7 @@
 """Expressions that stand for a local variable without being a plain name for it, or for one of its members.
 
 Their place is a term with the op "within". Its operands, if it has any, say when each of its variables is meant.
-With none, it is some part of them: a write forgets them, and a read gives a symbol.
+With none, it is some part of them: a write forgets them, and a read gives a symbol. Both depend on which part it is.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ _STORAGE = "<union>"  # the member that stands for the bytes which a union's mem
 class _Targets(NamedTuple):
     refs: tuple[Ref, ...]
     is_open: bool = False  # it may be none of them
+    position: tuple[Term, ...] = ()  # what decides which part of them it is
 
 
 def within(ref: Ref) -> Term:
@@ -34,6 +35,10 @@ def decayed(array: Value) -> Term | None:
 
 def one_of(conditions: Sequence[Term], refs: Sequence[Ref], is_open: bool = False) -> Term:
     return Term("within", tuple(conditions), _Targets(tuple(refs), is_open))
+
+
+def _any_of(refs: Sequence[Ref]) -> Term:
+    return within(refs[0]) if len(refs) == 1 else one_of((), refs)
 
 
 def either(test: Term, yes: Value, no: Value) -> Term | None:
@@ -55,11 +60,27 @@ def _refs(place: Term) -> tuple[Ref, ...]:
     return (place.key,) if isinstance(place.key, Ref) else place.key.refs
 
 
+def variable_of(pointer: Term) -> Ref | None:
+    refs = _refs(pointer) if pointer.op in ("address", "within") else ()
+    return refs[0] if len(refs) == 1 else None
+
+
+def _position(place: Term) -> tuple[Term, ...]:
+    """The terms that decide which bytes are meant."""
+    return () if isinstance(place.key, Ref) else (*place.args, *place.key.position)
+
+
+def at(place: Term, *position: Term) -> Term:
+    """The part of a place that an index or an offset picks."""
+    unknown = dict.fromkeys(each for each in (*_position(place), *position) if each.has_symbols)
+    return Term("within", key=_Targets(_refs(place), position=tuple(unknown))) if unknown else place
+
+
 def around(pointer: Term) -> Term:
     """All that a pointer into local variables can reach by arithmetic."""
     is_exact = pointer.op == "address" or pointer.args
     wholes = [*dict.fromkeys(_whole_array(Ref(cell, path[:-1] if is_exact else path)) for cell, path in _refs(pointer))]
-    return within(wholes[0]) if len(wholes) == 1 else one_of((), wholes)
+    return at(_any_of(wholes), *_position(pointer))
 
 
 def _is_element(ref: Ref) -> bool:
@@ -72,11 +93,12 @@ def _whole_array(ref: Ref) -> Ref:
 
 def read(run: Machine, place: Term, of: Term, *position: Term) -> Value:
     """What is at such a place now. `position` tells apart the parts of a variable."""
-    held = [run.read(ref) for ref in _refs(place)]
+    values = [run.read(ref) for ref in _refs(place)]
     if not place.args:
-        return Value(run.opaque("element", f"a part of {_refs(place)[0].name}", *held, *position), of, place)
+        name = f"a part of {_refs(place)[0].name}"
+        return Value(run.opaque("element", name, *values, *position, *_position(place)), of, place)
     chosen: Term = run.fresh("an element past the first few", *place.args[:1]) if place.key.is_open else UNSET
-    for condition, term in reversed([*zip(place.args, held, strict=True)]):
+    for condition, term in reversed([*zip(place.args, values, strict=True)]):
         chosen = terms.select(condition, term, chosen)
     return Value(chosen, of, place)
 
@@ -93,14 +115,52 @@ def write(run: Machine, place: Term, term: Term) -> None:
         run.write(ref, terms.select(condition, term, run.read(ref)))
 
 
+def _starts(pointer: Term) -> list[Term]:
+    """The pointers that one may have come from, by arithmetic, by a choice or over the trips of a loop."""
+    found, seen, pending = [], set(), [pointer]
+    while pending:
+        if (term := pending.pop()) not in seen:
+            seen.add(term)
+            earlier = _earlier(term)
+            pending += reversed(earlier)
+            found += [] if earlier else [term]
+    return found
+
+
+def _earlier(pointer: Term) -> tuple[Term, ...]:
+    if isinstance(pointer, Symbol):
+        return pointer.inputs[:1] if pointer.is_from_a_loop else ()
+    return pointer.args[1:] if pointer.op == "select" else pointer.args[:1] if pointer.op in ("+", "-") else ()
+
+
+def _is_local(pointer: Term) -> bool:
+    return pointer.op == "within" or (pointer.op == "address" and pointer.key.cell.is_local)
+
+
+def pointed_to(pointer: Term) -> Term | None:
+    """The place that a pointer leads to, if that is sure to be in local variables."""
+    if pointer.op == "within" or not _earlier(pointer):
+        return pointer if _is_local(pointer) else None
+    starts = _starts(pointer)
+    if not all(map(_is_local, starts)):
+        return None
+    places = [around(each) for each in starts]
+    refs = [*dict.fromkeys(ref for each in places for ref in _refs(each))]
+    return at(_any_of(refs), pointer, *(term for each in places for term in _position(each)))
+
+
+def contents(run: Machine, pointer: Term) -> list[Term]:
+    """What the variables hold that a pointer can lead into, and what picks the part of them."""
+    starts = [each for each in _starts(pointer) if each.op in ("address", "within")]
+    return [term for each in starts for term in (*map(run.read, _refs(each)), *_position(each))]
+
+
 def forget(run: Machine, pointer: Term, *causes: Term) -> None:
     """Something may have been stored through a pointer: the variables that it can point into are no longer known."""
-    if pointer.op in ("address", "within"):
-        for ref in dict.fromkeys(map(_whole_array, _refs(pointer))):
-            run.forget(ref, *causes)
-    elif pointer.op in ("select", "+", "-"):
-        for each in pointer.args[1:] if pointer.op == "select" else pointer.args[:1]:
-            forget(run, each, *causes)
+    for start in _starts(pointer):
+        if start.op in ("address", "within"):
+            for ref in dict.fromkeys(map(_whole_array, _refs(start))):
+                run.forget(ref, *causes, pointer, *_position(start))
 
 
 def of_union(run: Machine, whole: Ref, name: str, of: Term) -> Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -217,9 +217,11 @@ def _nothing(scope: Scope) -> None:
     """As a prologue, it keeps a lambda's name from being taken for a primitive's."""
 
 
-def call_back(run: Machine, closure: Closure, span: Span, count: Term | None = None) -> None:
-    """Code that is not known may call a lambda any number of times, with anything."""
-    given = [Value(run.fresh(each.name)) for each in closure.function.parameters]
+def call_back(
+    run: Machine, closure: Closure, span: Span, count: Term | None = None, inputs: Sequence[Term] = ()
+) -> Term:
+    """Code that is not known may call a lambda any number of times, with anything that it makes of some inputs."""
+    given = [Value(run.fresh(each.name, *inputs)) for each in closure.function.parameters]
     base, mark = run.path, run.mark()
     trips = Trips(base or START, run.loop, terms.truth(run.fresh(f"whether {closure.name} is called")))
     name = closure.function.parameters[0].name if given else closure.name
@@ -228,9 +230,10 @@ def call_back(run: Machine, closure: Closure, span: Span, count: Term | None = N
         index.last, index.reaches_last = terms.apply("-", count, terms.ONE), True
         given, trips.test = [Value(index, library.constant_type(index))], terms.apply("<", index, count)
     run.path, run.loop = Step(base, trips.test, "loop", span), trips
-    call_closure(run, closure, CallSite(span, closure.name, given, [span] * len(given), closure.scope))
+    answer = call_closure(run, closure, CallSite(span, closure.name, given, [span] * len(given), closure.scope))
     run.path, run.loop = base, trips.outer
     for ref in run.changed_since(mark):
         run.forget(ref)
         trips.goes_on = run.fresh(f"{ref.name}, which {closure.name} changes")  # later trips would see its first value
     run.effects.append(Repetition(*run.here(span), mark.effects, trips))
+    return answer.term

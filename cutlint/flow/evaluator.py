@@ -104,7 +104,9 @@ class Evaluator(Machine):
     def _other(self, node: tree.Node, scope: Scope) -> Value:
         if isinstance(node, tree.Repeated):
             return self.evaluate(node.code, scope) if self._repeats(node) else call_sites.SKIPPED
-        self.execute(node, scope)  # the block that an undefined macro is given
+        if isinstance(node, tree.Block) and node.statements:  # GNU's `({ })`, or what an undefined macro is given
+            return statements.last_value(self, node, scope)
+        self.execute(node, scope)
         return NOTHING
 
     def _repeats(self, node: tree.Repeated) -> bool:

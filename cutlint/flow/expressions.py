@@ -96,7 +96,8 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
             return call_sites.on_object(run, base, site), None
         is_fragment = base.type.op in ("class", "library") and isinstance(base.place, Ref) and base.place.cell.is_local
         if is_fragment and not isinstance(base.term, Symbol):
-            return Value(run.opaque("element", "(…)", base.term, index.term), place=memory.inside(base)), None
+            element = run.opaque("element", "(…)", base.term, index.term)
+            return Value(element, place=memory.inside(base, index.term)), None
         return memory.element(run, base, index.term), base
     if isinstance(node, tree.Unary) and node.op == "*":
         pointer = run.evaluate(node.operand, scope)
@@ -375,7 +376,8 @@ def _opaque(run: Machine, node: tree.Opaque, scope: Scope) -> Value:
     for found in named:
         if isinstance(found.place, Ref) and found.place.cell.is_local:
             run.forget(found.place)
-    return Value(run.opaque(node, node.span.text[:60] if node.span.end - node.span.start < 400 else "(…)"))
+    inputs = [memory.only_named(run, run.evaluate(node.operand, scope)).term] if node.operand else []
+    return Value(run.opaque(node, node.span.text[:60] if node.span.end - node.span.start < 400 else "(…)", *inputs))
 
 
 def _chevrons(run: Machine, node: tree.Chevrons, scope: Scope) -> Value:

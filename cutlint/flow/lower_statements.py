@@ -12,6 +12,8 @@ from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, children, field
 from cutlint.syntax.source import Span, words_in
 
+_RANGE = "<range>"  # the variable in which a range-based `for` keeps its range
+
 
 def lower(reader: Reader, node: Node | None) -> tree.Node:
     if node is None:
@@ -130,7 +132,14 @@ def _loop(reader: Reader, node: Node) -> tree.Node:
     condition = reader.expression(test) if test else None
     body = lower(reader, field(node, "body"))
     if node.type == "for_range_loop":
-        condition, body = tree.Opaque(span), tree.Block(span, [*_ranged(reader, node), body])
+        whole = reader.expression(field(node, "right"))
+        if isinstance(whole, tree.Name | tree.Member):
+            condition = tree.Opaque(span)
+        else:  # it is made once, and its length may be the thread's own
+            before.append(tree.Variable(whole.span, _RANGE, initializer=whole, is_reference=True))
+            whole = tree.Name(whole.span, [tree.Part(_RANGE)])
+            condition = tree.Opaque(span, operand=whole)
+        body = tree.Block(span, [*_ranged(reader, node, whole), body])
     updates = _comma_separated(reader.expression(update)) if update else []
     names = list(dict.fromkeys(reader.assigned[assigned:]))
     tests_first = node.type != "do_statement"
@@ -138,18 +147,17 @@ def _loop(reader: Reader, node: Node) -> tree.Node:
     return tree.Block(span, [*before, loop])
 
 
-def _ranged(reader: Reader, loop: Node) -> list[tree.Variable]:
+def _ranged(reader: Reader, loop: Node, whole: tree.Node) -> list[tree.Variable]:
     """The variables of a range's element. A reference that can be written through is bound to some element."""
-    declarator, whole = field(loop, "declarator"), field(loop, "right")
-    span, words = reader.span(loop), [*nodes.descendants(declarator, ["identifier"])]
-    found = [tree.Variable(reader.span(word), reader.word(word), initializer=tree.Opaque(span)) for word in words]
+    declarator, span = field(loop, "declarator"), reader.span(loop)
+    words = nodes.descendants(declarator, ["identifier"])
+    found = [
+        tree.Variable(reader.span(word), reader.word(word), initializer=tree.Opaque(span, operand=whole))
+        for word in words
+    ]
     is_const = any(each.type == "type_qualifier" for each in loop.children)
-    is_named = whole is not None and whole.type in ("identifier", "field_expression")
-    if len(found) == 1 and is_named and not is_const and reader.word(declarator).startswith("&"):
-        found[0].initializer, found[0].is_reference = (
-            tree.Index(span, reader.expression(whole), tree.Opaque(span)),
-            True,
-        )
+    if len(found) == 1 and not is_const and reader.word(declarator).startswith("&"):
+        found[0].initializer, found[0].is_reference = tree.Index(span, whole, tree.Opaque(span)), True
     return found
 
 

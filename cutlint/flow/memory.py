@@ -94,8 +94,8 @@ def element(run: Machine, pointer: Value, index: Term) -> Value:
     if address in run.memory:
         return run.at(Ref(run.memory[address]), of)
     base, offset = split(address)
-    if base.op == "within" or (base.op == "address" and base.key.cell.is_local):
-        return aliases.read(run, base if address is base else aliases.around(base), of, base, offset)
+    if place := aliases.pointed_to(address):
+        return aliases.read(run, place, of, base, offset)
     loaded = terms.as_symbol(base).part("[]", (offset,))
     if of.op == "class" and not run.is_device:  # the host fills structs in through pointers
         cell = run.memory[address] = run.cell(loaded)
@@ -107,8 +107,11 @@ def element(run: Machine, pointer: Value, index: Term) -> Value:
 
 
 def is_local_array(value: Value) -> bool:
-    is_local = isinstance(value.place, Ref) and value.place.cell.is_local
-    return is_local and value.type.op == "array" and not (isinstance(value.term, Symbol) and value.term.base)
+    """One that came in as a member of an object, such as a kernel's parameters, is taken to be in memory."""
+    if not (isinstance(value.place, Ref) and value.place.cell.is_local and value.type.op == "array"):
+        return False
+    is_row = all(map(str.isdigit, value.place.path)) and value.place.cell.type.op == "array"
+    return is_row or not (isinstance(value.term, Symbol) and value.term.base)
 
 
 def _local_element(run: Machine, array: Value, index: Term, of: Term) -> Value:
@@ -122,14 +125,14 @@ def _local_element(run: Machine, array: Value, index: Term, of: Term) -> Value:
     chosen: Term = run.opaque("element", "(…)", array.term, index) if not parts or len(parts) > 16 else parts[-1]
     for at, part in reversed(list(enumerate(parts[:-1]))) if parts and len(parts) <= 16 else []:
         chosen = terms.select(apply("==", index, Const(at)), part, chosen)
-    return Value(chosen, of, inside(array))
+    return Value(chosen, of, inside(array, index))
 
 
-def inside(whole: Value) -> Term | None:
-    """The place of any part of a local variable."""
+def inside(whole: Value, index: Term) -> Term | None:
+    """The place of an element of a local variable."""
     if isinstance(whole.place, Ref):
-        return aliases.within(whole.place)
-    return aliases.around(whole.place) if whole.place and whole.place.op == "within" else None
+        return aliases.at(aliases.within(whole.place), index)
+    return aliases.at(aliases.around(whole.place), index) if whole.place and whole.place.op == "within" else None
 
 
 def _is_open(array: Value) -> bool:

@@ -21,7 +21,7 @@ from cutlint.flow import (
     widths,
 )
 from cutlint.flow.effects import Assignment
-from cutlint.flow.machine import Machine
+from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import LIST, TEMPLATE, Scope
 from cutlint.flow.store import START, Ref, ReferenceType, Step, Value
 from cutlint.values import terms
@@ -33,6 +33,15 @@ def _block(run: Machine, node: tree.Block, scope: Scope) -> None:
     _in_turn(run, node.statements, Scope(scope) if node.is_scope else scope)
     if node.is_scope and len(run.alive) > alive:
         lifetimes.end(run, alive)
+
+
+def last_value(run: Machine, node: tree.Block, scope: Scope) -> Value:
+    alive, inside = len(run.alive), Scope(scope) if node.is_scope else scope
+    _in_turn(run, node.statements[:-1], inside)
+    value = run.evaluate(node.statements[-1], inside) if run.path else NOTHING
+    if node.is_scope and len(run.alive) > alive:
+        lifetimes.end(run, alive)
+    return value
 
 
 def _in_turn(run: Machine, statements: list[tree.Node], scope: Scope) -> None:

@@ -179,6 +179,7 @@ class Opaque(Node):
 
     reason: str = ""
     names: tuple[str, ...] = ()
+    operand: Node | None = None  # what its value is made from
 
 
 @dataclass(eq=False, slots=True, repr=False)

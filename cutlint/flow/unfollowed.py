@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 from cutlint.cxx import namespaces, types
 from cutlint.flow import aliases, library, memory, tree, widths
@@ -28,13 +28,13 @@ _OWN_RESULT = re.compile(
     r"(?:__nv_)?atomic\w+|fetch_(?:add|sub|and|or|xor|min|max)|compare_exchange_\w+|clock(?:64)?|__activemask"
     r"|thread_index|LaneId|WarpId|LaneMask\w+|\w*sreg_(?:tid|lane|warpid|clock|globaltimer)\w*"
 )
-CallBack = Callable[[Machine, Closure, Span, Term | None], None]
+CallBack = Callable[[Machine, Closure, Span, Term | None, Sequence[Term]], Term]
 
 
 def not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
     """The declaration still says what the call returns, and what it can change."""
     function = choice.candidate.function
-    inputs = [each.term for each in site.arguments]
+    inputs = _inputs(run, site)
     if run.notes_widths:
         widths.note_call(run, site)
     reads_index = function.extent and function.span.source.find("threadIdx", *function.extent[1:])
@@ -80,22 +80,37 @@ def unresolved(run: Machine, site: CallSite, call_back: CallBack) -> Value:
     is_on_dependent_type = site.owner is not None and is_fixed(site.owner) and site.owner.has_symbols
     if not is_harmless and (site.is_statement or site.candidates or is_on_dependent_type):
         run.unknown_call(site, _why_not_found(site), "call", is_on_dependent_type)
-    inputs = [each.term for each in site.arguments]
+    inputs, answers = _inputs(run, site), []
     for value in site.arguments:
         if site.is_statement:  # it may be taken by reference
             memory.only_named(run, value)
         if value.term.op == "closure":
-            call_back(run, value.term.key, site.span, _trips(site))
+            answers.append(call_back(run, value.term.key, site.span, _trips(site), _own(inputs)))
         elif value.term.op == "address" or types.element_of(value.type):
             forget_pointees(run, value, inputs)
         elif not is_harmless and site.name != "operator()" and _may_be_an_output(run, value, site):
             _forget(run, value, inputs)
     if site.receiver and site.is_statement:
         _forget(run, site.receiver, inputs)
+    result = Value(run.fresh(f"{site.name}()", *inputs, *answers) if _own(answers) else result_of(run, site))
     if run.notes_widths:
         widths.note_call(run, site)
-        return widths.returned(site, Value(result_of(run, site)))
-    return Value(result_of(run, site))
+        return widths.returned(site, result)
+    return result
+
+
+def _own(values: Iterable[Term]) -> list[Term]:
+    return [each for each in values if each.varies]
+
+
+def _inputs(run: Machine, site: CallSite) -> list[Term]:
+    return [*(each.term for each in site.arguments), *_own_behind(run, site)]
+
+
+def _own_behind(run: Machine, site: CallSite) -> list[Term]:
+    """A local's address is one term in all threads, whatever the local holds."""
+    pointers = [each.term for each in site.arguments if each.type.op == "pointer" or each.term.op == "address"]
+    return _own(term for each in pointers for term in aliases.contents(run, each))
 
 
 def _is_of_a_library(run: Machine, site: CallSite) -> bool:
@@ -142,7 +157,7 @@ def _may_be_an_output(run: Machine, value: Value, site: CallSite) -> bool:
 def result_of(run: Machine, site: CallSite) -> Term:
     """What a call returns that was not followed. The same call on the same values gives the same symbol."""
     inputs = tuple(each.term for each in (*site.arguments, *(site.template or [])))
-    if not run.is_constant and (_OWN_RESULT.fullmatch(site.name) or _points_to_its_own(run, inputs)):
+    if not run.is_constant and (_OWN_RESULT.fullmatch(site.name) or _own_behind(run, site)):
         return run.fresh(f"{site.name}()", *inputs, varies=run.is_device)
     if site.receiver and isinstance(site.receiver.term, Symbol) and site.receiver.term is not UNSET:
         return site.receiver.term.part("()" if site.name == "operator()" else f"{site.name}()", inputs)
@@ -150,11 +165,6 @@ def result_of(run: Machine, site: CallSite) -> Term:
     if not (inputs or whole or run.is_constant):
         return Symbol("unknown", ("opaque", object()), f"{site.name}()")
     return run.opaque((site.owner, site.qualifier), f"{site.name}()", *whole, *inputs)
-
-
-def _points_to_its_own(run: Machine, arguments: tuple[Term, ...]) -> bool:
-    """A local's address is one term in all threads, whatever the local holds."""
-    return any(each.op == "address" and run.read(each.key).varies for each in arguments)
 
 
 def _why_not_found(site: CallSite) -> str:

@@ -80,11 +80,6 @@ class Case:
             else self.bind(condition)
         )
 
-    def checked(self, effect: Effect) -> Term:
-        """What the host's tests and checks guarantee, and the kernel's checks before an effect."""
-        by_host = self.on_host(terms.all_of([self.launch.guard, self.launch.checked])) if self.launch else terms.TRUE
-        return terms.all_of([by_host, self.bind(effect.checked)])
-
     def step_of(self, effect: Effect, test: Term) -> Step:
         """Where a part of an effect's guard comes from."""
         steps = effect.path.steps()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cutlint.cxx import types
 from cutlint.cxx.deep.oracle import Instantiation, reachable
-from cutlint.flow import branches, lookup, memory, objects, overloads, passing, templates, tree
+from cutlint.flow import aliases, branches, lookup, memory, objects, overloads, passing, templates, tree
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import PACK, Scope
@@ -125,10 +125,15 @@ def _device_kernel(run: Machine, site: CallSite) -> Value:
     return lookup.with_arguments(run, found, (site.template or [])[:1]) if found else Value(run.fresh("the kernel"))
 
 
+def _behind(run: Machine, pointer: Term) -> Term:
+    """The variable that a pointer leads into, if there is just one."""
+    ref = aliases.variable_of(pointer)
+    return run.read(ref) if ref else pointer
+
+
 def _addressed(run: Machine, array: Operand) -> list[Operand]:
     """The variables in `void* args[] = {&a, &b}`. A constant has no variable, and stands there itself."""
-    term = array.term
-    listed = run.read(term.key) if term.op in ("within", "address") and isinstance(term.key, Ref) else term
+    listed = _behind(run, array.term)
     parts = terms.components(listed)
     if parts is None:
         return [Operand(Value(listed, PACK), array.span)]
@@ -214,7 +219,7 @@ def _attributes(run: Machine, pointer: Term) -> list[Term]:
     """The objects that a pointer to one attribute, or to an array of them, leads to."""
     if pointer.op == "select":
         return [each for arm in pointer.args[1:] for each in _attributes(run, arm)]
-    whole = run.read(pointer.key) if pointer.op in ("within", "address") and isinstance(pointer.key, Ref) else pointer
+    whole = _behind(run, pointer)
     return [whole, *(terms.member(whole, str(position)) for position in range(memory.MOST_FOLLOWED))]
 
 

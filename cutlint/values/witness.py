@@ -103,14 +103,6 @@ def is_input(symbol: Symbol) -> bool:
     return symbol.origin in ("parameter", "member")
 
 
-def at_the_start(symbol: Symbol, size: int) -> Term:
-    """A symbol in the first block, on the first trip of each loop, if each run-time value is `size`."""
-    if symbol.origin == "iteration" or symbol.is_a("block"):
-        return terms.ZERO
-    is_free = is_input(symbol) or symbol.origin == "unknown"
-    return Const(int(min(size, symbol.high))) if is_free else symbol
-
-
 def find_for_any_constants(claim: Term, given: Term, prefer: Term = terms.TRUE) -> Witness | None:
     """Inputs for which a claim holds under the conditions `given`.
 

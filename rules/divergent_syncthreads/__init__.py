@@ -7,6 +7,7 @@ from cutlint.flow.store import Step
 from cutlint.kernel import barriers
 from cutlint.kernel.effects import Barrier, Sync, is_block_wide
 from cutlint.kernel.execution.faults import Fault
+from cutlint.kernel.order.ways import order_of
 from cutlint.kernel.topics import BLOCK_BARRIERS
 from cutlint.values import terms, witness
 
@@ -61,6 +62,7 @@ class DivergentSyncthreads(Rule):
             if all(call.source is not source for call in barrier.calls):
                 continue
             splits = [step for step in barrier.path.steps() if step.condition.varies]
+            splits += order_of(kernel, barrier).later_exits(barrier)
             judged = [(_site(barrier, step), step) for step in reversed(splits)]
             yield from (
                 (site, self._judge(barrier, step, site, kernel)) for site, step in judged if site.source is source

@@ -16,12 +16,12 @@ from cutlint.flow.store import Step
 from cutlint.kernel import barriers, sites, threads
 from cutlint.kernel.effects import is_block_wide
 from cutlint.kernel.instances import Case
-from cutlint.kernel.order.ways import orders_of
+from cutlint.kernel.order.ways import order_of
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import first_trip, substitute
-from cutlint.values.terms import Symbol, Term
+from cutlint.values.terms import Const, Symbol, Term
 
 _SOME_BLOCK, _SOME_ROWS = threads.Block(4 * WARP, 1, 1, "launch"), threads.Block(WARP, 4, 2, "launch")
 _SIZES = (1, 3, 33, 97)  # tried for the run-time values in a test of the thread index
@@ -142,8 +142,7 @@ class Split:
         products = (each.args for each in terms.subterms(self.condition) if each.op == "*")
         uneven = {trip.key for step, trip in products if step.varies and trip.op == "iteration"}
         uneven |= {each.key[1] for each in dependencies(self.condition) if each.is_a("carried") and each.varies}
-        orders = (each for each in orders_of(self.kernel) if each.trace.function is self.barrier.frame.root.function)
-        return bool(uneven) and any(each.trips in uneven for each in next(orders).loops_around(self.barrier))
+        return any(each.trips in uneven for each in order_of(self.kernel, self.barrier).loops_around(self.barrier))
 
     def doubt(self) -> str:
         """Why all threads may pass alike after all; empty if the test is known to divide them."""
@@ -152,13 +151,19 @@ class Split:
         ):
             return f"the other threads may sync at {sites.cited(limit.span)}, where {limit.reason}"
         if self.step.kind == "loop" or not self.first_work:
-            return f"{sites.cited_test(self.step)} may make the loop run longer for some threads than for others"
+            return f"the loop at {self._loop} may run longer for some threads than for others"
         if self.barrier.is_guess:
             return GUESSED
         trials, test = self._trials(), sites.cited_test(self.step)
         if trials is None:
             return f"which threads pass {test} depends on {barriers.depends_on(self._opaque() or self.condition)}"
         return "" if trials and all(trials) else f"it is not known whether any thread of the block fails {test}"
+
+    @property
+    def _loop(self) -> str:
+        """A barrier in a loop's own condition has no step for that loop."""
+        spans = [each.span for each in self.step.steps() if each.kind == "loop" and each.span]
+        return sites.cited(spans[-1] if spans else self.barrier.span)
 
     def _opaque(self) -> Symbol | None:
         return next(
@@ -189,8 +194,14 @@ class Split:
         case = self._with_a_block(case)
         first = case.bind(first_trip(self.step.condition))
         condition = terms.all_of([each for each in terms.conjuncts(first) if each.varies])
-        before = case.bind(self.step.parent.guard() if self.step.parent else terms.TRUE)
-        known = terms.all_of([case.checked(self.barrier), before])
+        checked = case.on_host(terms.all_of([case.launch.guard, case.launch.checked])) if case.launch else terms.TRUE
+        known = terms.all_of(
+            [
+                checked,
+                case.bind(self.barrier.checked),
+                case.bind(self.step.parent.guard() if self.step.parent else terms.TRUE),
+            ]
+        )
         for values in _run_time_values(condition):
             if substitute(known, values) is not terms.FALSE and self._shows(substitute(condition, values), case):
                 return True
@@ -226,6 +237,13 @@ def _run_time_values(condition: Term) -> Iterator[dict[Term, Term]]:
     """The first block and the first trip of each loop, with small sizes."""
     symbols = [each for each in terms.symbols_in(condition) if each.origin != "thread"]
     for size in _SIZES if symbols else _SIZES[:1]:
-        yield {each: witness.at_the_start(each, size) for each in symbols}
+        yield {each: _value_of(each, size) for each in symbols}
     for raised, size in itertools.product(symbols if len(symbols) > 1 else [], _SIZES):  # as in `end - start`
-        yield {each: witness.at_the_start(each, size if each is raised else 0) for each in symbols}
+        yield {each: _value_of(each, size if each is raised else 0) for each in symbols}
+
+
+def _value_of(symbol: Symbol, size: int) -> Term:
+    if symbol.origin == "iteration" or symbol.is_a("block"):
+        return terms.ZERO
+    is_free = witness.is_input(symbol) or symbol.origin == "unknown"
+    return Const(int(min(size, symbol.high))) if is_free else symbol

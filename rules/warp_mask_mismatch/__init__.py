@@ -6,7 +6,7 @@ from itertools import groupby
 from cutlint.api import Effect, Outcome, Rule, Source
 from cutlint.flow.effects import Access
 from cutlint.flow.library import WARP
-from cutlint.kernel import threads
+from cutlint.kernel import sites, threads
 from cutlint.kernel.effects import WarpOperation, is_block_wide
 from cutlint.kernel.instances import Case
 from cutlint.kernel.order import signals
@@ -16,7 +16,7 @@ from cutlint.values.terms import Const, Term
 
 from .. import races
 from ..races import Doubt, Judgement, Race
-from .lanes import ALL, Lanes
+from .lanes import ALL, Lanes, is_active_mask
 
 
 class WarpMaskMismatch(Rule):
@@ -33,13 +33,12 @@ class WarpMaskMismatch(Rule):
     skips the operation and waits at a barrier instead. A mask that is too narrow often gives the right value in a warp
     that has not diverged, but the result is undefined.
 
-    **Assumes** (`warning`): with no launch in sight, that the first warp which comes is whole; that a bounds check on
-    an index made from `blockIdx` lets some whole block pass, unless the host's checks or a grid of one block speak
-    against it; and that lanes which wait at another kind of warp operation do not come.
+    **Assumes** (`warning`): with no launch in sight, that the first warp which comes is whole; and that lanes which
+    wait at another kind of warp operation do not come.
 
-    **Cannot see**: a mask that depends on data, unless it is the ballot of the test that guards its use; a branch on
-    data that can differ within a warp, which the result of a vote or a broadcast cannot (these sites are undecided); a
-    lane that reads from one which has exited.
+    **Cannot see**: a mask that is not known, unless it is the ballot of the test of indices and sizes that guards its
+    use; a branch or a loop's end that can differ within a warp, which the result of a vote or a broadcast cannot (these
+    sites are undecided); a lane that reads from one which has exited.
     """
 
     id = "warp-mask-mismatch"
@@ -59,11 +58,22 @@ def _is_plain(operation: WarpOperation) -> bool:
 
 def _judge(order: Order) -> Iterator[Judgement]:
     for operation in order.of(WarpOperation):
+        yield from _left_behind(order, operation)
         if _is_plain(operation):
             yield operation
         else:
             cases = order.kernel.cases_for(operation, [_mask(operation), operation.guard])
             yield from (_judged(order, operation, case) for case in cases)
+
+
+def _left_behind(order: Order, operation: WarpOperation) -> Iterator[Doubt]:
+    """Some lanes may leave a loop after the operation, while the others come to it again."""
+    for step in order.later_exits(operation) if not is_active_mask(_mask(operation)) else ():
+        cases = order.kernel.cases_for(operation, [step.condition])
+        if step.span and not all(Lanes(operation, each).agree_on(step.condition) for each in cases):
+            yield Doubt(
+                operation, f"the loop at {sites.cited(step.span)} may run longer for some lanes than for others"
+            )
 
 
 def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:
@@ -73,17 +83,16 @@ def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:
     column = threads.per_thread(mask, case.block)
     if column is None or None in column:
         return Doubt(operation, "its mask is not known")
-    masks = {thread: (column[thread] or 0) & ALL for thread in threads.members(lanes.role.threads)}
-    present = masks if case.block.source == "launch" else _of_the_first_warp(masks)
-    strays = [thread for thread, own in present.items() if not own >> thread % WARP & 1]
-    if lanes.parting and not (strays and lanes.all_come_in_a_full_block):
+    if lanes.parting:
         return Doubt(operation, f"it is not known which lanes pass {lanes.cited(lanes.parting[0])}")
     if order.kernel.has_rows and case.block.source != "launch" and (mask.varies or case.guard(operation).varies):
         return Doubt(operation, "which lanes come depends on the block's shape, which is not known")
+    masks = {thread: (column[thread] or 0) & ALL for thread in threads.members(lanes.role.threads)}
     if lanes.role.doubts and not _are_alike(masks):
         return Doubt(operation, f"it is not known which warps pass {lanes.cited(lanes.role.doubts[0])}")
-    if strays:
-        return _stray(order, lanes, strays, masks[strays[0]])
+    present = masks if case.block.source == "launch" else _of_the_first_warp(masks)
+    if strays := [thread for thread, own in present.items() if not own >> thread % WARP & 1]:
+        return _stray(order, operation, case, strays, masks[strays[0]])
     named = _union(own << thread - thread % WARP for thread, own in present.items())
     absent = named & case.block.everyone & ~lanes.role.threads
     return _absent(order, operation, case, absent) if absent else operation
@@ -112,8 +121,7 @@ def _lanes(among: list[int]) -> str:
     return threads.described([each % WARP for each in among if each // WARP == among[0] // WARP], "lane")
 
 
-def _stray(order: Order, lanes: Lanes, strays: list[int], mask: int) -> Judgement:
-    operation = lanes.operation
+def _stray(order: Order, operation: WarpOperation, case: Case, strays: list[int], mask: int) -> Judgement:
     if not (order.kernel.is_kernel or order.where(is_block_wide)):
         return Doubt(operation, "its callers may let only the lanes of its mask come")
     return Race(
@@ -121,8 +129,7 @@ def _stray(order: Order, lanes: Lanes, strays: list[int], mask: int) -> Judgemen
         f"the mask {mask:#x} of this `{operation.name}` leaves out {_lanes(strays)}, which run it too",
         [(operation, "undefined for a lane that is not in the mask")],
         "name every lane that comes here: `0xffffffff` for the whole warp",
-        [f"assumes a block whose threads all pass {lanes.cited(each)}" for each in lanes.parting[:1]],
-        is_proved=lanes.case.block.source == "launch" and not lanes.role.doubts,
+        is_proved=case.block.source == "launch" and not case.role(operation).doubts,
     )
 
 

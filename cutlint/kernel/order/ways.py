@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from cutlint.flow.effects import Assignment, Effect, Frame, Operation, Repetition
 from cutlint.flow.evaluator import Kind, Trace
-from cutlint.flow.store import START
+from cutlint.flow.store import START, Step
 from cutlint.kernel.inputs import is_about_the_build
 from cutlint.kernel.instances import Instance
 from cutlint.kernel.order import conditions
@@ -71,6 +71,15 @@ class Order:
         """The innermost comes first. One that is known to make a single trip is left out."""
         found = [each for each in self.of(Repetition) if each.start <= effect.order < each.order]
         return [each for each in found if each.trips.iteration.last is not terms.ZERO and not _always_leaves(each)]
+
+    def later_exits(self, effect: Effect) -> list[Step]:
+        """The tests of the thread that come after an effect in its loops, and so decide who comes to it again."""
+        found = []
+        for loop in self.loops_around(effect):
+            stays = terms.conjuncts(terms.all_of([terms.negate(loop.trips.leaves), loop.trips.goes_on]))
+            if tests := [each for each in stays if each.varies and each not in effect.path.known]:
+                found.append(Step(effect.path, terms.all_of(tests), "loop", loop.span))
+        return found
 
     def ways(self, first: Effect, second: Effect) -> Iterator[Way]:
         """Straight on, and round the innermost loop that has both. A way round an outer one has all of that in it."""
@@ -149,3 +158,7 @@ def _further(effect: Effect, way: Way) -> Term:
 @remembered
 def orders_of(kernel: Instance) -> list[Order]:
     return [Order(kernel, each) for each in kernel.traces]
+
+
+def order_of(kernel: Instance, effect: Effect) -> Order:
+    return next(each for each in orders_of(kernel) if each.trace.function is effect.frame.root.function)
