@@ -7,14 +7,14 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from cutlint.flow.effects import Assignment, Effect, Frame, Operation, Repetition
+from cutlint.flow.effects import Assignment, Effect, Frame, Operation, Repetition, Trap
 from cutlint.flow.evaluator import Kind, Trace
 from cutlint.flow.store import START, Step
 from cutlint.kernel.inputs import is_about_the_build
 from cutlint.kernel.instances import Instance
 from cutlint.kernel.order import conditions
 from cutlint.syntax.source import remembered
-from cutlint.values import terms
+from cutlint.values import guards, terms
 from cutlint.values.terms import Term
 
 Test = Callable[[Effect], bool]  # its answers are kept, so it has to be a lasting function
@@ -77,9 +77,16 @@ class Order:
         found = []
         for loop in self.loops_around(effect):
             stays = terms.conjuncts(terms.all_of([terms.negate(loop.trips.leaves), loop.trips.goes_on]))
-            if tests := [each for each in stays if each.varies and each not in effect.path.known]:
+            later = [each for each in stays if each.varies and each not in effect.path.known]
+            if tests := [each for each in later if not self._only_traps(loop, each)]:
                 found.append(Step(effect.path, terms.all_of(tests), "loop", loop.span))
         return found
+
+    def _only_traps(self, loop: Repetition, test: Term) -> bool:
+        """Whether a thread that fails a test ends the whole kernel, so that none is left to wait."""
+        traps = [each for each in self.of(Trap) if loop.start <= each.order < loop.order]
+        survives = [terms.negate(each.path.guard(loop.trips.path)) for each in traps]
+        return bool(traps) and guards.implies(terms.all_of([loop.trips.test, *survives]), test)
 
     def ways(self, first: Effect, second: Effect) -> Iterator[Way]:
         """Straight on, and round the innermost loop that has both. A way round an outer one has all of that in it."""
