@@ -53,6 +53,11 @@ def carried_variables(count):
     return f"__global__ void k(int n) {{\n{names}{loop}  {BAD_WAIT}\n}}\n"
 
 
+def pointer_steps(count):
+    body = "".join(f"  if (flags[{n}]) p += {n % 7 + 1};\n  *p = 0;\n" for n in range(count))
+    return f"__global__ void k(int* p, const int* flags) {{\n{body}  {BAD_WAIT}\n}}\n"
+
+
 def conditionals(count):
     body = "".join(f"#if OPTION_{n}\n  x += {n};\n  __syncthreads();\n#endif\n" for n in range(count))
     kernel = f"__global__ void k(int* out) {{\n  int x = 0;\n{body}  out[threadIdx.x] = x;\n  {BAD_WAIT}\n}}\n"
@@ -98,7 +103,8 @@ def test_ten_thousand_checks(seconds, source):
 
 
 @pytest.mark.parametrize(
-    ("source", "size"), [(call_levels, 12), (conditionals, 1_000), (kernels, 3_000), (carried_variables, 4_000)]
+    ("source", "size"),
+    [(call_levels, 12), (conditionals, 1_000), (kernels, 3_000), (carried_variables, 4_000), (pointer_steps, 8_000)],
 )
 def test_the_cost_is_in_proportion_to_the_length(seconds, source, size):
     """A quarter of the length may be a quarter of the cost. The other factor of two is for a noisy machine."""

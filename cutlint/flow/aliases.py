@@ -115,16 +115,17 @@ def write(run: Machine, place: Term, term: Term) -> None:
         run.write(ref, terms.select(condition, term, run.read(ref)))
 
 
-def _starts(pointer: Term) -> list[Term]:
-    """The pointers that one may have come from, by arithmetic, by a choice or over the trips of a loop."""
-    found, seen, pending = [], set(), [pointer]
-    while pending:
-        if (term := pending.pop()) not in seen:
-            seen.add(term)
-            earlier = _earlier(term)
-            pending += reversed(earlier)
-            found += [] if earlier else [term]
-    return found
+def _starts(run: Machine, pointer: Term) -> tuple[Term, ...]:
+    """The pointers that one may have come from: by arithmetic, a choice or a loop. `UNSET` is all those to memory."""
+    known, pending = run.starts, [pointer]
+    while pointer not in known:
+        earlier = _earlier(term := pending[-1])
+        if missing := [each for each in earlier if each not in known]:
+            pending += missing
+        else:
+            own = term if term.op in ("address", "within") else UNSET
+            known[pending.pop()] = (*dict.fromkeys(start for each in earlier for start in known[each]),) or (own,)
+    return known[pointer]
 
 
 def _earlier(pointer: Term) -> tuple[Term, ...]:
@@ -137,28 +138,28 @@ def _is_local(pointer: Term) -> bool:
     return pointer.op == "within" or (pointer.op == "address" and pointer.key.cell.is_local)
 
 
-def pointed_to(pointer: Term) -> Term | None:
-    """The place that a pointer leads to, if that is sure to be in local variables."""
-    if pointer.op == "within" or not _earlier(pointer):
-        return pointer if _is_local(pointer) else None
-    starts = _starts(pointer)
+def pointed_to(run: Machine, base: Term, offset: Term) -> Term | None:
+    """The place at an offset from a pointer, if that is sure to be in local variables."""
+    starts = _starts(run, base)
     if not all(map(_is_local, starts)):
         return None
+    if starts == (base,) and offset is terms.ZERO:
+        return base
     places = [around(each) for each in starts]
     refs = [*dict.fromkeys(ref for each in places for ref in _refs(each))]
-    return at(_any_of(refs), pointer, *(term for each in places for term in _position(each)))
+    return at(_any_of(refs), base, offset, *(term for each in places for term in _position(each)))
 
 
 def contents(run: Machine, pointer: Term) -> list[Term]:
     """What the variables hold that a pointer can lead into, and what picks the part of them."""
-    starts = [each for each in _starts(pointer) if each.op in ("address", "within")]
+    starts = [each for each in _starts(run, pointer) if each is not UNSET]
     return [term for each in starts for term in (*map(run.read, _refs(each)), *_position(each))]
 
 
 def forget(run: Machine, pointer: Term, *causes: Term) -> None:
     """Something may have been stored through a pointer: the variables that it can point into are no longer known."""
-    for start in _starts(pointer):
-        if start.op in ("address", "within"):
+    for start in _starts(run, pointer):
+        if start is not UNSET:
             for ref in dict.fromkeys(map(_whole_array, _refs(start))):
                 run.forget(ref, *causes, pointer, *_position(start))
 

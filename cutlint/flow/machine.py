@@ -84,6 +84,7 @@ class Machine:
         self.alive: list[Value] = []  # the variables whose destructors have yet to run
         self.jumps: dict[tuple[Frame, str], Mark] = {}  # the first `goto` to each label
         self.memory: dict[Term, Cell] = {}  # what the host has stored through pointers
+        self.starts: dict[Term, tuple[Term, ...]] = {}  # the pointers that each has come from
         self.carried: dict[tree.Loop, Carried] = {}
         self.constraints: list[Term] = []  # the `static_assert`s
         self.classes: dict[ClassScope, None] = {}  # those whose methods have run

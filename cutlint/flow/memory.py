@@ -94,7 +94,7 @@ def element(run: Machine, pointer: Value, index: Term) -> Value:
     if address in run.memory:
         return run.at(Ref(run.memory[address]), of)
     base, offset = split(address)
-    if place := aliases.pointed_to(address):
+    if place := aliases.pointed_to(run, base, offset):
         return aliases.read(run, place, of, base, offset)
     loaded = terms.as_symbol(base).part("[]", (offset,))
     if of.op == "class" and not run.is_device:  # the host fills structs in through pointers
