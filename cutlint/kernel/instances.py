@@ -80,11 +80,6 @@ class Case:
             else self.bind(condition)
         )
 
-    def step_of(self, effect: Effect, test: Term) -> Step:
-        """Where a part of an effect's guard comes from."""
-        steps = effect.path.steps()
-        return next((each for each in steps if test in terms.conjuncts(self.test(each.condition))), effect.path)
-
     def role(self, effect: Effect) -> Role:
         return threads.role(self.guard(effect), self.block)
 

@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cutlint.api import Effect, Kernel
-from cutlint.flow import tree
 from cutlint.flow.effects import GUESSED, Access, Assignment, Operation, Repetition, Unknown
 from cutlint.flow.library import BLOCK_SIZE, WARP
 from cutlint.flow.store import Step
 from cutlint.kernel import barriers, sites, threads
 from cutlint.kernel.effects import is_block_wide
 from cutlint.kernel.instances import Case
-from cutlint.kernel.order.ways import order_of
+from cutlint.kernel.order.ways import Order, order_of
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
@@ -57,8 +56,12 @@ class Split:
         return self.passing[0] == self.before or not self.passing[1]
 
     @cached_property
+    def _order(self) -> Order:
+        return order_of(self.kernel, self.barrier)
+
+    @cached_property
     def _trace(self) -> list[Effect]:
-        return _effects_under(self.kernel, self.barrier.frame.root.function)
+        return _effects_in(self._order)
 
     @cached_property
     def _known_before(self) -> frozenset[Term]:
@@ -142,7 +145,7 @@ class Split:
         products = (each.args for each in terms.subterms(self.condition) if each.op == "*")
         uneven = {trip.key for step, trip in products if step.varies and trip.op == "iteration"}
         uneven |= {each.key[1] for each in dependencies(self.condition) if each.is_a("carried") and each.varies}
-        return any(each.trips in uneven for each in order_of(self.kernel, self.barrier).loops_around(self.barrier))
+        return any(each.trips in uneven for each in self._order.loops_around(self.barrier))
 
     def doubt(self) -> str:
         """Why all threads may pass alike after all; empty if the test is known to divide them."""
@@ -228,9 +231,8 @@ class Split:
 
 
 @remembered
-def _effects_under(kernel: Kernel, function: tree.Function) -> list[Effect]:
-    own = next(each.effects for each in kernel.traces if each.function is function)
-    return [each for each in own if not isinstance(each, Repetition)]  # the end of a loop is no work
+def _effects_in(order: Order) -> list[Effect]:
+    return [each for each in order.trace.effects if not isinstance(each, Repetition)]  # the end of a loop is no work
 
 
 def _run_time_values(condition: Term) -> Iterator[dict[Term, Term]]:

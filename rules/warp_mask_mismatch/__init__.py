@@ -16,7 +16,7 @@ from cutlint.values.terms import Const, Term
 
 from .. import races
 from ..races import Doubt, Judgement, Race
-from .lanes import ALL, Lanes, is_active_mask
+from .lanes import ALL, Lanes, is_active_mask, is_full_mask
 
 
 class WarpMaskMismatch(Rule):
@@ -52,8 +52,7 @@ def _mask(operation: WarpOperation) -> Term:
 
 
 def _is_plain(operation: WarpOperation) -> bool:
-    mask = _mask(operation)
-    return isinstance(mask, Const) and mask.value & ALL == ALL and not operation.guard.varies
+    return is_full_mask(_mask(operation)) and not operation.guard.varies
 
 
 def _judge(order: Order) -> Iterator[Judgement]:

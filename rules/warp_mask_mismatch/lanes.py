@@ -31,7 +31,10 @@ class Lanes:
         return [each for each in self.role.doubts if not threads.is_the_same_in_a_warp(each, self.case.block)]
 
     def cited(self, test: Term) -> str:
-        return sites.cited_test(self.case.step_of(self.operation, test))
+        """Where a part of the operation's guard is written."""
+        path = self.operation.path
+        steps = (each for each in path.steps() if test in terms.conjuncts(self.case.test(each.condition)))
+        return sites.cited_test(next(steps, path))
 
     def are_named_by(self, mask: Term) -> bool:
         """Whether a mask is those that are active, or the whole warp's ballot on just the tests that they pass."""
@@ -41,11 +44,14 @@ class Lanes:
             return is_active_mask(mask)
         voters, asked = mask.inputs[0], set(terms.conjuncts(terms.truth(mask.inputs[1])))
         passed = self.operation.path.known
-        is_whole = isinstance(voters, Const) and voters.value & ALL == ALL
-        return is_whole and asked <= passed and all(map(self.agree_on, passed - asked))
+        return is_full_mask(voters) and asked <= passed and all(map(self.agree_on, passed - asked))
 
     def agree_on(self, test: Term) -> bool:
         return threads.is_the_same_in_a_warp(self.case.test(test), self.case.block)
+
+
+def is_full_mask(mask: Term) -> bool:
+    return isinstance(mask, Const) and mask.value & ALL == ALL
 
 
 def is_active_mask(mask: Term) -> bool:
