@@ -7,6 +7,12 @@ import pytest
 KERNEL = """struct Pair {{ int a, b; __device__ void set(int value) {{ a = value; }} }};
 __device__ void mark(int* flags, int at) {{ flags[at] = 1; }}
 __device__ void fill(int* to, int count, int value) {{ while (count--) *to++ = value; }}
+struct Wide {{ struct {{ int at[2]; }} inner; }};
+struct Packed {{
+  int4 words[2];
+  __device__ int& operator[](int at) {{ return ((int*)words)[at]; }}
+  __device__ void load(int* from) {{ for (int i = 0; i < 2; ++i) words[i] = ((int4*)from)[i]; }}
+}};
 __global__ void k(int* data, int n) {{
   int t = {index}, x = 0;
   {code}
@@ -38,13 +44,57 @@ ROUTES = {
     "a callback's argument": "for_all(data + t, [&](int each) { x = each; });",
     "a callback's result": "x = first_of([&] { return t; });",
     "a statement expression": "x = ({ int own = t; own * 2; });",
+    "a member array that a loop fills": "Packed own; own.load(data + t); x = own[0];",
+    "a method that is not found": "Queue own; own.push(t); x = own.top();",
+    "a function that fills an object": "Header own; read_header(own, data + t); x = own.length;",
+}
+TENSOR = "auto r = cute::make_tensor<int>(cute::Shape<cute::_4, cute::_2>{}); r(0) = t; "
+# What is stored in these is not followed, and cub deals its results out by thread.
+OWN = {
+    "a tensor in registers": TENSOR + "x = r(0);",
+    "its subscript": TENSOR + "x = r[0];",
+    "its slice": TENSOR + "auto row = r(cute::_, 0); x = row(0);",
+    "its data": TENSOR + "x = *(r.data() + 1);",
+    "another view of it": TENSOR + "x = cute::make_tensor(r.data(), 8)(0);",
+    "a function of it": TENSOR + "x = largest(r);",
+    "an accumulator": "auto sum = partition_fragment_C(Mma{}, Tile{}); gemm(Mma{}, a, b, sum); x = sum(0) > 0;",
+    "a fragment of an unknown class": "Fragment f; f[0] = t; x = f[0];",
+    "its accessor": "Fragment f; f[0] = t; x = f.at(0);",
+    "its member": "wmma::fragment<wmma::accumulator> f; wmma::load_matrix_sync(f, data, 16); x = f.x[0];",
+    "a member of an unknown class": "struct Rows { Fragment top; } rows; rows.top(0) = t; x = rows.top(0);",
+    "an unnamed struct": "Wide w[2]; for (int i = 0; i < 2; ++i) w[i].inner.at[0] = t; x = w[0].inner.at[0];",
+    "a sum in the first thread": "__shared__ int room[64]; x = cub::BlockReduce<int, 64>(room).Sum(n);",
+    "a share of a tile": "int own[2]; cub::BlockLoad<int, 64, 2>().Load(data, own); x = own[0];",
+}
+ALIKE = {
+    "the size of a tensor in registers": TENSOR + "x = cute::size(r) > n;",
+    "the size of its slice": TENSOR + "x = cute::size(r(cute::_, 0)) > n;",
+    "a tensor in memory": "auto g = make_tensor(make_gmem_ptr(data), 64); g(t) = t; __syncthreads(); x = g(0);",
+    "a counter that is handed on": "for (int i = 0; i < n; ++i) { visit(i, t); __syncthreads(); }",
 }
 
 
+@pytest.fixture
+def sites(project, run):
+    def of(code, index="threadIdx.x"):
+        project({"a.cu": KERNEL.format(index=index, code=code)})
+        report = json.loads(run("--format", "json", "--select", "divergent-syncthreads").out)
+        assert not report["trouble"]
+        return len(report["findings"] + report["undecided"])
+
+    return of
+
+
 @pytest.mark.parametrize("code", ROUTES.values(), ids=ROUTES)
-@pytest.mark.parametrize(("index", "sites"), [("threadIdx.x", 1), ("blockIdx.x", 0)])
-def test_a_barrier_is_clean_only_if_all_threads_get_the_same(project, run, code, index, sites):
-    project({"a.cu": KERNEL.format(index=index, code=code)})
-    report = json.loads(run("--format", "json", "--select", "divergent-syncthreads").out)
-    assert not report["trouble"]
-    assert len(report["findings"] + report["undecided"]) == sites
+def test_a_barrier_is_clean_only_if_all_threads_get_the_same(sites, code):
+    assert (sites(code), sites(code, "blockIdx.x")) == (1, 0)
+
+
+@pytest.mark.parametrize("code", OWN.values(), ids=OWN)
+def test_what_each_thread_holds_for_itself_may_differ(sites, code):
+    assert sites(code) == 1
+
+
+@pytest.mark.parametrize("code", ALIKE.values(), ids=ALIKE)
+def test_what_only_lies_beside_it_does_not(sites, code):
+    assert sites(code) == 0

@@ -6,9 +6,10 @@ With none, it is some part of them: a write forgets them, and a read gives a sym
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from cutlint.flow import library
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Ref, Value
 from cutlint.values import terms
@@ -96,11 +97,19 @@ def read(run: Machine, place: Term, of: Term, *position: Term) -> Value:
     values = [run.read(ref) for ref in _refs(place)]
     if not place.args:
         name = f"a part of {_refs(place)[0].name}"
-        return Value(run.opaque("element", name, *values, *position, *_position(place)), of, place)
+        element = run.opaque("element", name, *values, *position, *_position(place))
+        return Value(as_read_from(run, values, element), of, place)
     chosen: Term = run.fresh("an element past the first few", *place.args[:1]) if place.key.is_open else UNSET
     for condition, term in reversed([*zip(place.args, values, strict=True)]):
         chosen = terms.select(condition, term, chosen)
     return Value(chosen, of, place)
+
+
+def as_read_from(run: Machine, wholes: Iterable[Term], element: Symbol) -> Symbol:
+    """What is stored in a fragment is not followed, so what is read from one is taken to be the thread's own."""
+    if element.varies or not run.is_device or run.is_constant or not any(map(run.primitives.is_in_registers, wholes)):
+        return element
+    return Symbol("unknown", ("whole", element), element.label, inputs=(element, library.THREAD["x"]))
 
 
 def part(place: Term, name: str) -> Term:

@@ -160,6 +160,7 @@ class Trips:
     leaves: Term = FALSE  # by `break` or `return`
     returns: Term = FALSE
     goes_on: Term = TRUE  # the test of `do ... while`
+    counters: Collection[Ref] = ()  # the variables that the head of a `for` steps
     tested: dict[Ref, Term] = field(default_factory=dict)  # each variable after the test
     left: dict[Ref, Term] = field(default_factory=dict)  # after the body
     following: dict[Ref, Term] = field(default_factory=dict)  # and at the start of the next trip

@@ -214,6 +214,11 @@ def _mode_size(term: Term) -> Term:
     return term if isinstance(term, Symbol) and not getattr(term.key, "is_type", False) else size_of(term)
 
 
+def is_whole_mode(coordinate: Term) -> bool:
+    """Whether it is CuTe's `_`."""
+    return isinstance(coordinate, Symbol) and coordinate.name.rpartition("::")[2] == "_"
+
+
 def _ceil_div(a: Term, b: Term) -> Term:
     return apply("/", apply("-", apply("+", a, b), ONE), b)
 

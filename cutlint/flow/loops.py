@@ -163,7 +163,7 @@ class _Trip:
 
     def __init__(self, run: Machine, loop: tree.Loop, scope: Scope, guess: _Guess) -> None:
         self.run, self.loop, counting = run, loop, guess.counting
-        self.trips = trips = run.loop = Trips(run.path or START, run.loop)
+        self.trips = trips = run.loop = Trips(run.path or START, run.loop, counters=counting)
         self.first = {ref: run.read(ref) for ref in guess.changed}
         self.carried = {
             ref: Symbol("unknown", ("carried", trips, ref), ref.name, inputs=(first,))

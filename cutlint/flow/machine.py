@@ -17,6 +17,7 @@ from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, Symbol, Term
 
 NOTHING = Value(terms.UNSET, types.VOID)
+_BLANK = "blank"
 
 
 class Primitives(Protocol):
@@ -33,6 +34,9 @@ class Primitives(Protocol):
 
     def is_handle(self, of: Term) -> bool:
         """Whether an object of a type stands for the same thing, whatever is called on it."""
+
+    def is_in_registers(self, view: Term) -> bool:
+        """Whether it is a local object whose contents are not followed, or a view of one."""
 
     def constructed(self, run: Machine, made: Value, span: Span) -> None:
         """An object of a library's type has been made."""
@@ -55,6 +59,10 @@ class Mark(NamedTuple):
     facts: Fact | None
     serial: int
     closures: int
+
+
+def is_blank(term: Term) -> bool:
+    return isinstance(term, Symbol) and term.is_a("changed") and term.key[1] is _BLANK
 
 
 def _highest(integer: types.Integer) -> float:
@@ -142,6 +150,10 @@ class Machine:
         symbol = Symbol("unknown", ("changed", object()), name, inputs=inputs)
         symbol.varies |= varies
         return symbol
+
+    def blank(self, name: str) -> Symbol:
+        """A local object or array that was made from nothing."""
+        return Symbol("unknown", ("changed", _BLANK, object()), name)
 
     def assume(self, condition: Term, check: Span | None = None) -> None:
         if self.path and condition is not TRUE:

@@ -96,7 +96,7 @@ def element(run: Machine, pointer: Value, index: Term) -> Value:
     base, offset = split(address)
     if place := aliases.pointed_to(run, base, offset):
         return aliases.read(run, place, of, base, offset)
-    loaded = terms.as_symbol(base).part("[]", (offset,))
+    loaded = aliases.as_read_from(run, [base], terms.as_symbol(base).part("[]", (offset,)))
     if of.op == "class" and not run.is_device:  # the host fills structs in through pointers
         cell = run.memory[address] = run.cell(loaded)
         cell.born, cell.is_local = START, False
@@ -110,8 +110,11 @@ def is_local_array(value: Value) -> bool:
     """One that came in as a member of an object, such as a kernel's parameters, is taken to be in memory."""
     if not (isinstance(value.place, Ref) and value.place.cell.is_local and value.type.op == "array"):
         return False
+    if not (isinstance(value.term, Symbol) and value.term.base):
+        return True
     is_row = all(map(str.isdigit, value.place.path)) and value.place.cell.type.op == "array"
-    return is_row or not (isinstance(value.term, Symbol) and value.term.base)
+    is_made_here = value.term.root.is_a("changed") or value.term.root.is_from_a_loop
+    return is_row or (is_made_here and getattr(value.place.cell.declaration, "extent", None) is not None)
 
 
 def _local_element(run: Machine, array: Value, index: Term, of: Term) -> Value:

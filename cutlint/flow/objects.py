@@ -300,7 +300,7 @@ def _default_member(run: Machine, this: Value, field: layout.Field, is_zeroed: b
     elif of is types.DIM3 or (library.static_value(of) and not isinstance(of, Symbol)):
         value = construct(run, of, [], [], variable.span)
     else:
-        value = Value(run.fresh(variable.name), of)
+        value = Value((run.fresh if of.op == "pointer" else run.blank)(variable.name), of)
     _set(run, this, field, value, variable.span)
 
 

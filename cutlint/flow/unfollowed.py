@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from cutlint.cxx import namespaces, types
 from cutlint.flow import aliases, library, memory, tree, widths
-from cutlint.flow.effects import CallSite
-from cutlint.flow.machine import Machine
+from cutlint.flow.effects import CallSite, Trips
+from cutlint.flow.machine import Machine, is_blank
 from cutlint.flow.overloads import Choice
 from cutlint.flow.scopes import LIST, Closure
 from cutlint.flow.store import Ref, Value
@@ -28,6 +28,10 @@ _OWN_RESULT = re.compile(
     r"(?:__nv_)?atomic\w+|fetch_(?:add|sub|and|or|xor|min|max)|compare_exchange_\w+|clock(?:64)?|__activemask"
     r"|thread_index|LaneId|WarpId|LaneMask\w+|\w*sreg_(?:tid|lane|warpid|clock|globaltimer)\w*"
 )
+# The methods with which cub gives each thread its share of a tile or a scan, or the first thread a sum.
+_OWN_SHARE = re.compile(r"Load|(?:In|Ex)clusive(?:Sum|Scan)|(?:(?:Head|Tail)Segmented)?(?:Sum|Reduce)")
+_ACCESSORS = frozenset(["operator()", "at", "front", "back"])
+_REDUCTIONS = frozenset(["reduce", "any_of", "all_of", "none_of"])
 CallBack = Callable[[Machine, Closure, Span, Term | None, Sequence[Term]], Term]
 
 
@@ -56,7 +60,8 @@ def not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
 
 def _forget(run: Machine, value: Value, causes: list[Term]) -> None:
     """An object that was unknown stays the same unknown, which keeps the views of a buffer related to it."""
-    is_lasting = isinstance(value.term, Symbol) or run.primitives.is_handle(value.type)
+    is_filled = is_blank(value.term) and _own(causes)
+    is_lasting = (isinstance(value.term, Symbol) and not is_filled) or run.primitives.is_handle(value.type)
     aliases.forget_referents(run, value.term, *causes)
     if value.place and (types.integer_of(value.type) or not is_lasting):
         if isinstance(value.place, Ref):
@@ -81,6 +86,7 @@ def unresolved(run: Machine, site: CallSite, call_back: CallBack) -> Value:
     if not is_harmless and (site.is_statement or site.candidates or is_on_dependent_type):
         run.unknown_call(site, _why_not_found(site), "call", is_on_dependent_type)
     inputs, answers = _inputs(run, site), []
+    inputs += [library.THREAD["x"]] if run.is_device and _answers_each_thread(site) else []
     for value in site.arguments:
         if site.is_statement:  # it may be taken by reference
             memory.only_named(run, value)
@@ -148,16 +154,39 @@ def _may_be_an_output(run: Machine, value: Value, site: CallSite) -> bool:
     if not (site.is_statement or site.owner or site.candidates) and run.unit.is_in_cute(site.name):
         return False  # CuTe's algebra computes, and changes nothing
     if not site.is_statement and any(each.origin == "iteration" for each in value.term.symbols):
-        return False  # a loop's counter, as the index for an accessor
+        return False  # an index for an accessor
+    if _is_a_counter(run.loop, value):
+        return False
     declaration = value.variable or (value.place.cell.declaration if isinstance(value.place, Ref) else None)
     is_local = isinstance(declaration, tree.Variable) and declaration.extent is not None and not declaration.is_const
     return is_local and value.type.op != "builtin" and value.type is not LIST
 
 
+def _is_a_counter(loop: Trips | None, value: Value) -> bool:
+    return loop is not None and (value.place in loop.counters or _is_a_counter(loop.outer, value))
+
+
 def result_of(run: Machine, site: CallSite) -> Term:
     """What a call returns that was not followed. The same call on the same values gives the same symbol."""
+    return aliases.as_read_from(run, _read_by(run, site), _result(run, site))
+
+
+def _read_by(run: Machine, site: CallSite) -> list[Term]:
+    """The objects whose elements a call may read. CuTe's algebra and a slice only arrange them."""
+    if site.receiver:
+        is_slice = any(library.is_whole_mode(each.term) for each in site.arguments)
+        return [site.receiver.term] if site.name in _ACCESSORS and not is_slice else []
+    held = [each.term for each in site.arguments if run.primitives.is_in_registers(each.term)]
+    return held if held and (site.name in _REDUCTIONS or not run.unit.is_in_cute(site.name)) else []
+
+
+def _answers_each_thread(site: CallSite) -> bool:
+    return bool(_OWN_RESULT.fullmatch(site.name) or (site.receiver and _OWN_SHARE.fullmatch(site.name)))
+
+
+def _result(run: Machine, site: CallSite) -> Symbol:
     inputs = tuple(each.term for each in (*site.arguments, *(site.template or [])))
-    if not run.is_constant and (_OWN_RESULT.fullmatch(site.name) or _own_behind(run, site)):
+    if not run.is_constant and (_answers_each_thread(site) or _own_behind(run, site)):
         return run.fresh(f"{site.name}()", *inputs, varies=run.is_device)
     if site.receiver and isinstance(site.receiver.term, Symbol) and site.receiver.term is not UNSET:
         return site.receiver.term.part("()" if site.name == "operator()" else f"{site.name}()", inputs)

@@ -6,7 +6,9 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from cutlint.flow import library, memory
 from cutlint.flow.effects import next_value
+from cutlint.flow.machine import is_blank
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import WRAPS, ZERO, Symbol, Term
@@ -24,6 +26,7 @@ _KEEPS_THE_DATA = re.compile(
     r"(?:make_tensor|make_[sg]mem_ptr|local_(?:tile|partition)|recast(?:_ptr)?|group_modes|as_position_\w+|\w+_divide"
     r"|coalesce|filter(?:_zeros)?|flatten|composition|domain_offset|raw_pointer_cast|tensor|take|__cvta_\w+|operator\+)\(\)"
 )
+_OWNS_ITS_DATA = re.compile(r"(?:make_tensor_like|(?:make|partition)_fragment\w*)\(\)")
 _FOR_MMA = re.compile(r"(?:partition|make_tiled_copy)_[ABC](?:\b|_)")
 _KEEPS_AN_ADDRESS = ("&", "|", "^", "<<", ">>", *WRAPS)
 
@@ -75,6 +78,20 @@ def buffers(term: Term | None) -> frozenset[Buffer]:
 
 def is_in(space: Space, term: Term) -> bool:
     return any(each.space == space for each in views(term))
+
+
+@lru_cache(maxsize=1024)
+def is_in_registers(view: Term) -> bool:
+    """Whether it is a CuTe tensor that owns its elements, an object that was made from nothing, or a view of those."""
+    if not isinstance(view, Symbol):
+        starts = view.args[1:] if view.op == "select" else (memory.split(view)[0],) if view.op in ("+", "-") else ()
+        return any(map(is_in_registers, starts))
+    if is_blank(view) or _OWNS_ITS_DATA.fullmatch(view.name):
+        return True
+    if _OF_ITS_ARGUMENT.fullmatch(view.step) or (not view.base and (_is_a_view(view) or view.is_a("whole"))):
+        return any(map(is_in_registers, view.inputs[:1]))
+    is_inside = view.step in _OF_ITS_RECEIVER or not view.step.endswith("()")
+    return bool(view.base and is_inside and is_in_registers(view.base))
 
 
 def _moved(total: Term, depth: int) -> tuple[View, ...]:
@@ -171,7 +188,7 @@ def _of_part(part: Symbol, whole: Symbol, depth: int) -> tuple[View, ...]:
 
 def _sliced(view: View, given: tuple[Term, ...]) -> View:
     """A tile has two modes, and three once it is partitioned. One more is for the stages."""
-    chosen = tuple(each for each in given if getattr(each, "name", "").rpartition("::")[2] != "_")
+    chosen = tuple(each for each in given if not library.is_whole_mode(each))
     if view.stage is None and len(given) > (3 if view.partition else 2) and chosen[-1:] == given[-1:]:
         return view._replace(stage=chosen[-1], coordinates=(*view.coordinates, *chosen[:-1]))
     return view._replace(coordinates=(*view.coordinates, *chosen))

@@ -10,7 +10,7 @@ from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import Scope
 from cutlint.flow.store import Value
-from cutlint.kernel import launches, relevance
+from cutlint.kernel import buffers, launches, relevance
 from cutlint.kernel.effects import Barrier
 from cutlint.kernel.primitives import collectives, functions, instructions, mbarriers, pipelines
 from cutlint.kernel.primitives.names import name_of
@@ -47,6 +47,9 @@ class Cuda:
 
     def is_handle(self, of: Term) -> bool:
         return pipelines.is_one(of)
+
+    def is_in_registers(self, view: Term) -> bool:
+        return buffers.is_in_registers(view)
 
     def constructed(self, run: Machine, made: Value, span: Span) -> None:
         if made.type.op == "class" and name_of(made.type) == "NamedBarrier":

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from cutlint.cxx import types
-from cutlint.flow import layout, unfollowed
+from cutlint.flow import layout, library, unfollowed
 from cutlint.flow.effects import Access, CallSite, Manner
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.store import Value
@@ -143,7 +143,7 @@ def _make_tensor(run: Machine, site: CallSite) -> Value | None:
 
 def _element(run: Machine, site: CallSite) -> Value | None:
     """`tensor(i, j)`. With a `_` it is a slice, and reads nothing."""
-    if site.receiver is None or site.candidates or any(name_of(each.term) == "_" for each in site.arguments):
+    if site.receiver is None or site.candidates or any(library.is_whole_mode(each.term) for each in site.arguments):
         return None
     element = unfollowed.result_of(run, site)
     is_plain = all(each.term.op != "with" for each in site.arguments)
