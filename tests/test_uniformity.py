@@ -13,6 +13,13 @@ struct Packed {{
   __device__ int& operator[](int at) {{ return ((int*)words)[at]; }}
   __device__ void load(int* from) {{ for (int i = 0; i < 2; ++i) words[i] = ((int4*)from)[i]; }}
 }};
+struct Cursor {{ int at; __device__ int operator*() const; }};
+struct Rest {{
+  int first;
+  __device__ Cursor begin() const {{ return {{first}}; }}
+  __device__ Cursor end() const {{ return {{64}}; }}
+}};
+struct Four {{ int at[4]; __device__ int* begin() {{ return at; }} __device__ int* end() {{ return at + 4; }} }};
 __global__ void k(int* data, int n) {{
   int t = {index}, x = 0;
   {code}
@@ -39,6 +46,11 @@ ROUTES = {
     "a pointer that a loop moves": "int all[64] = {}; fill(all, n, t); x = all[0];",
     "an element of a range": "int all[2] = {t, t}; for (int each : all) x += each;",
     "the length of a range": "for (int each : rows_of(t)) x = 1;",
+    "the start of a range": "Rest rest{t}; for (int each : rest) x = 1;",
+    "a store in PTX": 'asm("st.u32 [%0], %1;" :: "l"(&x), "r"(t) : "memory");',
+    "a load in PTX": 'int own = t; asm("ld.u32 %0, [%1];" : "=r"(x) : "l"(&own));',
+    "a jump back": "int left = t; again: __syncthreads(); if (--left > 0) goto again;",
+    "a jump past it": "if (t > n) goto past; __syncthreads(); past: data[0] = 1;",
     "a copy of bytes": "int own = t; memcpy(&x, &own, 4);",
     "an array that is handed on": "int all[4] = {0, t}; x = sum_of(all + 1);",
     "a callback's argument": "for_all(data + t, [&](int each) { x = each; });",
@@ -46,7 +58,6 @@ ROUTES = {
     "a statement expression": "x = ({ int own = t; own * 2; });",
     "a member array that a loop fills": "Packed own; own.load(data + t); x = own[0];",
     "a method that is not found": "Queue own; own.push(t); x = own.top();",
-    "a function that fills an object": "Header own; read_header(own, data + t); x = own.length;",
 }
 TENSOR = "auto r = cute::make_tensor<int>(cute::Shape<cute::_4, cute::_2>{}); r(0) = t; "
 # What is stored in these is not followed, and cub deals its results out by thread.
@@ -57,12 +68,16 @@ OWN = {
     "its data": TENSOR + "x = *(r.data() + 1);",
     "another view of it": TENSOR + "x = cute::make_tensor(r.data(), 8)(0);",
     "a function of it": TENSOR + "x = largest(r);",
+    "an output of such a function": TENSOR + "find_largest(r, &x);",
+    "a callback on its elements": TENSOR + "cute::for_each(r, [&](int each) { x |= each; });",
     "an accumulator": "auto sum = partition_fragment_C(Mma{}, Tile{}); gemm(Mma{}, a, b, sum); x = sum(0) > 0;",
     "a fragment of an unknown class": "Fragment f; f[0] = t; x = f[0];",
+    "a function that fills one": "Header own; read_header(own, data + t); x = own.length;",
     "its accessor": "Fragment f; f[0] = t; x = f.at(0);",
     "its member": "wmma::fragment<wmma::accumulator> f; wmma::load_matrix_sync(f, data, 16); x = f.x[0];",
     "a member of an unknown class": "struct Rows { Fragment top; } rows; rows.top(0) = t; x = rows.top(0);",
     "an unnamed struct": "Wide w[2]; for (int i = 0; i < 2; ++i) w[i].inner.at[0] = t; x = w[0].inner.at[0];",
+    "a row of those": "Wide w[2][2]; w[n][1].inner.at[0] = t; x = w[n][1].inner.at[0];",
     "a sum in the first thread": "__shared__ int room[64]; x = cub::BlockReduce<int, 64>(room).Sum(n);",
     "a share of a tile": "int own[2]; cub::BlockLoad<int, 64, 2>().Load(data, own); x = own[0];",
 }
@@ -70,6 +85,8 @@ ALIKE = {
     "the size of a tensor in registers": TENSOR + "x = cute::size(r) > n;",
     "the size of its slice": TENSOR + "x = cute::size(r(cute::_, 0)) > n;",
     "a tensor in memory": "auto g = make_tensor(make_gmem_ptr(data), 64); g(t) = t; __syncthreads(); x = g(0);",
+    "the length of a container": "Four four{{t, t, t, t}}; for (int each : four) __syncthreads();",
+    "a variable whose address PTX only takes": 'x = n; asm("prefetch.L1 [%0];" :: "l"(&x), "r"(t));',
     "a counter that is handed on": "for (int i = 0; i < n; ++i) { visit(i, t); __syncthreads(); }",
 }
 

@@ -141,6 +141,11 @@ class Unknown(Effect):
 
 
 @dataclass(slots=True, eq=False)
+class Jump(Unknown):
+    """A `goto`."""
+
+
+@dataclass(slots=True, eq=False)
 class Trap(Effect):
     """The program ends here with an error."""
 

@@ -22,6 +22,7 @@ from cutlint.flow import (
     objects,
     operators,
     passing,
+    ranges,
     templates,
     tree,
     utilities,
@@ -405,4 +406,5 @@ HANDLERS: dict[type, Callable[[Machine, Any, Scope], Value]] = {
     tree.Check: _check,
     tree.Build: _build,
     tree.Opaque: _opaque,
+    tree.Ends: ranges.ends,
 }

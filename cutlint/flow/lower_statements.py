@@ -134,11 +134,11 @@ def _loop(reader: Reader, node: Node) -> tree.Node:
     if node.type == "for_range_loop":
         whole = reader.expression(field(node, "right"))
         if isinstance(whole, tree.Name | tree.Member):
-            condition = tree.Opaque(span)
+            condition = tree.Opaque(span, operand=tree.Ends(span, whole))
         else:  # it is made once, and its length may be the thread's own
             before.append(tree.Variable(whole.span, _RANGE, initializer=whole, is_reference=True))
             whole = tree.Name(whole.span, [tree.Part(_RANGE)])
-            condition = tree.Opaque(span, operand=whole)
+            condition = tree.Opaque(span, operand=tree.Ends(span, whole, is_temporary=True))
         body = tree.Block(span, [*_ranged(reader, node, whole), body])
     updates = _comma_separated(reader.expression(update)) if update else []
     names = list(dict.fromkeys(reader.assigned[assigned:]))

@@ -20,7 +20,7 @@ from cutlint.flow import (
     utilities,
     widths,
 )
-from cutlint.flow.effects import Assignment
+from cutlint.flow.effects import Assignment, Jump
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import LIST, TEMPLATE, Scope
 from cutlint.flow.store import START, Ref, ReferenceType, Step, Value
@@ -112,7 +112,8 @@ def _exit(run: Machine, node: tree.Exit, scope: Scope) -> None:
 
 
 def _goto(run: Machine, node: tree.Goto, scope: Scope) -> None:
-    run.unknown(node.span, "`goto` is not followed", "syntax")
+    if not run.is_constant:
+        run.effects.append(Jump(*run.here(node.span), "`goto` is not followed", "syntax"))
     run.jumps.setdefault((run.frame, node.label), run.mark())
 
 

@@ -183,6 +183,14 @@ class Opaque(Node):
 
 
 @dataclass(eq=False, slots=True, repr=False)
+class Ends(Node):
+    """What a range-based `for` runs between."""
+
+    range: Node
+    is_temporary: bool = False
+
+
+@dataclass(eq=False, slots=True, repr=False)
 class Block(Node):
     statements: list[Node]
     is_scope: bool = True

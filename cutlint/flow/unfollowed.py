@@ -31,7 +31,7 @@ _OWN_RESULT = re.compile(
 # The methods with which cub gives each thread its share of a tile or a scan, or the first thread a sum.
 _OWN_SHARE = re.compile(r"Load|(?:In|Ex)clusive(?:Sum|Scan)|(?:(?:Head|Tail)Segmented)?(?:Sum|Reduce)")
 _ACCESSORS = frozenset(["operator()", "at", "front", "back"])
-_REDUCTIONS = frozenset(["reduce", "any_of", "all_of", "none_of"])
+_ALGORITHMS = frozenset(["reduce", "for_each", "transform", "any_of", "all_of", "none_of"])
 CallBack = Callable[[Machine, Closure, Span, Term | None, Sequence[Term]], Term]
 
 
@@ -86,7 +86,8 @@ def unresolved(run: Machine, site: CallSite, call_back: CallBack) -> Value:
     if not is_harmless and (site.is_statement or site.candidates or is_on_dependent_type):
         run.unknown_call(site, _why_not_found(site), "call", is_on_dependent_type)
     inputs, answers = _inputs(run, site), []
-    inputs += [library.THREAD["x"]] if run.is_device and _answers_each_thread(site) else []
+    if run.is_device and (_answers_each_thread(site) or _fragments_read(run, site)):
+        inputs.append(library.THREAD["x"])
     for value in site.arguments:
         if site.is_statement:  # it may be taken by reference
             memory.only_named(run, value)
@@ -110,12 +111,12 @@ def _own(values: Iterable[Term]) -> list[Term]:
 
 
 def _inputs(run: Machine, site: CallSite) -> list[Term]:
-    return [*(each.term for each in site.arguments), *_own_behind(run, site)]
+    return [*(each.term for each in site.arguments), *own_behind(run, site.arguments)]
 
 
-def _own_behind(run: Machine, site: CallSite) -> list[Term]:
+def own_behind(run: Machine, given: Iterable[Value]) -> list[Term]:
     """A local's address is one term in all threads, whatever the local holds."""
-    pointers = [each.term for each in site.arguments if each.type.op == "pointer" or each.term.op == "address"]
+    pointers = [each.term for each in given if each.type.op == "pointer" or each.term.op == "address"]
     return _own(term for each in pointers for term in aliases.contents(run, each))
 
 
@@ -168,16 +169,16 @@ def _is_a_counter(loop: Trips | None, value: Value) -> bool:
 
 def result_of(run: Machine, site: CallSite) -> Term:
     """What a call returns that was not followed. The same call on the same values gives the same symbol."""
-    return aliases.as_read_from(run, _read_by(run, site), _result(run, site))
+    return aliases.as_read_from(run, _fragments_read(run, site), _result(run, site))
 
 
-def _read_by(run: Machine, site: CallSite) -> list[Term]:
-    """The objects whose elements a call may read. CuTe's algebra and a slice only arrange them."""
+def _fragments_read(run: Machine, site: CallSite) -> list[Term]:
+    """Those whose elements a call may read. A slice and CuTe's algebra only arrange them."""
     if site.receiver:
-        is_slice = any(library.is_whole_mode(each.term) for each in site.arguments)
-        return [site.receiver.term] if site.name in _ACCESSORS and not is_slice else []
-    held = [each.term for each in site.arguments if run.primitives.is_in_registers(each.term)]
-    return held if held and (site.name in _REDUCTIONS or not run.unit.is_in_cute(site.name)) else []
+        reads = site.name in _ACCESSORS and not any(library.is_whole_mode(each.term) for each in site.arguments)
+        return [site.receiver.term] if reads and run.primitives.is_in_registers(site.receiver.term) else []
+    given = [each.term for each in site.arguments if run.primitives.is_in_registers(each.term)]
+    return given if given and (site.name in _ALGORITHMS or not run.unit.is_in_cute(site.name)) else []
 
 
 def _answers_each_thread(site: CallSite) -> bool:
@@ -186,7 +187,7 @@ def _answers_each_thread(site: CallSite) -> bool:
 
 def _result(run: Machine, site: CallSite) -> Symbol:
     inputs = tuple(each.term for each in (*site.arguments, *(site.template or [])))
-    if not run.is_constant and (_answers_each_thread(site) or _own_behind(run, site)):
+    if not run.is_constant and (_answers_each_thread(site) or own_behind(run, site.arguments)):
         return run.fresh(f"{site.name}()", *inputs, varies=run.is_device)
     if site.receiver and isinstance(site.receiver.term, Symbol) and site.receiver.term is not UNSET:
         return site.receiver.term.part("()" if site.name == "operator()" else f"{site.name}()", inputs)

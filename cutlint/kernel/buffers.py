@@ -88,7 +88,8 @@ def is_in_registers(view: Term) -> bool:
         return any(map(is_in_registers, starts))
     if is_blank(view) or _OWNS_ITS_DATA.fullmatch(view.name):
         return True
-    if _OF_ITS_ARGUMENT.fullmatch(view.step) or (not view.base and (_is_a_view(view) or view.is_a("whole"))):
+    is_derived = not view.base and (_is_a_view(view) or view.is_a("whole") or view.key == ("opaque", "element"))
+    if is_derived or _OF_ITS_ARGUMENT.fullmatch(view.step):
         return any(map(is_in_registers, view.inputs[:1]))
     is_inside = view.step in _OF_ITS_RECEIVER or not view.step.endswith("()")
     return bool(view.base and is_inside and is_in_registers(view.base))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, Source, Span
 from cutlint.flow.store import Step
-from cutlint.kernel import barriers
+from cutlint.kernel import barriers, sites
 from cutlint.kernel.effects import Barrier, Sync, is_block_wide
 from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.order.ways import order_of
@@ -44,10 +44,10 @@ class DivergentSyncthreads(Rule):
     checks allow; and that the other roles have no barrier in a function whose definition is not found.
 
     **Cannot see**: tests of data that each thread loads for itself, tests of a helper's arguments when no caller is
-    seen, and loops whose length differs between threads (these sites are undecided, unless all threads count in
-    equal steps and then leave the kernel); roles that each have barriers, but not equally many, unless a run of the
-    kernel (`docs/hangs.md`) is stuck at one. A run that ends clears nothing, since it may end only because the other
-    warps exit.
+    seen, a `goto` that only some threads take, and loops whose length differs between threads or of which some skip
+    a trip (these sites are undecided, unless all threads count in equal steps and then leave the kernel); roles that
+    each have barriers, but not equally many, unless a run of the kernel (`docs/hangs.md`) is stuck at one. A run that
+    ends clears nothing, since it may end only because the other warps exit.
     """
 
     id = "divergent-syncthreads"
@@ -62,11 +62,18 @@ class DivergentSyncthreads(Rule):
             if all(call.source is not source for call in barrier.calls):
                 continue
             splits = [step for step in barrier.path.steps() if step.condition.varies]
-            splits += order_of(kernel, barrier).later_exits(barrier)
-            judged = [(_site(barrier, step), step) for step in reversed(splits)]
+            order = order_of(kernel, barrier)
+            splits += order.later_exits(barrier)
+            judged = [(_site(barrier, step.span or barrier.span), step) for step in reversed(splits)]
             yield from (
                 (site, self._judge(barrier, step, site, kernel)) for site, step in judged if site.source is source
             )
+            for jump in order.jumps_around(barrier):
+                if (site := _site(barrier, jump.span)).source is source:
+                    yield (
+                        site,
+                        self.undecided(site, f"only some threads may take the `goto` at {sites.cited(jump.span)}"),
+                    )
             if barrier.span.source is source and not splits:
                 yield barrier.span, None if kernel.is_kernel else self._without_a_caller(barrier)
 
@@ -81,7 +88,7 @@ class DivergentSyncthreads(Rule):
         verdicts = []
         for case in kernel.cases_for(barrier, [step.condition])[:8]:
             split = Split(barrier, step, kernel, case)
-            if split.is_uniform or not (split.first_work or split.may_strand_some) or split.is_paired:
+            if split.is_uniform or not (split.first_work or split.may_come_unevenly) or split.is_paired:
                 continue
             doubt = split.doubt()
             verdicts.append(self.undecided(site, doubt) if doubt else self._report(split, site))
@@ -139,10 +146,9 @@ def _common_calls(first: Effect, second: Effect) -> list[Span]:
     return shared
 
 
-def _site(barrier: Effect, step: Step) -> Span:
+def _site(barrier: Effect, test: Span) -> Span:
     """The call beside the test. If the test's file does not include the barrier's, a call in that file."""
     calls, home = barrier.calls, barrier.span.source
-    test = step.span or barrier.span
     holder = test.source.outline.item_at(test.start)
     beside = [
         at

@@ -14,6 +14,7 @@ from cutlint.flow.library import BLOCK_SIZE, WARP
 from cutlint.flow.store import Step
 from cutlint.kernel import barriers, sites, threads
 from cutlint.kernel.effects import is_block_wide
+from cutlint.kernel.execution.variables import loop_of
 from cutlint.kernel.instances import Case
 from cutlint.kernel.order.ways import Order, order_of
 from cutlint.syntax.source import remembered
@@ -140,7 +141,18 @@ class Split:
         )
 
     @property
-    def may_strand_some(self) -> bool:
+    def may_come_unevenly(self) -> bool:
+        """Whether threads that do nothing else may still come to the barrier more often than others."""
+        return self._may_strand_some or self._may_skip_some_trips
+
+    @property
+    def _may_skip_some_trips(self) -> bool:
+        """After a `continue`, a thread may pass the test on a later trip."""
+        loops = {each.trips for each in self._order.loops_resumed(self.barrier, self.step)}
+        return self.step.kind == "exit" and not loops.isdisjoint(map(loop_of, dependencies(self.condition)))
+
+    @property
+    def _may_strand_some(self) -> bool:
         """Whether it tests what a loop around it may advance for some threads only, so that the others never leave."""
         products = (each.args for each in terms.subterms(self.condition) if each.op == "*")
         uneven = {trip.key for step, trip in products if step.varies and trip.op == "iteration"}
@@ -153,6 +165,8 @@ class Split:
             (each for each in self.kernel.unknowns if each.cause != "call" and self._is_for_others(each)), None
         ):
             return f"the other threads may sync at {sites.cited(limit.span)}, where {limit.reason}"
+        if not self.first_work and self._may_skip_some_trips:
+            return f"a thread that fails {sites.cited_test(self.step)} may pass it on a later trip"
         if self.step.kind == "loop" or not self.first_work:
             return f"the loop at {self._loop} may run longer for some threads than for others"
         if self.barrier.is_guess:

@@ -73,6 +73,10 @@ def _left_behind(order: Order, operation: WarpOperation) -> Iterator[Doubt]:
             yield Doubt(
                 operation, f"the loop at {sites.cited(step.span)} may run longer for some lanes than for others"
             )
+    for jump in order.jumps_around(operation) if not is_active_mask(_mask(operation)) else ():
+        cases = order.kernel.cases_for(operation, [jump.guard])
+        if not all(Lanes(operation, each).agree_on(jump.guard) for each in cases):
+            yield Doubt(operation, f"only some lanes may take the `goto` at {sites.cited(jump.span)}")
 
 
 def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from cutlint.flow.effects import Assignment, Effect, Frame, Operation, Repetition, Trap
+from cutlint.flow.effects import Assignment, Effect, Frame, Jump, Operation, Repetition, Trap
 from cutlint.flow.evaluator import Kind, Trace
 from cutlint.flow.store import START, Step
 from cutlint.kernel.inputs import is_about_the_build
@@ -81,6 +81,20 @@ class Order:
             if tests := [each for each in later if not self._only_traps(loop, each)]:
                 found.append(Step(effect.path, terms.all_of(tests), "loop", loop.span))
         return found
+
+    def jumps_around(self, effect: Effect) -> list[Jump]:
+        """The `goto`s that only some threads take, in the calls that lead to an effect. They may skip or repeat it."""
+        own = [each for each in self.of(Jump) if each.frame in effect.frame.outward()]
+        return [each for each in own if any(test.varies for test in each.path.known - effect.path.known)]
+
+    def loops_resumed(self, effect: Effect, step: Step) -> list[Repetition]:
+        """The loops around an effect that a thread goes on with, if it fails a test on its way there."""
+        before = {START, *step.steps()[:-1]}
+        loops = [each for each in self.loops_around(effect) if each.trips.path in before]
+        fails = terms.all_of([(step.parent or START).guard(), terms.negate(step.condition)])
+        if not loops or guards.implies(fails, loops[0].trips.returns):
+            return []
+        return loops[1:] if guards.implies(fails, loops[0].trips.leaves) else loops
 
     def _only_traps(self, loop: Repetition, test: Term) -> bool:
         """Whether a thread that fails a test ends the whole kernel, so that none is left to wait."""
