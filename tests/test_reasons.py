@@ -37,7 +37,9 @@ def test_it_names_the_one_test_that_is_not_known(reason, rule, action):
 @pytest.mark.parametrize(
     ("test", "shown"),
     [
-        ("data[threadIdx.x] > 1.5f", "`operator>(data["),
+        ("data[threadIdx.x] > 1.5f", "`(data[…] > 1.5f)`"),
+        ("weights(threadIdx.x)(2)", "`weights(threadIdx.x)(2)`"),
+        ("[&] { int own[64]; own[threadIdx.x] = 1; return own[blockIdx.x]; }()", "`own[…]`"),
         ("int(data[threadIdx.x])", "`(data["),
         ("is_inside(Place{threadIdx.x, 2})", "`is_inside({threadIdx.x, 2})`"),
         ("is_inside(Box{0, 0, threadIdx.x, 2, 3, 4})", "`is_inside({…, threadIdx.x, 2, 3, 4})`"),

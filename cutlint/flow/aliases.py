@@ -109,7 +109,8 @@ def as_read_from(run: Machine, wholes: Iterable[Term], element: Symbol) -> Symbo
     """What is stored in a fragment is not followed, so what is read from one is taken to be the thread's own."""
     if element.varies or not run.is_device or run.is_constant or not any(map(run.primitives.is_in_registers, wholes)):
         return element
-    return Symbol("unknown", ("whole", element), element.label, inputs=(element, library.THREAD["x"]))
+    name = element.label.removesuffix("()")  # or it would be spelled as a call on its inputs
+    return Symbol("unknown", ("whole", element), name, inputs=(element, library.THREAD["x"]))
 
 
 def part(place: Term, name: str) -> Term:

@@ -62,7 +62,7 @@ def _number(reader: Reader, node: Node) -> tree.Node:
     found = types.literal(spelled.lstrip("+-"))
     if found is None:
         whole = tuple(Const(int(each[1])) for each in [_WHOLE.fullmatch(spelled)] if each)
-        number = Symbol("unknown", ("float", spelled), "a floating-point number", inputs=whole)
+        number = Symbol("unknown", ("float", spelled), spelled, inputs=whole)
         return tree.Literal(span, number, types.FLOAT if spelled[-1] in "fF" else types.DOUBLE)
     literal = tree.Literal(span, Const(found[0]), found[1])
     return tree.Unary(span, "-", literal) if spelled.startswith("-") else literal

@@ -209,16 +209,23 @@ def _spelled_members(record: Term, depth: int) -> list[str]:
 
 
 def _spelled_symbol(symbol: Symbol, depth: int) -> str:
-    is_call = symbol.name.endswith("()")
-    shown = symbol.inputs if is_call or symbol.step == "[]" else ()
-    listed = ", ".join(spelled(each, depth - 1) if depth else "…" for each in shown)
-    own = f"{symbol.name[:-1]}{listed})" if is_call else symbol.name
+    own = _spelled_call(symbol, depth) if symbol.name.endswith("()") else symbol.name
     if symbol.base is None:
         return own
     whole = _spelled_symbol(symbol.base, depth)
-    if symbol.step == "[]" or symbol.step.isdigit():
-        return f"{whole}[{listed or symbol.step.strip('[]') or 0}]"
-    return f"{whole}{'::' if symbol.origin == 'template' else '.'}{own}".removeprefix("this.")
+    if symbol.step == "[]":  # its input counts bytes, and would be misread as an index
+        return f"{whole}[{0 if symbol.inputs == (ZERO,) else '…'}]"
+    if symbol.step.isdigit():
+        return f"{whole}[{own}]"
+    dot = "" if symbol.step == "()" else "::" if symbol.origin == "template" else "."
+    return f"{whole}{dot}{own}".removeprefix("this.")
+
+
+def _spelled_call(symbol: Symbol, depth: int) -> str:
+    given = [spelled(each, depth - 1) if depth else "…" for each in symbol.inputs]
+    op = symbol.name.removeprefix("operator").removesuffix("()")
+    is_infix = symbol.name.startswith("operator") and op in BINARY and len(given) == 2
+    return f"({given[0]} {op} {given[1]})" if is_infix else f"{symbol.name[:-1]}{', '.join(given)})"
 
 
 TRUE, FALSE = Const(1), Const(0)
