@@ -20,6 +20,7 @@ struct Rest {{
   __device__ Cursor end() const {{ return {{64}}; }}
 }};
 struct Four {{ int at[4]; __device__ int* begin() {{ return at; }} __device__ int* end() {{ return at + 4; }} }};
+__device__ void load_tile(Four& tile, const int* from);
 __global__ void k(int* data, int n) {{
   int t = {index}, x = 0;
   {code}
@@ -58,6 +59,8 @@ ROUTES = {
     "a statement expression": "x = ({ int own = t; own * 2; });",
     "a member array that a loop fills": "Packed own; own.load(data + t); x = own[0];",
     "a method that is not found": "Queue own; own.push(t); x = own.top();",
+    "a second such call": "Pair p{1, 2}; adjust(p, n); adjust(p, t); x = p.a;",
+    "such a call in a loop": "Pair p{1, 2}; for (int i = 0; i < n; ++i) adjust(p, t); x = p.a;",
 }
 TENSOR = "auto r = cute::make_tensor<int>(cute::Shape<cute::_4, cute::_2>{}); r(0) = t; "
 # What is stored in these is not followed, and cub deals its results out by thread.
@@ -73,6 +76,8 @@ OWN = {
     "an accumulator": "auto sum = partition_fragment_C(Mma{}, Tile{}); gemm(Mma{}, a, b, sum); x = sum(0) > 0;",
     "a fragment of an unknown class": "Fragment f; f[0] = t; x = f[0];",
     "a function that fills one": "Header own; read_header(own, data + t); x = own.length;",
+    "a tile that a declared function fills": "Four tile; load_tile(tile, data); x = tile.at[0];",
+    "a tile that an unknown one fills": "Four tile; warp::load(tile, data); x = tile.at[0];",
     "its accessor": "Fragment f; f[0] = t; x = f.at(0);",
     "its member": "wmma::fragment<wmma::accumulator> f; wmma::load_matrix_sync(f, data, 16); x = f.x[0];",
     "a member of an unknown class": "struct Rows { Fragment top; } rows; rows.top(0) = t; x = rows.top(0);",
@@ -87,6 +92,7 @@ ALIKE = {
     "a tensor in memory": "auto g = make_tensor(make_gmem_ptr(data), 64); g(t) = t; __syncthreads(); x = g(0);",
     "the length of a container": "Four four{{t, t, t, t}}; for (int each : four) __syncthreads();",
     "a variable whose address PTX only takes": 'x = n; asm("prefetch.L1 [%0];" :: "l"(&x), "r"(t));',
+    "an array that a loop fills": "int all[64]; for (int i = 0; i < n; ++i) { x += *(all + n); all[i] = n; }",
     "a counter that is handed on": "for (int i = 0; i < n; ++i) { visit(i, t); __syncthreads(); }",
 }
 
@@ -110,6 +116,12 @@ def test_a_barrier_is_clean_only_if_all_threads_get_the_same(sites, code):
 @pytest.mark.parametrize("code", OWN.values(), ids=OWN)
 def test_what_each_thread_holds_for_itself_may_differ(sites, code):
     assert sites(code) == 1
+
+
+@pytest.mark.parametrize("kind", ["Fragment", "Four"])
+@pytest.mark.parametrize("fill", ["warp::load(tile, data)", "tile.fill(t)"])
+def test_so_may_a_tile_that_each_trip_fills_again(sites, kind, fill):
+    assert sites(f"{kind} tile; for (int i = 0; i < n; ++i) {{ {fill}; if (tile.at[0]) __syncthreads(); }}") == 1
 
 
 @pytest.mark.parametrize("code", ALIKE.values(), ids=ALIKE)

@@ -6,7 +6,7 @@ With none, it is some part of them: a write forgets them, and a read gives a sym
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from cutlint.flow import library
@@ -98,17 +98,22 @@ def read(run: Machine, place: Term, of: Term, *position: Term) -> Value:
     if not place.args:
         name = f"a part of {_refs(place)[0].name}"
         element = run.opaque("element", name, *values, *position, *_position(place))
-        return Value(as_read_from(run, values, element), of, place)
+        unknown = (run.read(ref) for ref in _refs(place) if ref.cell.type.op not in ("array", "class"))
+        return Value(own(element) if any(is_fragment(run, each) for each in unknown) else element, of, place)
     chosen: Term = run.fresh("an element past the first few", *place.args[:1]) if place.key.is_open else UNSET
     for condition, term in reversed([*zip(place.args, values, strict=True)]):
         chosen = terms.select(condition, term, chosen)
     return Value(chosen, of, place)
 
 
-def as_read_from(run: Machine, wholes: Iterable[Term], element: Symbol) -> Symbol:
-    """What is stored in a fragment is not followed, so what is read from one is taken to be the thread's own."""
-    if element.varies or not run.is_device or run.is_constant or not any(map(run.primitives.is_in_registers, wholes)):
-        return element
+def is_fragment(run: Machine, whole: Term) -> bool:
+    """Whether its elements may differ between threads although the term does not, since its stores are not followed."""
+    may_be = whole.has_symbols and not whole.varies and run.is_device and not run.is_constant
+    return may_be and run.primitives.is_in_registers(whole)
+
+
+def own(element: Symbol) -> Symbol:
+    """An element of a fragment, as a value that depends on the thread."""
     name = element.label.removesuffix("()")  # or it would be spelled as a call on its inputs
     return Symbol("unknown", ("whole", element), name, inputs=(element, library.THREAD["x"]))
 
@@ -133,8 +138,8 @@ def _starts(run: Machine, pointer: Term) -> tuple[Term, ...]:
         if missing := [each for each in earlier if each not in known]:
             pending += missing
         else:
-            own = term if term.op in ("address", "within") else UNSET
-            known[pending.pop()] = (*dict.fromkeys(start for each in earlier for start in known[each]),) or (own,)
+            itself = term if term.op in ("address", "within") else UNSET
+            known[pending.pop()] = (*dict.fromkeys(start for each in earlier for start in known[each]),) or (itself,)
     return known[pointer]
 
 

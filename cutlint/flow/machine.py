@@ -61,8 +61,17 @@ class Mark(NamedTuple):
     closures: int
 
 
-def is_blank(term: Term) -> bool:
-    return isinstance(term, Symbol) and term.is_a("changed") and term.key[1] is _BLANK
+def before_loops(held: Term) -> Term:
+    """What a variable held before the loops that are changing it."""
+    while isinstance(held, Symbol) and held.is_a("carried"):
+        held = held.inputs[0]
+    return held
+
+
+def is_blank(held: Term) -> bool:
+    """Whether it was made from nothing, though earlier trips of a loop may have filled it."""
+    first = before_loops(held)
+    return isinstance(first, Symbol) and first.is_a("changed") and first.key[1] is _BLANK
 
 
 def _highest(integer: types.Integer) -> float:

@@ -96,7 +96,9 @@ def element(run: Machine, pointer: Value, index: Term) -> Value:
     base, offset = split(address)
     if place := aliases.pointed_to(run, base, offset):
         return aliases.read(run, place, of, base, offset)
-    loaded = aliases.as_read_from(run, [base], terms.as_symbol(base).part("[]", (offset,)))
+    loaded = terms.as_symbol(base).part("[]", (offset,))
+    if not loaded.varies and aliases.is_fragment(run, base):
+        loaded = aliases.own(loaded)
     if of.op == "class" and not run.is_device:  # the host fills structs in through pointers
         cell = run.memory[address] = run.cell(loaded)
         cell.born, cell.is_local = START, False

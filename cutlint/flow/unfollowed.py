@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from cutlint.cxx import namespaces, types
 from cutlint.flow import aliases, library, memory, tree, widths
 from cutlint.flow.effects import CallSite, Trips
-from cutlint.flow.machine import Machine, is_blank
+from cutlint.flow.machine import Machine, before_loops, is_blank
 from cutlint.flow.overloads import Choice
 from cutlint.flow.scopes import LIST, Closure
 from cutlint.flow.store import Ref, Value
@@ -49,7 +49,7 @@ def not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
             and not parameter.is_const
             and (isinstance(value.place, Ref) or aliases.is_within(value.place))
         ):
-            _forget(run, value, inputs)
+            _forget(run, value, inputs if function.extent else inputs + _own_if_unfilled(run, value))
         else:
             forget_pointees(run, value, [])
     if site.receiver and not function.is_const and not function.is_static:
@@ -58,9 +58,15 @@ def not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
     return Value(run.fresh(f"{site.name}()", *inputs) if reads_index else result_of(run, site), of)
 
 
+def _own_if_unfilled(run: Machine, value: Value) -> list[Term]:
+    """An object that is left to unseen code to fill may be a tile, of which each thread gets its own part."""
+    is_unfilled = run.is_device and value.type.op == "class" and any(map(is_blank, before_loops(value.term).symbols))
+    return [library.THREAD["x"]] if is_unfilled else []
+
+
 def _forget(run: Machine, value: Value, causes: list[Term]) -> None:
     """An object that was unknown stays the same unknown, which keeps the views of a buffer related to it."""
-    is_filled = is_blank(value.term) and _own(causes)
+    is_filled = not value.term.varies and _is_no_view(value.term) and _own(causes)
     is_lasting = (isinstance(value.term, Symbol) and not is_filled) or run.primitives.is_handle(value.type)
     aliases.forget_referents(run, value.term, *causes)
     if value.place and (types.integer_of(value.type) or not is_lasting):
@@ -68,6 +74,12 @@ def _forget(run: Machine, value: Value, causes: list[Term]) -> None:
             run.forget(value.place, *causes)
         elif value.place.op == "within":
             aliases.forget(run, value.place, *causes)
+
+
+def _is_no_view(held: Term) -> bool:
+    """Whether an object was made here, and is a symbol only because a loop or a call has changed it."""
+    first = before_loops(held)
+    return first.op == "with" or (isinstance(first, Symbol) and first.is_a("changed"))
 
 
 def forget_pointees(run: Machine, value: Value, causes: list[Term]) -> None:
@@ -86,7 +98,7 @@ def unresolved(run: Machine, site: CallSite, call_back: CallBack) -> Value:
     if not is_harmless and (site.is_statement or site.candidates or is_on_dependent_type):
         run.unknown_call(site, _why_not_found(site), "call", is_on_dependent_type)
     inputs, answers = _inputs(run, site), []
-    if run.is_device and (_answers_each_thread(site) or _fragments_read(run, site)):
+    if run.is_device and not _own(inputs) and (_answers_each_thread(site) or _reads_a_fragment(run, site)):
         inputs.append(library.THREAD["x"])
     for value in site.arguments:
         if site.is_statement:  # it may be taken by reference
@@ -96,7 +108,7 @@ def unresolved(run: Machine, site: CallSite, call_back: CallBack) -> Value:
         elif value.term.op == "address" or types.element_of(value.type):
             forget_pointees(run, value, inputs)
         elif not is_harmless and site.name != "operator()" and _may_be_an_output(run, value, site):
-            _forget(run, value, inputs)
+            _forget(run, value, inputs + _own_if_unfilled(run, value))
     if site.receiver and site.is_statement:
         _forget(run, site.receiver, inputs)
     result = Value(run.fresh(f"{site.name}()", *inputs, *answers) if _own(answers) else result_of(run, site))
@@ -169,16 +181,17 @@ def _is_a_counter(loop: Trips | None, value: Value) -> bool:
 
 def result_of(run: Machine, site: CallSite) -> Term:
     """What a call returns that was not followed. The same call on the same values gives the same symbol."""
-    return aliases.as_read_from(run, _fragments_read(run, site), _result(run, site))
+    result = _result(run, site)
+    return aliases.own(result) if not result.varies and _reads_a_fragment(run, site) else result
 
 
-def _fragments_read(run: Machine, site: CallSite) -> list[Term]:
-    """Those whose elements a call may read. A slice and CuTe's algebra only arrange them."""
+def _reads_a_fragment(run: Machine, site: CallSite) -> bool:
+    """A slice and CuTe's algebra only arrange its elements."""
     if site.receiver:
         reads = site.name in _ACCESSORS and not any(library.is_whole_mode(each.term) for each in site.arguments)
-        return [site.receiver.term] if reads and run.primitives.is_in_registers(site.receiver.term) else []
-    given = [each.term for each in site.arguments if run.primitives.is_in_registers(each.term)]
-    return given if given and (site.name in _ALGORITHMS or not run.unit.is_in_cute(site.name)) else []
+        return reads and aliases.is_fragment(run, site.receiver.term)
+    is_given_one = any(aliases.is_fragment(run, each.term) for each in site.arguments)
+    return is_given_one and (site.name in _ALGORITHMS or not run.unit.is_in_cute(site.name))
 
 
 def _answers_each_thread(site: CallSite) -> bool:
