@@ -114,8 +114,7 @@ def is_fragment(run: Machine, whole: Term) -> bool:
 
 def own(element: Symbol) -> Symbol:
     """An element of a fragment, as a value that depends on the thread."""
-    name = element.label.removesuffix("()")  # or it would be spelled as a call on its inputs
-    return Symbol("unknown", ("whole", element), name, inputs=(element, library.THREAD["x"]))
+    return Symbol("unknown", ("whole", element), "()", inputs=(element, library.THREAD["x"]))
 
 
 def part(place: Term, name: str) -> Term:

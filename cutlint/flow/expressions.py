@@ -97,7 +97,7 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
             return call_sites.on_object(run, base, site), None
         is_fragment = base.type.op in ("class", "library") and isinstance(base.place, Ref) and base.place.cell.is_local
         if is_fragment and not isinstance(base.term, Symbol):
-            element = run.opaque("element", memory.element_name(base), base.term, index.term)
+            element = run.opaque("element", "[]", base.term, index.term)
             return Value(element, place=memory.inside(base, index.term)), None
         return memory.element(run, base, index.term), base
     if isinstance(node, tree.Unary) and node.op == "*":

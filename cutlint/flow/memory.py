@@ -127,15 +127,10 @@ def _local_element(run: Machine, array: Value, index: Term, of: Term) -> Value:
         tests, refs = [apply("==", index, each) for each in positions], [array.place.part(repr(e)) for e in positions]
         return aliases.read(run, aliases.one_of(tests, refs, _is_open(array)), of)
     parts = terms.components(array.term)
-    is_short = parts and len(parts) <= 16
-    chosen: Term = parts[-1] if parts and is_short else run.opaque("element", element_name(array), array.term, index)
-    for at, part in reversed(list(enumerate(parts[:-1]))) if parts and is_short else []:
+    chosen: Term = run.opaque("element", "[]", array.term, index) if not parts or len(parts) > 16 else parts[-1]
+    for at, part in reversed(list(enumerate(parts[:-1]))) if parts and len(parts) <= 16 else []:
         chosen = terms.select(apply("==", index, Const(at)), part, chosen)
     return Value(chosen, of, inside(array, index))
-
-
-def element_name(whole: Value) -> str:
-    return f"{whole.place.name}[…]" if isinstance(whole.place, Ref) else "an element"
 
 
 def inside(whole: Value, index: Term) -> Term | None:

@@ -209,9 +209,11 @@ def _spelled_members(record: Term, depth: int) -> list[str]:
 
 
 def _spelled_symbol(symbol: Symbol, depth: int) -> str:
+    if symbol.is_a("whole") and isinstance(symbol.inputs[0], Symbol):
+        return _spelled_symbol(symbol.inputs[0], depth)
     own = _spelled_call(symbol, depth) if symbol.name.endswith("()") else symbol.name
     if symbol.base is None:
-        return own
+        return f"{_array_name(symbol.inputs[0], depth)}[…]" if own == "[]" else own
     whole = _spelled_symbol(symbol.base, depth)
     if symbol.step == "[]":  # its input counts bytes, and would be misread as an index
         return f"{whole}[{0 if symbol.inputs == (ZERO,) else '…'}]"
@@ -219,6 +221,13 @@ def _spelled_symbol(symbol: Symbol, depth: int) -> str:
         return f"{whole}[{own}]"
     dot = "" if symbol.step == "()" else "::" if symbol.origin == "template" else "."
     return f"{whole}{dot}{own}".removeprefix("this.")
+
+
+def _array_name(held: Term, depth: int) -> str:
+    """A local array's elements are written over a symbol that has its name."""
+    while held.op == "with":
+        held = held.args[0]
+    return spelled(held, depth - 1) if depth and held is not UNSET else "{…}"
 
 
 def _spelled_call(symbol: Symbol, depth: int) -> str:
