@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cutlint.flow import library
+from cutlint.flow import fragments
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Ref, Value
 from cutlint.values import terms
@@ -99,22 +99,12 @@ def read(run: Machine, place: Term, of: Term, *position: Term) -> Value:
         name = f"a part of {_refs(place)[0].name}"
         element = run.opaque("element", name, *values, *position, *_position(place))
         unknown = (run.read(ref) for ref in _refs(place) if ref.cell.type.op not in ("array", "class"))
-        return Value(own(element) if any(is_fragment(run, each) for each in unknown) else element, of, place)
+        is_own = any(fragments.is_one(run, each) for each in unknown)
+        return Value(fragments.own(element) if is_own else element, of, place)
     chosen: Term = run.fresh("an element past the first few", *place.args[:1]) if place.key.is_open else UNSET
     for condition, term in reversed([*zip(place.args, values, strict=True)]):
         chosen = terms.select(condition, term, chosen)
     return Value(chosen, of, place)
-
-
-def is_fragment(run: Machine, whole: Term) -> bool:
-    """Whether its elements may differ between threads although the term does not, since its stores are not followed."""
-    may_be = whole.has_symbols and not whole.varies and run.is_device and not run.is_constant
-    return may_be and run.primitives.is_in_registers(whole)
-
-
-def own(element: Symbol) -> Symbol:
-    """An element of a fragment, as a value that depends on the thread."""
-    return Symbol("unknown", ("whole", element), "()", inputs=(element, library.THREAD["x"]))
 
 
 def part(place: Term, name: str) -> Term:
@@ -137,8 +127,8 @@ def _starts(run: Machine, pointer: Term) -> tuple[Term, ...]:
         if missing := [each for each in earlier if each not in known]:
             pending += missing
         else:
-            itself = term if term.op in ("address", "within") else UNSET
-            known[pending.pop()] = (*dict.fromkeys(start for each in earlier for start in known[each]),) or (itself,)
+            own = term if term.op in ("address", "within") else UNSET
+            known[pending.pop()] = (*dict.fromkeys(start for each in earlier for start in known[each]),) or (own,)
     return known[pointer]
 
 

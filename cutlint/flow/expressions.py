@@ -22,7 +22,7 @@ from cutlint.flow import (
     objects,
     operators,
     passing,
-    ranges,
+    range_for,
     templates,
     tree,
     utilities,
@@ -406,5 +406,5 @@ HANDLERS: dict[type, Callable[[Machine, Any, Scope], Value]] = {
     tree.Check: _check,
     tree.Build: _build,
     tree.Opaque: _opaque,
-    tree.Ends: ranges.ends,
+    tree.Ends: range_for.ends,
 }

@@ -17,7 +17,6 @@ from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, Symbol, Term
 
 NOTHING = Value(terms.UNSET, types.VOID)
-_BLANK = "blank"
 
 
 class Primitives(Protocol):
@@ -59,19 +58,6 @@ class Mark(NamedTuple):
     facts: Fact | None
     serial: int
     closures: int
-
-
-def before_loops(held: Term) -> Term:
-    """What a variable held before the loops that are changing it."""
-    while isinstance(held, Symbol) and held.is_a("carried"):
-        held = held.inputs[0]
-    return held
-
-
-def is_blank(held: Term) -> bool:
-    """Whether it was made from nothing, though earlier trips of a loop may have filled it."""
-    first = before_loops(held)
-    return isinstance(first, Symbol) and first.is_a("changed") and first.key[1] is _BLANK
 
 
 def _highest(integer: types.Integer) -> float:
@@ -159,10 +145,6 @@ class Machine:
         symbol = Symbol("unknown", ("changed", object()), name, inputs=inputs)
         symbol.varies |= varies
         return symbol
-
-    def blank(self, name: str) -> Symbol:
-        """A local object or array that was made from nothing."""
-        return Symbol("unknown", ("changed", _BLANK, object()), name)
 
     def assume(self, condition: Term, check: Span | None = None) -> None:
         if self.path and condition is not TRUE:

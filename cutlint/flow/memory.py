@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cutlint.cxx import types
-from cutlint.flow import aliases, layout, lookup
+from cutlint.flow import aliases, fragments, layout, lookup
 from cutlint.flow.effects import Access
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import FIELD
@@ -97,8 +97,8 @@ def element(run: Machine, pointer: Value, index: Term) -> Value:
     if place := aliases.pointed_to(run, base, offset):
         return aliases.read(run, place, of, base, offset)
     loaded = terms.as_symbol(base).part("[]", (offset,))
-    if not loaded.varies and aliases.is_fragment(run, base):
-        loaded = aliases.own(loaded)
+    if not loaded.varies and fragments.is_one(run, base):
+        loaded = fragments.own(loaded)
     if of.op == "class" and not run.is_device:  # the host fills structs in through pointers
         cell = run.memory[address] = run.cell(loaded)
         cell.born, cell.is_local = START, False

@@ -6,7 +6,20 @@ from collections.abc import Iterable
 from functools import partial
 
 from cutlint.cxx import types
-from cutlint.flow import aliases, branches, calls, layout, library, lookup, memory, passing, templates, tree, widths
+from cutlint.flow import (
+    aliases,
+    branches,
+    calls,
+    fragments,
+    layout,
+    library,
+    lookup,
+    memory,
+    passing,
+    templates,
+    tree,
+    widths,
+)
 from cutlint.flow.effects import Assignment, CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, Candidate, ClassScope, Scope
@@ -300,7 +313,7 @@ def _default_member(run: Machine, this: Value, field: layout.Field, is_zeroed: b
     elif of is types.DIM3 or (library.static_value(of) and not isinstance(of, Symbol)):
         value = construct(run, of, [], [], variable.span)
     else:
-        value = Value((run.fresh if of.op == "pointer" else run.blank)(variable.name), of)
+        value = Value((run.fresh if of.op == "pointer" else fragments.blank)(variable.name), of)
     _set(run, this, field, value, variable.span)
 
 

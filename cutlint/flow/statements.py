@@ -8,6 +8,7 @@ from typing import Any
 from cutlint.cxx import types
 from cutlint.flow import (
     branches,
+    fragments,
     lifetimes,
     lookup,
     loops,
@@ -209,11 +210,11 @@ def _constructed(run: Machine, node: tree.Variable, named: Value, listed: tree.B
         named = lookup.with_arguments(run, named, [Value(each.type) for each in values])
     of = named.term if named.type in (types.TYPE, types.UNKNOWN) else types.UNKNOWN
     if not listed and not values and of.op in ("integer", "enum", "pointer", "builtin", "array"):
-        return Value(run.blank(node.name) if of.op == "array" else UNSET, of)
+        return Value(fragments.blank(node.name) if of.op == "array" else UNSET, of)
     designators = tuple(listed.designators) if listed else ()
     made = objects.construct(run, of, values, [each.span for _, each in given], node.extent or node.span, designators)
     if not values and isinstance(made.term, Symbol) and not node.is_const:
-        made.term = run.blank(node.name)  # two objects of a type that is not known are still two
+        made.term = fragments.blank(node.name)  # two objects of a type that is not known are still two
     if listed and of.op == "array":
         made.items = values
     return made

@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from cutlint.cxx import namespaces, types
-from cutlint.flow import aliases, library, memory, tree, widths
+from cutlint.flow import aliases, fragments, library, memory, tree, widths
 from cutlint.flow.effects import CallSite, Trips
-from cutlint.flow.machine import Machine, before_loops, is_blank
+from cutlint.flow.machine import Machine
 from cutlint.flow.overloads import Choice
 from cutlint.flow.scopes import LIST, Closure
 from cutlint.flow.store import Ref, Value
@@ -60,8 +60,8 @@ def not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
 
 def _own_if_unfilled(run: Machine, value: Value) -> list[Term]:
     """An object that is left to unseen code to fill may be a tile, of which each thread gets its own part."""
-    is_unfilled = run.is_device and value.type.op == "class" and any(map(is_blank, before_loops(value.term).symbols))
-    return [library.THREAD["x"]] if is_unfilled else []
+    parts = fragments.before_loops(value.term).symbols if run.is_device and value.type.op == "class" else ()
+    return [library.THREAD["x"]] if any(map(fragments.is_blank, parts)) else []
 
 
 def _forget(run: Machine, value: Value, causes: list[Term]) -> None:
@@ -78,7 +78,7 @@ def _forget(run: Machine, value: Value, causes: list[Term]) -> None:
 
 def _is_no_view(held: Term) -> bool:
     """Whether an object was made here, and is a symbol only because a loop or a call has changed it."""
-    first = before_loops(held)
+    first = fragments.before_loops(held)
     return first.op == "with" or (isinstance(first, Symbol) and first.is_a("changed"))
 
 
@@ -182,15 +182,15 @@ def _is_a_counter(loop: Trips | None, value: Value) -> bool:
 def result_of(run: Machine, site: CallSite) -> Term:
     """What a call returns that was not followed. The same call on the same values gives the same symbol."""
     result = _result(run, site)
-    return aliases.own(result) if not result.varies and _reads_a_fragment(run, site) else result
+    return fragments.own(result) if not result.varies and _reads_a_fragment(run, site) else result
 
 
 def _reads_a_fragment(run: Machine, site: CallSite) -> bool:
     """A slice and CuTe's algebra only arrange its elements."""
     if site.receiver:
         reads = site.name in _ACCESSORS and not any(library.is_whole_mode(each.term) for each in site.arguments)
-        return reads and aliases.is_fragment(run, site.receiver.term)
-    is_given_one = any(aliases.is_fragment(run, each.term) for each in site.arguments)
+        return reads and fragments.is_one(run, site.receiver.term)
+    is_given_one = any(fragments.is_one(run, each.term) for each in site.arguments)
     return is_given_one and (site.name in _ALGORITHMS or not run.unit.is_in_cute(site.name))
 
 

@@ -6,9 +6,8 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from cutlint.flow import library, memory
+from cutlint.flow import fragments, library, memory
 from cutlint.flow.effects import next_value
-from cutlint.flow.machine import is_blank
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import WRAPS, ZERO, Symbol, Term
@@ -86,7 +85,7 @@ def is_in_registers(view: Term) -> bool:
     if not isinstance(view, Symbol):
         starts = view.args[1:] if view.op == "select" else (memory.split(view)[0],) if view.op in ("+", "-") else ()
         return any(map(is_in_registers, starts))
-    if is_blank(view) or _OWNS_ITS_DATA.fullmatch(view.name):
+    if fragments.is_blank(view) or _OWNS_ITS_DATA.fullmatch(view.name):
         return True
     is_derived = not view.base and (_is_a_view(view) or view.is_a("whole") or view.key == ("opaque", "element"))
     if is_derived or _OF_ITS_ARGUMENT.fullmatch(view.step):

@@ -68,14 +68,13 @@ class DivergentSyncthreads(Rule):
             yield from (
                 (site, self._judge(barrier, step, site, kernel)) for site, step in judged if site.source is source
             )
-            for jump in order.jumps_around(barrier):
-                if (site := _site(barrier, jump.span)).source is source:
-                    yield (
-                        site,
-                        self.undecided(site, f"only some threads may take the `goto` at {sites.cited(jump.span)}"),
-                    )
+            jumps = [(_site(barrier, jump.span), jump) for jump in order.jumps_around(barrier)]
+            yield from ((site, self._jumped(site, jump)) for site, jump in jumps if site.source is source)
             if barrier.span.source is source and not splits:
                 yield barrier.span, None if kernel.is_kernel else self._without_a_caller(barrier)
+
+    def _jumped(self, site: Span, jump: Effect) -> Verdict:
+        return self.undecided(site, f"only some threads may take the `goto` at {sites.cited(jump.span)}")
 
     def _without_a_caller(self, barrier: Effect) -> Verdict:
         """A helper that no kernel is seen to call may be given the thread's index."""
