@@ -98,8 +98,8 @@ def read(run: Machine, place: Term, of: Term, *position: Term) -> Value:
     if not place.args:
         name = f"a part of {_refs(place)[0].name}"
         element = run.opaque("element", name, *values, *position, *_position(place))
-        unknown = (run.read(ref) for ref in _refs(place) if ref.cell.type.op not in ("array", "class"))
-        is_own = any(fragments.is_one(run, each) for each in unknown)
+        held = zip(_refs(place), values, strict=True)
+        is_own = any(ref.cell.type.op not in ("array", "class") and fragments.is_one(run, each) for ref, each in held)
         return Value(fragments.own(element) if is_own else element, of, place)
     chosen: Term = run.fresh("an element past the first few", *place.args[:1]) if place.key.is_open else UNSET
     for condition, term in reversed([*zip(place.args, values, strict=True)]):

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cutlint.api import Effect, Kernel
-from cutlint.flow.effects import GUESSED, Access, Assignment, Operation, Repetition, Unknown
+from cutlint.flow.effects import GUESSED, Access, Assignment, Operation, Repetition, Trips, Unknown
 from cutlint.flow.library import BLOCK_SIZE, WARP
-from cutlint.flow.store import Step
+from cutlint.flow.store import START, Step
 from cutlint.kernel import barriers, sites, threads
 from cutlint.kernel.effects import is_block_wide
 from cutlint.kernel.execution.variables import loop_of
 from cutlint.kernel.instances import Case
 from cutlint.kernel.order.ways import Order, order_of
 from cutlint.syntax.source import remembered
-from cutlint.values import terms, witness
+from cutlint.values import guards, terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import first_trip, substitute
 from cutlint.values.terms import Const, Symbol, Term
@@ -148,8 +148,18 @@ class Split:
     @property
     def _may_skip_some_trips(self) -> bool:
         """After a `continue`, a thread may pass the test on a later trip."""
-        loops = {each.trips for each in self._order.loops_resumed(self.barrier, self.step)}
-        return self.step.kind == "exit" and not loops.isdisjoint(map(loop_of, dependencies(self.condition)))
+        if self.step.kind != "exit":
+            return False
+        return not set(self._loops_resumed()).isdisjoint(map(loop_of, dependencies(self.condition)))
+
+    def _loops_resumed(self) -> list[Trips]:
+        """The loops around the test that a thread goes on with if it fails."""
+        before = {START, *self.step.steps()[:-1]}
+        loops = [each.trips for each in self._order.loops_around(self.barrier) if each.trips.path in before]
+        fails = terms.all_of([(self.step.parent or START).guard(), terms.negate(self.step.condition)])
+        if not loops or guards.implies(fails, loops[0].returns):
+            return []
+        return loops[1:] if guards.implies(fails, loops[0].leaves) else loops
 
     @property
     def _may_strand_some(self) -> bool:

@@ -66,17 +66,20 @@ def _judge(order: Order) -> Iterator[Judgement]:
 
 
 def _left_behind(order: Order, operation: WarpOperation) -> Iterator[Doubt]:
-    """Some lanes may leave a loop after the operation, while the others come to it again."""
-    for step in order.later_exits(operation) if not is_active_mask(_mask(operation)) else ():
-        cases = order.kernel.cases_for(operation, [step.condition])
-        if step.span and not all(Lanes(operation, each).agree_on(step.condition) for each in cases):
-            yield Doubt(
-                operation, f"the loop at {sites.cited(step.span)} may run longer for some lanes than for others"
-            )
-    for jump in order.jumps_around(operation) if not is_active_mask(_mask(operation)) else ():
-        cases = order.kernel.cases_for(operation, [jump.guard])
-        if not all(Lanes(operation, each).agree_on(jump.guard) for each in cases):
+    """Some lanes may leave a loop after the operation, or jump, while the others come to it again."""
+    if is_active_mask(_mask(operation)):
+        return
+    for step in order.later_exits(operation):
+        if step.span and _may_part(order, operation, step.condition):
+            loop = sites.cited(step.span)
+            yield Doubt(operation, f"the loop at {loop} may run longer for some lanes than for others")
+    for jump in order.jumps_around(operation):
+        if _may_part(order, operation, jump.guard):
             yield Doubt(operation, f"only some lanes may take the `goto` at {sites.cited(jump.span)}")
+
+
+def _may_part(order: Order, operation: WarpOperation, test: Term) -> bool:
+    return not all(Lanes(operation, each).agree_on(test) for each in order.kernel.cases_for(operation, [test]))
 
 
 def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:

@@ -87,15 +87,6 @@ class Order:
         own = [each for each in self.of(Jump) if each.frame in effect.frame.outward()]
         return [each for each in own if any(test.varies for test in each.path.known - effect.path.known)]
 
-    def loops_resumed(self, effect: Effect, step: Step) -> list[Repetition]:
-        """The loops around an effect that a thread goes on with, if it fails a test on its way there."""
-        before = {START, *step.steps()[:-1]}
-        loops = [each for each in self.loops_around(effect) if each.trips.path in before]
-        fails = terms.all_of([(step.parent or START).guard(), terms.negate(step.condition)])
-        if not loops or guards.implies(fails, loops[0].trips.returns):
-            return []
-        return loops[1:] if guards.implies(fails, loops[0].trips.leaves) else loops
-
     def _only_traps(self, loop: Repetition, test: Term) -> bool:
         """Whether a thread that fails a test ends the whole kernel, so that none is left to wait."""
         traps = [each for each in self.of(Trap) if loop.start <= each.order < loop.order]
