@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from cutlint.cxx.declarations import Declaration, declared_by_item
 from cutlint.cxx.frames import Found, Frame, frame_of_block
+from cutlint.cxx.inclusions import Path, is_in_a_namespace
 from cutlint.syntax import nodes
 from cutlint.syntax.outline import Item
 from cutlint.syntax.prepass import each_place
 from cutlint.syntax.source import Source, remembered
 
-Path = tuple[str, ...]
 _USE_BEFORE = re.compile(rb"(?:::|\w\.|->|[(<=+!?|\[]|\breturn|\btypename)[ \t]*\Z")
 _OPERATOR = re.compile(r"operator\W")
 _MENTION = re.compile(rb"namespace\s+([\w:]+)\s*(?:=\s*([\w:]+)\s*)?([;{])")
@@ -109,7 +109,7 @@ def namespace_members(qualifier: Path, name: str, frame: Frame) -> list[Found]:
         found = [
             declaration
             for header, item in candidates(source, name, True)
-            if item.block.namespace in paths
+            if is_in_a_namespace(source, header, item, paths)
             for declaration in declared_by_item(header, item)
             if declaration.name == name and (declaration.kind == "using" or _is_unqualified(declaration))
         ]

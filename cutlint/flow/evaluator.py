@@ -243,10 +243,9 @@ class Evaluator(Machine):
 
     def _class_constraints(self, scope: ClassScope) -> list[Term]:
         if Trace not in scope.memo:
-            source, item = scope.definition.span.source, scope.definition.item
-            items = item.inner.items if item and item.inner and scope.type.has_symbols else []
-            checks = [each for each in items if source.code.startswith(b"static_assert", each.start)]
-            found = [each for check in checks for each in lowered(source, check, self.unit.source)]
+            items = self.unit.items_of(scope.definition) if scope.type.has_symbols else []
+            checks = [(source, each) for source, each in items if source.code.startswith(b"static_assert", each.start)]
+            found = [each for check in checks for each in lowered(*check, self.unit.source)]
             written = [each.condition for each in found if isinstance(each, tree.StaticAssert) and each.condition]
             with self.apart():
                 scope.memo[Trace] = [terms.truth(self.evaluate(each, scope).term) for each in written]

@@ -25,11 +25,10 @@ class Field(NamedTuple):
 
 def own_fields(run: Machine, scope: ClassScope) -> list[Field]:
     if own_fields not in scope.memo:
-        definition, source = scope.definition, scope.definition.span.source
-        block = definition.item.inner if definition.item else None
-        items = [each for each in block.items if not each.is_function] if block else []
-        items = [each for each in items if not _NO_FIELD.match(source.code, each.start)]
-        members = [*definition.members, *(each for item in items for each in lowered(source, item, run.unit.source))]
+        members = list(scope.definition.members)
+        for source, item in run.unit.items_of(scope.definition):
+            if not item.is_function and not _NO_FIELD.match(source.code, item.start):
+                members += lowered(source, item, run.unit.source)
         variables = [each for each in members if isinstance(each, tree.Variable) and not each.is_static]
         scope.memo[own_fields] = [Field(each, scope) for each in variables]
     found: list[Field] = scope.memo[own_fields]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cutlint.cxx import namespaces, types
-from cutlint.cxx.namespaces import Path
+from cutlint.cxx.inclusions import Path
 from cutlint.flow import library, templates, tree
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import (

@@ -12,6 +12,7 @@ from cutlint.syntax import nodes
 from cutlint.syntax.nodes import Node, children, field
 from cutlint.syntax.source import Span, words_in
 
+INCLUDED = b"_incl_;"  # stands for an `#include` among statements, and is shorter than any
 _RANGE = "<range>"  # the variable in which a range-based `for` keeps its range
 
 
@@ -56,12 +57,20 @@ def _block(reader: Reader, node: Node) -> tree.Node:
 def _expression(reader: Reader, node: Node) -> tree.Node:
     if _is_broken(node):
         return reader.opaque(node, UNPARSED)
+    if reader.code.startswith(INCLUDED, node.start_byte):
+        return _included(reader, node)
     if not node.named_child_count:
         return tree.Block(reader.span(node), [])
     found = reader.expression(node.named_children[0])
     if isinstance(found, tree.Call):
         found.is_statement = True
     return found
+
+
+def _included(reader: Reader, node: Node) -> tree.Node:
+    """Text that is not read may change any variable."""
+    names = tuple(sorted(each.decode() for each in words_in(reader.code[: node.start_byte])))
+    return tree.Opaque(reader.span(node), "an `#include` inside a function is not followed", names)
 
 
 def _is_broken(statement: Node) -> bool:
@@ -121,7 +130,10 @@ def _switch(reader: Reader, node: Node) -> tree.Node:
             )
         elif cases:
             cases[-1][1].append(lower(reader, case))
-    return _with_condition(reader, node, lambda subject: tree.Switch(reader.span(node), subject, cases))
+    switch = _with_condition(reader, node, lambda subject: tree.Switch(reader.span(node), subject, cases))
+    if INCLUDED in reader.code[node.start_byte : node.end_byte]:  # that text may have cases of its own
+        return tree.Block(switch.span, [switch, _included(reader, node.children[-1].children[-1])])
+    return switch
 
 
 def _loop(reader: Reader, node: Node) -> tree.Node:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from functools import cache, partial
 
 from cutlint.cxx.namespaces import opened_namespaces
@@ -81,8 +82,9 @@ def _has_more_macros(source: Source, unit: Source) -> bool:
 @remembered
 def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]:
     expander, whole = Expander(source, unit, opened_namespaces(unit)), Span(source, item.start, item.end)
-    plain = source.parsed(item) if item.inner else _as_written(source, item, expander)
-    reader = _Lowering(expander, None if plain else expander.expanded(item.start, item.end), whole, {})
+    marked = None if item.inner or item.is_enum else _with_includes_marked(source, item)
+    plain = source.parsed(item) if item.inner else None if marked else _as_written(source, item, expander)
+    reader = _Lowering(expander, None if plain else expander.expanded(item.start, item.end, marked), whole, {})
     found = [each for node in (plain or _parsed(reader)).named_children for each in reader.declarations(node)]
     if item.block.is_union:
         lower_declarations.put_in_union(found)
@@ -94,6 +96,18 @@ def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]
                 declaration.extent = whole
                 declaration.lower = lambda: ([], tree.Opaque(whole, UNBALANCED))
     return found
+
+
+def _with_includes_marked(source: Source, item: Item) -> bytes | None:
+    """An item's code, if it has an `#include`, with a statement for each. Anywhere else the mark does not parse."""
+    includes = source.prepared.includes
+    inside = includes[bisect_left(includes, (item.start,)) : bisect_left(includes, (item.end,))]
+    if not inside:
+        return None
+    code = bytearray(source.prepared.with_macros[item.start : item.end])
+    for start, end in inside:
+        code[start - item.start : end - item.start] = lower_statements.INCLUDED.ljust(end - start)
+    return bytes(code)
 
 
 def _as_written(source: Source, item: Item, expander: Expander) -> Node | None:

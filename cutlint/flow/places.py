@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from cutlint.cxx import types
+from cutlint.cxx import inclusions, types
 from cutlint.cxx.deep.oracle import ClassType, Instantiation
 from cutlint.flow import calls, library, lookup, templates, tree
 from cutlint.flow.effects import CallSite
@@ -96,7 +96,7 @@ def from_oracle(run: Machine, site: CallSite) -> CallSite | None:
 def generic(run: Machine, function: tree.Function, bindings: Bindings) -> Candidate:
     """A function in its class, with the template arguments that are given and symbols for the others."""
     source = function.span.source
-    scope = block_scope(run, source, function.item.block, bindings) if function.item else run.unit.around(function)
+    scope = _block_scope(run, source, function.item.block, bindings) if function.item else run.unit.around(function)
     if function.owner:  # it is defined outside its class
         inside = templates.bound(run, function.owner_template, {**bindings}, scope, with_defaults=False)
         owner = lookup.resolve(run, tree.Name(function.span, function.owner), inside)
@@ -107,12 +107,12 @@ def generic(run: Machine, function: tree.Function, bindings: Bindings) -> Candid
     return Candidate(function, scope, function)
 
 
-def block_scope(run: Machine, source: Source, block: Block, bindings: Bindings) -> Scope:
-    if not block.is_class or block.parent is None or block.item is None:
-        return run.unit.namespace(source, block.namespace)
-    around = block_scope(run, source, block.parent, bindings)
-    definition = class_of(source, block, run.unit.source)
-    if definition is None:
-        return around
-    with run.apart():
-        return templates.class_scope(run, templates.generic_type(run, definition, around, bindings))
+def _block_scope(run: Machine, source: Source, block: Block, bindings: Bindings) -> Scope:
+    classes = list(inclusions.classes_around(run.unit.source, source, block))
+    home = classes[-1][0] if classes else source
+    scope: Scope = run.unit.namespace(home, inclusions.path_of(run.unit.source, source, block))
+    for each in reversed(classes):
+        if definition := class_of(*each, run.unit.source):
+            with run.apart():
+                scope = templates.class_scope(run, templates.generic_type(run, definition, scope, bindings))
+    return scope

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from cutlint.cxx import namespaces
+from cutlint.cxx import inclusions, namespaces
 from cutlint.cxx.deep.oracle import Instantiation
-from cutlint.cxx.namespaces import Path
+from cutlint.cxx.inclusions import Path
 from cutlint.flow import tree
 from cutlint.flow.lowering import lowered
 from cutlint.flow.store import Value
-from cutlint.syntax.outline import Block
+from cutlint.syntax.outline import Block, Item
 from cutlint.syntax.source import Source, Span, remembered
 from cutlint.values.terms import Term
 
@@ -131,7 +131,8 @@ class Unit:
         return NamespaceScope(source, path)
 
     def around(self, declaration: tree.Declaration) -> NamespaceScope:
-        return self.namespace(declaration.span.source, declaration.item.block.namespace if declaration.item else ())
+        source, item = declaration.span.source, declaration.item
+        return self.namespace(source, inclusions.path_of(self.source, source, item.block) if item else ())
 
     def in_namespaces(
         self, qualifier: Path, name: str, user: NamespaceScope, with_cutlass: bool
@@ -145,7 +146,7 @@ class Unit:
             found = [
                 declaration
                 for header, item in items
-                if item.block.namespace in paths and not header.is_cute
+                if not header.is_cute and inclusions.is_in_a_namespace(self.source, header, item, paths)
                 for declaration in lowered(header, item, self.source)
                 if declaration.name == name and not (isinstance(declaration, tree.Function) and declaration.owner)
             ]
@@ -168,7 +169,13 @@ class Unit:
         block = definition.item.inner if definition.item else None
         if block is None:
             return [each for each in definition.members if each.name == name]
-        return list(self._in_block(definition.span.source, block, name))
+        parts = inclusions.parts_of(self.source, definition.span.source, block)
+        return [each for part in parts for each in self._in_block(*part, name)]
+
+    def items_of(self, definition: tree.Class) -> Iterable[tuple[Source, Item]]:
+        """A class's declarations, each with its file. A local class has none: its members are lowered with it."""
+        block = definition.item.inner if definition.item else None
+        return inclusions.members_of(self.source, definition.span.source, block) if block else ()
 
     def _in_block(self, source: Source, block: Block, name: str) -> Iterator[tree.Declaration]:
         for item in block.by_name.get(name, []):
@@ -179,11 +186,11 @@ class Unit:
 
     def destructor(self, definition: tree.Class) -> tree.Function | None:
         """One that has a body in its class. The outline files it with the constructors."""
-        source, found = definition.span.source, list(definition.members)
-        block = definition.item.inner if definition.item else None
-        for item in block.by_name.get(definition.name, []) if block else []:
-            if item.is_function and source.code.find(b"~", item.start, item.brace) >= 0:
-                found += lowered(source, item, self.source)
+        found, block = list(definition.members), definition.item.inner if definition.item else None
+        for source, part in inclusions.parts_of(self.source, definition.span.source, block) if block else []:
+            for item in part.by_name.get(definition.name, []):
+                if item.is_function and source.code.find(b"~", item.start, item.brace) >= 0:
+                    found += lowered(source, item, self.source)
         functions = (each for each in found if isinstance(each, tree.Function))
         return next((each for each in functions if each.name.startswith("~") and each.extent), None)
 
@@ -199,7 +206,7 @@ class Unit:
             for function in lowered(header, item, self.source)
             if isinstance(function, tree.Function) and function.name == name
             if function.owner and _is_method_of(function, definition)
-            if definition.item is None or _is_beside(item.block.namespace, definition.item.block.namespace)
+            if definition.item is None or _is_beside(self.around(function).path, self.around(definition).path)
         ]
 
     @remembered

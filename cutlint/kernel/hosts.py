@@ -6,12 +6,12 @@ from collections.abc import Hashable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from cutlint.cxx import inclusions
 from cutlint.cxx.deep.oracle import Instantiation
 from cutlint.flow import evaluator, places, tree
 from cutlint.flow.effects import Effect, Invocation
 from cutlint.flow.evaluator import Trace
 from cutlint.flow.library import TypeBinding
-from cutlint.flow.lowering import lowered
 from cutlint.flow.modes import Mode
 from cutlint.flow.scopes import unit_of
 from cutlint.kernel import search
@@ -76,12 +76,9 @@ def traced(
 def parameters_of(function: tree.Function, unit: Source) -> list[Symbol]:
     """The template parameters of a function, after those of the classes around it."""
     found = [*function.owner_template, *function.template]
-    block = function.item.block if function.item else None
-    while block and block.is_class and block.item:
-        found[:0] = [
-            parameter for each in lowered(function.span.source, block.item, unit)[:1] for parameter in each.template
-        ]
-        block = block.parent
+    for each in inclusions.classes_around(unit, function.span.source, function.item.block) if function.item else ():
+        owner = places.class_of(*each, unit)
+        found[:0] = owner.template if owner else []
     return [each.symbol for each in found]
 
 

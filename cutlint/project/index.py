@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 import time
 from functools import cache
 from typing import NamedTuple
 
 from cutlint import store
 from cutlint.project.layout import Project
-from cutlint.syntax.directives import is_commented
+from cutlint.syntax.directives import INCLUDE, is_commented
 
-_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*([<"])([^>"\r\n]+)[>"]')
 # A second write within one tick of a file system's clock would leave the times as they were. FAT's is the slowest.
 _TICK_NANOSECONDS = 2 * 10**9
 
@@ -72,7 +70,7 @@ class Index:
             self._trusted.append(path)
             return kept[1:]
         raw = self.read(path)
-        matches = (each for each in _INCLUDE.finditer(raw) if not is_commented(raw, each.start()))
+        matches = (each for each in INCLUDE.finditer(raw) if not is_commented(raw, each.start()))
         includes = [(os.fsdecode(each[2]), each[1] == b'"') for each in matches]
         if stamp is None or max(stamp.modified, stamp.changed) > self._settled_at:
             return None, includes

@@ -12,7 +12,7 @@ from cutlint import limits
 from cutlint.errors import RefusedError
 from cutlint.project.compile_commands import NO_COMMAND, Command
 from cutlint.project.includes import MODEL, Files, Includes
-from cutlint.syntax.directives import Macro, is_commented, macros_in
+from cutlint.syntax.directives import INCLUDE, Macro, is_commented, macros_in
 from cutlint.syntax.source import Source
 
 _COMMAND_LINE = "<command line>"
@@ -65,6 +65,11 @@ class Workspace:
         if source.path not in self._includes:
             self._includes[source.path] = self._headers(self.graph.direct(source.path))
         return self._includes[source.path]
+
+    def included_at(self, source: Source, directive: int) -> Source | None:
+        written = INCLUDE.match(source.raw, directive)
+        paths = [path for name, path in self.graph.resolved(source.path) if written and name == os.fsdecode(written[2])]
+        return next(iter(self._headers(paths)), None)
 
     def _folders_of(self, unit: Source) -> list[str]:
         """The include paths that would lead a compiler to the project's headers which a unit sees."""

@@ -1,10 +1,11 @@
-"""Macro definitions."""
+"""Macro definitions and `#include` lines."""
 
 from __future__ import annotations
 
 import re
 from typing import NamedTuple
 
+INCLUDE = re.compile(rb'#[ \t]*include[ \t]*([<"])([^>"\r\n]+)[>"]')
 _DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+)(\([^)]*\))?((?:[^\\\r\n]++|\\[ \t]*(?:\r\n?|\n)|\\)*+)")
 # Libraries define these away for old compilers, in branches that no CUDA build takes.
 _KEYWORDS = frozenset(

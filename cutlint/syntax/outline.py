@@ -163,6 +163,11 @@ class Block:
         item = self.items[index]
         return item.inner.item_at(offset) if item.inner and item.inner.start <= offset < item.inner.end else item
 
+    def block_at(self, offset: int) -> Block:
+        """The innermost class or namespace around an offset."""
+        inner = (each.inner for each in self.items if each.inner and each.inner.start <= offset < each.inner.end)
+        return next((each.block_at(offset) for each in inner), self)
+
     def _item_from(self, lead: int) -> Item | None:
         code = self.code
         skipped = _LEAD.match(code, lead, self.end)

@@ -77,6 +77,7 @@ class Prepared:
     annotations: list[Extent] = field(default_factory=list)
     conditionals: list[list[Extent]] = field(default_factory=list)
     chosen: list[Extent] = field(default_factory=list)  # the branches that this variant has in place of others
+    includes: list[Extent] = field(default_factory=list)  # the live directives
     live_defines: set[int] = field(default_factory=set)
     undefined: dict[int, str] = field(default_factory=dict)  # the name in each live `#undef`, by its offset
     variants: int = 1
@@ -266,6 +267,8 @@ def _blank_directives(code: bytearray, prepared: Prepared, defines: Mapping[str,
         name, text = match[1].decode(), match[2].decode(errors="replace").replace("\\", " ")
         if name == "define":
             prepared.live_defines.add(match.start())
+        elif name == "include":
+            prepared.includes.append(match.span())
         elif name == "undef":
             prepared.undefined[match.start()] = text.strip()
         elif name.startswith("if"):
@@ -279,6 +282,7 @@ def _blank_directives(code: bytearray, prepared: Prepared, defines: Mapping[str,
             dead += _settle(code, open_groups.pop(), match.start(), prepared, variant)
         macros.read(name, text)
     for start, end in dead:
+        prepared.includes = [each for each in prepared.includes if not start <= each[0] < end]
         prepared.live_defines -= {at for at in prepared.live_defines if start <= at < end}
         prepared.undefined = {at: name for at, name in prepared.undefined.items() if not start <= at < end}
 

@@ -64,6 +64,9 @@ class Surroundings(Protocol):
     def includes(self, source: Source) -> list[Source]:
         """The files that a file includes directly."""
 
+    def included_at(self, source: Source, directive: int) -> Source | None:
+        """The file that the `#include` at an offset leads to."""
+
     def includers(self, source: Source) -> list[Source]:
         """The project's files that include a file, directly or not, nearest first."""
 
