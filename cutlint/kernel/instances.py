@@ -19,7 +19,7 @@ from cutlint.syntax.source import Span, remembered
 from cutlint.values import ranges, terms
 from cutlint.values.substitution import Binding, mapped
 from cutlint.values.terms import FALSE, Const, Symbol, Term
-from cutlint.values.witness import is_compile_time, is_fixed
+from cutlint.values.witness import is_compile_time, is_fixed, is_input
 
 MOST_CASES = 64
 _SAMPLES = 8
@@ -50,6 +50,12 @@ class Case:
         if self.launch:
             return [self.bind(library.BLOCK_SIZE[axis]) for axis in "xyz"]
         return [self.bind(self.bounds)] if self.bounds else []
+
+    @cached_property
+    def has_a_shape(self) -> bool:
+        """Whether a launch says anything about its block. One whose three extents are all opaque does not."""
+        opaque = [each for each in self.extents if isinstance(each, Symbol) and each.base and not is_input(each)]
+        return self.launch is not None and len(opaque) < 3
 
     @cached_property
     def block(self) -> Block:

@@ -130,6 +130,8 @@ class Blame:
             return f"only some roles depend on `{private[0].label}`, which may be tied to other values"
         if any(event.place == NOWHERE for role in self.run.roles for event in role.events):
             return "it is not known which barrier a copy signals"
+        if not self.run.in_any_order and self.run.has_shared_copies:
+            return "several roles copy to one barrier, and it is not known how many bytes each of them brings"
         if any(each.event.operation == "use" for each in self.fault.users):
             return "its barrier is handed to a function that is not known"
         return next((each.reason for each in self.unknowns if self._may_signal(each)), "")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from cutlint.kernel.execution import events, faults, hardware
 from cutlint.kernel.execution.events import Event, Obstacle, Place
@@ -33,6 +35,15 @@ class Run:
     @property
     def has_partners(self) -> bool:
         return any(has_partners(each.effect) and not each.initialises for each in self.depths)
+
+    @property
+    def has_shared_copies(self) -> bool:
+        """Whether one role's copy may have ended a phase that in truth waits for another's too."""
+        unsized = (
+            {each.place for each in role.events if each.operation == "complete" and each.size is None}
+            for role in self.roles
+        )
+        return any(count > 1 for count in Counter(chain.from_iterable(unsized)).values())
 
     def exactly_counted(self) -> Iterator[Action]:
         """The uses of named barriers whose count is that of all the warps which use their id with that count."""

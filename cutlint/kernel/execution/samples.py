@@ -49,7 +49,7 @@ class Sampler:
         return self._restate(self.case.bounds) if self.case.bounds else Const(library.MAX_THREADS)
 
     def _block_extents(self) -> list[Term]:
-        if self.case.launch:
+        if self.case.has_a_shape:
             return [self._restate.on_host(each) for each in self.case.extents]
         self.kinds[THREADS] = "guess"
         return [THREADS, ONE, ONE]
@@ -68,7 +68,7 @@ class Sampler:
         return [CLUSTER, ONE, ONE]
 
     def world(self, sample: Sample, most_trips: int = MOST_TRIPS) -> World:
-        if not self.case.launch and not sample.values[THREADS]:  # as many as the bounds allow
+        if not self.case.has_a_shape and not sample.values[THREADS]:  # as many as the bounds allow
             sample = sample.changed(THREADS, witness.value_at(self._bounds, dict(sample.values)) or 0)
         block, cluster = (
             [witness.value_at(each, dict(sample.values)) or 0 for each in extents]
@@ -100,7 +100,7 @@ class Sampler:
 
     @property
     def _size(self) -> Term:
-        return reduce(partial(apply, "*"), self._block) if self.case.launch else self._bounds
+        return reduce(partial(apply, "*"), self._block) if self.case.has_a_shape else self._bounds
 
     def _plausible(self) -> Iterator[Term]:
         """What goes without saying."""
@@ -109,6 +109,8 @@ class Sampler:
         counts = [each for each in (size, *parts, *self.usage.thread_counts) if not each.varies]
         yield from map(is_a_block, counts)
         yield apply("<=", THREADS, size)
+        if self.case.has_a_shape and self.case.bounds and size.has_symbols:
+            yield apply("<=", size, self._bounds)
         if self.program.trace.of(Registers):
             yield from (apply("==", apply("%", each, Const(4 * library.WARP)), ZERO) for each in (size, *parts))
         yield from (apply(">", each.args[1], ZERO) for each in self.usage.parts if each.op in ("/", "%"))

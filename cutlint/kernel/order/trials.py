@@ -124,7 +124,7 @@ def _single_trips(last_trips: list[Term], case: Case) -> int:
 
 class _Trial:
     def __init__(self, order: Order, case: Case, chosen: dict[Effect, Sequence[Term]], uses: dict[Effect, Use]) -> None:
-        if case.launch is None and order.kernel.has_rows and not all(each.tensor for each in uses.values()):
+        if not case.has_a_shape and order.kernel.has_rows and not all(each.tensor for each in uses.values()):
             raise Obstacle("the shape of its block is not known", order.trace.function.span, "sample")
         self._order, self._uses = order, uses
         self._program = Program(order.trace, Variables(case, with_data=False), chosen)
