@@ -111,3 +111,9 @@ def test_text_that_a_kernel_includes_may_have_a_barrier(project, run):
     lines = ["__shared__ float s[128];", "s[threadIdx.x] = 1;", '#include "sync.inc"', "*out = s[127 - threadIdx.x];"]
     project({"a.cu": kernel("\n".join(lines)), "sync.inc": "__syncthreads();\n"})
     assert "0 findings, 1 undecided site" in run("--select", "shared-memory-race", "a.cu").out
+
+
+def test_a_file_of_members_has_the_macros_of_its_includer_whatever_their_names(barriers):
+    host = '#define CHECK_TEAM static_assert(true, "");\nstruct Team {\n#include "meet.h"\n};\n'
+    members = MEET.replace("{ asm", "{\n  CHECK_TEAM\n  asm").replace("(id)", "(19)")
+    assert barriers({"a.cu": host, "meet.h": members}, "meet.h") == [19]

@@ -70,6 +70,11 @@ _SAME = {"__half": "half", "nv_half": "half", "__nv_bfloat16": "nv_bfloat16"}
 _LITERAL = re.compile(r"(0x[0-9a-f]+|0b[01]+|[1-9]\d*|0[0-7]*)([ulz]*)")
 
 
+def is_vector(of: Term) -> bool:
+    """CUDA's `int2` and its kin are structs, which no number converts to."""
+    return of.op == "builtin" and of.key in ("float2", "int2", "uint2", "float4", "int4", "uint4", "double2")
+
+
 @cache
 def builtin(spelled: str) -> Term | None:
     """The type that keywords or a standard name spell."""

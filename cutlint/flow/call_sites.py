@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from cutlint.cxx import types
-from cutlint.flow import branches, calls, library, lookup, memory, objects, places, templates, tree, widths
+from cutlint.flow import branches, calls, library, lookup, memory, objects, overloads, places, templates, tree, widths
 from cutlint.flow.effects import CallSite, Operation
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import FIELD, NAMESPACE, TEMPLATE, Candidate, ClassScope, NamespaceScope, Scope
@@ -80,8 +80,8 @@ def _by_arguments(run: Machine, found: Value | None, site: CallSite) -> Value | 
     added = [candidate for each in others for candidate in _declared_in(run, each, site.name)]
     if not added:
         return found
-    overloads = found.term.key._replace(candidates=tuple(dict.fromkeys([*known, *added])))
-    return Value(Term("function", found.term.args, overloads), found.type)
+    joined = found.term.key._replace(candidates=tuple(dict.fromkeys([*known, *added])))
+    return Value(Term("function", found.term.args, joined), found.type)
 
 
 def _is_free_function(found: Value) -> bool:
@@ -109,8 +109,8 @@ def on_value(run: Machine, callee: Value, site: CallSite) -> Value:
     if term.op == "select" and term.args[1].op in ("function", "closure"):
         arms = [partial(on_value, run, Value(arm), site) for arm in term.args[1:]]
         return branches.fork(run, term.args[0], site.span, *arms)
-    if callee.type is TEMPLATE:  # class template argument deduction, for the plain case of one type for each argument
-        callee = lookup.with_arguments(run, callee, [Value(each.type) for each in site.arguments])
+    if callee.type is TEMPLATE:
+        callee = overloads.class_from(run, callee, site.arguments)
     if callee.type is types.TYPE:
         if len(site.arguments) == 1 and callee.term.op not in ("class", "library", "select"):
             value = site.arguments[0]

@@ -23,6 +23,7 @@ from cutlint.flow import (
     operators,
     passing,
     range_for,
+    requirements,
     templates,
     tree,
     utilities,
@@ -406,5 +407,6 @@ HANDLERS: dict[type, Callable[[Machine, Any, Scope], Value]] = {
     tree.Check: _check,
     tree.Build: _build,
     tree.Opaque: _opaque,
+    tree.Requirements: requirements.evaluate,
     tree.Ends: range_for.ends,
 }

@@ -371,6 +371,8 @@ def _instance(run: Machine, template: Template, given: list[Term]) -> Value:
     if isinstance(declarations[0], tree.Class):
         return Value(templates.class_type(run, declarations, given, around), types.TYPE)
     full, found = templates.choices(run, declarations, given, around)
+    if isinstance(declarations[0], tree.Concept) and len(declarations) > 1:  # one for each branch of an `#if`
+        found = []
     chosen = Value(UNSET if found else Symbol("template", template, f"{name}()", inputs=full))
     for condition, declaration in reversed(found):
         bindings = templates.matching(run, declaration, full, around)[1]

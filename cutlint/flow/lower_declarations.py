@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import partial
 
+from cutlint.cxx import types
 from cutlint.flow import tree
 from cutlint.flow.lower_expressions import listed, parts_of
 from cutlint.flow.reading import Reader
@@ -26,6 +27,8 @@ def lower(reader: Reader, node: Node) -> list[tree.Declaration]:
         return _type_definition(reader, node)
     if kind == "static_assert_declaration" and not node.has_error:
         return [tree.StaticAssert(reader.span(node), "", reader.expression(field(node, "condition")))]
+    if kind == "concept_definition":
+        return [_concept(reader, node)]
     if kind == "alias_declaration" and (name := field(node, "name")):
         target = field(node, "type")
         is_reference = reader.word(target).endswith("&") and "const" not in nodes.words(target)
@@ -58,12 +61,25 @@ def _template(reader: Reader, node: Node) -> list[tree.Declaration]:
             declaration.owner_template = parameters
         else:
             declaration.template = parameters
-        declaration.is_constrained |= _has_requires(node)
+        declaration.requires += _clauses(reader, node)
     return found
 
 
-def _has_requires(node: Node) -> bool:
-    return any(each.type == "requires_clause" for each in node.named_children)
+def _concept(reader: Reader, node: Node) -> tree.Concept:
+    name, span = field(node, "name"), reader.span(node)
+    value = tree.Opaque(span) if node.has_error else reader.expression(node.named_children[-1])
+    of = tree.Literal(span, types.BOOL, types.TYPE)
+    return tree.Concept(reader.span(name or node), reader.word(name), of, value, is_const=True, is_constexpr=True)
+
+
+def _clauses(reader: Reader, node: Node) -> tuple[tree.Node, ...]:
+    found = [each for each in node.named_children if each.type == "requires_clause"]
+    return tuple(reader.expression(None if each.has_error else each.named_children[0]) for each in found)
+
+
+def _has_constrained_auto(signature: Node) -> bool:
+    declared = (field(each, "type") for each in children(field(signature, "parameters")))
+    return any(field(each, "constraint") for each in declared)
 
 
 def _has_qualifiers(name: Node | None) -> bool:
@@ -159,8 +175,7 @@ def _read_variable(
             found.bindings = [reader.word(each) for each in declarator.named_children]
             break
         elif kind == "operator_cast":
-            found.name, signature = "operator cast", field(declarator, "declarator")
-            found.type = reader.expression(field(declarator, "type"))
+            found.name, (found.type, signature) = tree.CONVERSION, _conversion(reader, declarator)
             break
         elif not _read_layer(reader, found, kind, declarator):
             parts = parts_of(reader, declarator)
@@ -174,6 +189,14 @@ def _read_variable(
         is_unnamed = kind in ("reference_declarator", "variadic_declarator", *_WRAPPERS)
         declarator = field(declarator, "declarator") or (inner[-1] if inner and is_unnamed else None)
     return parts, signature
+
+
+def _conversion(reader: Reader, node: Node) -> tuple[tree.Node, Node | None]:
+    """The type that an operator converts to, and its function declarator."""
+    of, signature = reader.expression(field(node, "type")), field(node, "declarator")
+    while signature and signature.type == "abstract_pointer_declarator":
+        of, signature = tree.Derived(of.span, of), field(signature, "declarator")
+    return of, signature
 
 
 def _read_layer(reader: Reader, found: tree.Variable, kind: str, declarator: Node) -> bool:
@@ -229,7 +252,8 @@ def _function(
 ) -> tree.Function:
     function = tree.Function(head.span, head.name, head.type, head.is_reference, owner=parts[:-1], pattern=head.pattern)
     function.is_constexpr, function.is_static = head.is_constexpr, head.is_static
-    function.is_constrained = head.is_constrained or _has_requires(signature)
+    function.is_constrained = head.is_constrained or _has_constrained_auto(signature)
+    function.requires = _clauses(reader, signature)
     function.is_constructor = field(node, "type") is None and head.name.isidentifier()
     function.is_const = any(each.type == "type_qualifier" for each in signature.named_children)
     function.is_virtual = any(each.type.startswith("virtual") for each in (*node.children, *signature.children))

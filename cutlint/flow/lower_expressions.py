@@ -10,7 +10,7 @@ from cutlint.cxx import types
 from cutlint.flow import tree
 from cutlint.flow.reading import Reader
 from cutlint.flow.tree import Part
-from cutlint.syntax import nodes
+from cutlint.syntax import nodes, prepass
 from cutlint.syntax.checks import RELATIONS
 from cutlint.syntax.macros import EITHER, SHARED
 from cutlint.syntax.nodes import Node, children, field
@@ -210,6 +210,23 @@ def _fold(reader: Reader, node: Node) -> tree.Node:
     return tree.Fold(reader.span(node), nodes.operator(node), listed(reader, node))
 
 
+def _requirements(reader: Reader, node: Node) -> tree.Node:
+    written = [each for each in children(field(node, "requirements")) if each.named_child_count]
+    members = []
+    for each in (requirement.named_children[0] for requirement in written if not node.has_error):
+        name = lower(reader, each)
+        if isinstance(name, tree.Name) and len(name.parts) > 1 and name.parts[-1].arguments is None:
+            before = prepass.mask(reader.raw[node.start_byte : each.start_byte])
+            members.append((name, before.rstrip().endswith(b"typename")))
+    asks_more = len(members) < len(written) or any(each.type == "compound_requirement" for each in written)
+    return tree.Requirements(reader.span(node), members, asks_more or node.has_error)
+
+
+def _joined_constraints(op: str) -> Callable[[Reader, Node], tree.Node]:
+    """The grammar counts parentheses as part of an operand's field."""
+    return lambda reader, node: reduce(partial(tree.Binary, reader.span(node), op), listed(reader, node))
+
+
 def _asm(reader: Reader, node: Node) -> tree.Node:
     reader.calls += 1
     outputs, inputs = children(field(node, "output_operands")), children(field(node, "input_operands"))
@@ -281,6 +298,9 @@ _HANDLERS: dict[str, Callable[[Reader, Node], tree.Node]] = {
     "call_expression": _call,
     "lambda_expression": _lambda,
     "fold_expression": _fold,
+    "requires_expression": _requirements,
+    "constraint_conjunction": _joined_constraints("&&"),
+    "constraint_disjunction": _joined_constraints("||"),
     "gnu_asm_expression": _asm,
     "compound_statement": lambda reader, node: reader.statement(node),  # the argument of a macro that is not defined
     "ERROR": lambda reader, node: reader.opaque(node, UNPARSED),

@@ -64,7 +64,27 @@ def _expression(reader: Reader, node: Node) -> tree.Node:
     found = reader.expression(node.named_children[0])
     if isinstance(found, tree.Call):
         found.is_statement = True
-    return found
+    return _as_a_declaration(found) or found if isinstance(found, tree.Assign) and not found.op else found
+
+
+def _as_a_declaration(node: tree.Assign) -> tree.Ambiguous | None:
+    """The parser takes `T (&x)[n] = y` and `T (*p)[n] = y` for assignments, unless `T` is a keyword."""
+    call = node.target
+    extents: list[tree.Node] = []
+    while isinstance(call, tree.Index):
+        extents.append(call.index)
+        call = call.base
+    match call:
+        case tree.Call(callee=tree.Name() as head, arguments=[tree.Unary(op=op, operand=tree.Name(plain=name))]):
+            if op not in ("&", "*") or not name:
+                return None
+            of: tree.Node = head
+            for extent in extents:
+                of = tree.Derived(node.span, of, True, extent)
+            of = of if op == "&" else tree.Derived(node.span, of)
+            variable = tree.Variable(call.span, name, of, node.value, is_reference=op == "&", extent=node.span)
+            return tree.Ambiguous(node.span, head, variable, node)
+    return None
 
 
 def _included(reader: Reader, node: Node) -> tree.Node:

@@ -10,6 +10,7 @@ from cutlint.flow import lower_declarations, lower_expressions, lower_statements
 from cutlint.flow.reading import Reader
 from cutlint.syntax import nodes, prepass
 from cutlint.syntax.annotations import expanded
+from cutlint.syntax.checks import is_check
 from cutlint.syntax.macros import Expander, Text
 from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Item
@@ -76,7 +77,13 @@ def _adds_macros(source: Source, unit: Source) -> bool:
 
 @remembered
 def _has_more_macros(source: Source, unit: Source) -> bool:
-    return not source.surroundings.macros_among(unit, source.words) <= source.macro_words
+    """A check is read alike whoever defines it, and so are CUTLASS's annotations."""
+    among = source.surroundings.macros_among
+    added = among(unit, source.words) - among(source, source.words)
+    return any(
+        each not in source.macro_words or (is_check(unit, each.decode()) is None and not each.startswith(b"CUT"))
+        for each in added
+    )
 
 
 @remembered

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cutlint.cxx import types
-from cutlint.flow import call_sites, calls, lookup
+from cutlint.flow import call_sites, calls, lookup, templates
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import Candidate, Scope
@@ -30,6 +30,21 @@ def on_object(run: Machine, op: str, span: Span, left: Value, given: list[Value]
     if is_member(run, op, left.type):
         return call_sites.on_object(run, left, CallSite(span, name, given, [span] * len(given), scope))
     return Value(run.opaque(op, f"{name}()", left.term, *(each.term for each in given)))
+
+
+def as_pointer(run: Machine, value: Value, span: Span) -> Value | None:
+    """An object as the pointer that its class converts to. Operators that differ in `const` are taken to agree."""
+    found = run.unit.conversions(value.type.key.definition) if value.type.op == "class" else []
+    if not found:
+        return None
+    scope = templates.class_scope(run, value.type)
+    candidates = tuple(Candidate(each, scope, each) for each in found[:1])
+    if (
+        len({run.type_of(each.result, scope) for each in found}) > 1
+        or run.type_of(found[0].result, scope).op != "pointer"
+    ):
+        return None
+    return calls.call(run, CallSite(span, found[0].name, [], [], scope).on(value, value.type, candidates))
 
 
 def on_enums(run: Machine, op: str, span: Span, given: list[Value], scope: Scope) -> Value | None:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cutlint.cxx import types
-from cutlint.flow import library, lookup, templates, tree
+from cutlint.flow import constraints, library, lookup, templates, tree
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import FUNCTION, LIST, PACK, Candidate, ClassScope, Scope
 from cutlint.flow.store import Value
@@ -15,7 +15,7 @@ from cutlint.flow.templates import Bindings
 from cutlint.values import guards, terms
 from cutlint.values.terms import FALSE, TRUE, Symbol, Term
 
-_EXACT, _DEDUCED, _PROMOTED, _CONVERTED, _CONSTRUCTED = range(5)
+_EXACT, _DEDUCED, _PACKED, _PROMOTED, _CONVERTED, _CONSTRUCTED = range(6)
 _CONST = re.compile("const_?", re.IGNORECASE)  # in names too, as in `const_reference` and `ConstView`
 
 
@@ -36,8 +36,11 @@ def choose(
     for each in candidates:
         if each.function.pattern is not None:
             special.append(each)
-        elif _takes(each, len(named), len(given), is_open) and _takes_template(each.function, named):
+        elif _takes(each, len(named), len(given), is_open) and _takes_template(run, each, named):
             choices.append(_deduce(run, each, named, given))
+    if len(choices) > 1:
+        choices = [each for each in choices if _can_deduce(each.candidate, len(named))] or choices
+        choices = [each for each in choices if _is_satisfied(run, each) is not False]
     if len(choices) > 1:
         choices = _best(run, choices, given)
     if len(choices) > 1:
@@ -55,12 +58,14 @@ def _takes(candidate: Candidate, named: int, given: int, is_open: bool) -> bool:
     return given >= prototype.required and not _lacks_a_type(candidate, named, given)
 
 
-def _takes_template(function: tree.Function, named: list[Term]) -> bool:
+def _takes_template(run: Machine, candidate: Candidate, named: list[Term]) -> bool:
+    function = candidate.function
     if len(named) > len(function.template) and not any(each.is_pack for each in function.template):
         return False
     return not named or not any(
-        not term.has_symbols and term.op in (*types.OPS, "const") and library.is_type(term) != each.is_type
+        library.is_type(term) != constraints.takes_a_type(run, each, candidate.scope)
         for each, term in zip(function.template, named, strict=False)
+        if term.op == "class" or (not term.has_symbols and term.op in (*types.OPS, "const"))
     )
 
 
@@ -74,6 +79,14 @@ def _lacks_a_type(candidate: Candidate, named: int, given: int) -> bool:
         own.name in omitted and own.name not in spelled and not (own.initializer or written.initializer)
         for own, written in pairs
     )
+
+
+def _can_deduce(candidate: Candidate, named: int) -> bool:
+    """Whether each template parameter that the call leaves out has a default, or is in the type of an argument."""
+    function, _, prototype = candidate
+    pairs = list(zip(function.template, prototype.template, strict=False))[named:]
+    left = [own.name for own, written in pairs if not (own.is_pack or own.initializer or written.initializer)]
+    return function.names_in_signature.issuperset(filter(None, left))
 
 
 def around(run: Machine, candidate: Candidate) -> Scope:
@@ -102,7 +115,7 @@ def _deduce(run: Machine, candidate: Candidate, template: list[Term], given: lis
             is_deducible = own.name in tree.names_in([each.type for each in function.parameters[: len(given)]])
             found[own.symbol] = own.symbol if is_deducible else Term("pack")
         elif own.symbol not in found and not own.initializer and not written.initializer:
-            found[own.symbol] = types.UNKNOWN if own.is_type else run.opaque(own, own.name)
+            found[own.symbol] = _not_deduced(run, own)
     return Choice(candidate, found, templates.bound(run, function.template, found, outer, with_defaults=True))
 
 
@@ -121,6 +134,52 @@ def _deduce_from(
         actual = types.pointer(actual.args[0])
     if actual is not types.UNKNOWN and actual is not LIST and not free.isdisjoint(pattern.symbols):
         templates.match(pattern, types.UNKNOWN if actual is FUNCTION else actual, free, found)
+
+
+def class_from(run: Machine, template: Value, given: list[Value]) -> Value:
+    """Class template argument deduction. A class with no constructor is taken to have a type for each argument."""
+    _, (primary, *_), outer = template.term.key
+    members = run.unit.in_class(primary, primary.name) if isinstance(primary, tree.Class) else []
+    constructors = [each for each in members if isinstance(each, tree.Function) and each.is_constructor]
+    if not isinstance(primary, tree.Class) or not constructors:
+        return lookup.with_arguments(run, template, [Value(each.type) for each in given])
+    with run.apart():
+        inside = templates.class_scope(run, templates.generic_type(run, primary, outer, {}))
+        fitting = [
+            each for each in constructors if each.required <= len(given) <= len(each.parameters) or each.has_pack
+        ]
+        options = {_class_arguments(run, primary, each, given, inside) for each in fitting}
+    options.discard(None)
+    chosen = options.pop() if len(options) == 1 else None
+    listed = chosen or [_not_deduced(run, each) for each in primary.template]
+    return lookup.with_arguments(run, template, [*map(Value, templates.flat(listed))])
+
+
+def _not_deduced(run: Machine, parameter: tree.Parameter) -> Term:
+    return (
+        parameter.symbol
+        if parameter.is_pack
+        else types.UNKNOWN
+        if parameter.is_type
+        else run.opaque(parameter, parameter.name)
+    )
+
+
+def _class_arguments(
+    run: Machine, primary: tree.Class, constructor: tree.Function, given: list[Value], inside: ClassScope
+) -> tuple[Term, ...] | None:
+    """Those that one constructor gives. Each that it does not name has its default, and with none it is not viable."""
+    found: Bindings = {}
+    scope = templates.bound(run, constructor.template, {}, inside, with_defaults=False)
+    for position, parameter in enumerate(constructor.parameters[: len(given)]):
+        _deduce_from(run, parameter, given[position:], scope, {each.symbol for each in primary.template}, found)
+    for each in primary.template:
+        if each.name in constructor.names_in_signature:
+            found.setdefault(each.symbol, _not_deduced(run, each))
+        elif each.symbol not in found and each.initializer is None:
+            return None
+    templates.bound(run, primary.template, found, inside.parent or inside, with_defaults=True)
+    return tuple(found[each.symbol] for each in primary.template)
 
 
 def _best(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choice]:
@@ -173,10 +232,17 @@ def _only_casts(method: tree.Function) -> bool:
     return is_call and body.startswith("{return") and "const_cast<" in body
 
 
+def _is_satisfied(run: Machine, choice: Choice) -> bool | None:
+    function, outer, _ = choice.candidate
+    if not constraints.may_refuse(run, function, choice.bindings, outer):
+        return True
+    return constraints.satisfied(run, function, choice.scope)
+
+
 def _may_be_disabled(run: Machine, choice: Choice) -> bool:
     """A probe that comes out with no symbol has found all that it names."""
     function = choice.candidate.function
-    if templates.is_constrained(function, choice.bindings):
+    if not _is_satisfied(run, choice):
         return True
     if not function.probes:
         return False
@@ -196,7 +262,10 @@ def _ranks(run: Machine, choice: Choice, given: list[Value]) -> list[int | None]
     ranks: list[int | None] = []
     for position, value in enumerate(given):
         parameter = function.parameters[min(position, len(function.parameters) - 1)] if function.parameters else None
-        if parameter is None or parameter.is_pack or position >= len(function.parameters):
+        if parameter and parameter.is_pack:
+            ranks.append(None if value.type is types.UNKNOWN else _PACKED)
+            continue
+        if parameter is None or position >= len(function.parameters):
             ranks.append(_CONSTRUCTED)
             continue
         named = parameter.type
@@ -240,6 +309,8 @@ def _rank(run: Machine, actual: Term, wanted: Term, value: Value) -> int | bool 
         return _EXACT if is_same else _CONVERTED if types.element_of(actual) or value.term is FALSE else False
     if types.element_of(actual):
         return _CONVERTED if wanted is types.BOOL else False
+    if "integer" in (actual.op, wanted.op) and (types.is_vector(wanted) or types.is_vector(actual)):
+        return False
     integer = types.integer_of(actual)
     return _PROMOTED if integer and types.promoted(integer) is wanted else _CONVERTED
 

@@ -52,6 +52,7 @@ def template_arguments(choice: Choice, site: CallSite) -> None:
 
 def arguments(run: Machine, candidate: Candidate, site: CallSite, scope: Scope) -> None:
     given = [_as_passed(value, site.span, span) for value, span in zip(site.arguments, site.spans, strict=True)]
+    _drop_unused_loads(run, candidate.function, given)
     for position, parameter in enumerate(candidate.function.parameters):
         if parameter.is_pack:
             is_open = any(each.type is PACK for each in given[position:])
@@ -65,6 +66,16 @@ def arguments(run: Machine, candidate: Candidate, site: CallSite, scope: Scope) 
         else:
             value = Value(run.fresh(parameter.name))
         scope.declare(parameter, bound(run, parameter, value, scope))
+
+
+def _drop_unused_loads(run: Machine, function: tree.Function, given: list[Value]) -> None:
+    """What is loaded for a parameter that nothing names has no effect on the result."""
+    for position, value in enumerate(given if function.parameters else ()):
+        if (
+            value.load is not None
+            and function.parameters[min(position, len(function.parameters) - 1)] in function.unused
+        ):
+            memory.only_named(run, value)
 
 
 def bound(run: Machine, variable: tree.Variable, value: Value, scope: Scope) -> Value:

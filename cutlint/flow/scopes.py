@@ -194,6 +194,16 @@ class Unit:
         functions = (each for each in found if isinstance(each, tree.Function))
         return next((each for each in functions if each.name.startswith("~") and each.extent), None)
 
+    def conversions(self, definition: tree.Class) -> list[tree.Function]:
+        """A class's conversion operators. They have no name to be looked up by."""
+        items = [
+            (source, each)
+            for source, each in self.items_of(definition)
+            if source.find("operator", each.start, each.brace)
+        ]
+        found = (each for item in items for each in lowered(*item, self.source))
+        return [each for each in found if isinstance(each, tree.Function) and each.name == tree.CONVERSION]
+
     def defined_outside(self, definition: tree.Class, name: str) -> list[tree.Function]:
         """The methods of this name that are defined after their class."""
         word = name if name.isidentifier() else "operator"

@@ -14,6 +14,7 @@ from cutlint.flow import (
     loops,
     memory,
     objects,
+    overloads,
     passing,
     places,
     templates,
@@ -153,6 +154,14 @@ def _variable(run: Machine, node: tree.Variable, scope: Scope) -> None:
         run.effects.append(Assignment(*run.here(node.extent or node.span), node.name, value.term, is_member=False))
 
 
+def _ambiguous(run: Machine, node: tree.Ambiguous, scope: Scope) -> None:
+    """A call could not be handed a variable that is not declared."""
+    head = run.evaluate(node.head, scope)
+    name = tree.Name(node.span, [tree.Part(node.declaration.name)])
+    declares = head.type is types.TYPE or (head.type is types.UNKNOWN and not lookup.resolve(run, name, scope))
+    run.execute(node.declaration if declares else node.expression, scope)
+
+
 def _binding(run: Machine, whole: Value, position: int) -> Value:
     if found := utilities.referent(run, whole, position):
         return found
@@ -207,7 +216,7 @@ def _constructed(run: Machine, node: tree.Variable, named: Value, listed: tree.B
     given = templates.spread(run, listed.items if listed else node.arguments or [], scope)
     values = [value for value, _ in given]
     if named.type is TEMPLATE:
-        named = lookup.with_arguments(run, named, [Value(each.type) for each in values])
+        named = overloads.class_from(run, named, values)
     of = named.term if named.type in (types.TYPE, types.UNKNOWN) else types.UNKNOWN
     if not listed and not values and of.op in ("integer", "enum", "pointer", "builtin", "array"):
         return Value(fragments.blank(node.name) if of.op == "array" else UNSET, of)
@@ -240,6 +249,7 @@ HANDLERS: dict[type, Callable[[Machine, Any, Scope], None]] = {
     tree.Goto: _goto,
     tree.Label: _label,
     tree.Variable: _variable,
+    tree.Ambiguous: _ambiguous,
     tree.UsingNamespace: _directive,
     **dict.fromkeys([tree.Alias, tree.Class, tree.Enum, tree.Enumerator, tree.Function], _declaration),
 }

@@ -1,7 +1,7 @@
 """Template arguments: binding them, deducing them, and choosing a class's specialisation.
 
-A specialisation is chosen only where matching its pattern decides. Partial ordering and SFINAE are refused: the type
-then stays a name with arguments, and what is called on it is an `Unknown`.
+A specialisation is chosen only where its pattern and its constraints decide. Partial ordering and SFINAE are
+refused: the type then stays a name with arguments, and what is called on it is an `Unknown`.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from cutlint.cxx import types
-from cutlint.flow import library, tree
+from cutlint.flow import constraints, library, tree
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import PACK, ClassScope, Declared, Scope
 from cutlint.flow.store import NO_ORIGIN, Origin, Value
@@ -87,7 +87,7 @@ def bound(
     return scope
 
 
-def _flat(given: Sequence[Term]) -> tuple[Term, ...]:
+def flat(given: Sequence[Term]) -> tuple[Term, ...]:
     return tuple(part for each in given for part in (each.args if each.op == "pack" else (each,)))
 
 
@@ -137,12 +137,6 @@ def _is_probe(written: tree.Node, value: Term, parameters: Sequence[tree.Paramet
     return not value.has_symbols and not {each.name for each in parameters}.isdisjoint(tree.names_in(written))
 
 
-def is_constrained(declaration: tree.Declaration, given: Bindings) -> bool:
-    """Whether it may refuse arguments that fit. `std::integral T` reads like a value, but it is given a type."""
-    values = (given.get(each.symbol) for each in declaration.template if not each.is_type)
-    return declaration.is_constrained or any(each and library.is_type(each) for each in values)
-
-
 def matching(
     run: Machine, declaration: tree.Declaration, given: Sequence[Term], around: Scope
 ) -> tuple[Term | None, Bindings]:
@@ -153,8 +147,11 @@ def matching(
     free = {each.symbol for each in declaration.template}
     pattern = _pattern(run, declaration, around)
     condition = match_all(pattern.arguments, given, free, found)
-    is_refused = condition is not FALSE and (pattern.has_probe or is_constrained(declaration, found))
-    return None if is_refused else condition, found
+    if condition is not FALSE and constraints.may_refuse(run, declaration, found, around):
+        scope = bound(run, declaration.template, {**found}, around, with_defaults=False)
+        is_met = constraints.satisfied(run, declaration, scope) if condition else None
+        condition = condition if is_met else None if is_met is None else FALSE
+    return None if pattern.has_probe and condition is not FALSE else condition, found
 
 
 def choices(
@@ -167,8 +164,8 @@ def choices(
         return tuple(given), []
     bindings = by_position(head.template, given)
     bound(run, head.template, bindings, around, with_defaults=True)
-    full = _flat([bindings[each.symbol] for each in head.template])
-    special = [each for each in declarations if each.pattern is not None]
+    full = flat([bindings[each.symbol] for each in head.template])
+    special = [each for each in declarations if each.pattern is not None and not _is_too_short(each, head, full)]
     explicit = [(matching(run, each, full, around)[0], each) for each in special if not each.template]
     if exact := [each for condition, each in explicit if condition is TRUE]:
         return full, [(TRUE, exact[0])]
@@ -178,6 +175,14 @@ def choices(
         return full, []
     defined = [each for each in primaries if not isinstance(each, tree.Class) or each.is_defined]
     return full, [*possible, *((TRUE, each) for each in defined[:1])]
+
+
+def _is_too_short(special: tree.Declaration, primary: tree.Declaration, given: Sequence[Term]) -> bool:
+    """A pattern may leave out arguments that have defaults, but none of a pack."""
+    if not primary.template or not primary.template[-1].is_pack or any(each.is_pack for each in special.template):
+        return False
+    certain = [each for each in given if not (isinstance(each, Symbol) and getattr(each.key, "is_pack", False))]
+    return len(certain) > max(len(special.pattern or []), len(primary.template) - 1)
 
 
 def _possible(matched: Iterable[tuple[Term | None, tree.Declaration]]) -> list[_Option] | None:
@@ -216,7 +221,7 @@ def generic_type(run: Machine, definition: tree.Class, around: Scope, given: Bin
     """A class as its own code sees it, with the arguments that are given and symbols for the others."""
     scope = bound(run, definition.template, {**given}, around, with_defaults=False)
     if definition.pattern is None:
-        full = _flat([scope.names[each.name].term if each.name else each.symbol for each in definition.template])
+        full = flat([scope.names[each.name].term if each.name else each.symbol for each in definition.template])
     else:
         full = tuple(each.term for each in arguments(run, definition.pattern, scope))
     return Term("class", full, Declared(definition, outer_of(around)))

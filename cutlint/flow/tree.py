@@ -11,8 +11,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cutlint.syntax.outline import Item
-from cutlint.syntax.source import Span
+from cutlint.syntax.source import Span, words_in
 from cutlint.values.terms import Symbol, Term
+
+CONVERSION = "operator cast"  # the name of every conversion operator
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -183,6 +185,14 @@ class Opaque(Node):
 
 
 @dataclass(eq=False, slots=True, repr=False)
+class Requirements(Node):
+    """`requires { ... }`."""
+
+    members: list[tuple[Name, bool]]  # each with whether it has to be a type
+    asks_more: bool
+
+
+@dataclass(eq=False, slots=True, repr=False)
 class Ends(Node):
     """What a range-based `for` runs between."""
 
@@ -244,7 +254,8 @@ class Declaration(Node):
     item: Item | None = field(default=None, kw_only=True)
     template: list[Parameter] = field(default_factory=list, kw_only=True)
     pattern: list[Node] | None = field(default=None, kw_only=True)
-    is_constrained: bool = field(default=False, kw_only=True)  # arguments that fit it may still not select it
+    requires: tuple[Node, ...] = field(default=(), kw_only=True)  # its clauses
+    is_constrained: bool = field(default=False, kw_only=True)  # in another way, which is not evaluated
 
 
 @dataclass(eq=False, repr=False)
@@ -265,6 +276,15 @@ class Variable(Declaration):
     bindings: list[str] = field(default_factory=list)  # `auto [a, b]`
 
 
+@dataclass(eq=False, slots=True, repr=False)
+class Ambiguous(Node):
+    """`T (&x)[n] = y;` declares `x` if `T` is a type, and else assigns to an element of a call's result."""
+
+    head: Name
+    declaration: Variable
+    expression: Node
+
+
 @dataclass(eq=False, repr=False)
 class Parameter(Variable):
     """Of a template."""
@@ -278,6 +298,11 @@ class Parameter(Variable):
         if integer and not integer.signed:
             return Symbol("template", self, self.name, 0, 1 if integer.name == "bool" else float("inf"))
         return Symbol("template", self, self.name)
+
+
+@dataclass(eq=False, repr=False)
+class Concept(Variable):
+    """It is used as a constant `bool` template is."""
 
 
 @dataclass(eq=False, repr=False)
@@ -359,6 +384,21 @@ class Function(Declaration):
         elif any("enable_if" in name for name in names_in(self.result)):
             found.append(self.result)
         return [node for node in found if node and self.template and any(names_in(node))]
+
+    @cached_property
+    def names_in_signature(self) -> set[str]:
+        """Those through which a template parameter can be deduced."""
+        return set(names_in([each.type for each in (*self.parameters, *self.template)]))
+
+    @cached_property
+    def unused(self) -> list[Variable]:
+        """The parameters that neither it nor a macro in it can name."""
+        if not self.parameters or self.extent is None or self.is_variadic:
+            return []
+        source, _, end = self.extent
+        words = words_in(source.prepared.with_macros[self.parameters[-1].span.end : end])
+        is_plain = self.parameters[-1].span.end < self.extent.start and words.isdisjoint(source.macro_words)
+        return [each for each in self.parameters if is_plain and each.name.encode() not in words]
 
     @cached_property
     def required(self) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cutlint.cxx import types
 from cutlint.cxx.deep.oracle import Instantiation, reachable
-from cutlint.flow import aliases, branches, lookup, memory, objects, overloads, passing, templates, tree
+from cutlint.flow import aliases, branches, lookup, memory, objects, operators, overloads, passing, templates, tree
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import PACK, Scope
@@ -111,7 +111,8 @@ def note_opt_in(run: Machine, site: CallSite) -> None:
 
 
 def _members(run: Machine, config: Operand, roles: tuple[str, ...], function: str) -> dict[str, Operand]:
-    whole = memory.element(run, config.value, ZERO) if config.value.type.op == "pointer" else config.value
+    given = operators.as_pointer(run, config.value, config.span) or config.value
+    whole = memory.element(run, given, ZERO) if given.type.op == "pointer" else given
     is_runtime = function.startswith("cuda")
     names = objects.AGGREGATES["cudaLaunchConfig_t" if is_runtime else "ClusterLaunchParams"]
     span = memory.definition(whole) or config.span
