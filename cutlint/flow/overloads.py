@@ -31,21 +31,36 @@ class Choice(NamedTuple):
 def choose(
     run: Machine, candidates: tuple[Candidate, ...], template: list[Term] | None, given: list[Value]
 ) -> list[Choice]:
-    named, is_open = template or [], PACK in [each.type for each in given]
-    choices, special = [], []
-    for each in candidates:
-        if each.function.pattern is not None:
-            special.append(each)
-        elif _takes(each, len(named), len(given), is_open) and _takes_template(run, each, named):
-            choices.append(_deduce(run, each, named, given))
-    if len(choices) > 1:
-        choices = [each for each in choices if _can_deduce(each.candidate, len(named))] or choices
-        choices = [each for each in choices if _is_satisfied(run, each) is not False]
-    if len(choices) > 1:
-        choices = _best(run, choices, given)
-    if len(choices) > 1:
-        choices = _by_tag(run, choices, given) or choices
+    named = template or []
+    general = tuple(each for each in candidates if each.function.pattern is None)
+    special = [each for each in candidates if each.function.pattern is not None]
+    choices = _viable(run, general, named, given) if len(general) < 2 else _among(run, general, named, given)
     return [found for choice in choices for found in _specialised(run, choice, special)] if special else choices
+
+
+def _among(run: Machine, candidates: tuple[Candidate, ...], named: list[Term], given: list[Value]) -> list[Choice]:
+    """Which overloads are left depends only on the arguments' types, so they are weighed once for those."""
+    key = (_among, candidates, *named, *((each.type, _argument_type(each), each.term is FALSE) for each in given))
+    if key in run.unit.memo:
+        choices = [_deduce(run, each, named, given) for each in run.unit.memo[key]]
+    else:
+        choices = _best(run, _enabled(run, _viable(run, candidates, named, given), len(named)), given)
+        run.unit.memo[key] = [each.candidate for each in choices]
+    return _by_tag(run, choices, given) or choices if len(choices) > 1 else choices
+
+
+def _viable(run: Machine, candidates: tuple[Candidate, ...], named: list[Term], given: list[Value]) -> list[Choice]:
+    is_open = PACK in [each.type for each in given]
+    fitting = (each for each in candidates if _takes(each, len(named), len(given), is_open))
+    return [_deduce(run, each, named, given) for each in fitting if _takes_template(run, each, named)]
+
+
+def _enabled(run: Machine, choices: list[Choice], named: int) -> list[Choice]:
+    """The code is taken to compile, so an overload that is the only one is not questioned."""
+    if len(choices) < 2:
+        return choices
+    deduced = [each for each in choices if _can_deduce(each.candidate, named)] or choices
+    return [each for each in deduced if _is_satisfied(run, each) is not False]
 
 
 def _takes(candidate: Candidate, named: int, given: int, is_open: bool) -> bool:
@@ -184,6 +199,8 @@ def _class_arguments(
 
 def _best(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choice]:
     """Those that no overload beats which is sure to be viable. An argument whose type is not known favours none."""
+    if len(choices) < 2:
+        return choices
     ranked = [(ranks, choice) for choice in choices if (ranks := _ranks(run, choice, given)) is not None]
     viable = [ranks for ranks, each in ranked if len(ranked) > 1 and not _may_be_disabled(run, each)]
     kept = [choice for ranks, choice in ranked if not any(_beats(other, ranks) for other in viable)]
