@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 
 from cutlint.cxx import types
 from cutlint.cxx.deep.oracle import Instantiation
@@ -64,12 +65,24 @@ def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Valu
             (each.candidate, each.candidate.scope.class_arguments | each.bindings) for each in choices
         ]
     is_guess = len(choices) > 1 and not all(each.when for each in choices)
-    if is_guess and not all(0 < each.candidate.function.size < _LARGEST_AMBIGUOUS for each in choices[:5]):
+    if (
+        is_guess
+        and not _are_for_other_builds(choices)
+        and not all(0 < each.candidate.function.size < _LARGEST_AMBIGUOUS for each in choices[:5])
+    ):
         return unfollowed.unresolved(run, site, call_back)
     if not choices or len(choices) > 4:
         return unfollowed.unresolved(run, site, call_back)
     found = _each(run, site, choices, partial(_try, run, site, prologue, invocation))
     return _without_guess(site, found) if is_guess else found
+
+
+def _are_for_other_builds(choices: list[Choice]) -> bool:
+    """Whether each stands in its own branch of an `#if`."""
+    pairs = combinations((each.candidate.function.span for each in choices), 2)
+    return all(
+        first.source is second.source and first.source.exclusive(first.start, second.start) for first, second in pairs
+    )
 
 
 def _without_guess(site: CallSite, found: Value) -> Value:
@@ -111,10 +124,9 @@ def _advance(run: Machine, span: Span, iterator: Value, count: Value) -> Value:
 def _each(run: Machine, site: CallSite, choices: list[Choice], enter: Callable[[Choice], Value]) -> Value:
     if len(choices) == 1:
         return enter(choices[0])
-    first, second = (each.candidate.function.span for each in choices[:2])
     if choices[0].when and all(each.when for each in choices[1:]):
         which = choices[0].when
-    elif first.source is second.source and first.source.exclusive(first.start, second.start):
+    elif _are_for_other_builds(choices[:2]):
         which = Symbol("build", choices[0].candidate.function, site.name, 0, 1)
     else:
         label = f"which overload of {site.name} is called"

@@ -27,6 +27,9 @@ def lower(reader: Reader, node: Node) -> list[tree.Declaration]:
         return _type_definition(reader, node)
     if kind == "static_assert_declaration" and not node.has_error:
         return [tree.StaticAssert(reader.span(node), "", reader.expression(field(node, "condition")))]
+    if kind == "expression_statement" and node.named_child_count:  # outside a function, where it cannot be one
+        misread = misread_declaration(reader.expression(node.named_children[0]))
+        return [misread.declaration] if misread else []
     if kind == "concept_definition":
         return [_concept(reader, node)]
     if kind == "alias_declaration" and (name := field(node, "name")):
@@ -47,6 +50,28 @@ def lower(reader: Reader, node: Node) -> list[tree.Declaration]:
         found = _type_definition(reader, specifier) if specifier and field(specifier, "body") else []
         return found + [_declarator(reader, node, each) for each in node.children_by_field_name("declarator")]
     return [each for child in node.named_children for each in lower(reader, child)] if kind in _TRANSPARENT else []
+
+
+def misread_declaration(node: tree.Node) -> tree.Ambiguous | None:
+    """The parser takes `T (&x)[n] = y` and `T (*p)[n]` for expressions."""
+    call, value = (node.target, node.value) if isinstance(node, tree.Assign) and not node.op else (node, None)
+    extents: list[tree.Node] = []
+    while isinstance(call, tree.Index):
+        extents.append(call.index)
+        call = call.base
+    inner = call.arguments[0] if isinstance(call, tree.Call) and len(call.arguments) == 1 else None
+    if not (isinstance(call, tree.Call) and isinstance(inner, tree.Unary) and inner.op in ("&", "*")):
+        return None
+    name, of = inner.operand, call.callee
+    if not (
+        isinstance(name, tree.Name) and name.plain and isinstance(of, tree.Name | tree.Literal) and (value or extents)
+    ):
+        return None
+    for extent in extents:
+        of = tree.Derived(node.span, of, True, extent)
+    of = of if inner.op == "&" else tree.Derived(node.span, of)
+    variable = tree.Variable(name.span, name.plain, of, value, is_reference=inner.op == "&", extent=node.span)
+    return tree.Ambiguous(node.span, call.callee, variable, node)
 
 
 def _template(reader: Reader, node: Node) -> list[tree.Declaration]:

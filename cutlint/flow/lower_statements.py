@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 
 from cutlint.flow import tree
+from cutlint.flow.lower_declarations import misread_declaration
 from cutlint.flow.lower_expressions import UNPARSED
 from cutlint.flow.reading import Reader
 from cutlint.syntax import nodes
@@ -58,39 +59,28 @@ def _expression(reader: Reader, node: Node) -> tree.Node:
     if _is_broken(node):
         return reader.opaque(node, UNPARSED)
     if reader.code.startswith(INCLUDED, node.start_byte):
-        return _included(reader, node)
+        return _included(reader, node.start_byte)
     if not node.named_child_count:
         return tree.Block(reader.span(node), [])
     found = reader.expression(node.named_children[0])
     if isinstance(found, tree.Call):
         found.is_statement = True
-    return _as_a_declaration(found) or found if isinstance(found, tree.Assign) and not found.op else found
+    return misread_declaration(found) or found
 
 
-def _as_a_declaration(node: tree.Assign) -> tree.Ambiguous | None:
-    """The parser takes `T (&x)[n] = y` and `T (*p)[n] = y` for assignments, unless `T` is a keyword."""
-    call = node.target
-    extents: list[tree.Node] = []
-    while isinstance(call, tree.Index):
-        extents.append(call.index)
-        call = call.base
-    match call:
-        case tree.Call(callee=tree.Name() as head, arguments=[tree.Unary(op=op, operand=tree.Name(plain=name))]):
-            if op not in ("&", "*") or not name:
-                return None
-            of: tree.Node = head
-            for extent in extents:
-                of = tree.Derived(node.span, of, True, extent)
-            of = of if op == "&" else tree.Derived(node.span, of)
-            variable = tree.Variable(call.span, name, of, node.value, is_reference=op == "&", extent=node.span)
-            return tree.Ambiguous(node.span, head, variable, node)
-    return None
-
-
-def _included(reader: Reader, node: Node) -> tree.Node:
-    """Text that is not read may change any variable."""
-    names = tuple(sorted(each.decode() for each in words_in(reader.code[: node.start_byte])))
-    return tree.Opaque(reader.span(node), "an `#include` inside a function is not followed", names)
+def _included(reader: Reader, mark: int) -> tree.Node:
+    """Text that is not read may change any variable, declare others, and return."""
+    span = reader.between(mark, mark + len(INCLUDED))
+    span = span._replace(end=dict(reader.source.prepared.includes).get(span.start, span.end))
+    names = tuple(sorted(each.decode() for each in words_in(reader.code[:mark])))
+    found: list[tree.Node] = [tree.Opaque(span, "an `#include` inside a function is not followed", names)]
+    header = reader.source.surroundings.included_at(reader.source, span.start)
+    for name, items in header.outline.by_name.items() if header else ():
+        if not any(each.is_function for each in items):
+            found.append(tree.Variable(span, name, initializer=tree.Opaque(span)))
+    if header is None or header.prepared.includes or header.find("return"):
+        found.append(tree.If(span, tree.Opaque(span), tree.Exit(span, "return", tree.Opaque(span))))
+    return tree.Block(span, found, is_scope=False)
 
 
 def _is_broken(statement: Node) -> bool:
@@ -151,8 +141,9 @@ def _switch(reader: Reader, node: Node) -> tree.Node:
         elif cases:
             cases[-1][1].append(lower(reader, case))
     switch = _with_condition(reader, node, lambda subject: tree.Switch(reader.span(node), subject, cases))
-    if INCLUDED in reader.code[node.start_byte : node.end_byte]:  # that text may have cases of its own
-        return tree.Block(switch.span, [switch, _included(reader, node.children[-1].children[-1])])
+    if (mark := reader.code.find(INCLUDED, node.start_byte, node.end_byte)) >= 0:  # it may have cases of its own
+        included = tree.Block(switch.span, [_included(reader, mark)])
+        return tree.Block(switch.span, [included, switch, included])
     return switch
 
 

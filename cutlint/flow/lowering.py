@@ -97,6 +97,8 @@ def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]
         lower_declarations.put_in_union(found)
     for declaration in found:
         declaration.item = item
+        if marked and isinstance(declaration, tree.Variable):
+            declaration.initializer = tree.Opaque(declaration.span)
         if isinstance(declaration, tree.Function):
             _annotate(declaration, item, reader)
             if item.brace in source.outline.unbalanced:  # which test a statement is under is anyone's guess

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -120,6 +121,8 @@ def _deduce(run: Machine, candidate: Candidate, template: list[Term], given: lis
         return Choice(candidate, {}, Scope(outer))
     found = templates.by_position(function.template, template) if template else {}
     found = {symbol: term for symbol, term in found.items() if term is not Term("pack")}
+    if template and function.has_pack and function.template[-1].symbol in found:
+        _extend_pack(function, given, found)
     free = {each.symbol for each in function.template if each.symbol not in found}
     if free and given:
         partial = templates.bound(run, function.template, {**found}, outer, with_defaults=False)
@@ -134,10 +137,19 @@ def _deduce(run: Machine, candidate: Candidate, template: list[Term], given: lis
     return Choice(candidate, found, templates.bound(run, function.template, found, outer, with_defaults=True))
 
 
+def _extend_pack(function: tree.Function, given: list[Value], found: Bindings) -> None:
+    """A call may name only the first types of a pack. The others are those of its further arguments."""
+    pack, written = function.template[-1], function.parameters[-1].type
+    if pack.is_pack and isinstance(written, tree.Name) and written.plain == pack.name:
+        named = found[pack.symbol].args
+        rest = given[len(function.parameters) - 1 + len(named) :]
+        found[pack.symbol] = Term("pack", (*named, *(each.type for each in rest if each.type is not PACK)))
+
+
 def _deduce_from(
     run: Machine, parameter: tree.Variable, given: list[Value], scope: Scope, free: set[Symbol], found: Bindings
 ) -> None:
-    if parameter.type is None or isinstance(parameter.type, tree.Literal):
+    if parameter.type is None or isinstance(parameter.type, tree.Literal) or _is_a_member_type(parameter.type):
         return
     pattern = run.evaluate(parameter.type, scope).term
     if parameter.is_pack:
@@ -147,27 +159,48 @@ def _deduce_from(
     actual = types.unpacked(given[0].type)
     if actual.op == "array" and pattern.op != "array" and not parameter.is_reference:
         actual = types.pointer(actual.args[0])
+    if pattern.op == actual.op == "class":
+        actual = next((each for each in _lineage(run, actual) if each.key.name == pattern.key.name), actual)
     if actual is not types.UNKNOWN and actual is not LIST and not free.isdisjoint(pattern.symbols):
         templates.match(pattern, types.UNKNOWN if actual is FUNCTION else actual, free, found)
 
 
+def _is_a_member_type(written: tree.Node) -> bool:
+    """Nothing is deduced from `Trait<T>::type`."""
+    return isinstance(written, tree.Name) and any(each.arguments for each in written.parts[:-1])
+
+
+def _lineage(run: Machine, of: Term) -> Iterator[Term]:
+    """A class, and then its bases."""
+    if of.op == "class":
+        yield of
+        for base in lookup.bases(run, templates.class_scope(run, of)):
+            yield from _lineage(run, base)
+
+
 def class_from(run: Machine, template: Value, given: list[Value]) -> Value:
-    """Class template argument deduction. A class with no constructor is taken to have a type for each argument."""
-    _, (primary, *_), outer = template.term.key
-    members = run.unit.in_class(primary, primary.name) if isinstance(primary, tree.Class) else []
+    """Class template argument deduction."""
+    _, declarations, outer = template.term.key
+    primary = declarations[0]
+    if len(given) == 1 and given[0].type.op == "class" and given[0].type.key.definition in declarations:
+        return Value(given[0].type, types.TYPE)
+    is_plain = isinstance(primary, tree.Class) and not run.unit.has_guides(primary.name)
+    options = _class_options(run, primary, given, outer) if isinstance(primary, tree.Class) and is_plain else set()
+    listed = options.pop() if len(options) == 1 else [_not_deduced(run, each) for each in primary.template]
+    return lookup.with_arguments(run, template, [*map(Value, templates.flat(listed))])
+
+
+def _class_options(run: Machine, primary: tree.Class, given: list[Value], outer: Scope) -> set[tuple[Term, ...]]:
+    """An aggregate is taken to have a type for each member."""
+    members = run.unit.in_class(primary, primary.name)
     constructors = [each for each in members if isinstance(each, tree.Function) and each.is_constructor]
-    if not isinstance(primary, tree.Class) or not constructors:
-        return lookup.with_arguments(run, template, [Value(each.type) for each in given])
+    if not constructors:
+        are_types = all(each.is_type for each in primary.template[: len(given)])
+        return {tuple(each.type for each in given)} if are_types else set()
+    fitting = [each for each in constructors if each.required <= len(given) <= len(each.parameters) or each.has_pack]
     with run.apart():
         inside = templates.class_scope(run, templates.generic_type(run, primary, outer, {}))
-        fitting = [
-            each for each in constructors if each.required <= len(given) <= len(each.parameters) or each.has_pack
-        ]
-        options = {_class_arguments(run, primary, each, given, inside) for each in fitting}
-    options.discard(None)
-    chosen = options.pop() if len(options) == 1 else None
-    listed = chosen or [_not_deduced(run, each) for each in primary.template]
-    return lookup.with_arguments(run, template, [*map(Value, templates.flat(listed))])
+        return {found for each in fitting if (found := _class_arguments(run, primary, each, given, inside))}
 
 
 def _not_deduced(run: Machine, parameter: tree.Parameter) -> Term:

@@ -45,7 +45,8 @@ def _is_open_to_view(run: Machine, of: Term) -> bool:
     item = of.key.definition.item if of.op == "class" else None
     if item is None or not _is_plain_struct(of.key.definition.span.source, item):
         return False
-    return all(_is_open_to_view(run, each) for each in lookup.bases(run, templates.class_scope(run, of)))
+    bases = lookup.bases(run, templates.class_scope(run, of))
+    return len(bases) < 2 and all(_is_open_to_view(run, each) for each in bases)  # two could make a name ambiguous
 
 
 @remembered

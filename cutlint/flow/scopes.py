@@ -204,6 +204,12 @@ class Unit:
         found = (each for item in items for each in lowered(*item, self.source))
         return [each for each in found if isinstance(each, tree.Function) and each.name == tree.CONVERSION]
 
+    @remembered
+    def has_guides(self, name: str) -> bool:
+        """Whether a class template may have deduction guides, which are not read."""
+        guide = re.compile(rb"\)\s*->\s*%b\s*<[^;{]*;" % re.escape(name.encode()))
+        return any(guide.search(each.raw) for each in self.source.surroundings.having(name.encode(), self.source))
+
     def defined_outside(self, definition: tree.Class, name: str) -> list[tree.Function]:
         """The methods of this name that are defined after their class."""
         word = name if name.isidentifier() else "operator"

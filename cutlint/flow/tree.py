@@ -280,7 +280,7 @@ class Variable(Declaration):
 class Ambiguous(Node):
     """`T (&x)[n] = y;` declares `x` if `T` is a type, and else assigns to an element of a call's result."""
 
-    head: Name
+    head: Node
     declaration: Variable
     expression: Node
 

@@ -33,6 +33,7 @@ _CONTINUES = re.compile(rb"\s*(?:[,;{>).&|=<*+?-]|:(?!:))")
 _DECLARED = re.compile(rb"\b([A-Za-z_]\w*+)\s*+(?=[=;,{}\[]|:(?!:))")
 _SPECIALISED = re.compile(rb"\b(\w++)\s*+<")  # a variable template
 _FUNCTION_NAME = re.compile(rb"\b(\w++)\s*+(?:<[^()]*>\s*+)?\(")
+_IN_PARENTHESES = re.compile(rb"\(\s*[&*]\s*(\w+)\s*\)(?=\s*[\[=])")  # as in `int (&row)[4]`
 _BODY_OPENS = re.compile(rb"\)[^;{})]*+\{")
 _UNION = re.compile(rb"\bunion\b")
 _OPERATOR = re.compile(rb"\boperator\s*(\(\s*\)|[^\s\w(]+)")
@@ -95,11 +96,16 @@ class Item:
         head = code[start : self.brace + 1]
         if operator := _OPERATOR.search(head):
             return {b"operator" + b"".join(operator[1].split())}
+        if (
+            head.lstrip().startswith(b"requires") and b"=" in head
+        ):  # a variable template, whose clause may have anything
+            return {*_SPECIALISED.findall(head), *_DECLARED.findall(head), *_FUNCTION_NAME.findall(head)}
         lead, parenthesis, _ = head.partition(b"=")[0].partition(b"(")
         may_be_variable = not parenthesis or (b"=" in head and not self.is_function)
         specialised = _SPECIALISED.findall(lead) if start > self.start and may_be_variable else []
         if parenthesis:
-            return {*_FUNCTION_NAME.findall(head), *_DECLARED.findall(head.rpartition(b")")[2]), *specialised}
+            variables = *_DECLARED.findall(head.rpartition(b")")[2]), *_IN_PARENTHESES.findall(head)
+            return {*_FUNCTION_NAME.findall(head), *variables, *specialised}
         return {*_DECLARED.findall(head), *specialised}
 
 

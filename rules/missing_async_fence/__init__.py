@@ -34,14 +34,16 @@ class MissingAsyncFence(Rule):
 
     - a buffer is written and then read by a TMA store or a `wgmma`, in the same role or in one that it signals, and
       some thread or instance has no proxy fence in between;
-    - every thread fences, but only after the last barrier, so the issuing thread does not wait for those fences;
+    - every thread fences, but only after the last barrier, so the thread that issues a TMA store does not wait for
+      those fences;
     - a tensor map is changed and then used, with no release fence or no acquire fence in between.
 
     Only the first kind has been shown to fail on a GPU. Projects have merged fixes for the second.
 
     **Assumes**: that two views of one variable or member overlap, unless they are tensors, or parts of dynamic shared
     memory, with different starts; that a write after the last barrier fills another stage; and that the constructor of
-    a pipeline fences. A fence that only the issuing thread runs after the barrier is accepted as deliberate.
+    a pipeline fences. A fence that only the issuing thread runs after the barrier is accepted as deliberate. So is one
+    between the barrier and a `wgmma`, which gives right results on a GPU.
 
     **Reads names**: where a definition is not known, a type or a function with `Pipeline`, a function with `fence`, and
     a copy's atom with `tma` or `bulk`.

@@ -19,7 +19,10 @@ from cutlint.values.provenance import dependencies
 
 
 class Exposure(NamedTuple):
-    """`barrier` is the first after the write. A fence that all threads make only after the last one is `late`."""
+    """`barrier` is the first after the write.
+
+    A fence that all threads make only after the last one is `late` for a TMA store.
+    """
 
     write: Effect
     cover: Cover
@@ -99,7 +102,7 @@ def _in_one_role(order: Order, write: Effect, reader: Effect) -> Exposure:
         hidden = order.on(way, signals.may_fence)
         return Exposure(write, Cover("unknown", hidden[0]) if hidden and early.is_missing else early, barriers[0])
     is_late = later[0].order > barriers[-1].order and not _is_narrower(later[0], barriers[0]) and early.is_missing
-    if is_late and not order.on(way, signals.may_fence):
+    if is_late and isinstance(reader, BulkCopy) and not order.on(way, signals.may_fence):
         return Exposure(write, early, barriers[-1], later[0])
     return Exposure(write, Cover("always", later[0]))  # the issuing thread may fence for all
 
