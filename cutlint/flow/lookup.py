@@ -127,6 +127,8 @@ def in_namespaces(run: Machine, qualifier: Path, name: str, user: NamespaceScope
 
 def member(run: Machine, owner: Term, name: str) -> Value | None:
     """`owner::name`."""
+    if owner.op == "select" and _is_empty(owner.args[2]):  # a primary template that only its specialisations fill
+        return member(run, owner.args[1], name)
     if owner.op == "select":
         yes, no = (member(run, arm, name) or _dependent(arm, name, None) for arm in owner.args[1:])
         kind = yes.type if yes.type is no.type else select(owner.args[0], yes.type, no.type)
@@ -138,6 +140,13 @@ def member(run: Machine, owner: Term, name: str) -> Value | None:
     if owner.op == "enum":
         return enumerators(run, owner.key.definition, templates.scope_around(run, owner.key)).get(name)
     return library.member_of(owner, name) if owner.op == "library" else None
+
+
+def _is_empty(of: Term) -> bool:
+    """No code that compiles names a member of such a class."""
+    definition = of.key.definition if of.op == "class" else None
+    body = definition.item.inner if definition and definition.item and not definition.bases else None
+    return bool(definition and body and not definition.span.source.raw[body.start : body.end].strip())
 
 
 def _in_class(run: Machine, scope: ClassScope, name: str) -> Value | None:

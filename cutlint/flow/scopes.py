@@ -13,6 +13,7 @@ from cutlint.cxx.inclusions import Path
 from cutlint.flow import tree
 from cutlint.flow.lowering import lowered
 from cutlint.flow.store import Value
+from cutlint.syntax import generated
 from cutlint.syntax.outline import Block, Item
 from cutlint.syntax.source import Source, Span, remembered
 from cutlint.values.terms import Term
@@ -142,6 +143,8 @@ class Unit:
             with_cutlass and name.isidentifier() and any(path[:1] == ("cutlass",) for paths in ranks for path in paths)
         )
         items = namespaces.candidates(self.source, name, with_cutlass)
+        if written := generated.visible(self.source).get(name):
+            items = list(dict.fromkeys([*items, *written]))
         for paths in ranks if items else []:
             found = [
                 declaration
@@ -178,7 +181,8 @@ class Unit:
         return inclusions.members_of(self.source, definition.span.source, block) if block else ()
 
     def _in_block(self, source: Source, block: Block, name: str) -> Iterator[tree.Declaration]:
-        for item in block.by_name.get(name, []):
+        written = [each for each in generated.by_name(source).get(name, []) if each.block is block]
+        for item in dict.fromkeys([*block.by_name.get(name, []), *written]):
             yield from (each for each in lowered(source, item, self.source) if each.name == name)
         for item in block.by_name.get("", []):  # the members of an anonymous struct or union
             if item.inner and len(item.names()) == 1:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from cutlint.cxx import namespaces
 from cutlint.flow.lowering import annotations_of
 from cutlint.kernel import launches
-from cutlint.syntax import prepass
+from cutlint.syntax import generated, prepass
 from cutlint.syntax.directives import macros_in
 from cutlint.syntax.outline import Item
 from cutlint.syntax.source import Source, Span, remembered, words_in
@@ -141,7 +141,8 @@ def _defined_through(source: Source, name: bytes, on_host: bool) -> frozenset[by
     """The functions, macros and aliases of a file that have a name in them."""
     items = [each for each in items_naming(source, [name]) if on_host or _is_for_the_device(source, each)]
     macros = (macro for macro, _, words in _macro_words(source) if name in words)
-    return frozenset([*macros, *(each for item in items for each in _declared_by(source, item))])
+    written = (each.encode() for use in generated.uses_in(source) if use.macro == name for each in use.names)
+    return frozenset([*macros, *written, *(each for item in items for each in _declared_by(source, item))])
 
 
 def _is_for_the_device(source: Source, item: Item) -> bool:
