@@ -117,3 +117,9 @@ def test_a_file_of_members_has_the_macros_of_its_includer_whatever_their_names(b
     host = '#define CHECK_TEAM static_assert(true, "");\nstruct Team {\n#include "meet.h"\n};\n'
     members = MEET.replace("{ asm", "{\n  CHECK_TEAM\n  asm").replace("(id)", "(19)")
     assert barriers({"a.cu": host, "meet.h": members}, "meet.h") == [19]
+
+
+@pytest.mark.parametrize(("text", "expected"), [("constexpr int id = 1;", ["?"]), ("*out = 1;", [17])])
+def test_text_that_a_function_includes_may_hide_a_name(barriers, text, expected):
+    host = "constexpr int id = 17;\n" + MEET + kernel('#include "text.inc"\nmeet(id);')
+    assert barriers({"a.cu": host, "text.inc": text}) == expected

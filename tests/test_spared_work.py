@@ -8,7 +8,7 @@ import time
 import pytest
 
 from cutlint.findings import Result
-from cutlint.flow import calls, evaluator
+from cutlint.flow import calls, evaluator, memory
 from cutlint.kernel.effects import Barrier
 from cutlint.kernel.execution import samples, trial
 from cutlint.kernel.model import model_of
@@ -361,3 +361,23 @@ void start{0}(int* x) {{ k{0}<16><<<1, 128>>>(x); }}
     assert [(each.name, bool(each.cases[0].launch)) for each in kernels if each.traces[0].of(Barrier)] == [
         (f"k{caller}", True)
     ]
+
+
+@pytest.mark.parametrize(("count", "stores"), [(8, 8), (128, 1)])
+def test_an_accumulator_in_ptx_is_given_one_value(project, monkeypatch, count, stores):
+    outputs = ", ".join(f'"+f"(tile.rows[{at // 4}].sums[{at % 4}])' for at in range(count))
+    tile = "struct Row { float sums[4]; };\nstruct Tile { Row rows[32]; };\n"
+    project({"a.cu": f'{tile}__global__ void k() {{ Tile tile; asm("" : {outputs}); __syncthreads(); }}\n'})
+    found, store = [], memory.store
+    monkeypatch.setattr(memory, "store", lambda *given: (found.append(given), store(*given)))
+    model_of(source_of("a.cu")).instances(NAMED_BARRIERS | {b"__syncthreads"})
+    assert len(found) == stores
+
+
+def test_arithmetic_on_a_choice_of_numbers_enters_only_the_specialisations_that_it_can_select(project):
+    step = "template <> struct Step<%d> { static __device__ void run() { __syncthreads(); } };\n"
+    steps = "template <int N> struct Step {};\n" + "".join(step % each for each in range(16, 257, 16))
+    kernel = "template <bool Wide> __global__ void k() { Step<16 * ((Wide ? 128 : 64) / 16)>::run(); }\n"
+    project({"a.cu": steps + kernel})
+    instance, *_ = model_of(source_of("a.cu")).instances(NAMED_BARRIERS | {b"__syncthreads"})
+    assert [each.name for each in instance.traces[0].entered] == ["k", "run", "run"]

@@ -50,6 +50,9 @@ ROUTES = {
     "the start of a range": "Rest rest{t}; for (int each : rest) x = 1;",
     "a store in PTX": 'asm("st.u32 [%0], %1;" :: "l"(&x), "r"(t) : "memory");',
     "a load in PTX": 'int own = t; asm("ld.u32 %0, [%1];" : "=r"(x) : "l"(&own));',
+    "one of many outputs of PTX": 'int all[16]; asm("mov.u32 %0, %16;" : '
+    + ", ".join(f'"=r"(all[{at}])' for at in range(16))
+    + ' : "r"(t)); x = all[0];',
     "a jump back": "int left = t; again: __syncthreads(); if (--left > 0) goto again;",
     "a jump past it": "if (t > n) goto past; __syncthreads(); past: data[0] = 1;",
     "a copy of bytes": "int own = t; memcpy(&x, &own, 4);",

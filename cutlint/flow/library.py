@@ -67,13 +67,36 @@ def same(first: Term, second: Term) -> Term | None:
             return select(one.args[0], yes, no) if yes and no else None
     if not is_type(first) and not is_type(second):
         is_open_type = any(getattr(each.key, "is_type", False) for each in (first, second))
-        return None if is_open_type else apply("==", first, second)
+        return None if is_open_type else _equal(first, second)
     if not is_type(first) or not is_type(second):
         return None
     if (first.op, first.key, len(first.args)) != (second.op, second.key, len(second.args)):
         return None if may_be_an_alias(first) or may_be_an_alias(second) else FALSE
     parts = [same(*pair) for pair in zip(first.args, second.args, strict=True)]
     return FALSE if FALSE in parts else None if None in parts else terms.all_of([part for part in parts if part])
+
+
+def _equal(first: Term, second: Term) -> Term:
+    """Arithmetic on a choice between numbers is done for each, so that it fits no pattern of another number."""
+    chosen = _as_choice(second) if isinstance(first, Const) and second.op in terms.BINARY else None
+    return apply("==", chosen, first) if chosen else apply("==", first, second)
+
+
+def _as_choice(term: Term, depth: int = 4) -> Term | None:
+    if terms.is_choice_of_numbers(term):
+        return term
+    if not depth or term.op not in terms.BINARY:
+        return None
+    left, right = (_as_choice(each, depth - 1) for each in term.args)
+    return _each_pair(term.op, left, right) if left and right and Const in (type(left), type(right)) else None
+
+
+def _each_pair(op: str, left: Term, right: Term) -> Term:
+    if left.op == "select":
+        return select(left.args[0], *(_each_pair(op, each, right) for each in left.args[1:]))
+    if right.op == "select":
+        return select(right.args[0], *(_each_pair(op, left, each) for each in right.args[1:]))
+    return apply(op, left, right)
 
 
 def may_be_an_alias(of: Term) -> bool:

@@ -8,7 +8,7 @@ from functools import cache, partial
 from cutlint.cxx.namespaces import opened_namespaces
 from cutlint.flow import lower_declarations, lower_expressions, lower_statements, tree
 from cutlint.flow.reading import Reader
-from cutlint.syntax import nodes, prepass
+from cutlint.syntax import generated, nodes, prepass
 from cutlint.syntax.annotations import expanded
 from cutlint.syntax.checks import is_check
 from cutlint.syntax.macros import Expander, Text
@@ -141,7 +141,8 @@ def _expanded(source: Source, written: str) -> str:
 
 def _annotate(function: tree.Function, item: Item, reader: Reader) -> None:
     source = reader.source
-    spans = source.annotations(item.lead, item.brace)
+    is_written = reader.text and any(each.item is item for each in generated.uses_in(source))
+    spans = source.annotations(item.lead, function.span.start if is_written else item.brace)  # the rest are another's
     function.annotations = annotations_of(source, item)
     if reader.text and not spans:  # a macro wrote the whole function
         function.annotations = prepass.mask(reader.raw[: reader.code.find(b"{")]).decode(errors="replace")

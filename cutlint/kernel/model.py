@@ -129,7 +129,7 @@ class Model:
         for place in roots.kernels:
             unit = self._family.unit(place.source)
             for function in places.functions_of(*place, unit):
-                if function.span not in known:
+                if function.span not in known and function.is_kernel:  # a macro before it may have written others
                     found.append(instantiate.unlaunched(unit_of(unit), function, hosts.traced(unit, function, mode)))
         if not found and launches.GRID_METHOD.encode() in self.source.words:
             found = [each for each in instantiate.from_launches(self.implied_launches, mode) if _runs(each, items)]
