@@ -65,16 +65,15 @@ def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Valu
             (each.candidate, each.candidate.scope.class_arguments | each.bindings) for each in choices
         ]
     is_guess = len(choices) > 1 and not all(each.when for each in choices)
-    if (
-        is_guess
-        and not _are_for_other_builds(choices)
-        and not all(0 < each.candidate.function.size < _LARGEST_AMBIGUOUS for each in choices[:5])
-    ):
-        return unfollowed.unresolved(run, site, call_back)
-    if not choices or len(choices) > 4:
-        return unfollowed.unresolved(run, site, call_back)
+    if not choices or len(choices) > 4 or (is_guess and not _are_worth_trying(choices)):
+        return unfollowed.unresolved(run, site, call_back, [each.candidate.function for each in choices])
     found = _each(run, site, choices, partial(_try, run, site, prologue, invocation))
     return _without_guess(site, found) if is_guess else found
+
+
+def _are_worth_trying(choices: list[Choice]) -> bool:
+    are_small = all(0 < each.candidate.function.size < _LARGEST_AMBIGUOUS for each in choices)
+    return are_small or _are_for_other_builds(choices)
 
 
 def _are_for_other_builds(choices: list[Choice]) -> bool:
@@ -206,7 +205,7 @@ def enter(run: Machine, choice: Choice, site: CallSite, frame: Frame, prologue: 
 def expect_result(run: Machine, scope: Scope) -> Term | None:
     """Note what the current function is declared to return. None is `auto`."""
     function = run.frame.function
-    run.result_type, is_reference = run.declared_type(function.result, scope) if function.result else (None, False)
+    run.result_type, is_reference = run.result_of(function, scope)
     run.frame.returns_reference = is_reference or function.returns_reference
     return run.result_type
 

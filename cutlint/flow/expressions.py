@@ -315,6 +315,8 @@ def _cast(run: Machine, node: tree.Cast, scope: Scope) -> Value:
         of = value.type if isinstance(named.term, Symbol) else named.term
         if isinstance(value.place, Ref) and value.place.cell.is_local and types.is_pun(value.type, of):
             return aliases.read(run, aliases.within(value.place), of, of)
+        if isinstance(value.place, Ref) and value.place.cell.is_local and of.op == "array" and of is not value.type:
+            return aliases.read(run, aliases.around(aliases.within(value.place)), of, of)
         return Value(types.reinterpreted(value.term, of), of, value.place, load=value.load)
     value = widths.converted(run, value, named.term, node.span, node.type.span) if run.notes_widths else value
     return run.convert(value, named.term, node.span)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from functools import partial
+from itertools import takewhile
+from typing import NamedTuple
 
 from cutlint.cxx import types
 from cutlint.flow import tree
@@ -11,10 +13,11 @@ from cutlint.flow.lower_expressions import listed, parts_of
 from cutlint.flow.reading import Reader
 from cutlint.syntax import nodes, prepass
 from cutlint.syntax.nodes import Node, children, field
+from cutlint.syntax.source import Span
 
 _CLASSES = ("class_specifier", "struct_specifier", "union_specifier")
 _WITH_DECLARATORS = ("declaration", "function_definition", "type_definition", "field_declaration")
-_TRANSPARENT = ("ERROR", "linkage_specification", "friend_declaration")
+_TRANSPARENT = ("ERROR", "linkage_specification", "friend_declaration", "labeled_statement")
 _WRAPPERS = ("parenthesized_declarator", "attributed_declarator")
 _SHARED = re.compile(rb"\b__shared__\b")
 
@@ -29,7 +32,7 @@ def lower(reader: Reader, node: Node) -> list[tree.Declaration]:
         return [tree.StaticAssert(reader.span(node), "", reader.expression(field(node, "condition")))]
     if kind == "expression_statement" and node.named_child_count:  # outside a function, where it cannot be one
         misread = misread_declaration(reader.expression(node.named_children[0]))
-        return [misread.declaration] if misread else []
+        return [*misread.variables] if misread else []
     if kind == "concept_definition":
         return [_concept(reader, node)]
     if kind == "alias_declaration" and (name := field(node, "name")):
@@ -54,24 +57,42 @@ def lower(reader: Reader, node: Node) -> list[tree.Declaration]:
 
 def misread_declaration(node: tree.Node) -> tree.Ambiguous | None:
     """The parser takes `T (&x)[n] = y` and `T (*p)[n]` for expressions."""
-    call, value = (node.target, node.value) if isinstance(node, tree.Assign) and not node.op else (node, None)
-    extents: list[tree.Node] = []
-    while isinstance(call, tree.Index):
-        extents.append(call.index)
-        call = call.base
-    inner = call.arguments[0] if isinstance(call, tree.Call) and len(call.arguments) == 1 else None
-    if not (isinstance(call, tree.Call) and isinstance(inner, tree.Unary) and inner.op in ("&", "*")):
+    first, *others = (_split(each) for each in tree.comma_separated(node))
+    call = first.core
+    if not (isinstance(call, tree.Call) and len(call.arguments) == 1 and isinstance(call.arguments[0], tree.Unary)):
         return None
-    name, of = inner.operand, call.callee
-    if not (
-        isinstance(name, tree.Name) and name.plain and isinstance(of, tree.Name | tree.Literal) and (value or extents)
-    ):
+    if not isinstance(call.callee, tree.Name | tree.Literal) or not (first.value or first.extents):
+        return None
+    found = [_declared(call.callee, each, node.span) for each in (first._replace(core=call.arguments[0]), *others)]
+    return None if None in found else tree.Ambiguous(node.span, call.callee, [each for each in found if each], node)
+
+
+class _Declarator(NamedTuple):
+    """An expression as `core[extents] = value`."""
+
+    core: tree.Node
+    extents: list[tree.Node]
+    value: tree.Node | None
+
+
+def _split(node: tree.Node) -> _Declarator:
+    core, value = (node.target, node.value) if isinstance(node, tree.Assign) and not node.op else (node, None)
+    extents: list[tree.Node] = []
+    while isinstance(core, tree.Index):
+        extents.append(core.index)
+        core = core.base
+    return _Declarator(core, extents, value)
+
+
+def _declared(of: tree.Node, declarator: _Declarator, whole: Span) -> tree.Variable | None:
+    core, extents, value = declarator
+    op, name = (core.op, core.operand) if isinstance(core, tree.Unary) else ("", core)
+    if op not in ("", "&", "*") or not (isinstance(name, tree.Name) and name.plain):
         return None
     for extent in extents:
-        of = tree.Derived(node.span, of, True, extent)
-    of = of if inner.op == "&" else tree.Derived(node.span, of)
-    variable = tree.Variable(name.span, name.plain, of, value, is_reference=inner.op == "&", extent=node.span)
-    return tree.Ambiguous(node.span, call.callee, variable, node)
+        of = tree.Derived(whole, of, True, extent)
+    of = tree.Derived(whole, of) if op == "*" else of
+    return tree.Variable(name.span, name.plain, of, value, is_reference=op == "&", extent=whole)
 
 
 def _template(reader: Reader, node: Node) -> list[tree.Declaration]:
@@ -175,6 +196,8 @@ def _enum(reader: Reader, node: Node, body: Node, enum: tree.Enum) -> tree.Enum:
 def _declarator(reader: Reader, node: Node, declarator: Node) -> tree.Declaration:
     variable = tree.Variable(reader.span(declarator), "", extent=reader.span(declarator))
     parts, signature = _read_variable(reader, variable, node, declarator)
+    if node.type == "field_declaration":
+        _read_field(reader, variable, node, declarator)
     if node.type == "type_definition":
         is_reference = variable.is_reference and not variable.is_const
         return tree.Alias(variable.span, variable.name, variable.type, is_reference=is_reference)
@@ -183,6 +206,15 @@ def _declarator(reader: Reader, node: Node, declarator: Node) -> tree.Declaratio
     elif signature:
         return _function(reader, node, signature, variable, parts)
     return variable
+
+
+def _read_field(reader: Reader, found: tree.Variable, node: Node, declarator: Node) -> None:
+    """The grammar lists the widths and the values of a declaration's members side by side with their names."""
+    own = [*takewhile(lambda each: each.type != ",", node.children[node.children.index(declarator) + 1 :])]
+    widths = [each.named_children[0] for each in own if each.type == "bitfield_clause"]
+    values = [each for each in node.children_by_field_name("default_value") if each in own]
+    found.bits = reader.expression(widths[0]) if widths else None
+    found.initializer = reader.expression(values[0]) if values else None
 
 
 def _read_variable(
@@ -261,9 +293,6 @@ def _read_specifiers(reader: Reader, found: tree.Variable, node: Node) -> None:
     elif specifier:  # `decltype(auto)` is there to hand a reference on
         found.is_reference = reader.word(specifier).startswith("decltype") and node.type == "function_definition"
     found.initializer = reader.expression(default) if default else None
-    if node.type == "field_declaration":
-        widths = [each.named_children[0] for each in node.named_children if each.type == "bitfield_clause"]
-        found.bits = reader.expression(widths[0]) if widths else None
     if node.type == "declaration" and specifier:
         start = max(0, node.start_byte - 200)
         end = (field(node, "declarator") or node).start_byte

@@ -20,6 +20,7 @@ from cutlint.values.terms import FALSE, ONE, TRUE, Const, Symbol, Term
 UNPARSED = "this code does not parse"
 _WHOLE = re.compile(r"(\d{1,9})\.0*[fF]?")
 _CHARACTER = re.compile(rb"'([^\\])'")
+_REFERENCE = re.compile(r"&\s*(?:\)\s*\[.*\]\s*)?\Z", re.DOTALL)  # `T&`, or `T (&)[n]`
 _CASTS = (*nodes.NAMED_CASTS, "dynamic_cast")
 
 
@@ -139,7 +140,7 @@ def _subscript(reader: Reader, node: Node) -> tree.Node:
 
 def _cast(reader: Reader, node: Node, target: Node | None = None, operand: Node | None = None) -> tree.Node:
     target = target or field(node, "type")
-    is_reference = reader.word(target).rstrip().endswith("&")
+    is_reference = bool(_REFERENCE.search(reader.word(target)))
     return tree.Cast(
         reader.span(node), lower(reader, target), lower(reader, operand or field(node, "value")), is_reference
     )
@@ -258,6 +259,9 @@ def _described(reader: Reader, node: Node) -> tree.Node:
             found = tree.Call(span, found, listed(reader, field(declarator, "parameters")))
         elif kind == "variadic_declarator":
             found = tree.Unary(span, "...", found)
+        elif declarator.type == "abstract_parenthesized_declarator":
+            declarator = declarator.named_children[0]
+            continue
         elif kind != "reference_declarator" or declarator.named_child_count:
             return tree.Opaque(span)
         declarator = field(declarator, "declarator")

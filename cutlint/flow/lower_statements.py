@@ -163,7 +163,7 @@ def _loop(reader: Reader, node: Node) -> tree.Node:
             whole = tree.Name(whole.span, [tree.Part(_RANGE)])
             condition = tree.Opaque(span, operand=tree.Ends(span, whole, is_temporary=True))
         body = tree.Block(span, [*_ranged(reader, node, whole), body])
-    updates = _comma_separated(reader.expression(update)) if update else []
+    updates = tree.comma_separated(reader.expression(update)) if update else []
     names = list(dict.fromkeys(reader.assigned[assigned:]))
     tests_first = node.type != "do_statement"
     loop = tree.Loop(span, condition, body, updates, tests_first, names, reader.exits > exits, reader.calls == calls)
@@ -182,12 +182,6 @@ def _ranged(reader: Reader, loop: Node, whole: tree.Node) -> list[tree.Variable]
     if len(found) == 1 and not is_const and reader.word(declarator).startswith("&"):
         found[0].initializer, found[0].is_reference = tree.Index(span, whole, tree.Opaque(span)), True
     return found
-
-
-def _comma_separated(node: tree.Node) -> list[tree.Node]:
-    if isinstance(node, tree.Binary) and node.op == ",":
-        return [node.left, *_comma_separated(node.right)]
-    return [node]
 
 
 def _exit(reader: Reader, node: Node) -> tree.Node:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
@@ -96,6 +96,7 @@ class Machine:
         self.entered: dict[tree.Function, None] = {}
         self.length = frame.function.size  # in bytes, of the functions that have been run
         self.endless: set[tree.Function] = set()  # those whose recursion has met the limit on depth
+        self.declaring: set[tree.Function] = set()  # those whose result's type is being worked out
         self.converting: set[Term] = set()  # the classes that a number is being converted to
         self.read_sizes: set[Term] = set()  # the components of `threadIdx`, `gridDim` and their kin that were read
         self.integers: dict[Term, types.Integer] = {}  # the narrowest type of a variable that has held a value
@@ -123,6 +124,15 @@ class Machine:
         is_type = found and (found.type is types.TYPE or found.type is types.UNKNOWN)
         return found.term if found and is_type else types.UNKNOWN, type(found) is ReferenceType
 
+    def result_of(self, function: tree.Function, scope: Scope) -> tuple[Term | None, bool]:
+        """A function's declared result, where None is `auto`. A `decltype` in it cannot mean the function itself."""
+        if function.result is None or function in self.declaring:
+            return types.UNKNOWN if function.result else None, False
+        self.declaring.add(function)
+        found = self.declared_type(function.result, scope)
+        self.declaring.remove(function)
+        return found
+
     def here(self, span: Span) -> Here:
         return span, self.frame, self.path or START, self.facts, len(self.effects)
 
@@ -130,10 +140,19 @@ class Machine:
         if not self.is_constant:  # a constant expression has no effects
             self.effects.append(Unknown(*self.here(span), reason, cause))
 
-    def unknown_call(self, site: CallSite, reason: str, cause: Cause = "call", is_dependent: bool = False) -> None:
+    def unknown_call(
+        self,
+        site: CallSite,
+        reason: str,
+        cause: Cause = "call",
+        is_dependent: bool = False,
+        overloads: Sequence[tree.Function] = (),
+    ) -> None:
         handed = [*site.arguments, *([site.receiver] if site.receiver else [])]
         if not self.is_constant:
-            self.effects.append(Unknown(*self.here(site.span), reason, cause, site.name, is_dependent, handed))
+            self.effects.append(
+                Unknown(*self.here(site.span), reason, cause, site.name, is_dependent, handed, overloads)
+            )
 
     def opaque(self, key: object, name: str, *inputs: Term) -> Symbol:
         """A value that cannot be followed. Under `constexpr` it is at least known to be fixed at compile time."""

@@ -160,7 +160,10 @@ def _deduce_from(
     if actual.op == "array" and pattern.op != "array" and not parameter.is_reference:
         actual = types.pointer(actual.args[0])
     if pattern.op == actual.op == "class":
-        actual = next((each for each in _lineage(run, actual) if each.key.name == pattern.key.name), actual)
+        fitting = (
+            each for each in _lineage(run, actual) if templates.match(pattern, each, free, {**found}) is not FALSE
+        )
+        actual = next(fitting, actual)
     if actual is not types.UNKNOWN and actual is not LIST and not free.isdisjoint(pattern.symbols):
         templates.match(pattern, types.UNKNOWN if actual is FUNCTION else actual, free, found)
 
@@ -238,7 +241,22 @@ def _best(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choic
     viable = [ranks for ranks, each in ranked if len(ranked) > 1 and not _may_be_disabled(run, each)]
     kept = [choice for ranks, choice in ranked if not any(_beats(other, ranks) for other in viable)]
     twin = _twin(*(each.candidate.function for each in kept)) if len(kept) == 2 else None
-    return [each for each in kept if each.candidate.function is twin] if twin else kept
+    return [each for each in kept if each.candidate.function is twin] if twin else _most_constrained(run, kept)
+
+
+def _most_constrained(run: Machine, choices: list[Choice]) -> list[Choice]:
+    """Of overloads with the same parameters, the only one with constraints wins if it meets them."""
+    if len(choices) < 2 or len({(*map(_spelling, each.candidate.function.parameters),) for each in choices}) > 1:
+        return choices
+    constrained = [
+        each
+        for each in choices
+        if constraints.may_refuse(run, each.candidate.function, each.bindings, each.candidate.scope)
+    ]
+    is_const = {each.candidate.function.is_const for each in choices}
+    return (
+        constrained if len(constrained) == len(is_const) == 1 and not _may_be_disabled(run, constrained[0]) else choices
+    )
 
 
 def _by_tag(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choice] | None:

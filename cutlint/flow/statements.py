@@ -157,9 +157,9 @@ def _variable(run: Machine, node: tree.Variable, scope: Scope) -> None:
 def _ambiguous(run: Machine, node: tree.Ambiguous, scope: Scope) -> None:
     """A call could not be handed a variable that is not declared."""
     head = run.evaluate(node.head, scope)
-    name = tree.Name(node.span, [tree.Part(node.declaration.name)])
+    name = tree.Name(node.span, [tree.Part(node.variables[0].name)])
     declares = head.type is types.TYPE or (head.type is types.UNKNOWN and not lookup.resolve(run, name, scope))
-    run.execute(node.declaration if declares else node.expression, scope)
+    _in_turn(run, [*node.variables] if declares else [node.expression], scope)
 
 
 def _binding(run: Machine, whole: Value, position: int) -> Value:

@@ -281,7 +281,7 @@ class Ambiguous(Node):
     """`T (&x)[n] = y;` declares `x` if `T` is a type, and else assigns to an element of a call's result."""
 
     head: Node
-    declaration: Variable
+    variables: list[Variable]
     expression: Node
 
 
@@ -380,7 +380,7 @@ class Function(Declaration):
         """What SFINAE may disable it by: a result that is computed, and template parameters that have no name."""
         found = [node for each in self.template if not each.name for node in (each.type, each.initializer)]
         if isinstance(self.result, Unary) and self.result.op == "decltype":
-            found += _comma_operands(self.result.operand)
+            found += comma_separated(self.result.operand)
         elif any("enable_if" in name for name in names_in(self.result)):
             found.append(self.result)
         return [node for node in found if node and self.template and any(names_in(node))]
@@ -435,7 +435,7 @@ def names_in(node: object) -> Iterator[str]:
             yield from names_in(getattr(node, each.name))
 
 
-def _comma_operands(node: Node) -> list[Node]:
+def comma_separated(node: Node) -> list[Node]:
     if isinstance(node, Binary) and node.op == ",":
-        return [*_comma_operands(node.left), *_comma_operands(node.right)]
+        return [*comma_separated(node.left), *comma_separated(node.right)]
     return [node]

@@ -11,7 +11,7 @@ from cutlint.syntax.outline import Item, by_braces
 from cutlint.syntax.source import Source, remembered
 
 _DECLARES = re.compile(
-    r"template\s*<|(?:struct|class|union|enum|using|typedef|constexpr|static|inline|__device__|__global__|__host__"
+    r"template\s*<|(?:public|private|protected|struct|class|union|enum|using|typedef|constexpr|static|inline|__device__|__global__|__host__"
     r"|__forceinline__|CUT\w+_DEVICE)\b"
 )
 _FIRST_WORD = re.compile(r"\w+")
@@ -24,7 +24,6 @@ class Use(NamedTuple):
 
     macro: bytes
     item: Item
-    names: frozenset[str]
 
 
 @remembered
@@ -38,9 +37,9 @@ def uses_in(source: Source) -> list[Use]:
 @remembered
 def by_name(source: Source) -> dict[str, list[Item]]:
     found: dict[str, list[Item]] = {}
-    for use in uses_in(source):
-        for name in use.names:
-            found.setdefault(name, []).append(use.item)
+    for item in dict.fromkeys(use.item for use in uses_in(source)):
+        for name in names_of(source, item):
+            found.setdefault(name, []).append(item)
     return found
 
 
@@ -77,6 +76,12 @@ def _use_at(source: Source, macro: bytes, start: int) -> Use | None:
     opening = _ARGUMENTS_OPEN.match(code, start + len(macro))
     closing = prepass.closing_paren(code, opening.end() - 1) if opening else None
     end = closing + 1 if closing else start + len(macro)
-    written = by_braces(Expander(source, source, frozenset()).expanded(start, end).code + b";")
     is_apart = start < item.start or item.inner is not None  # such text is not lowered with the item
-    return Use(macro, Item(item.block, start, start, end, end) if is_apart else item, frozenset(written.by_name))
+    return Use(macro, Item(item.block, start, start, end, end - 1) if is_apart else item)
+
+
+@remembered
+def names_of(source: Source, item: Item) -> list[str]:
+    """With those of a declaration that follows the macros with no `;` between."""
+    head = Expander(source, source, frozenset()).expanded(item.start, min(item.brace + 1, item.end)).code
+    return list(by_braces(head + b"};").by_name)
