@@ -123,3 +123,9 @@ def test_a_file_of_members_has_the_macros_of_its_includer_whatever_their_names(b
 def test_text_that_a_function_includes_may_hide_a_name(barriers, text, expected):
     host = "constexpr int id = 17;\n" + MEET + kernel('#include "text.inc"\nmeet(id);')
     assert barriers({"a.cu": host, "text.inc": text}) == expected
+
+
+@pytest.mark.parametrize(("text", "expected"), [('%s#include "driver.h"\n', [17]), ('#include "driver.h"\n%s', [19])])
+def test_a_macro_holds_only_below_the_include_that_defines_it(barriers, text, expected):
+    files = {"a.cu": '#include "ids.h"\n' + text % meeting("id"), "ids.h": "constexpr int id = 17;\n"}
+    assert barriers({**files, "driver.h": "#define id 19\n"}) == expected

@@ -66,7 +66,7 @@ def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Valu
         ]
     is_guess = len(choices) > 1 and not all(each.when for each in choices)
     if not choices or len(choices) > 4 or (is_guess and not _are_worth_trying(choices)):
-        return unfollowed.unresolved(run, site, call_back, [each.candidate.function for each in choices])
+        return unfollowed.unresolved(run, site, call_back)
     found = _each(run, site, choices, partial(_try, run, site, prologue, invocation))
     return _without_guess(site, found) if is_guess else found
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from cutlint.cxx import types
 from cutlint.flow import library, tree
 from cutlint.flow.machine import Machine
-from cutlint.flow.scopes import Scope
+from cutlint.flow.scopes import Scope, numbered
 from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, Const, Term
 
@@ -34,6 +34,14 @@ def may_refuse(run: Machine, declaration: tree.Declaration, given: dict[Term, Te
             if not each.is_type
         )
     )
+
+
+def spelled(run: Machine, declaration: tree.Declaration, around: Scope) -> set[tuple[int | None, str]]:
+    """Its clauses, and its concepts with the position of the parameter that each is for."""
+    template = declaration.template
+    named = [(at, each.type) for at, each in enumerate(template) if each.type and takes_a_type(run, each, around)]
+    written = [*named, *((None, each) for each in declaration.requires)]
+    return {(at, numbered([node], template)[0]) for at, node in written}
 
 
 def satisfied(run: Machine, declaration: tree.Declaration, scope: Scope) -> bool | None:

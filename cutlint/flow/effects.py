@@ -138,7 +138,6 @@ class Unknown(Effect):
     name: str = ""  # of what is called
     is_dependent: bool = False  # the kernel's template arguments would say what is called
     handed: Sequence[Value] = ()  # the arguments, and the object
-    overloads: Sequence[tree.Function] = ()  # those that fit, if it is only not known which of them is called
 
 
 @dataclass(slots=True, eq=False)

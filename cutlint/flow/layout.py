@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 import re
+from itertools import product
 from typing import NamedTuple
 
 from cutlint.cxx import types
 from cutlint.flow import lookup, templates, tree
-from cutlint.flow.lowering import lowered
+from cutlint.flow.lowering import annotations_of, lowered
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import ClassScope
+from cutlint.syntax import generated
+from cutlint.syntax.outline import Item
+from cutlint.syntax.source import Source, remembered
 from cutlint.values.terms import Const, Symbol, Term, apply, select
 
-_NO_FIELD = re.compile(rb"(?:using|typedef|static|template|friend|enum|constexpr)\b")
-# The pre-pass hides some of these, and the others have layout rules of their own.
-_IRREGULAR = re.compile(rb"align|ALIGN|#|union|virtual|\[\[|__attr|PACKED|\w\s*:\s*\w+\s*[;,]")
+_NO_FIELD = re.compile(rb"(?:using|typedef|static|static_assert|template|friend|enum|constexpr)\b")
+# These have layout rules of their own.
+_IRREGULAR = re.compile(rb"union|\[\[|\w\s*:\s*\w+\s*[;,]|PACKED|ALIGN")
+_ATTRIBUTE = re.compile(r"__attr|__declspec|(?i:pack)")
 _PACKS = re.compile(rb"#\s*pragma\s+pack")
 
 
 class Field(NamedTuple):
     variable: tree.Variable
     scope: ClassScope
+
+
+class _Layout(NamedTuple):
+    size: int
+    alignments: set[int]  # a macro can give each build its own
 
 
 def own_fields(run: Machine, scope: ClassScope) -> list[Field]:
@@ -58,7 +68,7 @@ def size_of(run: Machine, of: Term) -> Term:
     if of.op == "array" and len(of.args) > 1:
         return apply("*", size_of(run, of.args[0]), of.args[1])
     found = _layout(run, of, 8)
-    return Const(found[0]) if found else size_symbol(of)
+    return Const(found.size) if found else size_symbol(of)
 
 
 def size_symbol(of: Term) -> Symbol:
@@ -66,35 +76,75 @@ def size_symbol(of: Term) -> Symbol:
     return Symbol("template" if is_parameter else "unknown", ("sizeof", of), "sizeof()", low=1, inputs=(of,))
 
 
-def _layout(run: Machine, of: Term, depth: int) -> tuple[int, int] | None:
-    """A type's size and alignment."""
+def _layout(run: Machine, of: Term, depth: int) -> _Layout | None:
     if of.op in ("integer", "enum", "builtin", "pointer"):
         integer = types.integer_of(of)
         size = integer.bits // 8 if integer else types.BUILTIN_SIZES[of.key] if of.op == "builtin" else 8
-        return size, size
+        return _Layout(size, {size})
     if of.op == "array" and len(of.args) > 1 and isinstance(extent := of.args[1], Const):
         element = _layout(run, of.args[0], depth)
-        return (element[0] * extent.value, element[1]) if element else None
+        return element._replace(size=element.size * extent.value) if element else None
     if of.op != "class" or not depth:
         return None
     scope = templates.class_scope(run, of)
     if (_layout, depth) not in scope.memo:
         scope.memo[_layout, depth] = _struct_layout(run, scope, depth - 1)
-    found: tuple[int, int] | None = scope.memo[_layout, depth]
+    found: _Layout | None = scope.memo[_layout, depth]
     return found
 
 
-def _struct_layout(run: Machine, scope: ClassScope, depth: int) -> tuple[int, int] | None:
-    item, raw = scope.definition.item, scope.definition.span.source.raw
-    if item is None or item.inner is None or _IRREGULAR.search(raw, item.lead, item.end) or _PACKS.search(raw):
+def _struct_layout(run: Machine, scope: ClassScope, depth: int) -> _Layout | None:
+    source, item = scope.definition.span.source, scope.definition.item
+    if item is None or not _is_regular(source, item) or lookup.bases(run, scope):
         return None
-    if lookup.bases(run, scope) or "" in item.inner.by_name:
-        return None
-    size, alignment = 0, 1
+    whole: _Layout | None = _Layout(0, _alignments(source, item))
     for field in own_fields(run, scope):
         is_plain = not field.variable.bits and not field.variable.is_reference
         part = _layout(run, field_type(run, field), depth) if is_plain else None
-        if part is None:
+        if whole is None or part is None or field.variable.item is None:
             return None
-        size, alignment = -(-size // part[1]) * part[1] + part[0], max(alignment, part[1])
-    return (-(-size // alignment) * alignment, alignment) if size else None  # an empty struct uses none of its size
+        whole = _followed_by(whole, part.size, _strictest(part.alignments, _alignments(source, field.variable.item)))
+    return (
+        _followed_by(whole, 0, whole.alignments) if whole and whole.size else None
+    )  # an empty one uses none of its size
+
+
+def _followed_by(whole: _Layout, size: int, alignments: set[int]) -> _Layout | None:
+    """None if where the next part starts depends on the build."""
+    starts = {-(-whole.size // each) * each for each in alignments}
+    return _Layout(starts.pop() + size, _strictest(whole.alignments, alignments)) if len(starts) == 1 else None
+
+
+def _strictest(first: set[int], second: set[int]) -> set[int]:
+    return {max(each) for each in product(first, second)}
+
+
+@remembered
+def _is_regular(source: Source, item: Item) -> bool:
+    """Whether a struct has the same plain data members in every build."""
+    body, code = item.inner, source.code
+    if body is None or "" in body.by_name or _PACKS.search(source.raw) or source.find("virtual", item.start, item.end):
+        return False
+    fields = [each for each in body.items if not each.is_function and not _NO_FIELD.match(code, each.start)]
+    stretches = [(item.lead, item.brace), (body.end, item.end), *((each.lead, each.end) for each in fields)]
+    if any(_IRREGULAR.search(code, *each) or source.raw.find(b"[[", *each) >= 0 for each in stretches):
+        return False
+    if source.annotations(body.end, item.end) or any(body.start <= at < body.end for at, _ in source.prepared.includes):
+        return False
+    is_written = any(each.item.block is body for each in generated.uses_in(source))
+    return not is_written and all(source.is_built_with(each.start, item.start) for each in fields)
+
+
+def _alignments(source: Source, item: Item) -> set[int]:
+    """Those that a declaration asks for in some build. None of them, if one is not a plain number."""
+    written = annotations_of(source, item)
+    if "align" not in written.lower() and not _ATTRIBUTE.search(written):
+        return {1}
+    macros = [macro for word in re.findall(r"\w+", written) for macro in source.macros(word)]
+    passed_on = {name for macro in macros for name in macro.parameters or ()}
+    asked = {each.strip() for each in re.findall(r"\((.*?)\)", written)} - passed_on
+    is_plain = all(each.isdecimal() and int(each) for each in asked) and not _ATTRIBUTE.search(written)
+    is_one = len(source.annotations(item.lead, item.brace)) == 1
+    if not is_plain or not is_one or (not item.inner and b"," in source.code[item.start : item.brace]):
+        return set()
+    return {*map(int, asked), *([1] if any(not macro.body for macro in macros) else [])}

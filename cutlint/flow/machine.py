@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
@@ -140,19 +140,10 @@ class Machine:
         if not self.is_constant:  # a constant expression has no effects
             self.effects.append(Unknown(*self.here(span), reason, cause))
 
-    def unknown_call(
-        self,
-        site: CallSite,
-        reason: str,
-        cause: Cause = "call",
-        is_dependent: bool = False,
-        overloads: Sequence[tree.Function] = (),
-    ) -> None:
+    def unknown_call(self, site: CallSite, reason: str, cause: Cause = "call", is_dependent: bool = False) -> None:
         handed = [*site.arguments, *([site.receiver] if site.receiver else [])]
         if not self.is_constant:
-            self.effects.append(
-                Unknown(*self.here(site.span), reason, cause, site.name, is_dependent, handed, overloads)
-            )
+            self.effects.append(Unknown(*self.here(site.span), reason, cause, site.name, is_dependent, handed))
 
     def opaque(self, key: object, name: str, *inputs: Term) -> Symbol:
         """A value that cannot be followed. Under `constexpr` it is at least known to be fixed at compile time."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cutlint.cxx import types
 from cutlint.flow import constraints, library, lookup, templates, tree
 from cutlint.flow.machine import Machine
-from cutlint.flow.scopes import FUNCTION, LIST, PACK, Candidate, ClassScope, Scope
+from cutlint.flow.scopes import FUNCTION, LIST, PACK, Candidate, ClassScope, Scope, numbered
 from cutlint.flow.store import Value
 from cutlint.flow.templates import Bindings
 from cutlint.values import guards, terms
@@ -245,18 +245,19 @@ def _best(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choic
 
 
 def _most_constrained(run: Machine, choices: list[Choice]) -> list[Choice]:
-    """Of overloads with the same parameters, the only one with constraints wins if it meets them."""
-    if len(choices) < 2 or len({(*map(_spelling, each.candidate.function.parameters),) for each in choices}) > 1:
+    """Of overloads with the same parameters, one wins that has all the others' constraints and more, and meets them."""
+    if len(choices) < 2 or len({_shape(each.candidate.function) for each in choices}) > 1:
         return choices
-    constrained = [
-        each
-        for each in choices
-        if constraints.may_refuse(run, each.candidate.function, each.bindings, each.candidate.scope)
+    asked = [constraints.spelled(run, each.candidate.function, each.candidate.scope) for each in choices]
+    most = [
+        each for each, own in zip(choices, asked, strict=True) if sum(other < own for other in asked) == len(asked) - 1
     ]
-    is_const = {each.candidate.function.is_const for each in choices}
-    return (
-        constrained if len(constrained) == len(is_const) == 1 and not _may_be_disabled(run, constrained[0]) else choices
-    )
+    return most if most and not _may_be_disabled(run, most[0]) else choices
+
+
+def _shape(function: tree.Function) -> object:
+    written = numbered([each.type for each in function.parameters if each.type], function.template)
+    return *written, *(_spelling(each)[1:] for each in function.parameters), function.is_const, len(function.template)
 
 
 def _by_tag(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choice] | None:

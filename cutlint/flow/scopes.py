@@ -253,13 +253,14 @@ def _is_method_of(function: tree.Function, definition: tree.Class) -> bool:
     name, arguments = function.owner[-1]
     if name != definition.name or arguments is None:
         return name == definition.name
-    written = _numbered(arguments, function.owner_template)
+    written = numbered(arguments, function.owner_template)
     if definition.pattern is None:
         return [each.rstrip(".") for each in written] == [f"#{at}" for at in range(len(written))]
-    return written == _numbered(definition.pattern, definition.template)
+    return written == numbered(definition.pattern, definition.template)
 
 
-def _numbered(arguments: list[tree.Node], parameters: list[tree.Parameter]) -> list[str]:
+def numbered(arguments: list[tree.Node], parameters: list[tree.Parameter]) -> list[str]:
+    """How some types or expressions are spelled, whatever their template's parameters are called."""
     numbers = {each.name: f"#{at}" for at, each in enumerate(parameters)}
     return ["".join(numbers.get(word, word) for word in re.findall(r"\w+|\S", each.span.text)) for each in arguments]
 

@@ -91,12 +91,12 @@ def forget_pointees(run: Machine, value: Value, causes: list[Term]) -> None:
         aliases.forget(run, value.term, *causes)
 
 
-def unresolved(run: Machine, site: CallSite, call_back: CallBack, overloads: Sequence[tree.Function] = ()) -> Value:
+def unresolved(run: Machine, site: CallSite, call_back: CallBack) -> Value:
     """A call whose target is not known. `call_back` runs a lambda that it is handed."""
     is_harmless = _HARMLESS.fullmatch(site.name) or _is_of_a_library(run, site)
     is_on_dependent_type = site.owner is not None and is_fixed(site.owner) and site.owner.has_symbols
     if not is_harmless and (site.is_statement or site.candidates or is_on_dependent_type):
-        run.unknown_call(site, _why_not_found(site), "call", is_on_dependent_type, overloads)
+        run.unknown_call(site, _why_not_found(site), "call", is_on_dependent_type)
     inputs, answers = _inputs(run, site), []
     if run.is_device and not _own(inputs) and (_answers_each_thread(site) or _reads_a_fragment(run, site)):
         inputs.append(library.THREAD["x"])

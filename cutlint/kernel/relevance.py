@@ -24,18 +24,7 @@ def may_hide_by_name(unknown: Unknown, topic: Words) -> bool:
     source, name = unknown.span.source, unknown.name.encode()
     if unknown.cause != "call" or not search.is_defined(source, name):
         return True
-    if name not in search.names_reaching(source, topic):
-        return False
-    names = search.names_reaching(source, topic) | search.names_reaching(unknown.frame.root.function.span.source, topic)
-    return not unknown.overloads or any(_may_use(each, topic, names) for each in unknown.overloads)
-
-
-def _may_use(function: tree.Function, topic: Words, names: Words) -> bool:
-    """Whether one overload has a topic's words, or a name that leads to them. CUTLASS's names are not searched."""
-    source, item = function.span.source, function.item
-    if item is None or function.extent is None or source.is_cutlass or search.has_words(source, item, topic):
-        return True
-    return item in search.callers(source, names | search.names_reaching(source, topic))
+    return name in search.names_reaching(source, topic)
 
 
 def is_known_to_reach(unknown: Unknown, topic: Words) -> bool:

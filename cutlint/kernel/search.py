@@ -233,9 +233,9 @@ def reaching(source: Source, topic: Words) -> list[Item]:
     """The declarations of a file that use a topic's primitives, themselves or through what the project defines."""
     if not _may_mention(source, topic) and source.words.isdisjoint(names_reaching(source, topic)):
         return []
-    users = callers(source, names_reaching(source, topic))
-    users = [each for each in users if _is_on_host(topic) or _is_for_the_device(source, each)]
-    found = {*_items_at(source, mentions(source, topic)), *users, *_unmarked_callers(source, topic)}
+    callers = _callers(source, names_reaching(source, topic))
+    callers = [each for each in callers if _is_on_host(topic) or _is_for_the_device(source, each)]
+    found = {*_items_at(source, mentions(source, topic)), *callers, *_unmarked_callers(source, topic)}
     return sorted(found, key=lambda item: item.start)
 
 
@@ -250,8 +250,8 @@ def _unmarked_callers(source: Source, topic: Words) -> list[Item]:
     users = [item for header in _own_headers(source) for item in _items_at(header, mentions(header, topic))]
     wrappers -= {name for item in users if item.is_enum for name in item.names()}
     classes = {own_name(item) for item in users if item.function_name == b"operator"}
-    with_lambdas = [each for each in callers(source, wrappers & classes) if source.annotations(each.brace, each.end)]
-    return [*callers(source, wrappers - classes), *with_lambdas]
+    with_lambdas = [each for each in _callers(source, wrappers & classes) if source.annotations(each.brace, each.end)]
+    return [*_callers(source, wrappers - classes), *with_lambdas]
 
 
 @remembered
@@ -322,7 +322,7 @@ def is_defined(source: Source, name: bytes) -> bool:
     )
 
 
-def callers(source: Source, names: Words) -> list[Item]:
+def _callers(source: Source, names: Words) -> list[Item]:
     """A function's own head does not count as a use of its name."""
     uses = [(at, source.outline.item_at(at)) for name in source.words & names for at in _offsets(source, name)]
     return [item for at, item in uses if item and (at > item.brace or not source.code.startswith(own_name(item), at))]

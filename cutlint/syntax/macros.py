@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cutlint.syntax import prepass
 from cutlint.syntax.annotations import annotations_among
 from cutlint.syntax.checks import is_check
-from cutlint.syntax.directives import Macro
+from cutlint.syntax.directives import INCLUDE, Macro
 from cutlint.syntax.source import Source, Span, remembered, words_in
 
 SHARED = "__cutlint_shared_"  # with a number: stands for an argument that a switch macro repeats
@@ -139,8 +139,8 @@ class Expander:
 
     def _definitions(self, name: str, at: int) -> list[Macro]:
         """The definitions that can be in force at an offset: several only if each is a value."""
-        source, surroundings = self.source, self.source.surroundings
-        defined = surroundings.macros(source, name) or surroundings.macros(self.unit, name)
+        source = self.source
+        defined = _included_above(source, name, at) or self._of_the_unit(name)
         if len(defined) > 1 or any(home.path == source.path or b"#undef" in home.raw for home, _ in defined):
             defined = [(home, macro) for home, macro in defined if macro.directive in home.prepared.live_defines]
             defined = [each for each in defined if not _has_ended(*each, source, at)]
@@ -156,6 +156,12 @@ class Expander:
             return by_default[:1]
         # A build switches a macro off by emptying it, so the longest body has the code to check.
         return [max(options, key=lambda macro: len(macro.body))] if options[0].parameters is not None else []
+
+    def _of_the_unit(self, name: str) -> list[tuple[Source, Macro]]:
+        if self.unit is self.source:
+            return []
+        at = _first_include(self.unit, self.source)
+        return _included_above(self.unit, name, len(self.unit.raw) if at is None else at)
 
     def _filled(self, macro: Macro, given: list[Text], use: int, hidden: frozenset[str]) -> Text:
         code = _rewritten(self.unit, macro)
@@ -199,6 +205,29 @@ def _rewritten(unit: Source, macro: Macro) -> bytes:
     named = frozenset(word for word in words if word.startswith(b"CUT") or unit.macros(word.decode()))
     prepass.rewrite(code, annotations_among(words, named, unit.macros))
     return bytes(code)
+
+
+def _included_above(user: Source, name: str, at: int) -> list[tuple[Source, Macro]]:
+    """A macro's definitions, without those of a file that comes later, as the test driver at a kernel's end does."""
+    defined = user.surroundings.macros(user, name)
+    if not defined or at >= _last_include(user):
+        return defined
+    return [(home, macro) for home, macro in defined if home.is_cutlass or (_first_include(user, home) or 0) <= at]
+
+
+@remembered
+def _last_include(source: Source) -> int:
+    return max((each.start() for each in INCLUDE.finditer(source.raw)), default=0)
+
+
+@remembered
+def _first_include(user: Source, header: Source) -> int | None:
+    """Where a file first includes another, directly or not."""
+    surroundings = user.surroundings
+    for start, _ in user.prepared.includes if header.path != user.path else ():
+        if (found := surroundings.included_at(user, start)) and surroundings.sees(found, header):
+            return start
+    return None
 
 
 def _has_ended(home: Source, macro: Macro, user: Source, at: int) -> bool:
