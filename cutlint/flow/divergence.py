@@ -22,6 +22,8 @@ def behind(trips: Trips, values: Iterable[Term]) -> set[Symbol]:
 
 def _sources(symbol: Symbol, trips: Trips) -> frozenset[Symbol]:
     """What is older than the loop has been settled, or is left to the loop around this one."""
+    if symbol.varies:  # it needs no other cause, and behind an accumulator lies most of a kernel
+        return frozenset()
     if not symbol.is_from_a_loop:
         return made_from(symbol)
     loop = symbol.key[1]
