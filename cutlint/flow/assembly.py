@@ -12,7 +12,7 @@ from cutlint.flow.scopes import Scope
 from cutlint.flow.store import Ref, Value
 from cutlint.syntax import ptx
 
-_MANY = 16
+_MANY = 16  # outputs
 _OWN_RESULT = re.compile(r"(?:atom|activemask|ldmatrix|tcgen05\.ld|wgmma\.mma_async)\.")
 _OWN_REGISTER = re.compile(r"%+(?:tid|laneid|lanemask_|warpid|clock|globaltimer)")
 _LOCAL_STORE = re.compile(r"(?:st|atom|red)\b(?!.*\.(?:shared|global))")

@@ -5,7 +5,19 @@ from __future__ import annotations
 from functools import partial
 
 from cutlint.cxx import types
-from cutlint.flow import branches, calls, library, lookup, memory, objects, overloads, places, templates, tree, widths
+from cutlint.flow import (
+    branches,
+    calls,
+    deduction,
+    library,
+    lookup,
+    memory,
+    objects,
+    places,
+    templates,
+    tree,
+    widths,
+)
 from cutlint.flow.effects import CallSite, Operation
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import FIELD, NAMESPACE, TEMPLATE, Candidate, ClassScope, NamespaceScope, Scope
@@ -110,7 +122,7 @@ def on_value(run: Machine, callee: Value, site: CallSite) -> Value:
         arms = [partial(on_value, run, Value(arm), site) for arm in term.args[1:]]
         return branches.fork(run, term.args[0], site.span, *arms)
     if callee.type is TEMPLATE:
-        callee = overloads.class_from(run, callee, site.arguments)
+        callee = deduction.of_class(run, callee, site.arguments)
     if callee.type is types.TYPE:
         if len(site.arguments) == 1 and callee.term.op not in ("class", "library", "select"):
             value = site.arguments[0]

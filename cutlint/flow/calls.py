@@ -22,9 +22,9 @@ from cutlint.flow import (
     utilities,
     widths,
 )
+from cutlint.flow.deduction import Choice
 from cutlint.flow.effects import CallSite, Frame, Invocation, Repetition, Trips
 from cutlint.flow.machine import NOTHING, Machine
-from cutlint.flow.overloads import Choice
 from cutlint.flow.scopes import Candidate, ClassScope, Closure, Scope
 from cutlint.flow.store import START, Ref, Step, Value
 from cutlint.syntax.source import Span

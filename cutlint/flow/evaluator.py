@@ -14,11 +14,11 @@ from cutlint.flow import (
     addresses,
     call_sites,
     calls,
+    deduction,
     expressions,
     layout,
     modes,
     objects,
-    overloads,
     passing,
     places,
     statements,
@@ -156,7 +156,7 @@ class Evaluator(Machine):
     def scopes(self, bindings: Bindings) -> tuple[Scope, Scope]:
         """The scope around the function, and a new one inside it."""
         candidate = places.generic(self, self.root, bindings)
-        outer = overloads.around(self, candidate)
+        outer = deduction.around(self, candidate)
         return candidate.scope, Scope(
             templates.bound(self, self.root.template, {**bindings}, outer, with_defaults=False)
         )

@@ -104,9 +104,9 @@ def _struct_layout(run: Machine, scope: ClassScope, depth: int) -> _Layout | Non
         if whole is None or part is None or field.variable.item is None:
             return None
         whole = _followed_by(whole, part.size, _strictest(part.alignments, _alignments(source, field.variable.item)))
-    return (
-        _followed_by(whole, 0, whole.alignments) if whole and whole.size else None
-    )  # an empty one uses none of its size
+    if whole is None or not whole.size:  # an empty struct uses none of its size
+        return None
+    return _followed_by(whole, 0, whole.alignments)
 
 
 def _followed_by(whole: _Layout, size: int, alignments: set[int]) -> _Layout | None:

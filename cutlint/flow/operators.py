@@ -38,13 +38,11 @@ def as_pointer(run: Machine, value: Value, span: Span) -> Value | None:
     if not found:
         return None
     scope = templates.class_scope(run, value.type)
-    candidates = tuple(Candidate(each, scope, each) for each in found[:1])
-    if (
-        len({run.type_of(each.result, scope) for each in found}) > 1
-        or run.type_of(found[0].result, scope).op != "pointer"
-    ):
+    of, *others = {run.type_of(each.result, scope) for each in found}
+    if others or of.op != "pointer":
         return None
-    return calls.call(run, CallSite(span, found[0].name, [], [], scope).on(value, value.type, candidates))
+    site = CallSite(span, found[0].name, [], [], scope)
+    return calls.call(run, site.on(value, value.type, (Candidate(found[0], scope, found[0]),)))
 
 
 def on_enums(run: Machine, op: str, span: Span, given: list[Value], scope: Scope) -> Value | None:

@@ -3,30 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
 from cutlint.cxx import types
-from cutlint.flow import constraints, library, lookup, templates, tree
+from cutlint.flow import constraints, deduction, library, lookup, templates, tree
+from cutlint.flow.deduction import Choice
 from cutlint.flow.machine import Machine
-from cutlint.flow.scopes import FUNCTION, LIST, PACK, Candidate, ClassScope, Scope, numbered
+from cutlint.flow.scopes import LIST, PACK, Candidate, Scope, numbered
 from cutlint.flow.store import Value
-from cutlint.flow.templates import Bindings
 from cutlint.values import guards, terms
 from cutlint.values.terms import FALSE, TRUE, Symbol, Term
 
 _EXACT, _DEDUCED, _PACKED, _PROMOTED, _CONVERTED, _CONSTRUCTED = range(6)
 _CONST = re.compile("const_?", re.IGNORECASE)  # in names too, as in `const_reference` and `ConstView`
-
-
-class Choice(NamedTuple):
-    """An overload, and a scope with its template arguments. `when` is known if a tag selects it among several."""
-
-    candidate: Candidate
-    bindings: Bindings
-    scope: Scope
-    when: Term | None = None
 
 
 def choose(
@@ -43,7 +32,7 @@ def _among(run: Machine, candidates: tuple[Candidate, ...], named: list[Term], g
     """Which overloads are left depends only on the arguments' types, so they are weighed once for those."""
     key = (_among, candidates, *named, *((each.type, _argument_type(each), each.term is FALSE) for each in given))
     if key in run.unit.memo:
-        choices = [_deduce(run, each, named, given) for each in run.unit.memo[key]]
+        choices = [deduction.of_function(run, each, named, given) for each in run.unit.memo[key]]
     else:
         choices = _best(run, _enabled(run, _viable(run, candidates, named, given), len(named)), given)
         run.unit.memo[key] = [each.candidate for each in choices]
@@ -53,7 +42,7 @@ def _among(run: Machine, candidates: tuple[Candidate, ...], named: list[Term], g
 def _viable(run: Machine, candidates: tuple[Candidate, ...], named: list[Term], given: list[Value]) -> list[Choice]:
     is_open = PACK in [each.type for each in given]
     fitting = (each for each in candidates if _takes(each, len(named), len(given), is_open))
-    return [_deduce(run, each, named, given) for each in fitting if _takes_template(run, each, named)]
+    return [deduction.of_function(run, each, named, given) for each in fitting if _takes_template(run, each, named)]
 
 
 def _enabled(run: Machine, choices: list[Choice], named: int) -> list[Choice]:
@@ -105,134 +94,6 @@ def _can_deduce(candidate: Candidate, named: int) -> bool:
     return function.names_in_signature.issuperset(filter(None, left))
 
 
-def around(run: Machine, candidate: Candidate) -> Scope:
-    """The scope around a function. One defined outside its class has its own names for the class's arguments."""
-    function, scope, _ = candidate
-    if not function.owner_template or not isinstance(scope, ClassScope):
-        return scope
-    given = [scope.bindings[each.symbol] for each in scope.definition.template]
-    named: Bindings = {each.symbol: term for each, term in zip(function.owner_template, given, strict=False)}
-    return templates.bound(run, function.owner_template, named, scope, with_defaults=False)
-
-
-def _deduce(run: Machine, candidate: Candidate, template: list[Term], given: list[Value]) -> Choice:
-    function, outer = candidate.function, around(run, candidate)
-    if not function.template:
-        return Choice(candidate, {}, Scope(outer))
-    found = templates.by_position(function.template, template) if template else {}
-    found = {symbol: term for symbol, term in found.items() if term is not Term("pack")}
-    if template and function.has_pack and function.template[-1].symbol in found:
-        _extend_pack(function, given, found)
-    free = {each.symbol for each in function.template if each.symbol not in found}
-    if free and given:
-        partial = templates.bound(run, function.template, {**found}, outer, with_defaults=False)
-        for position, parameter in enumerate(function.parameters[: len(given)]):
-            _deduce_from(run, parameter, given[position:], partial, free, found)
-    for own, written in zip(function.template, candidate.prototype.template, strict=False):
-        if own.symbol not in found and own.is_pack:
-            is_deducible = own.name in tree.names_in([each.type for each in function.parameters[: len(given)]])
-            found[own.symbol] = own.symbol if is_deducible else Term("pack")
-        elif own.symbol not in found and not own.initializer and not written.initializer:
-            found[own.symbol] = _not_deduced(run, own)
-    return Choice(candidate, found, templates.bound(run, function.template, found, outer, with_defaults=True))
-
-
-def _extend_pack(function: tree.Function, given: list[Value], found: Bindings) -> None:
-    """A call may name only the first types of a pack. The others are those of its further arguments."""
-    pack, written = function.template[-1], function.parameters[-1].type
-    if pack.is_pack and isinstance(written, tree.Name) and written.plain == pack.name:
-        named = found[pack.symbol].args
-        rest = given[len(function.parameters) - 1 + len(named) :]
-        found[pack.symbol] = Term("pack", (*named, *(each.type for each in rest if each.type is not PACK)))
-
-
-def _deduce_from(
-    run: Machine, parameter: tree.Variable, given: list[Value], scope: Scope, free: set[Symbol], found: Bindings
-) -> None:
-    if parameter.type is None or isinstance(parameter.type, tree.Literal) or _is_a_member_type(parameter.type):
-        return
-    pattern = run.evaluate(parameter.type, scope).term
-    if parameter.is_pack:
-        if pattern in free:
-            found[pattern] = Term("pack", tuple(each.type for each in given))
-        return
-    actual = types.unpacked(given[0].type)
-    if actual.op == "array" and pattern.op != "array" and not parameter.is_reference:
-        actual = types.pointer(actual.args[0])
-    if pattern.op == actual.op == "class":
-        fitting = (
-            each for each in _lineage(run, actual) if templates.match(pattern, each, free, {**found}) is not FALSE
-        )
-        actual = next(fitting, actual)
-    if actual is not types.UNKNOWN and actual is not LIST and not free.isdisjoint(pattern.symbols):
-        templates.match(pattern, types.UNKNOWN if actual is FUNCTION else actual, free, found)
-
-
-def _is_a_member_type(written: tree.Node) -> bool:
-    """Nothing is deduced from `Trait<T>::type`."""
-    return isinstance(written, tree.Name) and any(each.arguments for each in written.parts[:-1])
-
-
-def _lineage(run: Machine, of: Term) -> Iterator[Term]:
-    """A class, and then its bases."""
-    if of.op == "class":
-        yield of
-        for base in lookup.bases(run, templates.class_scope(run, of)):
-            yield from _lineage(run, base)
-
-
-def class_from(run: Machine, template: Value, given: list[Value]) -> Value:
-    """Class template argument deduction."""
-    _, declarations, outer = template.term.key
-    primary = declarations[0]
-    if len(given) == 1 and given[0].type.op == "class" and given[0].type.key.definition in declarations:
-        return Value(given[0].type, types.TYPE)
-    is_plain = isinstance(primary, tree.Class) and not run.unit.has_guides(primary.name)
-    options = _class_options(run, primary, given, outer) if isinstance(primary, tree.Class) and is_plain else set()
-    listed = options.pop() if len(options) == 1 else [_not_deduced(run, each) for each in primary.template]
-    return lookup.with_arguments(run, template, [*map(Value, templates.flat(listed))])
-
-
-def _class_options(run: Machine, primary: tree.Class, given: list[Value], outer: Scope) -> set[tuple[Term, ...]]:
-    """An aggregate is taken to have a type for each member."""
-    members = run.unit.in_class(primary, primary.name)
-    constructors = [each for each in members if isinstance(each, tree.Function) and each.is_constructor]
-    if not constructors:
-        are_types = all(each.is_type for each in primary.template[: len(given)])
-        return {tuple(each.type for each in given)} if are_types else set()
-    fitting = [each for each in constructors if each.required <= len(given) <= len(each.parameters) or each.has_pack]
-    with run.apart():
-        inside = templates.class_scope(run, templates.generic_type(run, primary, outer, {}))
-        return {found for each in fitting if (found := _class_arguments(run, primary, each, given, inside))}
-
-
-def _not_deduced(run: Machine, parameter: tree.Parameter) -> Term:
-    return (
-        parameter.symbol
-        if parameter.is_pack
-        else types.UNKNOWN
-        if parameter.is_type
-        else run.opaque(parameter, parameter.name)
-    )
-
-
-def _class_arguments(
-    run: Machine, primary: tree.Class, constructor: tree.Function, given: list[Value], inside: ClassScope
-) -> tuple[Term, ...] | None:
-    """Those that one constructor gives. Each that it does not name has its default, and with none it is not viable."""
-    found: Bindings = {}
-    scope = templates.bound(run, constructor.template, {}, inside, with_defaults=False)
-    for position, parameter in enumerate(constructor.parameters[: len(given)]):
-        _deduce_from(run, parameter, given[position:], scope, {each.symbol for each in primary.template}, found)
-    for each in primary.template:
-        if each.name in constructor.names_in_signature:
-            found.setdefault(each.symbol, _not_deduced(run, each))
-        elif each.symbol not in found and each.initializer is None:
-            return None
-    templates.bound(run, primary.template, found, inside.parent or inside, with_defaults=True)
-    return tuple(found[each.symbol] for each in primary.template)
-
-
 def _best(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choice]:
     """Those that no overload beats which is sure to be viable. An argument whose type is not known favours none."""
     if len(choices) < 2:
@@ -249,10 +110,10 @@ def _most_constrained(run: Machine, choices: list[Choice]) -> list[Choice]:
     if len(choices) < 2 or len({_shape(each.candidate.function) for each in choices}) > 1:
         return choices
     asked = [constraints.spelled(run, each.candidate.function, each.candidate.scope) for each in choices]
-    most = [
-        each for each, own in zip(choices, asked, strict=True) if sum(other < own for other in asked) == len(asked) - 1
-    ]
-    return most if most and not _may_be_disabled(run, most[0]) else choices
+    most = max(asked, key=len)
+    winner = choices[asked.index(most)]
+    is_ahead = sum(each < most for each in asked) == len(asked) - 1
+    return [winner] if is_ahead and not _may_be_disabled(run, winner) else choices
 
 
 def _shape(function: tree.Function) -> object:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from cutlint.cxx import types
 from cutlint.flow import lookup, memory, tree, widths
+from cutlint.flow.deduction import Choice
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
-from cutlint.flow.overloads import Choice
 from cutlint.flow.scopes import PACK, Candidate, Scope
 from cutlint.flow.store import Passed, Ref, Value
 from cutlint.syntax.source import Span
@@ -70,11 +70,9 @@ def arguments(run: Machine, candidate: Candidate, site: CallSite, scope: Scope) 
 
 def _drop_unused_loads(run: Machine, function: tree.Function, given: list[Value]) -> None:
     """What is loaded for a parameter that nothing names has no effect on the result."""
+    last = len(function.parameters) - 1  # a pack takes all the rest
     for position, value in enumerate(given if function.parameters else ()):
-        if (
-            value.load is not None
-            and function.parameters[min(position, len(function.parameters) - 1)] in function.unused
-        ):
+        if value.load is not None and function.parameters[min(position, last)] in function.unused:
             memory.only_named(run, value)
 
 

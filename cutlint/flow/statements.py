@@ -8,13 +8,13 @@ from typing import Any
 from cutlint.cxx import types
 from cutlint.flow import (
     branches,
+    deduction,
     fragments,
     lifetimes,
     lookup,
     loops,
     memory,
     objects,
-    overloads,
     passing,
     places,
     templates,
@@ -216,7 +216,7 @@ def _constructed(run: Machine, node: tree.Variable, named: Value, listed: tree.B
     given = templates.spread(run, listed.items if listed else node.arguments or [], scope)
     values = [value for value, _ in given]
     if named.type is TEMPLATE:
-        named = overloads.class_from(run, named, values)
+        named = deduction.of_class(run, named, values)
     of = named.term if named.type in (types.TYPE, types.UNKNOWN) else types.UNKNOWN
     if not listed and not values and of.op in ("integer", "enum", "pointer", "builtin", "array"):
         return Value(fragments.blank(node.name) if of.op == "array" else UNSET, of)

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from cutlint.cxx import namespaces, types
 from cutlint.flow import aliases, fragments, library, memory, tree, widths
+from cutlint.flow.deduction import Choice
 from cutlint.flow.effects import CallSite, Trips
 from cutlint.flow.machine import Machine
-from cutlint.flow.overloads import Choice
 from cutlint.flow.scopes import LIST, Closure
 from cutlint.flow.store import Ref, Value
 from cutlint.syntax.source import Span

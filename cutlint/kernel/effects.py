@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from cutlint.cxx.deep.oracle import Instantiation
+from cutlint.flow.deduction import Choice
 from cutlint.flow.effects import Effect, Trips
-from cutlint.flow.overloads import Choice
 from cutlint.flow.scopes import Scope
 from cutlint.flow.store import Value
 from cutlint.syntax.source import Span

@@ -8,7 +8,19 @@ from typing import NamedTuple
 
 from cutlint.cxx import types
 from cutlint.cxx.deep.oracle import Instantiation, reachable
-from cutlint.flow import aliases, branches, lookup, memory, objects, operators, overloads, passing, templates, tree
+from cutlint.flow import (
+    aliases,
+    branches,
+    deduction,
+    lookup,
+    memory,
+    objects,
+    operators,
+    overloads,
+    passing,
+    templates,
+    tree,
+)
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import PACK, Scope
@@ -224,7 +236,7 @@ def _attributes(run: Machine, pointer: Term) -> list[Term]:
     return [whole, *(terms.member(whole, str(position)) for position in range(memory.MOST_FOLLOWED))]
 
 
-def _overload(run: Machine, kernel: Term, given: list[Operand]) -> overloads.Choice | None:
+def _overload(run: Machine, kernel: Term, given: list[Operand]) -> deduction.Choice | None:
     if kernel.op != "function":
         return None
     template = list(kernel.args[0].args) if kernel.args else []

@@ -30,7 +30,7 @@ _MISLEADING = re.compile(rb"\w<[^;(){}<>]*(?:<[^;(){}<>]*)?[,<]\s*[\w:]+<\d>\(")
 _INDEXED_CALL = re.compile(rb"(?<=\w)<(\d)>(?=\()")
 INDEX_MARK = "$"  # `get$0$` stands for `get<0>`
 _EMPTY_BRACES = re.compile(rb"\s*\{\s*\}")
-_BEFORE_BINARY = re.compile(rb"\)(?=\s+[-+*&]\s|\s*[*&]\d|\s*\+[^+]|\*\()")  # as nobody writes a cast
+_BEFORE_BINARY = re.compile(rb"\)(?=\s+[-+*&]\s|\s*[*&]\d|\s*&&|\s*\+[^+]|\*\()")  # as nobody writes a cast
 _NOT_IN_A_TYPE = {"*": b"/", "&": b"^", "&&": b"||"}  # operators are read back from the file
 _AFTER_GREATER = re.compile(rb"(?<=>)[>=]")
 
