@@ -322,9 +322,8 @@ def _aggregate(run: Machine, this: Value, given: list[Value], span: Span, design
     scope = templates.class_scope(run, this.type)
     bases, fields = lookup.bases(run, scope), layout.own_fields(run, scope)
     if given and (any(base.op != "class" for base in bases) or (len(given) == 1 and given[0].type is types.UNKNOWN)):
-        run.write(
-            this.place, given[0].term if len(given) == 1 else run.fresh(scope.definition.name, *(e.term for e in given))
-        )
+        made = run.opaque(this.type, f"{scope.definition.name}()", *(each.term for each in given))
+        run.write(this.place, given[0].term if len(given) == 1 else made)
         return
     rest = list(given)
     for base in bases:
