@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cutlint.syntax.directives import INCLUDE
 from cutlint.syntax.outline import Block, Item
-from cutlint.syntax.source import Source, remembered
+from cutlint.syntax.source import Source, included_files, remembered
 
 Path = tuple[str, ...]
 _GUARD = re.compile(rb"#[ \t]*(?:pragma[ \t]+once|ifndef[ \t]+(\w+)\s+#[ \t]*define[ \t]+\1[ \t1]*[\r\n/])")
@@ -62,7 +62,7 @@ def members_of(unit: Source, source: Source, block: Block) -> Iterator[tuple[Sou
 
 
 def _in_order(source: Source, block: Block, left: set[Source]) -> Iterator[tuple[Source, Item]]:
-    directives = [(at, file) for at, file in _directives(source) if block.start <= at < block.end] if left else []
+    directives = [(at, file) for at, file in included_files(source) if block.start <= at < block.end] if left else []
     for _, each in sorted([*directives, *((item.start, item) for item in block.items)], key=lambda pair: pair[0]):
         if isinstance(each, Item):
             yield source, each
@@ -89,7 +89,7 @@ def _enter(source: Source, host: Host | None, found: dict[Source, list[Host | No
         return
     earlier.append(host)
     if _has_inner_includes(source):
-        included = [(file, _host_at(source, at, host)) for at, file in _directives(source)]
+        included = [(file, _host_at(source, at, host)) for at, file in included_files(source)]
     else:  # which spares the pre-pass
         included = [(file, host) for file in source.surroundings.includes(source)]
     for file, inner in included:
@@ -101,12 +101,7 @@ def _has_inner_includes(source: Source) -> bool:
     brace = source.raw.find(b"{")
     if source.is_cutlass or brace < 0 or not INCLUDE.search(source.raw, brace):
         return False
-    return any(_host_at(source, at, None) for at, _ in _directives(source))
-
-
-def _directives(source: Source) -> list[tuple[int, Source]]:
-    found = ((at, source.surroundings.included_at(source, at)) for at, _ in source.prepared.includes)
-    return [(at, file) for at, file in found if file]
+    return any(_host_at(source, at, None) for at, _ in included_files(source))
 
 
 def _host_at(source: Source, offset: int, outer: Host | None) -> Host | None:

@@ -129,7 +129,7 @@ def _is_regular(source: Source, item: Item) -> bool:
     stretches = [(item.lead, item.brace), (body.end, item.end), *((each.lead, each.end) for each in fields)]
     if any(_IRREGULAR.search(code, *each) or source.raw.find(b"[[", *each) >= 0 for each in stretches):
         return False
-    if source.annotations(body.end, item.end) or any(body.start <= at < body.end for at, _ in source.prepared.includes):
+    if source.annotations(body.end, item.end) or source.prepared.includes_in(body.start, body.end):
         return False
     is_written = any(each.item.block is body for each in generated.uses_in(source))
     return not is_written and all(source.is_built_with(each.start, item.start) for each in fields)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from functools import cache, partial
 
 from cutlint.cxx.namespaces import opened_namespaces
@@ -109,8 +108,7 @@ def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]
 
 def _with_includes_marked(source: Source, item: Item) -> bytes | None:
     """An item's code, if it has an `#include`, with a statement for each. Anywhere else the mark does not parse."""
-    includes = source.prepared.includes
-    inside = includes[bisect_left(includes, (item.start,)) : bisect_left(includes, (item.end,))]
+    inside = source.prepared.includes_in(item.start, item.end)
     if not inside:
         return None
     code = bytearray(source.prepared.with_macros[item.start : item.end])

@@ -55,7 +55,7 @@ def _is_plain_struct(source: Source, item: Item) -> bool:
     code, body = source.code, item.inner
     if body is None or _HIDES.search(code, item.start, item.end):
         return False
-    if any(body.start <= at < body.end for at, _ in source.prepared.includes):
+    if source.prepared.includes_in(body.start, body.end):
         return False
     starts = (_FIRST_WORD.match(code, each.lead) for each in body.items)
     return not any(each and (each[1] or each[2] in source.macro_words) for each in starts)

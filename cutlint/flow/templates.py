@@ -147,9 +147,9 @@ def matching(
     free = {each.symbol for each in declaration.template}
     pattern = _pattern(run, declaration, around)
     condition = match_all(pattern.arguments, given, free, found)
-    if condition is not FALSE and constraints.may_refuse(run, declaration, found, around):
+    if condition not in (None, FALSE) and constraints.may_refuse(run, declaration, found, around):
         scope = bound(run, declaration.template, {**found}, around, with_defaults=False)
-        is_met = constraints.satisfied(run, declaration, scope) if condition else None
+        is_met = constraints.satisfied(run, declaration, scope)
         condition = condition if is_met else None if is_met is None else FALSE
     return None if pattern.has_probe and condition is not FALSE else condition, found
 

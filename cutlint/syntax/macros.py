@@ -11,7 +11,7 @@ from cutlint.syntax import prepass
 from cutlint.syntax.annotations import annotations_among
 from cutlint.syntax.checks import is_check
 from cutlint.syntax.directives import INCLUDE, Macro
-from cutlint.syntax.source import Source, Span, remembered, words_in
+from cutlint.syntax.source import Source, Span, included_files, remembered, words_in
 
 SHARED = "__cutlint_shared_"  # with a number: stands for an argument that a switch macro repeats
 EITHER = "__cutlint_either_"  # with a macro's name: a call with the body from each `#if` branch
@@ -223,11 +223,8 @@ def _last_include(source: Source) -> int:
 @remembered
 def _first_include(user: Source, header: Source) -> int | None:
     """Where a file first includes another, directly or not."""
-    surroundings = user.surroundings
-    for start, _ in user.prepared.includes if header.path != user.path else ():
-        if (found := surroundings.included_at(user, start)) and surroundings.sees(found, header):
-            return start
-    return None
+    included = included_files(user) if header.path != user.path else []
+    return next((at for at, file in included if user.surroundings.sees(file, header)), None)
 
 
 def _has_ended(home: Source, macro: Macro, user: Source, at: int) -> bool:

@@ -96,9 +96,7 @@ class Item:
         head = code[start : self.brace + 1]
         if operator := _OPERATOR.search(head):
             return {b"operator" + b"".join(operator[1].split())}
-        if (
-            head.lstrip().startswith(b"requires") and b"=" in head
-        ):  # a variable template, whose clause may have anything
+        if head.lstrip().startswith(b"requires") and b"=" in head:  # a variable's clause may have anything in it
             return {*_SPECIALISED.findall(head), *_DECLARED.findall(head), *_FUNCTION_NAME.findall(head)}
         lead, parenthesis, _ = head.partition(b"=")[0].partition(b"(")
         may_be_variable = not parenthesis or (b"=" in head and not self.is_function)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -81,6 +82,9 @@ class Prepared:
     live_defines: set[int] = field(default_factory=set)
     undefined: dict[int, str] = field(default_factory=dict)  # the name in each live `#undef`, by its offset
     variants: int = 1
+
+    def includes_in(self, start: int, end: int) -> list[Extent]:
+        return self.includes[bisect_left(self.includes, (start,)) : bisect_left(self.includes, (end,))]
 
 
 def blank(data: bytes | bytearray) -> bytes:

@@ -309,6 +309,13 @@ def remembered(function: Callable[[Owner, *Rest], Answer]) -> Callable[[Owner, *
 
 
 @remembered
+def included_files(source: Source) -> list[tuple[int, Source]]:
+    """The live `#include`s that lead to a file, each with its offset."""
+    found = ((at, source.surroundings.included_at(source, at)) for at, _ in source.prepared.includes)
+    return [(at, file) for at, file in found if file]
+
+
+@remembered
 def _variant(source: Source, number: int) -> Source:
     other = Source(source.path, source.raw, source.surroundings, number)
     other.is_cutlass, other.is_cute, other.is_model = source.is_cutlass, source.is_cute, source.is_model
