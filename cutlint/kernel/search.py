@@ -131,6 +131,8 @@ def _macro_words(source: Source) -> list[tuple[bytes, bytes, Words]]:
 
 @remembered
 def _declared_by(source: Source, item: Item) -> Iterable[bytes]:
+    if item.is_concept:  # it runs nothing
+        return ()
     if item.is_function:
         return () if is_kernel(source, item) else (own_name(item),)
     return item.names() if item.inner or source.code.find(b"(", item.start, item.brace) < 0 else ()

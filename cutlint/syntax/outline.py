@@ -31,6 +31,8 @@ _CLASS = re.compile(
 _ENUM = re.compile(rb"\s*(?:(?:typedef|static|const|constexpr)\s+)*enum\b")
 _CONTINUES = re.compile(rb"\s*(?:[,;{>).&|=<*+?-]|:(?!:))")
 _DECLARED = re.compile(rb"\b([A-Za-z_]\w*+)\s*+(?=[=;,{}\[]|:(?!:))")
+_ALSO_DECLARED = re.compile(rb",[\s*&]*+(?:\w++[\s*&]++)*?([A-Za-z_]\w*+)\s*+(?=[=;,{\[]|:(?!:))")
+_ONE_NAME = re.compile(rb"\s*(using|concept)\s+(\w+)\s*=")
 _SPECIALISED = re.compile(rb"\b(\w++)\s*+<")  # a variable template
 _FUNCTION_NAME = re.compile(rb"\b(\w++)\s*+(?:<[^()]*>\s*+)?\(")
 _IN_PARENTHESES = re.compile(rb"\(\s*[&*]\s*(\w+)\s*\)(?=\s*[\[=])")  # as in `int (&row)[4]`
@@ -83,6 +85,12 @@ class Item:
     def is_enum(self) -> bool:
         return _ENUM.match(self.block.code, self.start) is not None
 
+    @property
+    def is_concept(self) -> bool:
+        code = self.block.code
+        head = _ONE_NAME.match(code, _past_template_heads(code, self.start, self.brace))
+        return head is not None and head[1] == b"concept"
+
     def names(self) -> set[bytes]:
         """The names that the item may declare: a superset, which the parse narrows."""
         code = self.block.code
@@ -93,6 +101,8 @@ class Item:
             return set(_DECLARED.findall(code, start, self.end))
         if macro := self.macro_head:
             return {macro[2]}
+        if only := _ONE_NAME.match(code, start):
+            return {only[2]}
         head = code[start : self.brace + 1]
         if operator := _OPERATOR.search(head):
             return {b"operator" + b"".join(operator[1].split())}
@@ -104,7 +114,8 @@ class Item:
         if parenthesis:
             variables = *_DECLARED.findall(head.rpartition(b")")[2]), *_IN_PARENTHESES.findall(head)
             return {*_FUNCTION_NAME.findall(head), *variables, *specialised}
-        return {*_DECLARED.findall(head), *specialised}
+        before, equals, value = head.partition(b"=")
+        return {*_DECLARED.findall(before + equals), *_ALSO_DECLARED.findall(value), *specialised}
 
 
 class Block:
