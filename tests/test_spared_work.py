@@ -363,9 +363,10 @@ void start{0}(int* x) {{ k{0}<16><<<1, 128>>>(x); }}
     ]
 
 
+@pytest.mark.parametrize("operand", ['"+f"({})', '"+r"(*(unsigned*)&{})', '"+r"(reinterpret_cast<unsigned&>({}))'])
 @pytest.mark.parametrize(("count", "stores"), [(8, 8), (128, 1)])
-def test_an_accumulator_in_ptx_is_given_one_value(project, monkeypatch, count, stores):
-    outputs = ", ".join(f'"+f"(tile.rows[{at // 4}].sums[{at % 4}])' for at in range(count))
+def test_an_accumulator_in_ptx_is_given_one_value(project, monkeypatch, operand, count, stores):
+    outputs = ", ".join(operand.format(f"tile.rows[{at // 4}].sums[{at % 4}]") for at in range(count))
     tile = "struct Row { float sums[4]; };\nstruct Tile { Row rows[32]; };\n"
     project({"a.cu": f'{tile}__global__ void k() {{ Tile tile; asm("" : {outputs}); __syncthreads(); }}\n'})
     found, store = [], memory.store

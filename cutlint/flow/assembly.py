@@ -48,12 +48,23 @@ def _array_of(run: Machine, node: tree.Asm, scope: Scope) -> Value | None:
 @lru_cache(maxsize=256)
 def _shared_array(node: tree.Asm) -> tree.Node | None:
     """The expression that the outputs have in common."""
-    paths = [_steps(operand) for _, operand in node.operands[: node.outputs]]
+    outputs = [_punned(operand) for _, operand in node.operands[: node.outputs]]
+    paths = [*map(_steps, outputs)]
     length = next((at for at, steps in enumerate(zip(*paths, strict=False)) if len(set(steps)) > 1), 0)
-    shared = node.operands[0][1]
+    shared = outputs[0]
     while length and isinstance(shared, tree.Index | tree.Member) and len(_steps(shared)) > length:
         shared = shared.base if isinstance(shared, tree.Index) else shared.receiver
     return shared if length else None
+
+
+def _punned(node: tree.Node) -> tree.Node:
+    """The `x` of `*(T*)&x` or `(T&)x`, which is how pairs of halves get into a register."""
+    match node:
+        case tree.Unary(op="*", operand=tree.Cast(operand=tree.Unary(op="&", operand=place))):
+            return place
+        case tree.Cast(is_reference=True):
+            return node.operand
+    return node
 
 
 def _steps(node: tree.Node) -> tuple[object, ...]:

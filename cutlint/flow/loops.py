@@ -263,14 +263,17 @@ class _Trip:
 
     def _after(self, ref: Ref | None, name: str, *inputs: Term) -> Symbol:
         symbol = Symbol("unknown", ("after", self.trips, ref), name, inputs=inputs)
-        symbol.varies |= any(not each.symbols.isdisjoint(self._divergent) for each in (*inputs, *self.trips.ends))
+        symbol.varies = symbol.varies or any(map(self._diverges, (*inputs, *self.trips.ends)))
         return symbol
+
+    def _diverges(self, term: Term) -> bool:
+        return self.run.is_device and (term.varies or not term.symbols.isdisjoint(self._divergent))
 
     @cached_property
     def _divergent(self) -> set[Symbol]:
         trips = self.trips
         values = (*trips.ends, *trips.tested.values(), *trips.following.values())
-        return divergence.behind(trips, values) if self.run.is_device else set()
+        return divergence.behind(trips, values)
 
 
 def _is_data(term: Term) -> bool:

@@ -60,7 +60,8 @@ def not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
 
 def _own_if_unfilled(run: Machine, value: Value) -> list[Term]:
     """An object that is left to unseen code to fill may be a tile, of which each thread gets its own part."""
-    parts = fragments.before_loops(value.term).symbols if run.is_device and value.type.op == "class" else ()
+    may_be = run.is_device and value.type.op == "class" and not value.term.varies
+    parts = fragments.before_loops(value.term).symbols if may_be else ()
     return [library.THREAD["x"]] if any(map(fragments.is_blank, parts)) else []
 
 
