@@ -333,6 +333,8 @@ def _read_signature(reader: Reader, function: tree.Function, node: Node, signatu
             parameter = tree.Variable(reader.span(each), "")
             _read_variable(reader, parameter, each, field(each, "declarator"))
             function.parameters.append(parameter)
+    for parameter in takewhile(partial(_is_in_some_builds, reader, function), reversed(function.parameters)):
+        parameter.initializer = parameter.initializer or tree.Opaque(parameter.span)  # the others' calls leave it out
     function.is_variadic = listing is not None and any(each.type == "..." for each in listing.children)
     for each in children(signature):
         if each.type == "trailing_return_type":
@@ -340,6 +342,10 @@ def _read_signature(reader: Reader, function: tree.Function, node: Node, signatu
             function.returns_reference = reader.word(each).endswith("&")
     if body := field(node, "body"):
         function.extent, function.lower = reader.span(body), partial(_code, reader, node, body)
+
+
+def _is_in_some_builds(reader: Reader, function: tree.Function, parameter: tree.Variable) -> bool:
+    return any(function.span.start < each.start <= parameter.span.start < each.end for each in reader.branches)
 
 
 def _code(reader: Reader, node: Node, body: Node) -> tuple[list[tuple[tree.Name, list[tree.Node]]], tree.Node]:

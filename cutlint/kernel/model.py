@@ -225,8 +225,8 @@ def _is_wanted(launch: Launch, roots: users.Roots) -> bool:
     if launch.kernel is None:
         return False
     function = launch.kernel.candidate.function
-    classes = [each.key.name for each in terms.subterms(*launch.kernel.bindings.values()) if each.op == "class"]
-    return any(name.encode() in roots.names for name in (function.name, *classes))
+    given = [each for each in terms.subterms(*launch.kernel.bindings.values()) if each.op in ("class", "function")]
+    return any(name.encode() in roots.names for name in (function.name, *(each.key.name for each in given)))
 
 
 @remembered

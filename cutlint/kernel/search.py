@@ -32,6 +32,7 @@ _GUARDS = re.compile(rb"\b(?:if|bool)\b[^;{]{1,200}?(?:[<>]|== ?-1)|[<>][^;?]{1,
 _DIVIDES = re.compile(rb"/|(?:\b|_)[dD]iv|[a-z]Div")
 _NAMED_GRID = re.compile(rb"<<<\s*(\w+)\s*,")
 _QUALIFIER = re.compile(rb"\b(?:\w++\s*+::\s*+)++\Z")
+_TEMPLATE_ID = re.compile(rb"\b(\w++)\s*+<")
 _GETS_A_VALUE = re.compile(rb"\s*(?:\+?=(?!=)|[({])")
 
 
@@ -273,6 +274,16 @@ def launching(source: Source, topic: Words) -> list[Item]:
         each for each in items_naming(source, given_grids) if _DIVIDES.search(source.code, each.brace, each.end)
     )
     return [each for each in items if each in direct or each in others]
+
+
+def hands_to_a_launcher(source: Source, item: Item, name: bytes) -> bool:
+    """Whether a function has a name among the template arguments of one that launches, as in `start<Config, body>`."""
+    for at in source.find(name.decode(), item.brace, item.end):
+        statement = max(source.code.rfind(end, item.brace, at) for end in (b";", b"{", b"}"))
+        templates = _TEMPLATE_ID.findall(source.code, statement, at)
+        if templates and not names_reaching(source, launches.WORDS).isdisjoint(templates):
+            return True
+    return False
 
 
 def _can_name(source: Source, kernel: Item) -> bool:

@@ -89,8 +89,11 @@ class Family:
                     found.is_partial |= is_partial
                     level += [each for each in users if each not in seen or name in kernel_names]
                     seen.update(users)
-                    if name in kernel_names:
-                        found.launchers |= {each: None for each in users if _is_host_function(each)}
+                    found.launchers |= {
+                        each: None
+                        for each in filter(_is_host_function, users)
+                        if name in kernel_names or search.hands_to_a_launcher(*each, name)
+                    }
         return self._capped(found, methods)
 
     def _leads_on(self, place: Place, found: Roots, kernel_names: set[bytes]) -> list[bytes]:
