@@ -48,6 +48,7 @@ _TUPLES = ("Shape", "Stride", "Tile", "tuple", "pair")
 DIVIDERS = ("FastDivmod", "FastDivmodU64", "FastDivmodU64Pow2")
 COORDINATES = {"GemmCoord": ("m", "n", "k"), "MatrixCoord": ("row", "column")}
 _UNQUALIFIED = ("remove_cv", "remove_cvref", "remove_reference", "remove_const", "remove_volatile", "decay")
+_ENABLE_IF = "enable_if<>"
 _WARPGROUP_MMA = re.compile(r"(?:SM90|MMA)_64x\d+x\d+_\w+|[rs]s_op_selector")
 _WARP_MMA = re.compile(r"SM(?:75|80|89|90|120)_(?:16|8)x8x\d+_\w+")
 
@@ -100,7 +101,7 @@ def _each_pair(op: str, left: Term, right: Term) -> Term:
 
 
 def may_be_an_alias(of: Term) -> bool:
-    """Whether a type is known by its name alone, as `enable_if_t<…>` is, and so can be any other."""
+    """Whether a type is known by its name alone, as `common_type_t<…>` is, and so can be any other."""
     return of.op == "library" and of.key not in ("Int", "tuple")
 
 
@@ -109,7 +110,8 @@ def is_type(term: Term) -> bool:
 
 
 def _is_same(first: Term, second: Term) -> Term:
-    found = same(first, second) if is_type(first) or is_type(second) or first is second else None
+    is_one = first is second and types.UNKNOWN not in first.symbols
+    found = same(first, second) if is_one or (first is not second and (is_type(first) or is_type(second))) else None
     return found or Symbol("template", "same", "is_same()", 0, 1, (first, second))
 
 
@@ -149,6 +151,21 @@ def _identity(of: Term) -> Value:
     return _type(Term("library", (of,), "type_identity"))
 
 
+def _enable_if(condition: Term, of: Term = types.VOID) -> Term:
+    """The type itself where the condition is seen to hold. Elsewhere it keeps the condition, for `enabling`."""
+    return of if terms.truth(condition) is TRUE else Term("library", (terms.truth(condition), of), _ENABLE_IF)
+
+
+def enabling(*found: Term) -> Term:
+    """What the `enable_if`s in some types ask."""
+    return terms.all_of([each.args[0] for each in terms.subterms(*found) if each.key == _ENABLE_IF])
+
+
+def enabled(of: Term) -> Term:
+    """A type in code that compiles, where its `enable_if` holds."""
+    return of.args[1] if of.key == _ENABLE_IF else of
+
+
 _TEMPLATES: dict[tuple[str, int], Callable[..., Value]] = {
     **{(name, 1): lambda value: _type(constant_type(value)) for name in ("Int", "C", "bool_constant")},
     **{(name, 1): _identity for name in _UNQUALIFIED},
@@ -160,6 +177,8 @@ _TEMPLATES: dict[tuple[str, int], Callable[..., Value]] = {
     ("integral_constant", 2): lambda _, value: _type(constant_type(value)),
     ("conditional_t", 3): lambda *given: _type(select(*given)),
     ("conditional", 3): lambda *given: _identity(select(*given)),
+    **{("enable_if_t", count): lambda *given: _type(_enable_if(*given)) for count in (1, 2)},
+    **{("enable_if", count): lambda *given: _identity(_enable_if(*given)) for count in (1, 2)},
     ("is_same_v", 2): lambda *given: Value(_is_same(*given), types.BOOL),
     ("is_same", 2): lambda *given: _type(constant_type(_is_same(*given))),
     ("sizeof_bits_v", 1): lambda of: Value(_bits(of), types.INT),

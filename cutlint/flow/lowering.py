@@ -89,8 +89,9 @@ def _has_more_macros(source: Source, unit: Source) -> bool:
 def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]:
     expander, whole = Expander(source, unit, opened_namespaces(unit)), Span(source, item.start, item.end)
     marked = None if item.inner or item.is_enum else _with_includes_marked(source, item)
-    plain = source.parsed(item) if item.inner else None if marked else _as_written(source, item, expander)
-    reader = _Lowering(expander, None if plain else expander.expanded(item.start, item.end, marked), whole, {})
+    plain = None if marked else _as_written(source, item, expander)
+    text = None if plain else expander.expanded(item.start, item.end, marked or _without_members(source, item))
+    reader = _Lowering(expander, text, whole, {})
     found = [each for node in (plain or _parsed(reader)).named_children for each in reader.declarations(node)]
     if item.block.is_union:
         lower_declarations.put_in_union(found)
@@ -117,9 +118,18 @@ def _with_includes_marked(source: Source, item: Item) -> bytes | None:
     return bytes(code)
 
 
+def _without_members(source: Source, item: Item) -> bytes:
+    """An item's code. The members of a class are items of their own."""
+    code, inner = source.prepared.with_macros, item.inner
+    if inner is None:
+        return code[item.start : item.end]
+    return code[item.start : inner.start] + prepass.blank(code[inner.start : inner.end]) + code[inner.end : item.end]
+
+
 def _as_written(source: Source, item: Item, expander: Expander) -> Node | None:
     """An item's tree, unless it has macros or needs repair."""
-    if expander.finds_macros(item.start, item.end) or misleads(source.code[item.start : item.end]):
+    end = item.inner.start if item.inner else item.end
+    if expander.finds_macros(item.start, end) or misleads(source.code[item.start : end]):
         return None
     root = source.parsed(item)
     return None if root.has_error or misreadings(root, source.code) else root

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 from cutlint.cxx import types
-from cutlint.flow import tree
+from cutlint.flow import library, tree
 from cutlint.flow.carried import Carried
 from cutlint.flow.effects import CallSite, Cause, Effect, Fact, Frame, Here, Trap, Trips, Unknown
 from cutlint.flow.scopes import ClassScope, Closure, Scope, Unit
@@ -129,9 +129,9 @@ class Machine:
         if function.result is None or function in self.declaring:
             return types.UNKNOWN if function.result else None, False
         self.declaring.add(function)
-        found = self.declared_type(function.result, scope)
+        of, is_reference = self.declared_type(function.result, scope)
         self.declaring.remove(function)
-        return found
+        return library.enabled(of), is_reference
 
     def here(self, span: Span) -> Here:
         return span, self.frame, self.path or START, self.facts, len(self.effects)

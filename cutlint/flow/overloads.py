@@ -50,7 +50,11 @@ def _enabled(run: Machine, choices: list[Choice], named: int) -> list[Choice]:
     if len(choices) < 2:
         return choices
     deduced = [each for each in choices if _can_deduce(each.candidate, named)] or choices
-    return [each for each in deduced if _is_satisfied(run, each) is not False]
+    return [
+        each
+        for each in deduced
+        if _is_satisfied(run, each) is not False and library.enabling(*_probed(run, each)) is not FALSE
+    ]
 
 
 def _takes(candidate: Candidate, named: int, given: int, is_open: bool) -> bool:
@@ -171,14 +175,14 @@ def _is_satisfied(run: Machine, choice: Choice) -> bool | None:
 
 def _may_be_disabled(run: Machine, choice: Choice) -> bool:
     """A probe that comes out with no symbol has found all that it names."""
-    function = choice.candidate.function
-    if not _is_satisfied(run, choice):
-        return True
-    if not function.probes:
-        return False
+    return not _is_satisfied(run, choice) or any(each.has_symbols for each in _probed(run, choice))
+
+
+def _probed(run: Machine, choice: Choice) -> list[Term]:
+    if not (probes := choice.candidate.function.probes):
+        return []
     with run.apart():
-        found = [run.evaluate(each, choice.scope).term for each in function.probes]
-    return any(each.has_symbols or (each.key == "enable_if_t" and each.args[:1] == (FALSE,)) for each in found)
+        return [run.evaluate(each, choice.scope).term for each in probes]
 
 
 def _beats(first: list[int | None], second: list[int | None]) -> bool:

@@ -377,13 +377,16 @@ class Function(Declaration):
 
     @cached_property
     def probes(self) -> list[Node]:
-        """What SFINAE may disable it by: a result that is computed, and template parameters that have no name."""
+        """What SFINAE may disable it by: `enable_if`s, a computed result, and template parameters with no name."""
+        if not self.template:
+            return []
         found = [node for each in self.template if not each.name for node in (each.type, each.initializer)]
+        others = [self.result, *(each.type for each in self.parameters)]
+        others += [node for each in self.template if each.name for node in (each.type, each.initializer)]
+        found += [node for node in others if any("enable_if" in name for name in names_in(node))]
         if isinstance(self.result, Unary) and self.result.op == "decltype":
             found += comma_separated(self.result.operand)
-        elif any("enable_if" in name for name in names_in(self.result)):
-            found.append(self.result)
-        return [node for node in found if node and self.template and any(names_in(node))]
+        return [node for node in found if node and any(names_in(node))]
 
     @cached_property
     def names_in_signature(self) -> set[str]:

@@ -11,34 +11,27 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 
+from cutlint.syntax import heads
+
 _OPENING = re.compile(rb"\{")
 _BRACE_OR_LINE = re.compile(rb"[{}]|(?<=[;}])\s*\n(?!else\b|while\b|catch\b|\w+:(?!:))")
-_REQUIRES = re.compile(rb"\s*requires\b[^{;]*?(?=\b(?:class|struct|union)\b)")
 _STOP = re.compile(rb"[;{}]")
 _LEAD = re.compile(
     rb"(?:\s++|(?:public|private|protected)\s*:(?!:)"
     rb"|[A-Z][A-Z0-9]*_[A-Z0-9_]+(?:\([^(){};]*\))?(?=[ \t]*\n\s*(?:template|namespace|class|struct|enum|using)\b))*+"
 )
-_MACRO_LINES = re.compile(rb"(?:[A-Z][A-Z0-9]*_[A-Z0-9_]+\([^(){};]*\)[ \t]*\r?\n\s*(?=\w))+")
+_MACRO_LINES = re.compile(rb"(?:_*[A-Z][A-Z0-9]*_[A-Z0-9_]+\([^(){};]*\)[ \t]*\r?\n\s*(?=\w))+")
 _MACRO_HEAD = re.compile(rb"([A-Z][A-Z0-9]*_[A-Z0-9_]+)\(\s*(\w+)\s*(?:,[^(){};]*)?\)\s*\{")
 _NAMESPACE = re.compile(rb'(?:\b(inline\s+)?namespace\b([\w:\s]*)|\bextern\s*"[^"]*"\s*)\Z')
-_TEMPLATE = re.compile(rb"\s*template\s*<")
-_ANGLE = re.compile(rb"<[<=]|>=|->|[<>()]")
 _CLASS = re.compile(
     rb"\s*(?:typedef\s+|static\s+)?(?:class|struct|union)\b\s*(?:[A-Z][A-Z0-9_]+\s+(?!final\b)(?=\w))?"
     rb"(?:\w+::)*(\w*)\s*(?:final\b\s*)?(?:<|:|\Z)"
 )
 _ENUM = re.compile(rb"\s*(?:(?:typedef|static|const|constexpr)\s+)*enum\b")
+_CONCEPT = re.compile(rb"\s*concept\s+\w+\s*=")
 _CONTINUES = re.compile(rb"\s*(?:[,;{>).&|=<*+?-]|:(?!:))")
-_DECLARED = re.compile(rb"\b([A-Za-z_]\w*+)\s*+(?=[=;,{}\[]|:(?!:))")
-_ALSO_DECLARED = re.compile(rb",[\s*&]*+(?:\w++[\s*&]++)*?([A-Za-z_]\w*+)\s*+(?=[=;,{\[]|:(?!:))")
-_ONE_NAME = re.compile(rb"\s*(using|concept)\s+(\w+)\s*=")
-_SPECIALISED = re.compile(rb"\b(\w++)\s*+<")  # a variable template
-_FUNCTION_NAME = re.compile(rb"\b(\w++)\s*+(?:<[^()]*>\s*+)?\(")
-_IN_PARENTHESES = re.compile(rb"\(\s*[&*]\s*(\w+)\s*\)(?=\s*[\[=])")  # as in `int (&row)[4]`
 _BODY_OPENS = re.compile(rb"\)[^;{})]*+\{")
 _UNION = re.compile(rb"\bunion\b")
-_OPERATOR = re.compile(rb"\boperator\s*(\(\s*\)|[^\s\w(]+)")
 
 
 class Item:
@@ -52,10 +45,11 @@ class Item:
 
     @property
     def function_name(self) -> bytes:
-        """Mostly the first word with parentheses after it in the item's head. Empty if there is none."""
+        """Empty if the item's head has no word with parentheses after it."""
         if self._name is None:
             head, macros = self.macro_head, _MACRO_LINES.match(self.block.code, self.start, self.brace)
-            self._name = head[2] if head else self.first_name(macros.end() if macros else self.start)
+            start = heads.past_templates(self.block.code, macros.end() if macros else self.start, self.brace)
+            self._name = head[2] if head else heads.function_name(self.block.code[start : self.brace])
         return self._name
 
     @property
@@ -63,10 +57,11 @@ class Item:
         """The macro and its first argument, if the item is `MACRO(name, ...) { ... }`."""
         return _MACRO_HEAD.fullmatch(self.block.code, self.start, self.brace + 1)
 
-    def first_name(self, start: int) -> bytes:
+    @property
+    def first_name(self) -> bytes:
+        """The first word with parentheses after it. It is part of a fingerprint, and so cannot be refined."""
         code = self.block.code
-        named = _FUNCTION_NAME.search(code, _past_template_heads(code, start, self.brace), self.brace)
-        return named[1] if named else b""
+        return heads.first_called(code[heads.past_templates(code, self.start, self.brace) : self.brace])
 
     @property
     def is_function(self) -> bool:
@@ -88,34 +83,21 @@ class Item:
     @property
     def is_concept(self) -> bool:
         code = self.block.code
-        head = _ONE_NAME.match(code, _past_template_heads(code, self.start, self.brace))
-        return head is not None and head[1] == b"concept"
+        return _CONCEPT.match(code, heads.past_templates(code, self.start, self.brace)) is not None
 
     def names(self) -> set[bytes]:
         """The names that the item may declare: a superset, which the parse narrows."""
         code = self.block.code
-        start = _past_template_heads(code, self.start, self.brace)
+        start = heads.past_templates(code, self.start, self.brace)
         if self.inner:
-            return {self.inner.name.encode(), *_DECLARED.findall(code, self.inner.end, self.end)}
+            return {self.inner.name.encode(), *heads.variables(code[self.inner.end : self.end])}
         if self.is_enum:
-            return set(_DECLARED.findall(code, start, self.end))
+            return set(heads.variables(code[start : self.end]))
         if macro := self.macro_head:
             return {macro[2]}
-        if only := _ONE_NAME.match(code, start):
-            return {only[2]}
-        head = code[start : self.brace + 1]
-        if operator := _OPERATOR.search(head):
-            return {b"operator" + b"".join(operator[1].split())}
-        if head.lstrip().startswith(b"requires") and b"=" in head:  # a variable's clause may have anything in it
-            return {*_SPECIALISED.findall(head), *_DECLARED.findall(head), *_FUNCTION_NAME.findall(head)}
-        lead, parenthesis, _ = head.partition(b"=")[0].partition(b"(")
-        may_be_variable = not parenthesis or (b"=" in head and not self.is_function)
-        specialised = _SPECIALISED.findall(lead) if start > self.start and may_be_variable else []
-        if parenthesis:
-            variables = *_DECLARED.findall(head.rpartition(b")")[2]), *_IN_PARENTHESES.findall(head)
-            return {*_FUNCTION_NAME.findall(head), *variables, *specialised}
-        before, equals, value = head.partition(b"=")
-        return {*_DECLARED.findall(before + equals), *_ALSO_DECLARED.findall(value), *specialised}
+        after_braces = code[self.block.closers.get(self.brace, self.end) : self.end]  # as in `int a{}, b{};`
+        found = heads.names(code[start : self.brace + 1], is_template=start > self.start)
+        return found.union(heads.variables(after_braces)) if after_braces.endswith(b";") else found
 
 
 class Block:
@@ -211,7 +193,7 @@ class Block:
         if not self.is_class and (namespace := _NAMESPACE.search(code, max(start, brace - 200), brace)):
             name = b"" if namespace[1] else b"".join((namespace[2] or b"").split())
             return Block(code, self.closers, self, name.decode(), brace + 1, closer)
-        if head := _CLASS.match(code, _past_template_heads(code, start, brace), brace):
+        if head := _CLASS.match(code, heads.past_templates(code, start, brace), brace):
             block = Block(code, self.closers, self, head[1].decode(), brace + 1, closer)
             block.is_class = True
             return block
@@ -267,7 +249,7 @@ def _pair_by_layout(file: Block, raw: bytes) -> None:
 def _opens_scope(code: bytes, brace: int) -> bool:
     start = max(code.rfind(end, 0, brace) for end in (b";", b"{", b"}")) + 1
     is_namespace = _NAMESPACE.search(code, max(start, brace - 200), brace)
-    return bool(is_namespace or _CLASS.match(code, _past_template_heads(code, start, brace), brace))
+    return bool(is_namespace or _CLASS.match(code, heads.past_templates(code, start, brace), brace))
 
 
 def _starts_declaration(code: bytes, raw: bytes, after: int) -> bool:
@@ -279,18 +261,3 @@ def _starts_declaration(code: bytes, raw: bytes, after: int) -> bool:
 def _indentation(code: bytes, offset: int) -> int:
     line = code[code.rfind(b"\n", 0, offset) + 1 : offset + 1]
     return len(line) - len(line.lstrip())
-
-
-def _past_template_heads(code: bytes, start: int, end: int) -> int:
-    while head := _TEMPLATE.match(code, start, end):
-        angles, parens = 1, 0
-        for token in _ANGLE.finditer(code, head.end(), end):
-            parens += (token[0] == b"(") - (token[0] == b")")
-            angles += 0 if parens else (token[0] == b"<") - (token[0] == b">")
-            if not angles:
-                start = token.end()
-                break
-        else:
-            break
-    constraint = _REQUIRES.match(code, start, end)
-    return constraint.end() if constraint else start

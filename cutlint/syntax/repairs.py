@@ -14,7 +14,7 @@ _RESPELLED = {
     re.compile(rb"(\(throw)\b"): b"abort(",
     re.compile(rb"(?:[;{}>:]\s*)(operator\(\))\s*\((?![^;{]*\)\s*(?:const\s*)?\{)"): CALL_OPERATOR.encode(),
     re.compile(rb"\b(typename)\s+decltype\b"): b"",
-    re.compile(rb"(\*)\s*=\s*nullptr\s*[,>]"): b"",
+    re.compile(rb"(\*)\s*=\s*nullptr\s*[,>)]"): b"",
     re.compile(
         rb"(?:\A[\w\s:]*\w\s|,)\s*\w+\s*(:)(?!:)(?=[^{}?]*;\s*\Z)"
     ): b"=",  # a bit-field, parsed outside its class

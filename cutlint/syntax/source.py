@@ -270,7 +270,7 @@ class Span(NamedTuple):
         """A digest of the code here and of the declaration's name. Baselines store it, so it must never change."""
         written = b"".join(prepass.mask(self.source.raw[self.start : self.end]).split())
         item = _outline_by_braces(self.source).item_at(self.start)
-        holder = [item.block.name.encode(), item.first_name(item.start)] if item else []
+        holder = [item.block.name.encode(), item.first_name] if item else []
         return hashlib.sha256(b" ".join([*holder, written])).hexdigest()[:16]
 
     def contains(self, other: Span) -> bool:
