@@ -14,6 +14,7 @@ from cutlint.syntax.prepass import each_place
 from cutlint.syntax.source import Source, remembered
 
 _USE_BEFORE = re.compile(rb"(?:::|\w\.|->|[(<=+!?|\[]|\breturn|\btypename)[ \t]*\Z")
+_QUALIFIED_DECLARATION = re.compile(rb"\A[^=]*(?:using|template\s*<>)[^=]*\Z|\b(?:struct|class)\s+[\w:]+\Z")
 _OPERATOR = re.compile(r"operator\W")
 _MENTION = re.compile(rb"namespace\s+([\w:]+)\s*(?:=\s*([\w:]+)\s*)?([;{])")
 
@@ -82,7 +83,7 @@ def _may_declare(source: Source, word: bytes) -> bool:
     raw = source.raw
     for at in each_place(raw, word):
         line = raw[max(raw.rfind(b"\n", 0, at), at - 200, 0) : at]
-        if not _USE_BEFORE.search(line) or (line.endswith(b"::") and b"using" in line and b"=" not in line):
+        if not _USE_BEFORE.search(line) or (line.endswith(b"::") and _QUALIFIED_DECLARATION.search(line)):
             return True
     return False
 

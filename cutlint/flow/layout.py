@@ -18,7 +18,7 @@ from cutlint.values.terms import Const, Symbol, Term, apply, select
 
 _NO_FIELD = re.compile(rb"(?:using|typedef|static|static_assert|template|friend|enum|constexpr)\b")
 # These have layout rules of their own.
-_IRREGULAR = re.compile(rb"union|\[\[|\w\s*:\s*\w+\s*[;,]|PACKED|ALIGN")
+_IRREGULAR = re.compile(rb"union|\[\[|\w\s*:\s*\w+\s*[;,]|PACKED|ALIGN|\(\s*\*")
 _ATTRIBUTE = re.compile(r"__attr|__declspec|(?i:pack)")
 _PACKS = re.compile(rb"#\s*pragma\s+pack")
 

@@ -157,7 +157,7 @@ def _type_definition(reader: Reader, node: Node) -> list[tree.Declaration]:
         return [tree.Class(reader.span(name), nodes.last_name(name), is_defined=False, pattern=pattern)]
     if body is None:
         return []
-    span, part = reader.span(name or node), parts_of(reader, name)[-1] if name else tree.Part("")
+    span, (*owner, part) = reader.span(name or node), parts_of(reader, name) if name else [tree.Part("")]
     if node.type == "enum_specifier":
         enum = _enum(reader, node, body, tree.Enum(span, part.name))
         return [enum] if enum.is_scoped else [enum, *enum.entries]
@@ -168,7 +168,9 @@ def _type_definition(reader: Reader, node: Node) -> list[tree.Declaration]:
     members = [each for child in body.named_children for each in lower(reader, child)]
     if node.type == "union_specifier":
         put_in_union(members)
-    return [tree.Class(span, part.name, bases, members, pattern=part.arguments, is_constrained=_has_qualifiers(name))]
+    made = tree.Class(span, part.name, bases, members, pattern=part.arguments, is_constrained=_has_qualifiers(name))
+    made.owner = owner
+    return [made]
 
 
 def put_in_union(members: list[tree.Declaration]) -> None:
@@ -236,7 +238,7 @@ def _read_variable(
             break
         elif not _read_layer(reader, found, kind, declarator):
             parts = parts_of(reader, declarator)
-            found.name, found.pattern = parts[-1] if parts else ("", None)
+            (found.name, found.pattern), found.owner = parts[-1] if parts else ("", None), parts[:-1]
             found.span = reader.span(declarator)
             found.is_constrained = found.pattern is not None and _has_qualifiers(declarator)
             break

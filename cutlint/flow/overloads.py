@@ -179,10 +179,23 @@ def _may_be_disabled(run: Machine, choice: Choice) -> bool:
 
 
 def _probed(run: Machine, choice: Choice) -> list[Term]:
-    if not (probes := choice.candidate.function.probes):
-        return []
+    """A result counts too if an alias hides an `enable_if` in it, or if it is a member that a class lacks."""
+    function, begun = choice.candidate.function, run.unit.probing
+    result = function.result if function.template and isinstance(function.result, tree.Name) else None
+    result = result if result and any(each.arguments for each in result.parts) else None
+    if not (function.probes or result) or function in begun:  # a probe can call its own function
+        return [types.UNKNOWN] * len(function.probes)
+    begun.add(function)
     with run.apart():
-        return [run.evaluate(each, choice.scope).term for each in probes]
+        found = [run.evaluate(each, choice.scope).term for each in function.probes]
+        of = run.type_of(result, choice.scope)
+    begun.remove(function)
+    return [*found, of] if library.enabled(of) is not of or _is_missing_member(of) else found
+
+
+def _is_missing_member(of: Term) -> bool:
+    owner = of.root.key[1] if isinstance(of, Symbol) and of.root.is_a("type") else None
+    return owner is not None and owner.op == "class" and not owner.has_symbols
 
 
 def _beats(first: list[int | None], second: list[int | None]) -> bool:

@@ -126,6 +126,7 @@ class Unit:
         self.source = source
         self.memo: dict[Hashable, Any] = {}
         self.spellings: dict[Term, dict[Span, None]] = {}  # of each class: its template-ids and their arguments
+        self.probing: set[tree.Function] = set()  # the overloads whose SFINAE is being evaluated
 
     @remembered
     def namespace(self, source: Source, path: Path) -> NamespaceScope:
@@ -151,11 +152,26 @@ class Unit:
                 for header, item in items
                 if not header.is_cute and inclusions.is_in_a_namespace(self.source, header, item, paths)
                 for declaration in lowered(header, item, self.source)
-                if declaration.name == name and not (isinstance(declaration, tree.Function) and declaration.owner)
+                if declaration.name == name and not _belongs_elsewhere(declaration)
             ]
             if found:
-                return self._nearest(found, user.source)
+                outside = self._specialised_outside(found[0], items) if found[0].template else []
+                return self._nearest([*dict.fromkeys([*found, *outside])], user.source)
         return []
+
+    def _specialised_outside(
+        self, primary: tree.Declaration, items: list[tuple[Source, Item]]
+    ) -> Iterator[tree.Declaration]:
+        """As in `template <> struct traits::Width<half>`."""
+        home = self.around(primary).path
+        qualified = f"{home[-1]}::{primary.name}".encode() if home else None
+        for header, item in items if qualified else ():
+            if not header.is_cute and header.code.find(qualified, item.start, item.brace) >= 0:
+                found = (each for each in lowered(header, item, self.source) if each.pattern is not None)
+                for each in found:
+                    path = tuple(part.name for part in each.owner)
+                    if each.name == primary.name and home in (path, self.around(each).path + path):
+                        yield each
 
     def _nearest(self, found: list[tree.Declaration], user: Source) -> list[tree.Declaration]:
         """A project's own copy of a CUTLASS type stands in for CUTLASS's; overloads and specialisations add up."""
@@ -246,6 +262,10 @@ class Unit:
 @remembered
 def _has_explicit_specialisations(source: Source) -> bool:
     return _EXPLICIT.search(source.raw) is not None
+
+
+def _belongs_elsewhere(declaration: tree.Declaration) -> bool:
+    return bool(declaration.owner) and (isinstance(declaration, tree.Function) or declaration.pattern is not None)
 
 
 def _is_method_of(function: tree.Function, definition: tree.Class) -> bool:

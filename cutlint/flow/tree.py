@@ -254,6 +254,7 @@ class Declaration(Node):
     item: Item | None = field(default=None, kw_only=True)
     template: list[Parameter] = field(default_factory=list, kw_only=True)
     pattern: list[Node] | None = field(default=None, kw_only=True)
+    owner: list[Part] = field(default_factory=list, kw_only=True)  # `A<T>` in `A<T>::f`, or a namespace
     requires: tuple[Node, ...] = field(default=(), kw_only=True)  # its clauses
     is_constrained: bool = field(default=False, kw_only=True)  # in another way, which is not evaluated
 
@@ -351,7 +352,6 @@ class Function(Declaration):
     result: Node | None = None  # None is `auto`, or a constructor
     returns_reference: bool = False
     parameters: list[Variable] = field(default_factory=list)
-    owner: list[Part] = field(default_factory=list)  # `A<T>` in `A<T>::f`
     owner_template: list[Parameter] = field(default_factory=list)
     is_constexpr: bool = False
     is_static: bool = False

@@ -15,7 +15,7 @@ _VARIABLE = re.compile(rb"\b([A-Za-z_]\w*+)\s*+(?=[=;,{}\[]|:(?!:))")
 _NEXT_VARIABLE = re.compile(rb",[\s*&]*+(?:\w++[\s*&]++)*?" + _VARIABLE.pattern)
 _ARRAY = re.compile(rb"\b(\w++)\s*+\[")
 _IN_PARENTHESES = re.compile(rb"\(\s*[&*]\s*(\w+)\s*\)(?=\s*[\[=])")  # as in `int (&row)[4]`
-_SPECIALISED = re.compile(rb"\b(\w++)\s*+<")  # a variable template
+_SPECIALISED = re.compile(rb"\b(\w++)\s*+<")
 _CALLED = re.compile(rb"\b(\w++)(?=\s*+(?:<[^()]*>\s*+)?\()")
 
 
@@ -47,12 +47,13 @@ def names(head: bytes, is_template: bool) -> set[bytes]:
     if operator := _OPERATOR.search(head):
         return {b"operator" + b"".join(operator[1].split())}
     assigns = _ASSIGNS.search(head)
-    if assigns and head.lstrip().startswith(b"requires"):  # a variable's clause may have anything in it
+    if assigns and head.lstrip().startswith((b"requires", b"template")):  # a clause, or brackets that do not balance
         return {*_SPECIALISED.findall(head), *variables(head), *_CALLED.findall(head)}
     declarator, value = (head[: assigns.end()], head[assigns.end() :]) if assigns else (head, b"")
     lead, parenthesis, _ = declarator.partition(b"(")
     may_be_variable = not parenthesis or (assigns and not head.endswith(b"{"))
-    specialised = _SPECIALISED.findall(lead) if is_template and may_be_variable else []
+    is_cut = lead.count(b"<") > lead.count(b">")  # as in `f<(1 << 3)>()`
+    specialised = _SPECIALISED.findall(lead) if is_template and (may_be_variable or is_cut) else []
     if not parenthesis:
         return {*variables(declarator), *_NEXT_VARIABLE.findall(value), *specialised}
     others = *_ARRAY.findall(lead), *_IN_PARENTHESES.findall(head), *variables(head.rpartition(b")")[2])

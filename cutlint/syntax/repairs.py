@@ -10,7 +10,7 @@ from cutlint.syntax.prepass import blank, closing_paren
 CALL_OPERATOR = "operator__"  # stands for `operator()` where it is called by name
 # In each pattern, the first group is replaced.
 _RESPELLED = {
-    re.compile(rb"[<,]\s*[\w:]+\s+(>=)\s"): b"!=",  # in template arguments; operators are read back from the file
+    re.compile(rb"(?<!>)(?<!operator)(>=)"): b"<=",  # in template arguments; operators are read back from the file
     re.compile(rb"(\(throw)\b"): b"abort(",
     re.compile(rb"(?:[;{}>:]\s*)(operator\(\))\s*\((?![^;{]*\)\s*(?:const\s*)?\{)"): CALL_OPERATOR.encode(),
     re.compile(rb"\b(typename)\s+decltype\b"): b"",

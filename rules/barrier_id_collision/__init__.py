@@ -28,10 +28,10 @@ class BarrierIdCollision(Rule):
     **Proves** (`warning`): in one kernel, across its files, two differently named constants reach the same hardware
     barrier, or one lies in the other's `base + index` range. With one name or none, it takes two groups of threads with
     different counts, or with no warp in common that each wait for their own number. It is silent on a name that is
-    defined as the other, on a name that supplies the missing partner of a range's member, on uses that a block-wide
-    barrier separates or that no instance has together, on the same threads waiting under one name and then the other,
-    and on groups that an `OrderedSequenceBarrier` gives turns. Where no kernel is seen, the methods of a class count as
-    one.
+    defined as the other, on a name that supplies the missing partner of a range's member, on uses that no instance
+    has together or that a barrier for both groups separates, on the same threads waiting under one name and then the
+    other, and on groups that an `OrderedSequenceBarrier` gives turns. Where no kernel is seen, the methods of a class
+    count as one.
 
     **Assumes**: that the two uses can overlap in time, though an mbarrier may keep them apart. An index that nothing
     bounds starts at 0 and takes two values. A block has 16 barriers, which count the threads that arrive (PTX ISA,

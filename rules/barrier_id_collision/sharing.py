@@ -42,9 +42,9 @@ class Sharing:
         one, other = first.use.effect, second.use.effect
         if first.use.effect.is_guess or second.use.effect.is_guess or self._exclude_each_other(one, other):
             return False
-        return not (are_named_apart and self._take_turns(first, second, hardware)) and not self._are_separated(
-            one, other
-        )
+        if are_named_apart and self._take_turns(first, second, hardware):
+            return False
+        return not self._are_separated(one, other, self._meetings_of(first, second, hardware))
 
     def _are_strangers(self, first: Claim, second: Claim, hardware: int) -> bool:
         """Whether two groups with no warp in common each wait for their own number, and nothing gives them turns."""
@@ -155,12 +155,24 @@ class Sharing:
         tests = [{each for each in claim.use.effect.path.known if each.varies} for claim in pair]
         return tests[0] == tests[1] and not (first.is_indexed or second.is_indexed)
 
-    def _are_separated(self, early: Effect, late: Effect) -> bool:
-        """Whether the whole block synchronises on every way from either effect to the other."""
+    def _meetings_of(self, first: Claim, second: Claim, hardware: int) -> set[Effect]:
+        """The uses of other barriers at which all the warps of two groups wait for each other."""
+        mine, theirs = self._group(first, hardware), self._group(second, hardware)
+        waits = [each for each in self.claims if each.operation != "arrive" and len(each.ids) == 1 and mine and theirs]
+        come = {each: self._warps(each, each.ids[0]) or 0 for each in waits if hardware not in each.ids}
+        return {
+            each.use.effect
+            for each, warps in come.items()
+            if not (mine | theirs) & ~warps and each.count is Const(warps.bit_count())
+        }
+
+    def _are_separated(self, early: Effect, late: Effect, meetings: set[Effect]) -> bool:
+        """Whether the whole block, or both groups, synchronise on every way from either effect to the other."""
         trace = next((each for each in self.kernel.traces if each.function is early.frame.root.function), None)
         if trace is None or early.frame.root is not late.frame.root:
             return False
-        syncs = [each for each in trace.effects if is_block_wide(each) and self._is_on_the_way(each, early, late)]
+        syncs = [each for each in trace.effects if each in meetings or is_block_wide(each)]
+        syncs = [each for each in syncs if self._is_on_the_way(each, early, late)]
         between = [each for each in syncs if early.order < each.order < late.order]
         loop = next((each for each in reversed(early.loops) if each in late.loops), None)
         return bool(between) and (loop is None or any(loop in each.loops for each in syncs if each not in between))
