@@ -131,3 +131,49 @@ def test_a_sum_with_many_branches_in_a_loop_takes_no_time(project, run):
     loop = f"int sum = 0; for (int i = 0; i < n; ++i) {{ {terms} }}"
     project({"k.cu": f"__global__ void k(int* flags, int n) {{ {loop} if (sum) __syncthreads(); }}"})
     assert run("k.cu").status == 0
+
+
+_RING = """#include <type_traits>
+__device__ unsigned at(void* p) {{ return __cvta_generic_to_shared(p); }}
+__device__ void arrive(long* b) {{ asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(at(b)) : "memory"); }}
+template <class Task> __global__ void generic(int* x) {{
+  __shared__ long done;
+  if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 64;" ::"r"(at(&done)) : "memory");
+  __syncthreads();
+  Task::run(&done, x);
+  asm volatile("{{ .reg .pred p; L: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra L; }}" ::"r"(at(&done)));
+}}
+{}
+""".format
+_START = "void start(int* x) { generic<Task><<<1, 64>>>(x); }\n"
+
+
+def test_a_run_through_one_of_two_overloads_clears_nothing(project, run):
+    overloads = """
+template <class T> __device__ std::enable_if_t<std::is_trivial_v<T>> signal(long* b) { if (!threadIdx.x) arrive(b); }
+template <class T> __device__ std::enable_if_t<!std::is_trivial_v<T>> signal(long* b) { arrive(b); }
+struct Task { static __device__ void run(long* b, int*) { signal<int>(b); } };
+"""
+    project({"a.cu": _RING(overloads + _START)})
+    assert "undecided[mbarrier-count-mismatch]: it is not known which overload" in run("--verbose").out
+
+
+def test_an_arrival_is_a_site_where_another_file_sets_the_count(project, run):
+    task = """#include "ring.cuh"
+struct Task { static __device__ void run(long* b, int* x) { for (int i = next(x, threadIdx.x); i; --i) arrive(b); } };
+"""
+    project({"ring.cuh": _RING(""), "a.cu": task + _START})
+    assert "undecided[mbarrier-count-mismatch]" in run("a.cu", "--verbose").out
+
+
+def test_the_index_of_a_cluster_is_known(project, run):
+    task = """struct Task {
+  static __device__ void run(long* b, int*) {
+    int cluster;
+    asm("mov.u32 %0, %%clusterid.x;" : "=r"(cluster));
+    if (threadIdx.x < 32 + cluster) arrive(b);
+  }
+};
+"""
+    project({"a.cu": _RING(task + _START)})
+    assert "expects 64 arrivals in a phase, and gets 32" in run().out

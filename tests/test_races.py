@@ -122,3 +122,31 @@ def test_a_reason_names_the_file_of_the_code_that_it_is_about(project, run):
     (site,) = json.loads(run("--format", "json", "--select", "missing-async-fence").out)["undecided"]
     assert site["location"]["path"] == "a.cu"
     assert site["reason"].endswith(" at prepare.h:3 may hold the fence")
+
+
+@pytest.mark.parametrize(
+    ("head", "call"),
+    [("void operator()(float* x, char* raw)", "Op{}"), ("static void run(float* x, void* raw)", "Op::run")],
+)
+def test_a_functor_is_judged_on_the_shared_memory_that_a_generic_kernel_hands_it(project, run, head, call):
+    project(
+        {
+            "launch.cuh": f"""template <class Op> __global__ void generic(float* x) {{
+  extern __shared__ char raw[];
+  {call}(x, raw);
+}}
+template <class Op> void launch(float* x) {{ generic<Op><<<1, 64, 256>>>(x); }}
+""",
+            "a.cu": f"""#include "launch.cuh"
+struct Reverse {{
+  __device__ {head} {{
+    float* tile = reinterpret_cast<float*>(raw);
+    tile[threadIdx.x] = x[threadIdx.x];
+    x[threadIdx.x] = tile[63 - threadIdx.x];
+  }}
+}};
+void start(float* x) {{ launch<Reverse>(x); }}
+""",
+        }
+    )
+    assert "a.cu:6:22: error: thread" in run("a.cu", "--format", "concise").out

@@ -67,12 +67,14 @@ _BUILTIN_NAMES = {
 }
 BUILTIN_SIZES = {name: size for size, names in _BUILTIN_NAMES.items() for name in names.split()}
 _SAME = {"__half": "half", "nv_half": "half", "__nv_bfloat16": "nv_bfloat16"}
+_VECTOR = re.compile(r"(float|u?int|double|(?:__)?half|(?:__)?nv_bfloat16)[24]")
 _LITERAL = re.compile(r"(0x[0-9a-f]+|0b[01]+|[1-9]\d*|0[0-7]*)([ulz]*)")
 
 
-def is_vector(of: Term) -> bool:
-    """CUDA's `int2` and its kin are structs, which no number converts to."""
-    return of.op == "builtin" and of.key in ("float2", "int2", "uint2", "float4", "int4", "uint4", "double2")
+def component_of(of: Term) -> Term | None:
+    """The type of `x` in CUDA's `int2` and its kin. They are structs, which no number converts to."""
+    name = _VECTOR.fullmatch(of.key) if of.op == "builtin" else None
+    return builtin(name[1]) if name else None
 
 
 @cache

@@ -15,6 +15,7 @@ from cutlint.values.terms import ZERO, Const, Symbol, Term, apply
 from cutlint.values.witness import is_input
 
 MOST_FOLLOWED = 8  # elements of a local array
+_COMPONENTS = ("x", "y", "z", "w")
 _PAIR = {"first": "0", "second": "1"}
 
 
@@ -38,6 +39,9 @@ def field_of(run: Machine, whole: Value, name: str) -> Value:
         return member_of(run, whole, name, found.term)
     if whole.type is types.UNION and isinstance(whole.place, Ref):
         return aliases.of_union(run, whole.place, name, types.UNKNOWN)
+    if whole.address and name in _COMPONENTS and (of := types.component_of(whole.type)):
+        offset = apply("*", Const(_COMPONENTS.index(name)), layout.size_of(run, of))  # it overlaps with the whole
+        return Value(terms.member(whole.term, name), of, apply("+", whole.address, offset))
     part = part_of(run, whole, _PAIR.get(name, name) if whole.type.key == "tuple" else name, _plain_type(whole.type))
     if part.term.op in ("thread", "launch"):
         run.read_sizes.add(part.term)

@@ -256,7 +256,7 @@ def _rank(run: Machine, actual: Term, wanted: Term, value: Value) -> int | bool 
         return _EXACT if is_same else _CONVERTED if types.element_of(actual) or value.term is FALSE else False
     if types.element_of(actual):
         return _CONVERTED if wanted is types.BOOL else False
-    if "integer" in (actual.op, wanted.op) and (types.is_vector(wanted) or types.is_vector(actual)):
+    if "integer" in (actual.op, wanted.op) and (types.component_of(wanted) or types.component_of(actual)):
         return False
     integer = types.integer_of(actual)
     return _PROMOTED if integer and types.promoted(integer) is wanted else _CONVERTED

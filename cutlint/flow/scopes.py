@@ -164,8 +164,8 @@ class Unit:
     ) -> Iterator[tree.Declaration]:
         """As in `template <> struct traits::Width<half>`."""
         home = self.around(primary).path
-        qualified = f"{home[-1]}::{primary.name}".encode() if home else None
-        for header, item in items if qualified else ():
+        qualified = "::".join([*home[-1:], primary.name]).encode()
+        for header, item in items if home else ():
             if not header.is_cute and header.code.find(qualified, item.start, item.brace) >= 0:
                 found = (each for each in lowered(header, item, self.source) if each.pattern is not None)
                 for each in found:

@@ -33,6 +33,8 @@ _DIVIDES = re.compile(rb"/|(?:\b|_)[dD]iv|[a-z]Div")
 _NAMED_GRID = re.compile(rb"<<<\s*(\w+)\s*,")
 _QUALIFIER = re.compile(rb"\b(?:\w++\s*+::\s*+)++\Z")
 _TEMPLATE_ID = re.compile(rb"\b(\w++)\s*+<")
+_TAKES_STORAGE = re.compile(rb"(?:(?:char|int8_t|void)\s*\*|Storage\s*&)[\w\s]*\)")
+_ENTRY = re.compile(rb"\bvoid\s+operator\s*\(|\bstatic\s+(?:inline\s+)?void\b")
 _GETS_A_VALUE = re.compile(rb"\s*(?:\+?=(?!=)|[({])")
 
 
@@ -234,11 +236,12 @@ def _closed(defined_through: Callable[[Words], Words], names: Words, fresh: Word
 @remembered
 def reaching(source: Source, topic: Words) -> list[Item]:
     """The declarations of a file that use a topic's primitives, themselves or through what the project defines."""
+    functors = _functors_with_storage(source) if b"__shared__" in topic else []
     if not _may_mention(source, topic) and source.words.isdisjoint(names_reaching(source, topic)):
-        return []
+        return functors
     callers = _callers(source, names_reaching(source, topic))
     callers = [each for each in callers if _is_on_host(topic) or _is_for_the_device(source, each)]
-    found = {*_items_at(source, mentions(source, topic)), *callers, *_unmarked_callers(source, topic)}
+    found = {*_items_at(source, mentions(source, topic)), *callers, *functors, *_unmarked_callers(source, topic)}
     return sorted(found, key=lambda item: item.start)
 
 
@@ -381,6 +384,16 @@ def assigning(source: Source, name: bytes) -> list[Item]:
         if _GETS_A_VALUE.match(source.code, at + len(name))
     ]
     return [item for item in _items_at(source, uses) if item.is_function]
+
+
+def _functors_with_storage(source: Source) -> list[Item]:
+    """A generic kernel, like CUTLASS's, declares the shared memory itself and hands it to a class's method."""
+    heads = () if source.is_cutlass else _TAKES_STORAGE.finditer(source.raw)
+    found = ((each.start(), source.outline.item_at(each.start())) for each in heads)
+    methods = (item for at, item in found if item and item.is_function and item.block.is_class and at < item.brace)
+    return [
+        each for each in methods if is_device_code(source, each) and _ENTRY.search(source.code, each.start, each.brace)
+    ]
 
 
 def guarding_indices(source: Source) -> list[Item]:

@@ -250,7 +250,8 @@ def _tests_around(home: Source, macro: Macro) -> list[tuple[str, bool]]:
 
 
 def _is_only_for_amd(home: Source, macro: Macro) -> bool:
-    return any(outcome and is_for_amd(test) for test, outcome in _tests_around(home, macro))
+    tests = [(test.strip(), outcome) for test, outcome in _tests_around(home, macro)]
+    return any(outcome != test.startswith("!") and is_for_amd(test.removeprefix("!")) for test, outcome in tests)
 
 
 def _is_in_default_build(home: Source, macro: Macro) -> bool:

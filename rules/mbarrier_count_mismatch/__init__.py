@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
+from cutlint.kernel import sites
 from cutlint.kernel.effects import MBarrier, Pipeline
 from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.topics import HANDSHAKES
@@ -43,10 +44,16 @@ class MbarrierCountMismatch(Rule):
         return by_kernel(self, source, HANDSHAKES, self._verdicts)
 
     def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
-        return hangs.verdicts(self, kernel, source, _is_site, _account)
+        """A file whose barriers are initialised elsewhere is judged by its arrivals."""
+        has_counts = any(sites.site_of(each).source is source for each in kernel.effects if _sets_a_count(each))
+        return hangs.verdicts(self, kernel, source, _sets_a_count if has_counts else _arrives, _account)
 
 
-def _is_site(effect: Effect) -> bool:
+def _arrives(effect: Effect) -> bool:
+    return isinstance(effect, MBarrier) and effect.operation == "arrive"
+
+
+def _sets_a_count(effect: Effect) -> bool:
     if isinstance(effect, Pipeline):
         return effect.operation == "construct" and effect.steps != []
     return isinstance(effect, MBarrier) and effect.operation == "init"

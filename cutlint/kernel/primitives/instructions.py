@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -36,6 +36,11 @@ from cutlint.syntax import ptx
 from cutlint.values import terms
 from cutlint.values.terms import ONE, ZERO, Const, Term
 
+
+def _in_clusters(blocks: Mapping[str, Term]) -> Mapping[str, Term]:
+    return {axis: terms.apply("/", blocks[axis], library.CLUSTER_SIZE[axis]) for axis in "xyz"}
+
+
 _SPECIAL_REGISTERS: dict[str, Term] = {"laneid": library.LANE, "cluster_ctarank": library.RANK} | {
     f"{register}.{axis}": symbols[axis]
     for register, symbols in (
@@ -45,6 +50,8 @@ _SPECIAL_REGISTERS: dict[str, Term] = {"laneid": library.LANE, "cluster_ctarank"
         ("nctaid", library.GRID_SIZE),
         ("cluster_ctaid", library.CLUSTER_INDEX),
         ("cluster_nctaid", library.CLUSTER_SIZE),
+        ("clusterid", _in_clusters(library.BLOCK)),
+        ("nclusterid", _in_clusters(library.GRID_SIZE)),
     )
     for axis in "xyz"
 }
