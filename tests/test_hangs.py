@@ -148,14 +148,18 @@ template <class Task> __global__ void generic(int* x) {{
 _START = "void start(int* x) { generic<Task><<<1, 64>>>(x); }\n"
 
 
-def test_a_run_through_one_of_two_overloads_clears_nothing(project, run):
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_run_through_one_of_two_overloads_clears_nothing(project, run, order):
     overloads = """
 template <class T> __device__ std::enable_if_t<std::is_trivial_v<T>> signal(long* b) { if (!threadIdx.x) arrive(b); }
 template <class T> __device__ std::enable_if_t<!std::is_trivial_v<T>> signal(long* b) { arrive(b); }
 struct Task { static __device__ void run(long* b, int*) { signal<int>(b); } };
 """
-    project({"a.cu": _RING(overloads + _START)})
-    assert "undecided[mbarrier-count-mismatch]: it is not known which overload" in run("--verbose").out
+    *both, task = overloads.splitlines(keepends=True)
+    project({"a.cu": _RING("".join(both[::order]) + task + _START)})
+    result = run("--verbose")
+    assert "undecided[mbarrier-count-mismatch]: a run is stuck, but it is not known which overload" in result.out
+    assert "0 findings" in result.out
 
 
 def test_an_arrival_is_a_site_where_another_file_sets_the_count(project, run):

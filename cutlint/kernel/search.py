@@ -280,7 +280,12 @@ def launching(source: Source, topic: Words) -> list[Item]:
 
 
 def hands_to_a_launcher(source: Source, item: Item, name: bytes) -> bool:
-    """Whether a function has a name among the template arguments of one that launches, as in `start<Config, body>`."""
+    """Whether a function has a name among the template arguments of one that launches, as in `start<Config, body>`.
+
+    If only a macro has the name, it is enough that the function leads to a launch.
+    """
+    if not source.find(name.decode(), item.start, item.end):
+        return item in reaching(source, launches.WORDS)
     for at in source.find(name.decode(), item.brace, item.end):
         statement = max(source.code.rfind(end, item.brace, at) for end in (b";", b"{", b"}"))
         templates = _TEMPLATE_ID.findall(source.code, statement, at)
@@ -302,13 +307,21 @@ def _can_name(source: Source, kernel: Item) -> bool:
     return False
 
 
-def _macros_with(headers: list[Source], topic: Words, names: set[bytes]) -> set[bytes]:
+def _macros_with(headers: list[Source], topic: Words, names: set[bytes]) -> Words:
     """The macros that expand to one of a topic's words or to one of some names."""
-    macros = [each for header in headers for each in _macro_words(header)]
-    found = {name for name, body, words in macros if words & names or _pattern(topic).search(body)}
-    while fresh := {name for name, _, words in macros if words & found} - found:
-        found |= fresh
-    return found
+    macros = (each for header in headers for each in _macro_words(header))
+    first = {name for name, body, words in macros if words & names or _pattern(topic).search(body)}
+    return with_macros(headers, frozenset(first))
+
+
+def with_macros(files: list[Source], names: Words) -> Words:
+    """Some names, and the macros of some files that expand to one."""
+
+    def using(fresh: Words) -> Words:
+        macros = (each for file in files if any(map(file.has_word, fresh)) for each in _macro_words(file))
+        return frozenset(name for name, _, words in macros if not fresh.isdisjoint(words))
+
+    return _closed(using, _NO_WORDS, names)
 
 
 @remembered

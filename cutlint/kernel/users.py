@@ -59,16 +59,17 @@ class Family:
         return home(file if file in self._includers else self.source)
 
     def users(self, name: bytes, with_included: bool = False) -> tuple[list[Place], bool]:
-        """The declarations that have a name in them, and whether some files were left out.
+        """The declarations that have a name in them or in their macros, and whether some files were left out.
 
         An included file can be a user too, as a test driver that each kernel's file ends with is.
         """
         included = [each for each in self.source.surroundings.includes(self.source) if with_included]
         known = dict.fromkeys([*self._files, *(each for each in included if not each.is_cutlass)])
-        files = [each for each in known if each.has_word(name)]
+        names = search.with_macros([*known], frozenset([name]))
+        files = [each for each in known if any(map(each.has_word, names))]
         near = MOST_FILES // 4
         chosen = [*files[:near], *covering(files[near:], _name_parts, MOST_FILES - near)]
-        found = [Place(each, item) for each in chosen for item in search.items_naming(each, [name])]
+        found = [Place(each, item) for each in chosen for item in search.items_naming(each, names)]
         return found, len(chosen) < len(files)
 
     def roots(self, items: Iterable[Item], is_costly: bool) -> Roots:

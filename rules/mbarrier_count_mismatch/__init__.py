@@ -46,7 +46,8 @@ class MbarrierCountMismatch(Rule):
     def _verdicts(self, kernel: Kernel, source: Source) -> Iterator[tuple[Span, Verdict]]:
         """A file whose barriers are initialised elsewhere is judged by its arrivals."""
         has_counts = any(sites.site_of(each).source is source for each in kernel.effects if _sets_a_count(each))
-        return hangs.verdicts(self, kernel, source, _sets_a_count if has_counts else _arrives, _account)
+        is_site = _arrives if kernel.is_kernel and not has_counts else _sets_a_count
+        return hangs.verdicts(self, kernel, source, is_site, _account)
 
 
 def _arrives(effect: Effect) -> bool:

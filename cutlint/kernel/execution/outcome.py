@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from cutlint.flow.effects import GUESSED, Effect
+from cutlint.flow.effects import Effect
 from cutlint.kernel.execution import trial
 from cutlint.kernel.execution.blame import Blame
 from cutlint.kernel.execution.events import Obstacle
@@ -12,7 +12,6 @@ from cutlint.kernel.execution.program import has_partners, synchronises
 from cutlint.kernel.execution.trial import Trial
 from cutlint.kernel.generalise import covering
 from cutlint.kernel.instances import Case, Instance
-from cutlint.kernel.sites import site_of
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 
@@ -53,8 +52,6 @@ def outcome_of(kernel: Instance) -> Outcome:
     if not kernel.is_kernel:
         return Outcome([], Obstacle("no kernel is seen to reach it", kernel.span, "unknown"))
     found, paired = Outcome([]), [*filter(has_partners, kernel.effects)]
-    if guess := next((each for each in paired if each.is_guess and kernel.reaches(each)), None):
-        return Outcome([], Obstacle(GUESSED, site_of(guess), "unknown"))
     for case in _distinct(kernel, paired):
         ended = sum(bool(each.ended) for each in found.trials)
         if found.hang or ended == MOST_ENDED:

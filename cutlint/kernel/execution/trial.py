@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
+from cutlint.flow.effects import GUESSED
 from cutlint.flow.evaluator import Trace
 from cutlint.kernel.execution import runs, sizes
 from cutlint.kernel.execution.blame import Blame
@@ -45,7 +46,8 @@ class Trial:
             raise Obstacle("no values were found that pass its asserts", self.sampler.span, "sample")
         if (usual := self._try(first, None)) is None:
             return
-        for variable, value in islice(self._variations(usual), MOST_VARIATIONS):
+        others = [(each, 1 - usual.values[each]) for each in self.sampler.usage.overloads]
+        for variable, value in (*islice(self._variations(usual), MOST_VARIATIONS), *others[:MOST_VARIATIONS]):
             if not self.hang and (sample := self.sampler.mended(usual, variable, value)):
                 self._try(sample.changed(CLUSTER, 1) if CLUSTER in sample.values else sample, variable)
 
@@ -87,7 +89,11 @@ class Trial:
         """Note how a run has come out, after an attempt to mend its sample."""
         while run.fault:
             blame = Blame(self.sampler, run, run.fault, resize is None and given is None)
-            if (better := self._repairs.better(blame, given, resize)) is None:
+            better = self._repairs.better(blame, given, resize)
+            if self._rests_on_an_overload(run, better, given):
+                self.ended.clear()
+                raise Obstacle(f"a run is stuck, but {GUESSED}", run.fault.at.event.action.site, "unknown")
+            if better is None:
                 self._accuse(blame)
                 break
             run = better
@@ -95,6 +101,13 @@ class Trial:
             self.ended.append(run)
         self.obstacle = self.obstacle or run.obstacle
         return run
+
+    def _rests_on_an_overload(self, stuck: Run, better: Run | None, given: Symbol | None) -> bool:
+        """Only one of them is called, so a run that ends with the other clears nothing."""
+        overloads = self.sampler.usage.overloads
+        if better is None:
+            return given in overloads
+        return any(better.sample.values[each] != stuck.sample.values[each] for each in overloads)
 
     def _accuse(self, blame: Blame) -> None:
         is_cut_short = self._repairs.are_spent and blame.suspects
