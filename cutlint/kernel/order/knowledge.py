@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from cutlint.flow.effects import Access
 from cutlint.flow.library import WARP
 from cutlint.kernel import threads
-from cutlint.kernel.effects import Barrier, ClusterArrival, MBarrier, Pipeline, Sync
+from cutlint.kernel.effects import Barrier, BulkCopy, ClusterArrival, MBarrier, Pipeline, Sync
 from cutlint.kernel.execution import lanes
 from cutlint.kernel.execution.lanes import Lanes
 from cutlint.kernel.order import signals
@@ -47,6 +47,8 @@ class Links:
             return [Link(beat, "warp", beat.possible, is_sure)]
         if signals.may_order(effect) or isinstance(effect, Access):  # a flag
             return [Link(beat, "meeting", beat.possible, False, _ANY, _ANY)]
+        if isinstance(effect, BulkCopy) and effect.barriers:  # a wait for its bytes ends only after it has been started
+            return [Link(beat, "handshake", beat.possible, False, _ANY)]
         gives, takes = signals.releases(effect), signals.acquires(effect)
         found = []
         for barrier, comers in _barriers(beat) if gives or takes else ():

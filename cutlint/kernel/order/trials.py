@@ -91,9 +91,16 @@ def _chosen(order: Order, subject: Subject, uses: dict[Effect, Use]) -> dict[Eff
     effects = [
         *order.where(_orders_threads if subject == "memory" else _is_about_stages),
         *(order.where(_counts_work) if is_async else ()),
-        *(flag_accesses(order) if uses else ()),
+        *((*flag_accesses(order), *_loads_without_arrival(order)) if uses else ()),
     ]
     return {each: _needs(each) for each in effects} | {each: (use.address, use.size) for each, use in uses.items()}
+
+
+def _loads_without_arrival(order: Order) -> list[BulkCopy]:
+    """The copies that are all which their threads do to an mbarrier. The others tell a waiter nothing new."""
+    arrivals = {each.path.known for each in order.of(MBarrier) if signals.releases(each)}
+    loads = (each for each in order.of(BulkCopy) if each.barriers)
+    return [each for each in loads if not any(tests <= each.path.known for tests in arrivals)]
 
 
 def _needs(effect: Effect) -> Sequence[Term]:
