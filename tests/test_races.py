@@ -150,3 +150,19 @@ void start(float* x) {{ launch<Reverse>(x); }}
         }
     )
     assert "a.cu:6:22: error: thread" in run("a.cu", "--format", "concise").out
+
+
+def test_a_replay_that_meets_a_budget_is_made_again_with_fewer_trips(project, run, monkeypatch):
+    monkeypatch.setattr("cutlint.kernel.order.beats.MOST_BEATS", 20)
+    kernel = """__global__ void k(float* x) {
+  __shared__ float tile[64];
+  for (int step = 0; step < 100; ++step) {
+    tile[threadIdx.x] = x[step];
+    __syncthreads();
+    x[threadIdx.x] += tile[63 - threadIdx.x];
+  }
+}
+void start(float* x) { k<<<1, 64>>>(x); }
+"""
+    project({"a.cu": kernel})
+    assert "on the next trip, with no barrier between" in run().out

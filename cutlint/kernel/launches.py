@@ -128,8 +128,9 @@ def _members(run: Machine, config: Operand, roles: tuple[str, ...], function: st
     is_runtime = function.startswith("cuda")
     names = objects.AGGREGATES["cudaLaunchConfig_t" if is_runtime else "ClusterLaunchParams"]
     span = memory.definition(whole) or config.span
-    parts = [memory.part_of(run, whole, name, types.UNKNOWN) for name in names]
-    return {role: Operand(Value(part.term), span) for role, part in zip(roles, parts, strict=False)}
+    parts = [memory.part_of(run, whole, name, types.UNKNOWN).term for name in names]
+    values = [Value(each, types.LONG if each in run.integers else types.UNKNOWN) for each in parts]  # no whole `dim3`
+    return {role: Operand(value, span) for role, value in zip(roles, values, strict=False)}
 
 
 def _device_kernel(run: Machine, site: CallSite) -> Value:

@@ -46,8 +46,8 @@ class Beat:
 
 
 @contextmanager
-def unrolled(program: Program, world: World) -> Iterator[list[Beat]]:
-    for inner, outer in _TRIPS:
+def unrolled(program: Program, world: World, is_short: bool) -> Iterator[list[Beat]]:
+    for inner, outer in _TRIPS[-1:] if is_short else _TRIPS:
         cuts = {each.trips: inner if _is_inner(each) else outer for each in program.loops}
         if _most_beats(program.body, cuts) < 4 * MOST_BEATS:
             break

@@ -111,16 +111,15 @@ def _needs(effect: Effect) -> Sequence[Term]:
 
 
 def _distinct(order: Order, effects: Collection[Effect]) -> list[Case]:
-    """The first case that reaches the most, then those that reach something else."""
+    """The first case that reaches the most, then those that reach the most that is new."""
     ends = (each.trips.iteration.last for each in order.of(Repetition))
     cases = sorted(order.kernel.cases, key=partial(_single_trips, [e for e in ends if e and witness.is_fixed(e)]))
     reached = {frozenset(filter(case.reaches, effects)): case for case in reversed(cases)}
     found: list[Case] = []
     done: frozenset[Effect] = frozenset()
-    for own in sorted(reached, key=len, reverse=True):
-        if own - done and len(found) < MOST_CASES:
-            found.append(reached[own])
-            done |= own
+    while len(found) < MOST_CASES and (own := max(reached, key=lambda each: len(each - done), default=done)) - done:
+        found.append(reached[own])
+        done |= own
     return found
 
 
@@ -138,6 +137,7 @@ class _Trial:
         self._sampler = Sampler(self._program, case)
         self._suspects = Suspects(self._sampler, uses, order.kernel.is_kernel)
         self._replays: dict[tuple[int, ...], Hazards] = {}
+        self._is_short = False
 
     @cached_property
     def _computable(self) -> set[Effect]:
@@ -153,9 +153,19 @@ class _Trial:
 
     def _replay(self, sample: Sample) -> Hazards:
         if (key := tuple(sample.values.values())) not in self._replays:
-            with beats.unrolled(self._program, self._sampler.world(sample)) as unrolled:
-                self._replays[key] = replay.hazards_of(self._order, unrolled, self._uses, self._computable)
+            self._replays[key] = self._hazards(sample)
         return self._replays[key]
+
+    def _hazards(self, sample: Sample) -> Hazards:
+        """Once a replay has met a budget, all take the fewest trips."""
+        try:
+            with beats.unrolled(self._program, self._sampler.world(sample), self._is_short) as unrolled:
+                return replay.hazards_of(self._order, unrolled, self._uses, self._computable)
+        except Obstacle as obstacle:
+            if obstacle.cause != "length" or self._is_short:
+                raise
+        self._is_short = True
+        return self._hazards(sample)
 
     def conduct(self, found: Replayed) -> None:
         usual = self._settle(self._usual(), found)
