@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from cutlint.cxx import types
@@ -84,7 +83,7 @@ def _deduce_from(
     if actual.op == "array" and pattern.op != "array" and not parameter.is_reference:
         actual = types.pointer(actual.args[0])
     if pattern.op == actual.op == "class":
-        bases = _lineage(run, actual)
+        bases = (each for each in lookup.lineage(run, actual) if each.op == "class")
         actual = next((each for each in bases if templates.match(pattern, each, free, {**found}) is not FALSE), actual)
     if actual is not types.UNKNOWN and actual is not LIST and not free.isdisjoint(pattern.symbols):
         templates.match(pattern, types.UNKNOWN if actual is FUNCTION else actual, free, found)
@@ -93,14 +92,6 @@ def _deduce_from(
 def _is_a_member_type(written: tree.Node) -> bool:
     """Nothing is deduced from `Trait<T>::type`."""
     return isinstance(written, tree.Name) and any(each.arguments for each in written.parts[:-1])
-
-
-def _lineage(run: Machine, of: Term) -> Iterator[Term]:
-    """A class, and then its bases."""
-    if of.op == "class":
-        yield of
-        for base in lookup.bases(run, templates.class_scope(run, of)):
-            yield from _lineage(run, base)
 
 
 def of_class(run: Machine, template: Value, given: list[Value]) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from itertools import product
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ _NO_FIELD = re.compile(rb"(?:using|typedef|static|static_assert|template|friend|
 # These have layout rules of their own.
 _IRREGULAR = re.compile(rb"union|\[\[|\w\s*:\s*\w+\s*[;,]|PACKED|ALIGN|\(\s*\*")
 _ATTRIBUTE = re.compile(r"__attr|__declspec|(?i:pack)")
+_LARGEST_RECORD = 16  # bytes
 _PACKS = re.compile(rb"#\s*pragma\s+pack")
 
 
@@ -69,6 +71,26 @@ def size_of(run: Machine, of: Term) -> Term:
         return apply("*", size_of(run, of.args[0]), of.args[1])
     found = _layout(run, of, 8)
     return Const(found.size) if found else size_symbol(of)
+
+
+def offsets_in_a_record(run: Machine, of: Term) -> Mapping[str, int]:
+    """Where the members lie in a vector, or in a struct of a few numbers. Those are stored whole and read by member."""
+    if component := types.component_of(of):
+        return {name: at * size_of(run, component).key for at, name in enumerate("xyzw")}
+    return _offsets(templates.class_scope(run, of), run) if of.op == "class" else {}
+
+
+def _offsets(scope: ClassScope, run: Machine) -> Mapping[str, int]:
+    """Numbers of one size need no padding. One of 64 bits may be a barrier, which is known by its name."""
+    if _offsets not in scope.memo:
+        whole = _layout(run, scope.type, 1)
+        fields = own_fields(run, scope) if whole and whole.size <= _LARGEST_RECORD else []
+        kinds = [field_type(run, each) for each in fields]
+        sizes = {size_of(run, each).key if each.op in ("integer", "builtin") else 0 for each in kinds}
+        step = sizes.pop() if sizes in ({2}, {4}) else 0
+        scope.memo[_offsets] = {each.variable.name: at * step for at, each in enumerate(fields) if step}
+    found: Mapping[str, int] = scope.memo[_offsets]
+    return found
 
 
 def size_symbol(of: Term) -> Symbol:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cutlint.cxx import namespaces, types
@@ -172,9 +172,15 @@ def bases(run: Machine, scope: ClassScope) -> list[Term]:
     return scope.bases
 
 
+def lineage(run: Machine, of: Term) -> Iterator[Term]:
+    """A type, and then its bases."""
+    yield of
+    for base in bases(run, templates.class_scope(run, of)) if of.op == "class" else ():
+        yield from lineage(run, base)
+
+
 def derives_from(run: Machine, derived: Term, base: Term) -> bool:
-    inherited = bases(run, templates.class_scope(run, derived)) if derived.op == "class" else []
-    return derived is base or any(derives_from(run, each, base) for each in inherited)
+    return base in lineage(run, derived)
 
 
 def _meaning(run: Machine, found: Sequence[tree.Declaration], owner: ClassScope | None) -> Value | None:

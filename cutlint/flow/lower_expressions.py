@@ -220,7 +220,10 @@ def _requirements(reader: Reader, node: Node) -> tree.Node:
             before = prepass.mask(reader.raw[node.start_byte : each.start_byte])
             members.append((name, before.rstrip().endswith(b"typename")))
     asks_more = len(members) < len(written) or any(each.type == "compound_requirement" for each in written)
-    return tree.Requirements(reader.span(node), members, asks_more or node.has_error)
+    is_simple = reader.word(node).count("requires") == 1  # a nested one may ask that a member be missing
+    inner = [lower(reader, each) for each in nodes.descendants(node, ["qualified_identifier"]) if not node.has_error]
+    mentioned = [each for each in inner if isinstance(each, tree.Name) and len(each.parts) == 2]
+    return tree.Requirements(reader.span(node), members, asks_more or node.has_error, mentioned if is_simple else [])
 
 
 def _joined_constraints(op: str) -> Callable[[Reader, Node], tree.Node]:

@@ -15,7 +15,6 @@ from cutlint.values.terms import ZERO, Const, Symbol, Term, apply
 from cutlint.values.witness import is_input
 
 MOST_FOLLOWED = 8  # elements of a local array
-_COMPONENTS = ("x", "y", "z", "w")
 _PAIR = {"first": "0", "second": "1"}
 
 
@@ -39,9 +38,6 @@ def field_of(run: Machine, whole: Value, name: str) -> Value:
         return member_of(run, whole, name, found.term)
     if whole.type is types.UNION and isinstance(whole.place, Ref):
         return aliases.of_union(run, whole.place, name, types.UNKNOWN)
-    if whole.address and name in _COMPONENTS and (of := types.component_of(whole.type)):
-        offset = apply("*", Const(_COMPONENTS.index(name)), layout.size_of(run, of))  # it overlaps with the whole
-        return Value(terms.member(whole.term, name), of, apply("+", whole.address, offset))
     part = part_of(run, whole, _PAIR.get(name, name) if whole.type.key == "tuple" else name, _plain_type(whole.type))
     if part.term.op in ("thread", "launch"):
         run.read_sizes.add(part.term)
@@ -66,7 +62,7 @@ def type_of_field(run: Machine, field: Term) -> Term:
 
 
 def _plain_type(whole: Term) -> Term:
-    return types.UNSIGNED if whole is types.DIM3 else types.UNKNOWN
+    return types.UNSIGNED if whole is types.DIM3 else types.component_of(whole) or types.UNKNOWN
 
 
 def part_of(run: Machine, whole: Value, name: str, of: Term) -> Value:
@@ -77,7 +73,8 @@ def part_of(run: Machine, whole: Value, name: str, of: Term) -> Value:
         return Value(term, of)
     if whole.place.op == "within":
         return Value(term, of, aliases.part(whole.place, name))
-    address = terms.member(whole.place, name)
+    offset = layout.offsets_in_a_record(run, whole.type).get(name) if run.is_device else None
+    address = terms.member(whole.place, name) if offset is None else apply("+", whole.place, Const(offset))
     return Value(address if of.op == "array" else term, of, address)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from cutlint.cxx import types
 from cutlint.flow import lookup, memory, tree, widths
 from cutlint.flow.deduction import Choice
@@ -9,7 +11,7 @@ from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import PACK, Candidate, Scope
 from cutlint.flow.store import Passed, Ref, Value
-from cutlint.syntax.source import Span
+from cutlint.syntax.source import Span, words_in
 from cutlint.values.terms import UNSET, Symbol
 
 
@@ -72,8 +74,19 @@ def _drop_unused_loads(run: Machine, function: tree.Function, given: list[Value]
     """What is loaded for a parameter that nothing names has no effect on the result."""
     last = len(function.parameters) - 1  # a pack takes all the rest
     for position, value in enumerate(given if function.parameters else ()):
-        if value.load is not None and function.parameters[min(position, last)] in function.unused:
+        if value.load is not None and function.parameters[min(position, last)] in _unused(function):
             memory.only_named(run, value)
+
+
+@lru_cache(maxsize=1024)
+def _unused(function: tree.Function) -> list[tree.Variable]:
+    """The parameters that neither a function nor a macro in it can name."""
+    if function.extent is None or function.is_variadic:
+        return []
+    (source, start, end), last = function.extent, function.parameters[-1].span.end
+    words = words_in(source.prepared.with_macros[last:end])
+    is_plain = last < start and words.isdisjoint(source.macro_words)
+    return [each for each in function.parameters if is_plain and each.name.encode() not in words]
 
 
 def bound(run: Machine, variable: tree.Variable, value: Value, scope: Scope) -> Value:

@@ -20,6 +20,8 @@ _FIRST_WORD = re.compile(rb"\s*(?:([A-Z][A-Z0-9_]+\s*[(;\n])|(\w+))")
 
 def evaluate(run: Machine, node: tree.Requirements, scope: Scope) -> Value:
     tests = [_has(run, name, is_type, scope) for name, is_type in node.members]
+    if any(_has(run, each, True, scope) is _has(run, each, False, scope) is FALSE for each in node.mentioned):
+        return Value(FALSE, types.BOOL)
     if None in tests or node.asks_more:
         tests.append(Symbol("template", ("opaque", (node, scope)), "a `requires` expression", 0, 1))
     return Value(terms.all_of([each for each in tests if each]), types.BOOL)

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cutlint.syntax.outline import Item
-from cutlint.syntax.source import Span, words_in
+from cutlint.syntax.source import Span
 from cutlint.values.terms import Symbol, Term
 
 CONVERSION = "operator cast"  # the name of every conversion operator
@@ -190,6 +190,7 @@ class Requirements(Node):
 
     members: list[tuple[Name, bool]]  # each with whether it has to be a type
     asks_more: bool
+    mentioned: list[Name]  # the qualified names anywhere in it
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -392,16 +393,6 @@ class Function(Declaration):
     def names_in_signature(self) -> set[str]:
         """Those through which a template parameter can be deduced."""
         return set(names_in([each.type for each in (*self.parameters, *self.template)]))
-
-    @cached_property
-    def unused(self) -> list[Variable]:
-        """The parameters that neither it nor a macro in it can name."""
-        if not self.parameters or self.extent is None or self.is_variadic:
-            return []
-        source, _, end = self.extent
-        words = words_in(source.prepared.with_macros[self.parameters[-1].span.end : end])
-        is_plain = self.parameters[-1].span.end < self.extent.start and words.isdisjoint(source.macro_words)
-        return [each for each in self.parameters if is_plain and each.name.encode() not in words]
 
     @cached_property
     def required(self) -> int:

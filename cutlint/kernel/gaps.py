@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cutlint.flow.effects import Unknown
 from cutlint.flow.evaluator import Trace
-from cutlint.kernel import launches, relevance, search
+from cutlint.kernel import launchers, launches, relevance, search
 from cutlint.kernel.instances import Instance
 from cutlint.kernel.model import model_of
 from cutlint.kernel.search import Words
@@ -27,7 +27,7 @@ def in_kernels(source: Source, topic: Words, kernels: list[Instance]) -> Iterato
 def in_launches(source: Source) -> Iterator[Gap]:
     if search.mentions(source, launches.WORDS):
         model = model_of(source)
-        functions = model.functions(search.launching(source, launches.WORDS))
+        functions = model.functions(launchers.launching(source))
         yield from _in_runs(source, launches.WORDS, [model.trace(each, "host") for each in functions])
 
 

@@ -11,7 +11,7 @@ from cutlint.flow.evaluator import Evaluator, Trace
 from cutlint.flow.lowering import lowered
 from cutlint.flow.modes import Mode
 from cutlint.flow.scopes import ClassScope, unit_of
-from cutlint.kernel import deep, hosts, instantiate, launches, search, users
+from cutlint.kernel import deep, hosts, instantiate, launchers, launches, search, users
 from cutlint.kernel.effects import Launch, OptIn
 from cutlint.kernel.hosts import Callers, Launched
 from cutlint.kernel.instances import Instance
@@ -158,7 +158,7 @@ class Model:
         """Host code can share a name with a device wrapper. One that launches is run only for its device lambdas."""
         source = self.source
         is_host = item.is_function and not search.is_device_code(source, item)
-        is_launcher = is_host and item in search.launching(source, launches.WORDS)
+        is_launcher = is_host and item in launchers.launching(source)
         return is_launcher and not source.annotations(item.brace, item.end)
 
     def _class_of(self, function: tree.Function) -> tree.Class | None:
@@ -177,7 +177,7 @@ class Model:
         Running a template's callers is costly. It is left out if none of its launches `needs_callers`.
         """
         source = self.source
-        items = search.launching(source, launches.WORDS)
+        items = launchers.launching(source)
         found = [*deep.launches(source, items)] if items else []
         covered = {each.trace.function.item for each in found}
         for item in (each for each in items if each not in covered):

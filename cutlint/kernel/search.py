@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from cutlint.cxx import namespaces
 from cutlint.flow.lowering import annotations_of
 from cutlint.kernel import launches
 from cutlint.syntax import generated, prepass
@@ -29,10 +28,6 @@ _MAY_HAVE_BOUND = [  # each starts with a literal, which makes it quick
     *(re.compile(lead + _BOUND_BEFORE) for lead in (rb"\.", b">")),
 ]
 _GUARDS = re.compile(rb"\b(?:if|bool)\b[^;{]{1,200}?(?:[<>]|== ?-1)|[<>][^;?]{1,80}\?")
-_DIVIDES = re.compile(rb"/|(?:\b|_)[dD]iv|[a-z]Div")
-_NAMED_GRID = re.compile(rb"<<<\s*(\w+)\s*,")
-_QUALIFIER = re.compile(rb"\b(?:\w++\s*+::\s*+)++\Z")
-_TEMPLATE_ID = re.compile(rb"\b(\w++)\s*+<")
 _TAKES_STORAGE = re.compile(rb"(?:(?:char|int8_t|void)\s*\*|Storage\s*&)[\w\s]*\)")
 _ENTRY = re.compile(rb"\bvoid\s+operator\s*\(|\bstatic\s+(?:inline\s+)?void\b")
 _GETS_A_VALUE = re.compile(rb"\s*(?:\+?=(?!=)|[({])")
@@ -103,13 +98,13 @@ def _is_code(source: Source, start: int, end: int) -> bool:
     return is_in_string and b"asm" in code[statement + 1 : start]
 
 
-def _items_at(source: Source, offsets: Iterable[int]) -> list[Item]:
+def items_at(source: Source, offsets: Iterable[int]) -> list[Item]:
     return list(dict.fromkeys(item for at in offsets if (item := source.outline.item_at(at))))
 
 
 def items_naming(source: Source, names: Iterable[bytes]) -> list[Item]:
     present = sorted(source.words.intersection(names))
-    return _items_at(source, sorted(at for name in present for at in _offsets(source, name)))
+    return items_at(source, sorted(at for name in present for at in _offsets(source, name)))
 
 
 def _offsets(source: Source, name: bytes) -> list[int]:
@@ -167,12 +162,12 @@ def _first_names(source: Source, topic: Words) -> frozenset[bytes]:
     if not _may_mention(source, topic):
         return frozenset()
     macros = (name for name, body, _ in _macro_words(source) if _pattern(topic).search(body))
-    items = _items_at(source, mentions(source, topic))
+    items = items_at(source, mentions(source, topic))
     return frozenset([*macros, *(name for item in items for name in _declared_by(source, item))])
 
 
 @remembered
-def _own_headers(source: Source) -> list[Source]:
+def own_headers(source: Source) -> list[Source]:
     return [each for each in source.surroundings.visible(source) if each is source or not each.is_cutlass]
 
 
@@ -180,7 +175,7 @@ def is_near(source: Source, topic: Words) -> bool:
     """Whether a file with a kernel in it, one of the project's headers that it includes, or an includer has a word."""
     if not kernels_in(source) or source.is_cutlass:
         return False
-    files = (*_own_headers(source), *source.surroundings.includers(source))
+    files = (*own_headers(source), *source.surroundings.includers(source))
     return any(_may_mention(each, topic) for each in files)
 
 
@@ -209,7 +204,7 @@ class _Headers:
 
 @remembered
 def _headers_of(source: Source) -> _Headers:
-    _, *files = _own_headers(source)
+    _, *files = own_headers(source)
     found: _Headers = source.surroundings.memo.setdefault((_Headers, frozenset(files)), _Headers(files))
     return found
 
@@ -241,7 +236,7 @@ def reaching(source: Source, topic: Words) -> list[Item]:
         return functors
     callers = _callers(source, names_reaching(source, topic))
     callers = [each for each in callers if _is_on_host(topic) or _is_for_the_device(source, each)]
-    found = {*_items_at(source, mentions(source, topic)), *callers, *functors, *_unmarked_callers(source, topic)}
+    found = {*items_at(source, mentions(source, topic)), *callers, *functors, *_unmarked_callers(source, topic)}
     return sorted(found, key=lambda item: item.start)
 
 
@@ -253,61 +248,14 @@ def _unmarked_callers(source: Source, topic: Words) -> list[Item]:
     wrappers = _first_names(source, topic) | _headers_of(source).first_names(topic)
     if source.words.isdisjoint(wrappers):
         return []
-    users = [item for header in _own_headers(source) for item in _items_at(header, mentions(header, topic))]
+    users = [item for header in own_headers(source) for item in items_at(header, mentions(header, topic))]
     wrappers -= {name for item in users if item.is_enum for name in item.names()}
     classes = {own_name(item) for item in users if item.function_name == b"operator"}
     with_lambdas = [each for each in _callers(source, wrappers & classes) if source.annotations(each.brace, each.end)]
     return [*_callers(source, wrappers - classes), *with_lambdas]
 
 
-@remembered
-def launching(source: Source, topic: Words) -> list[Item]:
-    """The functions that launch: themselves, through a macro, or by handing a kernel or a grid to one that does."""
-    items = [each for each in reaching(source, topic) if each.is_function]
-    direct = set(_items_at(source, mentions(source, topic)))
-    if direct.issuperset(items):
-        return items
-    headers = _own_headers(source)
-    kernels = [item for header in headers for item in kernels_in(header)]
-    given_grids = {name for header in headers for name in _given_a_grid(header)}
-    named = {item.function_name for item in kernels if _can_name(source, item)}
-    macros = _macros_with(headers, topic, {b"device_kernel", *given_grids, *(each.function_name for each in kernels)})
-    others = set(items_naming(source, {b"device_kernel", *named, *macros}))
-    others.update(
-        each for each in items_naming(source, given_grids) if _DIVIDES.search(source.code, each.brace, each.end)
-    )
-    return [each for each in items if each in direct or each in others]
-
-
-def hands_to_a_launcher(source: Source, item: Item, name: bytes) -> bool:
-    """Whether a function has a name among the template arguments of one that launches, as in `start<Config, body>`.
-
-    If only a macro has the name, it is enough that the function leads to a launch.
-    """
-    if not source.find(name.decode(), item.start, item.end):
-        return item in reaching(source, launches.WORDS)
-    for at in source.find(name.decode(), item.brace, item.end):
-        statement = max(source.code.rfind(end, item.brace, at) for end in (b";", b"{", b"}"))
-        templates = _TEMPLATE_ID.findall(source.code, statement, at)
-        if templates and not names_reaching(source, launches.WORDS).isdisjoint(templates):
-            return True
-    return False
-
-
-def _can_name(source: Source, kernel: Item) -> bool:
-    """Whether a file has a kernel's name where lookup reaches its namespace. Types often share the name."""
-    name = kernel.function_name
-    for at in _offsets(source, name) if name in source.words else []:
-        written = _QUALIFIER.search(source.code, max(0, at - 200), at)
-        qualifier = tuple(re.findall(r"\w+", written[0].decode() if written else ""))
-        item = source.outline.item_at(at)
-        ranks = namespaces.searched(source, qualifier, item.block.namespace if item else (), source)
-        if any(kernel.block.namespace in paths for paths in ranks):
-            return True
-    return False
-
-
-def _macros_with(headers: list[Source], topic: Words, names: set[bytes]) -> Words:
+def macros_reaching(headers: list[Source], topic: Words, names: set[bytes]) -> Words:
     """The macros that expand to one of a topic's words or to one of some names."""
     macros = (each for header in headers for each in _macro_words(header))
     first = {name for name, body, words in macros if words & names or _pattern(topic).search(body)}
@@ -322,17 +270,6 @@ def with_macros(files: list[Source], names: Words) -> Words:
         return frozenset(name for name, _, words in macros if not fresh.isdisjoint(words))
 
     return _closed(using, _NO_WORDS, names)
-
-
-@remembered
-def _given_a_grid(source: Source) -> list[bytes]:
-    """The functions that launch with a grid which is one of their parameters."""
-    found = [(match, source.outline.item_at(match.start())) for match in _NAMED_GRID.finditer(source.raw)]
-    return [
-        item.function_name
-        for match, item in found
-        if item and item.is_function and prepass.find_word(source.code, match[1], item.start, item.brace)
-    ]
 
 
 @remembered
@@ -396,7 +333,7 @@ def assigning(source: Source, name: bytes) -> list[Item]:
         for at in (_offsets(source, name) if name in source.words else [])
         if _GETS_A_VALUE.match(source.code, at + len(name))
     ]
-    return [item for item in _items_at(source, uses) if item.is_function]
+    return [item for item in items_at(source, uses) if item.is_function]
 
 
 def _functors_with_storage(source: Source) -> list[Item]:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from cutlint.kernel import launches, search
+from cutlint.kernel import launchers, search
 from cutlint.kernel.generalise import covering, spread
 from cutlint.kernel.search import Place, Words
 from cutlint.syntax.outline import Item
@@ -93,7 +93,7 @@ class Family:
                     found.launchers |= {
                         each: None
                         for each in filter(_is_host_function, users)
-                        if name in kernel_names or search.hands_to_a_launcher(*each, name)
+                        if name in kernel_names or launchers.hands_to_a_launcher(*each, name)
                     }
         return self._capped(found, methods)
 
@@ -108,7 +108,7 @@ class Family:
             kernel_names.add(item.function_name)
             return [item.function_name]
         if _is_host_function(place):
-            if item in search.launching(source, launches.WORDS):
+            if item in launchers.launching(source):
                 found.launchers[place] = None
             return []
         if owner:

@@ -291,12 +291,15 @@ def apply(op: str, left: Term, right: Term) -> Term:
         return right
     if left is right and (op == "-" or op in NEGATED):
         return Const(op in ("<=", ">=", "=="))
-    if left.op == "gcd" and op in ("==", "!=") and isinstance(right, Const) and right.value:
-        if any(isinstance(each, Const) and each.value % right.value for each in left.args):
-            return Const(op == "!=")
+    if left.op == "gcd" and op in ("==", "!=") and any(_is_no_multiple(each, right) for each in left.args):
+        return Const(op == "!=")
     if left.op == "select" and isinstance(right, Const) and op in NEGATED and is_choice_of_numbers(left):
         return select(left.args[0], apply(op, left.args[1], right), apply(op, left.args[2], right))
     return Term(op, (left, right))
+
+
+def _is_no_multiple(term: Term, of: Term) -> bool:
+    return isinstance(term, Const) and isinstance(of, Const) and bool(_remainder(term.value, of.value))
 
 
 def is_choice_of_numbers(term: Term, depth: int = 6) -> bool:
