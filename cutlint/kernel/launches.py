@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ from cutlint.flow.store import Ref, Value
 from cutlint.kernel.effects import Launch, Operand, OptIn
 from cutlint.syntax.source import Span
 from cutlint.values import terms
+from cutlint.values.substitution import assuming
 from cutlint.values.terms import ZERO, Symbol, Term
 
 
@@ -171,10 +172,27 @@ class _Written(NamedTuple):
 
 
 def _emit(run: Machine, parts: dict[str, Operand], given: list[Operand], written: _Written) -> None:
-    _for_each_kernel(run, parts["kernel"].term, written.span, partial(_launch, run, parts, given, written))
+    """Where a branch has picked the kernel, each kernel gets the block and the sizes that were picked with it."""
+    kernel = parts["kernel"].term
+    if kernel.op != "select":
+        _launch(run, parts, given, written)
+        return
+
+    def pick(test: Term, arm: Term) -> None:
+        own = {role: _assuming(each, test) for role, each in parts.items()}
+        own["kernel"] = parts["kernel"]._replace(value=Value(arm))
+        _emit(run, own, [_assuming(each, test) for each in given], written)
+
+    test, yes, no = kernel.args
+    branches.fork(run, test, written.span, partial(pick, test, yes), partial(pick, terms.negate(test), no))
 
 
-def _launch(run: Machine, parts: dict[str, Operand], given: list[Operand], written: _Written, kernel: Term) -> None:
+def _assuming(given: Operand, test: Term) -> Operand:
+    return given._replace(value=replace(given.value, term=assuming(given.term, test)))
+
+
+def _launch(run: Machine, parts: dict[str, Operand], given: list[Operand], written: _Written) -> None:
+    kernel = parts["kernel"].term
     chosen = _overload(run, kernel, given)
     if chosen and run.notes_widths:
         values = passing.with_widths(run, chosen, [each.value for each in given], [each.span for each in given])
@@ -244,14 +262,6 @@ def _overload(run: Machine, kernel: Term, given: list[Operand]) -> deduction.Cho
     choices = overloads.choose(run, kernel.key.candidates, template, [each.value for each in given])
     defined = [each for each in choices if each.candidate.function.extent]
     return defined[0] if len(defined) == 1 else None
-
-
-def _for_each_kernel(run: Machine, kernel: Term, span: Span, launch: Callable[[Term], None]) -> None:
-    if kernel.op != "select":
-        launch(kernel)
-        return
-    yes, no = (partial(_for_each_kernel, run, arm, span, launch) for arm in kernel.args[1:])
-    branches.fork(run, kernel.args[0], span, yes, no)
 
 
 def _extent(given: Operand) -> Operand:

@@ -18,7 +18,7 @@ from .mismatches import Comparison, Mismatch, Started, assumed_of, search
 
 _MOST_ACCESSES = 40
 _ROUND_SIZE = 128
-_ONLY_ODD = "it falls short only for odd sizes, which callers may rule out"
+_ONLY_ODD = "it is seen to fall short for odd sizes, which callers may rule out, and not for a round one"
 
 
 def compare(started: Started) -> Iterator[Comparison]:

@@ -45,6 +45,11 @@ class Sampler:
         self._surveys: dict[Hashable, dict[tuple[Symbol, ...], dict[tuple[object, ...], Survey]]] = {}
 
     @cached_property
+    def shaping(self) -> set[Symbol]:
+        """Those of the shape's variables that do more than choose between sizes, each of which is a real one."""
+        return {each for extent in (*self._block, *self._cluster, self._bounds) for each in _outside_tests(extent)}
+
+    @cached_property
     def _bounds(self) -> Term:
         return self._restate(self.case.bounds) if self.case.bounds else Const(library.MAX_THREADS)
 
@@ -207,6 +212,14 @@ class Sampler:
     def moves_loops(self, changed: Collection[Symbol]) -> bool:
         tests = [test for each in self.program.loops if each.is_essential for test in self.program.tests(each.trips)]
         return not (self.program.sources(tests) | {CLUSTER}).isdisjoint(changed)
+
+
+def _outside_tests(term: Term) -> frozenset[Symbol]:
+    if term.op == "select" and terms.is_choice_of_numbers(term):
+        return frozenset()
+    return (
+        frozenset().union(*map(_outside_tests, term.args)) if term.op in ("min", "max", *terms.WRAPS) else term.symbols
+    )
 
 
 def _part(sample: Sample, variables: Sequence[Symbol]) -> tuple[object, ...]:

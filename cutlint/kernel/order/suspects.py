@@ -44,7 +44,7 @@ class Suspects:
         own = [*self._terms(hazard.first), *self._terms(hazard.second)]
         counts = self._counting() if hazard.kind != "race" else []
         found = self._near(counts if hazard.kind == "released" else [*own, *counts])
-        found |= set(self._sampler.shape) if hazard.kind != "released" else set()
+        found |= self._sampler.shaping if hazard.kind != "released" else set()
         return [
             each for each in self._sampler.variables if each in found and each is not CLUSTER and each.origin != "build"
         ]
