@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal, Self
 from weakref import ref
 
@@ -36,8 +36,14 @@ def _symbols_of(args: tuple[Term, ...]) -> frozenset[Symbol]:
     found = _NO_SYMBOLS
     for arg in args:
         if not (own := arg.symbols) <= found:
-            found = own if found <= own else found | own
+            found = own if found <= own else _shared(found | own)
     return found
+
+
+@lru_cache(maxsize=4096)
+def _shared(symbols: frozenset[Symbol]) -> frozenset[Symbol]:
+    """An equal set from before. Each case of a kernel makes the same ones again."""
+    return symbols
 
 
 class Term:

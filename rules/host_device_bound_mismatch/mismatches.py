@@ -67,7 +67,8 @@ class Started:
 
     def _with_inputs(self, term: Term) -> Term:
         """The kernel's integer arguments count as inputs where the host's source does not show their values."""
-        return substitute(term, self._sizes) if any(each.origin == "unknown" for each in term.symbols) else term
+        may_have_one = self._sizes and any(each.origin == "unknown" for each in term.symbols)
+        return substitute(term, self._sizes) if may_have_one else term
 
     @cached_property
     def _pinned(self) -> Binding:
