@@ -59,9 +59,10 @@ _ALIASES = {
     "$i64": LONG, "$_i16": _integer(16, True),  # as `repairs` spells `long(x)` and `short(x)`
 }  # fmt: skip
 _BUILTIN_NAMES = {
-    1: "void __nv_fp8_e4m3 __nv_fp8_e5m2 float_e4m3_t float_e5m2_t",
-    2: "half __half nv_half nv_bfloat16 __nv_bfloat16 half_t bfloat16_t",
-    4: "float half2 __half2 nv_bfloat162 __nv_bfloat162 tfloat32_t",
+    1: "void __nv_fp8_e4m3 __nv_fp8_e5m2 __nv_fp8_e8m0 __nv_fp4_e2m1 __nv_fp4x2_e2m1 float_e4m3_t float_e5m2_t",
+    2: "half __half nv_half nv_bfloat16 __nv_bfloat16 half_t bfloat16_t"
+    " __nv_fp8x2_e4m3 __nv_fp8x2_e5m2 __nv_fp4x4_e2m1",
+    4: "float half2 __half2 nv_bfloat162 __nv_bfloat162 tfloat32_t __nv_fp8x4_e4m3 __nv_fp8x4_e5m2",
     8: "double float2 int2 uint2",
     16: "float4 int4 uint4 double2 uint128_t",
 }

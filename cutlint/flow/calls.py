@@ -213,7 +213,7 @@ def expect_result(run: Machine, scope: Scope) -> Term | None:
 def _referred_to(run: Machine, site: CallSite, returned: Value) -> Value:
     """An accessor only names an element of shared memory. Its caller reads it."""
     is_element = returned.load is not None and isinstance(returned.place, Term) and memory.is_shared(returned.place)
-    return memory.loaded(run, site.span, None, returned) if is_element else returned
+    return memory.loaded(run, site.span, None, returned) if is_element and not site.is_statement else returned
 
 
 def call_closure(run: Machine, closure: Closure, site: CallSite) -> Value:

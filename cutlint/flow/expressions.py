@@ -199,12 +199,12 @@ def _binary(run: Machine, node: tree.Binary, scope: Scope) -> Value:
         return right
     if types.TYPE in (left.type, right.type):  # a cast that was read as arithmetic
         return Value(run.opaque(node, node.span.text[:60], left.term, right.term))
-    if "class" in (left.type.op, right.type.op):
-        return operators.on_object(run, node.op, node.span, left, [right], scope)
-    if "enum" in (left.type.op, right.type.op) and (
-        own := operators.on_enums(run, node.op, node.span, [left, right], scope)
-    ):
+    kinds = left.type.op, right.type.op
+    may_be_free = "enum" in kinds or ("class" in kinds and not operators.is_member(run, node.op, left.type))
+    if may_be_free and (own := operators.free(run, node.op, node.span, [left, right], scope)):
         return own
+    if "class" in kinds:
+        return operators.on_object(run, node.op, node.span, left, [right], scope)
     if node.op in _NOTED and (left.term.has_symbols or right.term.has_symbols) and not run.is_checking:
         _note(run, node, left, right)
     if run.notes_widths:
@@ -265,12 +265,12 @@ def _assigned_by_a_call(run: Machine, node: tree.Assign, target: Value, value: V
     op = _spelled(node)
     given = [value] if op.endswith("=") else [operators.POSTFIX] if node.is_postfix else []
     if target.type.op == "enum":
-        return operators.on_enums(run, op, node.span, [target, *given], scope) if node.op else None
+        return operators.free(run, op, node.span, [target, *given], scope) if node.op else None
     is_copy = not node.op and value.type.op not in ("integer", "enum", "builtin", "pointer")
     if is_copy or not operators.is_member(run, op, target.type):
         return None
     before = run.mark()
-    result = operators.on_object(run, op, node.span, target, given, scope)
+    result = memory.only_named(run, operators.on_object(run, op, node.span, target, given, scope))
     if len(run.writes) == before.writes:  # it was not entered
         memory.store(run, target, result)
     return result if node.is_postfix else target
@@ -286,10 +286,15 @@ def _note_store(run: Machine, node: tree.Assign, pointer: Value | None, target: 
 
 def _conditional(run: Machine, node: tree.Conditional, scope: Scope) -> Value:
     test = branches.decided(run, run.evaluate(node.condition, scope).term)
-    arms = (lambda: run.evaluate(node.yes, scope)), (lambda: run.evaluate(node.no, scope))
-    value = branches.fork(run, test, node.condition.span, *arms)
+    found: list[Value] = []
+
+    def arm(written: tree.Node) -> Value:
+        found.append(run.evaluate(written, scope))
+        return found[-1]
+
+    value = branches.fork(run, test, node.condition.span, lambda: arm(node.yes), lambda: arm(node.no))
     if not isinstance(test, Const):
-        return value
+        return memory.either_record(run, node.span, test, value, *found)
     skipped = node.no if test.value else node.yes
     other = _type_of_dead_code(run, skipped, scope) if value.type.op in ("integer", "enum") else types.UNKNOWN
     is_mixed = other is not value.type and (types.integer_of(other) or other.op == "builtin")

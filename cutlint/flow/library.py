@@ -11,6 +11,7 @@ from functools import partial, reduce
 
 from cutlint.cxx import types
 from cutlint.flow.store import Ref, Value
+from cutlint.flow.tree import QUALIFIED
 from cutlint.values import terms
 from cutlint.values.substitution import Binding, substitute
 from cutlint.values.terms import FALSE, ONE, TRUE, UNSET, Const, Symbol, Term, apply, member, record, select, tuple_of
@@ -115,6 +116,12 @@ def _is_same(first: Term, second: Term) -> Term:
     return found or Symbol("template", "same", "is_same()", 0, 1, (first, second))
 
 
+def _is_same_qualified(first: Term, second: Term) -> Term:
+    """One of them is spelled with `const` or `&`, which types here lack."""
+    are_apart = _is_same(first, second) is FALSE
+    return FALSE if are_apart else Symbol("template", "same qualified", "is_same()", 0, 1, (first, second))
+
+
 def _bits(of: Term) -> Term:
     integer = types.integer_of(of)
     size = integer.bits // 8 if integer else types.BUILTIN_SIZES.get(of.key) if of.op == "builtin" else None
@@ -181,6 +188,8 @@ _TEMPLATES: dict[tuple[str, int], Callable[..., Value]] = {
     **{("enable_if", count): lambda *given: _identity(_enable_if(*given)) for count in (1, 2)},
     ("is_same_v", 2): lambda *given: Value(_is_same(*given), types.BOOL),
     ("is_same", 2): lambda *given: _type(constant_type(_is_same(*given))),
+    (f"is_same_v{QUALIFIED}", 2): lambda *given: Value(_is_same_qualified(*given), types.BOOL),
+    (f"is_same{QUALIFIED}", 2): lambda *given: _type(constant_type(_is_same_qualified(*given))),
     ("sizeof_bits_v", 1): lambda of: Value(_bits(of), types.INT),
     ("sizeof_bits", 1): lambda of: _type(constant_type(_bits(of))),
 }

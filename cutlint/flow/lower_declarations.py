@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cutlint.cxx import types
 from cutlint.flow import tree
-from cutlint.flow.lower_expressions import listed, parts_of
+from cutlint.flow.lower_expressions import has_qualifiers, listed, parts_of
 from cutlint.flow.reading import Reader
 from cutlint.syntax import nodes, prepass
 from cutlint.syntax.nodes import Node, children, field
@@ -128,11 +128,6 @@ def _has_constrained_auto(signature: Node) -> bool:
     return any(field(each, "constraint") for each in declared)
 
 
-def _has_qualifiers(name: Node | None) -> bool:
-    """Whether a specialisation asks for `const` or a reference, which the evaluator's types do not have."""
-    return any(nodes.descendants(name, ("type_qualifier", "abstract_reference_declarator")))
-
-
 def _template_parameters(reader: Reader, listing: Node | None) -> list[tree.Parameter]:
     found = []
     for node in children(listing):
@@ -168,7 +163,7 @@ def _type_definition(reader: Reader, node: Node) -> list[tree.Declaration]:
     members = [each for child in body.named_children for each in lower(reader, child)]
     if node.type == "union_specifier":
         put_in_union(members)
-    made = tree.Class(span, part.name, bases, members, pattern=part.arguments, is_constrained=_has_qualifiers(name))
+    made = tree.Class(span, part.name, bases, members, pattern=part.arguments, is_constrained=has_qualifiers(name))
     made.owner = owner
     return [made]
 
@@ -240,7 +235,7 @@ def _read_variable(
             parts = parts_of(reader, declarator)
             (found.name, found.pattern), found.owner = parts[-1] if parts else ("", None), parts[:-1]
             found.span = reader.span(declarator)
-            found.is_constrained = found.pattern is not None and _has_qualifiers(declarator)
+            found.is_constrained = found.pattern is not None and has_qualifiers(declarator)
             break
         elif kind == "pointer_declarator":
             signature = None  # a pointer to a function is a variable

@@ -40,13 +40,20 @@ def parts_of(reader: Reader, node: Node) -> list[Part]:
     if kind == "qualified_identifier":
         return [part for each in node.named_children if each.type != "decltype" for part in parts_of(reader, each)]
     if kind in ("template_function", "template_type", "template_method"):
-        return [Part(nodes.compact(field(node, "name")), listed(reader, field(node, "arguments")))]
+        name, given = nodes.compact(field(node, "name")), field(node, "arguments")
+        is_qualified = name in ("is_same", "is_same_v") and has_qualifiers(given)
+        return [Part(name + tree.QUALIFIED * is_qualified, listed(reader, given))]
     if kind in ("dependent_name", "dependent_type") and node.named_child_count:
         return parts_of(reader, node.named_children[0])
     word = "".join(reader.word(node).split())
     if word[-3::2] == 2 * INDEX_MARK and word[-2].isdecimal():
         return [Part(word[:-3], [tree.Literal(reader.span(node), Const(int(word[-2])), types.INT)])]
     return [Part(word.replace(CALL_OPERATOR, "operator()"))]
+
+
+def has_qualifiers(written: Node | None) -> bool:
+    """Whether it spells `const` or a reference, which the evaluator's types do not have."""
+    return any(nodes.descendants(written, ("type_qualifier", "abstract_reference_declarator")))
 
 
 def _name(reader: Reader, node: Node) -> tree.Node:
@@ -129,6 +136,8 @@ def _member(reader: Reader, node: Node) -> tree.Node:
     name = field(node, "field")
     span, (*scopes, part) = reader.span(node), parts_of(reader, name) if name else [Part("")]
     receiver, owner = lower(reader, field(node, "argument")), tree.Name(span, scopes) if scopes else None
+    if nodes.operator(node) == ".*":
+        return tree.Opaque(span)
     return tree.Member(span, receiver, part, nodes.operator(node) == "->", owner)
 
 

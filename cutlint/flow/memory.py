@@ -204,6 +204,16 @@ def loaded(run: Machine, span: Span, pointer: Value | None, found: Value) -> Val
     return Value(found.term, found.type, found.place, found.origin, found.items, found.variable, access.order)
 
 
+def either_record(run: Machine, span: Span, test: Term, chosen: Value, yes: Value, no: Value) -> Value:
+    """`test ? a[i] : a[j]` is a place too, of which a reference may read only some members."""
+    are_loaded = yes.load is not None and no.load is not None and yes.type is no.type
+    if not (are_loaded and yes.address and no.address and layout.offsets_in_a_record(run, yes.type)):
+        return chosen
+    only_named(run, yes)
+    only_named(run, no)
+    return loaded(run, span, None, Value(chosen.term, chosen.type, terms.select(test, yes.address, no.address)))
+
+
 def only_named(run: Machine, value: Value) -> Value:
     """An expression turns out to stand for its place, so nothing has been loaded."""
     for effect in run.effects[value.load : value.load + 1] if value.load is not None else ():

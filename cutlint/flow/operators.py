@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cutlint.cxx import types
-from cutlint.flow import call_sites, calls, lookup, templates
+from cutlint.flow import call_sites, calls, lookup, memory, templates
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import Candidate, Scope
@@ -28,7 +28,8 @@ def is_member(run: Machine, op: str, of: Term) -> bool:
 def on_object(run: Machine, op: str, span: Span, left: Value, given: list[Value], scope: Scope) -> Value:
     name = f"operator{op}"
     if is_member(run, op, left.type):
-        return call_sites.on_object(run, left, CallSite(span, name, given, [span] * len(given), scope))
+        site = CallSite(span, name, given, [span] * len(given), scope)
+        return call_sites.on_object(run, memory.only_named(run, left), site)
     return Value(run.opaque(op, f"{name}()", left.term, *(each.term for each in given)))
 
 
@@ -45,24 +46,28 @@ def as_pointer(run: Machine, value: Value, span: Span) -> Value | None:
     return calls.call(run, site.on(value, value.type, (Candidate(found[0], scope, found[0]),)))
 
 
-def on_enums(run: Machine, op: str, span: Span, given: list[Value], scope: Scope) -> Value | None:
-    """None if the operator is the built-in one."""
-    for of in (each.type for each in given if each.type.op == "enum"):
+def free(run: Machine, op: str, span: Span, given: list[Value], scope: Scope) -> Value | None:
+    """The result of an operator that is no member. None if it is the built-in one, or is not found."""
+    for of in (each.type for each in given if each.type.op == "enum" or _is_a_plain_class(each.type)):
         if candidates := _taking(run, f"operator{op}", of):
             site = CallSite(span, f"operator{op}", given, [span] * len(given), scope, candidates=candidates)
             return calls.call(run, site) if any(_fits(run, each, given) for each in candidates) else None
     return None
 
 
-def _taking(run: Machine, name: str, enum: Term) -> tuple[Candidate, ...]:
-    """The overloads beside an enum that name it as a parameter's type."""
-    definition = enum.key.definition
+def _is_a_plain_class(of: Term) -> bool:
+    return of.op == "class" and not of.args and of.key.outer is None
+
+
+def _taking(run: Machine, name: str, of: Term) -> tuple[Candidate, ...]:
+    """The overloads beside an enum or a class that name it as a parameter's type."""
+    definition = of.key.definition
     if definition.span.source.is_cutlass:
         return ()
     if (name, definition) not in run.unit.memo:
         found = lookup.in_namespaces(run, (), name, run.unit.around(definition))
         named = found.term.key.candidates if found and found.term.op == "function" else ()
-        run.unit.memo[name, definition] = tuple(each for each in named if enum in _parameter_types(run, each))
+        run.unit.memo[name, definition] = tuple(each for each in named if of in _parameter_types(run, each))
     candidates: tuple[Candidate, ...] = run.unit.memo[name, definition]
     return candidates
 

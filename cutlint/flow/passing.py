@@ -94,7 +94,7 @@ def bound(run: Machine, variable: tree.Variable, value: Value, scope: Scope) -> 
     of, is_reference = run.declared_type(variable.type, scope) if variable.type else (types.unpacked(value.type), False)
     is_same = of is value.type or (value.type.op == "class" and of.op != "integer") or isinstance(of, Symbol)
     if (variable.is_reference or is_reference) and value.place and (is_same or not variable.is_const):
-        if variable.is_const and value.type.op != "class" and value.type.op != "array":
+        if variable.is_const and value.type.op not in ("class", "array") and not types.component_of(value.type):
             is_alias = is_same and isinstance(value.place, Ref)  # it shows later writes to the variable
             value = value if is_same else run.convert(value, of, variable.span)
             return Value(value.term, value.type, value.place if is_alias else None, value.origin)

@@ -15,6 +15,7 @@ from cutlint.syntax.source import Span
 from cutlint.values.terms import Symbol, Term
 
 CONVERSION = "operator cast"  # the name of every conversion operator
+QUALIFIED = " with qualifiers"  # ends the name of an `is_same` that is given a `const` type or a reference
 
 
 @dataclass(eq=False, slots=True, repr=False)

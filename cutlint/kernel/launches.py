@@ -21,14 +21,14 @@ from cutlint.flow import (
     templates,
     tree,
 )
-from cutlint.flow.effects import CallSite
+from cutlint.flow.effects import CallSite, Effect
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import PACK, Scope
 from cutlint.flow.store import Ref, Value
 from cutlint.kernel.effects import Launch, Operand, OptIn
 from cutlint.syntax.source import Span
 from cutlint.values import terms
-from cutlint.values.substitution import assuming
+from cutlint.values.substitution import assuming, is_contradiction
 from cutlint.values.terms import ZERO, Symbol, Term
 
 
@@ -193,6 +193,8 @@ def _assuming(given: Operand, test: Term) -> Operand:
 
 def _launch(run: Machine, parts: dict[str, Operand], given: list[Operand], written: _Written) -> None:
     kernel = parts["kernel"].term
+    if is_contradiction(Effect(*run.here(written.span)).guard):  # as some cases of two nested switches are
+        return
     chosen = _overload(run, kernel, given)
     if chosen and run.notes_widths:
         values = passing.with_widths(run, chosen, [each.value for each in given], [each.span for each in given])

@@ -73,7 +73,7 @@ def operator(node: Node, raw: bytes | None = None) -> str:
         return ""
     if raw is not None and token.type == "<=" and raw[token.end_byte - 1] != ord("="):
         return "<"
-    if raw is not None and token.type in ("!=", "<=", "<<", "/", "^", "||") and raw[token.start_byte] in b">*&":
+    if raw is not None and token.type in ("<=", "<<", "/", "^", "||") and raw[token.start_byte] in b">*&":
         return raw[token.start_byte : token.end_byte].decode()
     return _SPELLED_OUT.get(token.type, token.type)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import repeat
 
 from cutlint.values.terms import FALSE, TRUE, UNSET, Const, Symbol, Term, conjuncts, member, negate, rebuilt, truth
@@ -60,6 +61,18 @@ def assuming(term: Term, condition: Term) -> Term:
     """A term with the choices made that a condition settles."""
     facts = conjuncts(condition)
     return substitute(term, {**{negate(fact): FALSE for fact in facts}, **dict.fromkeys(facts, TRUE)})
+
+
+def is_contradiction(condition: Term) -> bool:
+    """Whether one of its parts fails once the others have made their choices, and given symbols their numbers."""
+    facts = conjuncts(condition)
+    pairs = (each.args for each in facts if each.op == "==")
+    known: dict[Term, Term] = {
+        left: right for left, right in pairs if isinstance(left, Symbol) and isinstance(right, Const)
+    }
+    known |= {negate(fact): FALSE for fact in facts} | dict.fromkeys(facts, TRUE)
+    settled = partial(_substituted, touched=condition.symbols, done=known)
+    return any(rebuilt(each, tuple(map(settled, each.args))) is FALSE for each in facts)
 
 
 def first_trip(term: Term, is_wanted: Callable[[Symbol], bool] = bool) -> Term:

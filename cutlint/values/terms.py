@@ -445,5 +445,10 @@ def symbols_in(*terms: Term) -> list[Symbol]:
     return list(found)
 
 
+def unwrapped(term: Term) -> Term:
+    """A term without its conversions."""
+    return unwrapped(term.args[0]) if term.op in WRAPS else term
+
+
 def addends(term: Term) -> list[Term]:
     return [part for arg in term.args for part in addends(arg)] if term.op == "+" else [term]

@@ -124,18 +124,17 @@ def _has_a_witness(test: Term) -> bool:
 @lru_cache(maxsize=256)
 def search(claim: Term, given: Term, prefer: Term = terms.TRUE) -> tuple[Witness | None, str]:
     """A witness for a claim. If only a test that cannot be evaluated is in the way of one, the reason says so."""
-    opaque = {
-        part: each
-        for part in terms.conjuncts(given)
-        for each in terms.symbols_in(part)
-        if not (witness.is_input(each) or witness.is_fixed(each) or each.is_a("choice"))
-    }
+    opaque = {part: each for part in terms.conjuncts(given) for each in terms.symbols_in(part) if _is_opaque(each)}
     plain = terms.all_of([part for part in terms.conjuncts(given) if part not in opaque])
     found = witness.find_for_any_constants(claim, plain, prefer)
     if found is None or not opaque or (found := witness.find_for_any_constants(claim, given, prefer)):
         return found, ""
     test = next(iter(opaque.values())).label
     return None, f"the bounds differ for some inputs, unless the test of `{test}` rules them out"
+
+
+def _is_opaque(symbol: Symbol) -> bool:
+    return not (witness.is_input(symbol) or witness.is_fixed(symbol) or symbol.is_a("choice"))
 
 
 def _sizes_as_inputs(*host: Term) -> dict[Term, Term]:
@@ -191,5 +190,4 @@ def callers_bear_out(started: Started, claim: Term, given: Term) -> bool | None:
 
 def _can_hold(claim: Term, given: Term) -> bool | None:
     found, doubt = search(claim, given)
-    is_known = not doubt and all(witness.is_input(each) or witness.is_fixed(each) for each in claim.symbols)
-    return True if found else False if is_known else None
+    return True if found else None if doubt or any(map(_is_opaque, claim.symbols)) else False

@@ -14,7 +14,7 @@ from cutlint.values import terms, witness
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
 
-from .mismatches import Comparison, Mismatch, Started, assumed_of, search
+from .mismatches import Comparison, Mismatch, Started, assumed_of, callers_bear_out, search
 
 _MOST_ACCESSES = 40
 _ROUND_SIZE = 128
@@ -35,9 +35,24 @@ def compare(started: Started) -> Iterator[Comparison]:
 def _compare_all(started: Started, accesses: list[tuple[Access, Term]], site: Span) -> Comparison:
     launch = started.launch
     size = started.on_host(launch.shared_memory.term) if launch.shared_memory else ZERO
+    if isinstance(size, Symbol) and witness.is_input(size):  # it may be a count of elements, if the kernel has it too
+        own = [each for each in accesses if _goes_up_to(started, *each, size)]
+        return _worst(started, own, size, site) if own else _unknown(site, size)
     if unknown := [each for each in terms.symbols_in(size) if each is size or not _is_known(each)]:
         is_same = started.on_device(accesses[0][1]) is size
-        return Comparison(site, reason="" if is_same else f"the size of shared memory depends on `{unknown[0].label}`")
+        return Comparison(site) if is_same else _unknown(site, unknown[0])
+    return _worst(started, accesses, size, site)
+
+
+def _unknown(site: Span, size: Symbol) -> Comparison:
+    return Comparison(site, reason=f"the size of shared memory depends on `{size.label}`")
+
+
+def _goes_up_to(started: Started, access: Access, end: Term, size: Symbol) -> bool:
+    return any(size in started.on_device(extreme).symbols for extreme, _ in _extremes(access, end))
+
+
+def _worst(started: Started, accesses: list[tuple[Access, Term]], size: Term, site: Span) -> Comparison:
     results = []
     for result in (each for access, end in accesses for each in _compare_access(started, access, end, size, site)):
         results.append(result)
@@ -58,6 +73,9 @@ def _compare_access(started: Started, access: Access, end: Term, size: Term, sit
         found, doubt = search(claim, known)
         if found is None or not (_rounds_up(end) or search(_at_multiples(claim), _at_multiples(known))[0]):
             yield Comparison(site, reason=_ONLY_ODD if found else doubt)
+            continue
+        if callers_bear_out(started, claim, known) is False:
+            yield Comparison(site, reason="it falls short for some inputs, but none that its callers are seen to pass")
             continue
         numbers = found.of(size) or 0, found.of(needed) or 0
         shown = {each: value for each, value in found.inputs.items() if witness.is_input(each) and not each.inputs}

@@ -12,6 +12,8 @@ from ..verdicts import Verdict, by_launch
 from . import shapes, shared_memory
 from .breaches import Attempt, Breach, Doubt
 
+_RULED_OUT = Doubt("this launch would fail, but the checks before it, or its callers, are not seen to let it happen")
+
 
 class LaunchLimitExceeded(Rule):
     """A launch whose block, grid or shared memory is past a limit, so that the kernel does not run.
@@ -84,7 +86,8 @@ def _judgements(model: Model, launched: Launched) -> Iterator[Breach | Doubt]:
         attempt = Attempt(model, launched, numbers)
         if attempt.case.reaches(launched.launch):
             checks = (shapes.of_block, shapes.of_grid, shapes.of_cluster, shared_memory.judge)
-            yield from (each for check in checks for each in check(attempt) if each)
+            for found in (each for check in checks for each in check(attempt) if each):
+                yield _RULED_OUT if isinstance(found, Breach) and attempt.is_ruled_out else found
 
 
 def _needs_callers(model: Model, launched: Launched) -> bool:

@@ -10,12 +10,14 @@ from typing import NamedTuple
 from cutlint.api import Span
 from cutlint.flow import memory
 from cutlint.flow.library import TypeBinding
+from cutlint.kernel import inputs
 from cutlint.kernel.effects import Launch, Operand
 from cutlint.kernel.hosts import Launched
 from cutlint.kernel.instances import Case
 from cutlint.kernel.magnitudes import Excess, Setting
 from cutlint.kernel.model import Model
 from cutlint.values import terms, witness
+from cutlint.values.substitution import is_contradiction
 from cutlint.values.terms import Const, Term
 
 
@@ -63,6 +65,11 @@ class Attempt:
     def setting(self) -> Setting:
         return Setting(self.launch, self.launched.trace, self.case)
 
+    @cached_property
+    def is_ruled_out(self) -> bool:
+        guard, checked = (self.case.bind(each) for each in (self.launch.guard, self.launch.checked))
+        return inputs.is_borne_out(self.model, self.launched.trace, guard, checked, _may_hold) is False
+
     def along(self, extent: Term, axis: str) -> Term:
         return self.setting.bound(terms.member(extent, axis))
 
@@ -84,3 +91,7 @@ class Attempt:
         """Whether the tests before the launch which are about these inputs are all known to pass."""
         own = [each for each in self.setting.given if not each.symbols.isdisjoint(excess.values)]
         return not excess.assumed and all(excess.of(each) for each in own)
+
+
+def _may_hold(claim: Term, given: Term) -> bool:
+    return not is_contradiction(terms.all_of([claim, given]))

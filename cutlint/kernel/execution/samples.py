@@ -49,6 +49,10 @@ class Sampler:
         """Those of the shape's variables that do more than choose between sizes, each of which is a real one."""
         return {each for extent in (*self._block, *self._cluster, self._bounds) for each in _outside_tests(extent)}
 
+    def is_the_block(self, variable: Symbol) -> bool:
+        """Whether a launcher takes its block's size as it is from its caller, who has one size in mind."""
+        return variable.origin == "parameter" and terms.unwrapped(self._block[0]) is variable
+
     @cached_property
     def _bounds(self) -> Term:
         return self._restate(self.case.bounds) if self.case.bounds else Const(library.MAX_THREADS)

@@ -15,7 +15,7 @@ from cutlint.kernel.execution.valuation import Sample
 from cutlint.kernel.order.hazards import Hazard
 from cutlint.kernel.order.uses import Use
 from cutlint.values import terms
-from cutlint.values.terms import WRAPS, Const, Symbol, Term
+from cutlint.values.terms import Const, Symbol, Term
 
 _MOST_GUESSES = 1  # two may have to change together, which trying each in turn does not find
 _BLOCKS = (64, 128, 256, 512, 1024)
@@ -74,7 +74,7 @@ class Suspects:
     def _may_make_one_trip(self, hazard: Hazard) -> bool:
         common = [each for each in hazard.first.loops if each in hazard.second.loops][-1:]
         steps = [each for loop in common for each in GRID_SIZE.values() if each in loop.condition.symbols]
-        grids = [_bare(self._sampler.case.bind(each)) for each in steps]
+        grids = [terms.unwrapped(self._sampler.case.bind(each)) for each in steps]
         wholes = [whole for each in grids if isinstance(each, Symbol) for whole in each.wholes()]
         return any(each.name == "size()" or each.step.isdigit() for each in wholes)
 
@@ -108,7 +108,12 @@ class Suspects:
         size, kinds = self._sampler.world(sample).block.size, self._sampler.kinds
         for part in self._sampler.usage.parts:
             step = part.args[1].args if part.op == "+" and part.args[0].varies and part.args[1].op == "*" else ()
-            if step and step[1].op == "iteration" and isinstance(stride := _bare(step[0]), Symbol) and stride in kinds:
+            if (
+                step
+                and step[1].op == "iteration"
+                and isinstance(stride := terms.unwrapped(step[0]), Symbol)
+                and stride in kinds
+            ):
                 is_free = stride not in self._sampler.shape and kinds[stride] != "input"
                 sample = (is_free and self._sampler.mended(sample, stride, size)) or sample
         return sample
@@ -121,8 +126,19 @@ class Suspects:
         found = self._near(bounds)
         return [each for each in self._sampler.usage.sizes if each in found and self._sampler.kinds[each] == "input"]
 
+    @cached_property
+    def _choices_of_a_barrier(self) -> list[Symbol]:
+        """The overloads and the traits that are only guessed, and that say whether threads wait or meet."""
+        program, usage = self._program, self._sampler.usage
+        flags = [each for each in usage.variables if each in usage.flags and each not in usage.enumerators]
+        guesses = [each for each in flags if each.is_a("overload") or self._sampler.kinds[each] == "constant"]
+        waits = [each for each in program.actions if guesses and each.effect not in self._uses]
+        tested = program.sources([test for each in waits for test in program.conditions(each)])
+        return [each for each in guesses if each in tested]
+
     def alternatives(self, hazard: Hazard, sample: Sample) -> Iterator[tuple[Symbol, Sample]]:
         options = {each: self._values(each, hazard, sample) for each in self.of(hazard)}
+        options |= {each: self._sampler.usage.provided_for(each) for each in self._choices_of_a_barrier}
         for variable, value in in_turn(options):
             if value != sample.values[variable] and (other := self._sampler.mended(sample, variable, value)):
                 yield variable, self.tied(other) if variable is THREADS else other
@@ -133,7 +149,8 @@ class Suspects:
         if variable.is_a("sizeof"):
             return self._sampler.choices(variable)
         if variable in self._sampler.shape:
-            return [*_BLOCKS, *([] if self._counts_warps(hazard) else [WARP])] if variable is THREADS else ()
+            is_free = variable is THREADS or self._sampler.is_the_block(variable)
+            return [*_BLOCKS, *([] if self._counts_warps(hazard) else [WARP])] if is_free else ()
         ties = [each for each in dict.fromkeys([block.size, block.x, WARP, block.size // WARP, block.y]) if each > 1]
         if variable in self.strided:
             return ()
@@ -142,9 +159,5 @@ class Suspects:
 
     def _counts_warps(self, hazard: Hazard) -> bool:
         parts = terms.subterms(*self._terms(hazard.first), *self._terms(hazard.second))
-        divided = [each for each in parts if each.args and _bare(each.args[0]) is THREAD["x"]]
+        divided = [each for each in parts if each.args and terms.unwrapped(each.args[0]) is THREAD["x"]]
         return any((each.op, each.args[1]) in (("/", Const(WARP)), (">>", Const(5))) for each in divided)
-
-
-def _bare(term: Term) -> Term:
-    return _bare(term.args[0]) if term.op in WRAPS else term

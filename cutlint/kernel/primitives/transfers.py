@@ -169,6 +169,26 @@ def _through_pointer(is_store: bool, manner: Manner) -> Handler:
     return handle
 
 
+def _bytes(run: Machine, site: CallSite) -> None:
+    """`memcpy` and its kin. What they do to local variables is the evaluator's."""
+    if run.is_device and len(site.arguments) == 3 and not site.receiver:
+        to, source, size = (each.term for each in site.arguments)
+        if not site.name.endswith("set") and buffers.is_in("shared", source):
+            _touch(run, site.span, source, False, size)
+        if buffers.is_in("shared", to):
+            stored = source if site.name.endswith("set") else None
+            run.effects.append(Access(*run.here(site.span), True, to, ZERO, size, to, stored))
+
+
+def _two_results(run: Machine, site: CallSite) -> None:
+    """`sincos` and its kin store through the pointers after their first argument."""
+    for pointer in site.arguments[1:] if run.is_device else ():
+        if buffers.is_in("shared", pointer.term):
+            _touch(
+                run, site.span, pointer.term, True, layout.size_of(run, types.element_of(pointer.type) or types.FLOAT)
+            )
+
+
 def _gemm(run: Machine, site: CallSite) -> None:
     """CuTe's. Only after a `warpgroup_arrive` is it known to be a `wgmma`."""
     last = next((each for each in reversed(run.effects[-_NEAR:]) if isinstance(each, Issue | Commit)), None)
@@ -236,6 +256,8 @@ FUNCTIONS: dict[str, Handler] = {
     r"gemm": _gemm,
     r"atomic(?:Add|Sub|Exch|Min|Max|Inc|Dec|CAS|And|Or|Xor)(?:_block)?": _through_pointer(True, "atomic"),
     r"__ld(?:g|ca|cg|cs|cv|lu)": _through_pointer(False, "plain"),
+    r"(?:__builtin_)?mem(?:cpy|move|set)": _bytes,
+    r"(?:__)?sincos(?:pi)?f?|modff?|frexpf?": _two_results,
     r"__pipeline_memcpy_async": _pipeline_copy,
     r"warpgroup_arrive": _issue("wgmma"),
     r"tcgen05_ld_\w+": _issue("tcgen05.ld"),
