@@ -294,7 +294,7 @@ def _conditional(run: Machine, node: tree.Conditional, scope: Scope) -> Value:
 
     value = branches.fork(run, test, node.condition.span, lambda: arm(node.yes), lambda: arm(node.no))
     if not isinstance(test, Const):
-        return memory.either_record(run, node.span, test, value, *found)
+        return memory.either_record(run, node.span, test, value, *found) if len(found) == 2 else value
     skipped = node.no if test.value else node.yes
     other = _type_of_dead_code(run, skipped, scope) if value.type.op in ("integer", "enum") else types.UNKNOWN
     is_mixed = other is not value.type and (types.integer_of(other) or other.op == "builtin")
