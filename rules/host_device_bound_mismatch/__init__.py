@@ -50,9 +50,9 @@ class HostDeviceBoundMismatch(Rule):
     ```
 
     **Proves** (`error`): for the inputs that the finding gives, the source's own expressions give the two numbers in
-    it. The inputs pass the checks that the host function makes of them. If a function that launches too small a grid
-    has callers in its file or in those that include it, one of them can pass such inputs. No work counts as dropped
-    where the other blocks take another role, other code takes the remainder, or a guard is only too lax (`i > n`).
+    it. The inputs pass the checks that the host function makes of them. If a function that provides too little has
+    callers in its file or in those that include it, one of them can pass such inputs. No work counts as dropped where
+    the other blocks take another role, other code takes the remainder, or a guard is only too lax (`i > n`).
 
     **Assumes** (`warning`): the values named for template arguments that nothing binds, where the mismatch shows under
     each of four settings; that a size which comes from code that cannot be followed can be any; that a function has
@@ -67,7 +67,8 @@ class HostDeviceBoundMismatch(Rule):
 
     **Cannot see**: mismatches that need an input of zero or a large one, because it only searches small inputs, and
     finding none is no proof; callers in other languages or files; kernels whose definition the launching file does not
-    include (these launches are undecided); grids whose kernel strides by `gridDim`.
+    include (these launches are undecided); grids whose kernel strides by `gridDim`; the later trips of a loop over
+    shared memory, if its bound is an input that the memory's size does not depend on.
     """
 
     id = "host-device-bound-mismatch"

@@ -48,7 +48,7 @@ class SharedMemoryRace(Rule):
     **Cannot see**: which elements of a CuTe tensor a thread has, whether two indices that are both data are equal, the
     phase of an mbarrier between two roles, whether lanes that no test parts race in an instance that is only sampled,
     and whether a block goes round a grid-stride loop whose grid is a tensor's extent (all undecided); races in global
-    memory or between blocks; and races that only another block than the first has.
+    memory or between blocks; what a TMA load writes; and races that only another block than the first has.
     """
 
     id = "shared-memory-race"
