@@ -111,8 +111,8 @@ def is_type(term: Term) -> bool:
 
 
 def _is_same(first: Term, second: Term) -> Term:
-    is_one = first is second and types.UNKNOWN not in first.symbols
-    found = same(first, second) if is_one or (first is not second and (is_type(first) or is_type(second))) else None
+    are_comparable = types.UNKNOWN not in first.symbols if first is second else is_type(first) or is_type(second)
+    found = same(first, second) if are_comparable else None
     return found or Symbol("template", "same", "is_same()", 0, 1, (first, second))
 
 

@@ -130,7 +130,8 @@ def _members(run: Machine, config: Operand, roles: tuple[str, ...], function: st
     names = objects.AGGREGATES["cudaLaunchConfig_t" if is_runtime else "ClusterLaunchParams"]
     span = memory.definition(whole) or config.span
     parts = [memory.part_of(run, whole, name, types.UNKNOWN).term for name in names]
-    values = [Value(each, types.LONG if each in run.integers else types.UNKNOWN) for each in parts]  # no whole `dim3`
+    # A number that was assigned to a `dim3` must not pass for a whole one.
+    values = [Value(each, types.LONG if each in run.integers else types.UNKNOWN) for each in parts]
     return {role: Operand(value, span) for role, value in zip(roles, values, strict=False)}
 
 

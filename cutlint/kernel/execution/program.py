@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
@@ -160,6 +160,11 @@ class Program:
         """The variables behind some restated terms."""
         found: frozenset[Symbol] = frozenset().union(*map(self.variables.sources, listed))
         return frozenset(each for each in found if each in self.variables.kinds)
+
+    def deciding(self, variables: Sequence[Symbol], actions: Iterable[Action]) -> list[Symbol]:
+        """Those of some variables that bear on who runs one of some actions."""
+        tested = self.sources([test for each in actions for test in self.conditions(each)]) if variables else ()
+        return [each for each in variables if each in tested]
 
     @cached_property
     def assumed(self) -> dict[Term, int]:

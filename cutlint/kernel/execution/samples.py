@@ -221,9 +221,8 @@ class Sampler:
 def _outside_tests(term: Term) -> frozenset[Symbol]:
     if term.op == "select" and terms.is_choice_of_numbers(term):
         return frozenset()
-    return (
-        frozenset().union(*map(_outside_tests, term.args)) if term.op in ("min", "max", *terms.WRAPS) else term.symbols
-    )
+    is_a_limit = term.op in ("min", "max", *terms.WRAPS)
+    return frozenset().union(*map(_outside_tests, term.args)) if is_a_limit else term.symbols
 
 
 def _part(sample: Sample, variables: Sequence[Symbol]) -> tuple[object, ...]:

@@ -39,10 +39,8 @@ class Usage:
     @cached_property
     def overloads(self) -> list[Symbol]:
         """The guesses of an overload that decide whether something waits or signals."""
-        program, guesses = self.program, [each for each in self.variables if each.is_a("overload")]
-        uses = [each for each in program.actions if guesses and each.is_essential and not each.initialises]
-        tested = program.sources([test for each in uses for test in program.conditions(each)])
-        return [each for each in guesses if each in tested]
+        uses = (each for each in self.program.actions if each.is_essential and not each.initialises)
+        return self.program.deciding([each for each in self.variables if each.is_a("overload")], uses)
 
     @cached_property
     def flags(self) -> frozenset[Symbol]:

@@ -108,12 +108,8 @@ class Suspects:
         size, kinds = self._sampler.world(sample).block.size, self._sampler.kinds
         for part in self._sampler.usage.parts:
             step = part.args[1].args if part.op == "+" and part.args[0].varies and part.args[1].op == "*" else ()
-            if (
-                step
-                and step[1].op == "iteration"
-                and isinstance(stride := terms.unwrapped(step[0]), Symbol)
-                and stride in kinds
-            ):
+            stride = terms.unwrapped(step[0]) if step and step[1].op == "iteration" else None
+            if isinstance(stride, Symbol) and stride in kinds:
                 is_free = stride not in self._sampler.shape and kinds[stride] != "input"
                 sample = (is_free and self._sampler.mended(sample, stride, size)) or sample
         return sample
@@ -132,9 +128,7 @@ class Suspects:
         program, usage = self._program, self._sampler.usage
         flags = [each for each in usage.variables if each in usage.flags and each not in usage.enumerators]
         guesses = [each for each in flags if each.is_a("overload") or self._sampler.kinds[each] == "constant"]
-        waits = [each for each in program.actions if guesses and each.effect not in self._uses]
-        tested = program.sources([test for each in waits for test in program.conditions(each)])
-        return [each for each in guesses if each in tested]
+        return program.deciding(guesses, (each for each in program.actions if each.effect not in self._uses))
 
     def alternatives(self, hazard: Hazard, sample: Sample) -> Iterator[tuple[Symbol, Sample]]:
         options = {each: self._values(each, hazard, sample) for each in self.of(hazard)}

@@ -97,7 +97,7 @@ def _chosen(order: Order, subject: Subject, uses: dict[Effect, Use]) -> dict[Eff
 
 
 def _loads_without_arrival(order: Order) -> list[BulkCopy]:
-    """The copies that are all which their threads do to an mbarrier. The others tell a waiter nothing new."""
+    """The copies whose threads do not also arrive on an mbarrier. The others tell a waiter nothing new."""
     arrivals = {each.path.known for each in order.of(MBarrier) if signals.releases(each)}
     loads = (each for each in order.of(BulkCopy) if each.barriers)
     return [each for each in loads if not any(tests <= each.path.known for tests in arrivals)]

@@ -176,7 +176,8 @@ def _bytes(run: Machine, site: CallSite) -> None:
         if not site.name.endswith("set") and buffers.is_in("shared", source):
             _touch(run, site.span, source, False, size)
         if buffers.is_in("shared", to):
-            stored = source if site.name.endswith("set") else None
+            copied = run.opaque("bytes", "(…)", source, *unfollowed.own_behind(run, site.arguments[1:2]))
+            stored = source if site.name.endswith("set") else copied
             run.effects.append(Access(*run.here(site.span), True, to, ZERO, size, to, stored))
 
 
@@ -184,9 +185,8 @@ def _two_results(run: Machine, site: CallSite) -> None:
     """`sincos` and its kin store through the pointers after their first argument."""
     for pointer in site.arguments[1:] if run.is_device else ():
         if buffers.is_in("shared", pointer.term):
-            _touch(
-                run, site.span, pointer.term, True, layout.size_of(run, types.element_of(pointer.type) or types.FLOAT)
-            )
+            size = layout.size_of(run, types.element_of(pointer.type) or types.FLOAT)
+            _touch(run, site.span, pointer.term, True, size)
 
 
 def _gemm(run: Machine, site: CallSite) -> None:
