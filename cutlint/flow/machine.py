@@ -152,7 +152,7 @@ class Machine:
 
     def fresh(self, name: str, *inputs: Term, varies: bool = False) -> Symbol:
         """A value that is like no other. With `varies`, it depends on the thread even if its inputs do not."""
-        symbol = Symbol("unknown", ("changed", object()), name, inputs=inputs)
+        symbol = Symbol("unknown", terms.FRESH, name, inputs=inputs)
         symbol.varies |= varies
         return symbol
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from itertools import repeat
 
 from cutlint.values.terms import FALSE, TRUE, UNSET, Const, Symbol, Term, conjuncts, member, negate, rebuilt, truth
@@ -71,7 +70,7 @@ def is_contradiction(condition: Term) -> bool:
         left: right for left, right in pairs if isinstance(left, Symbol) and isinstance(right, Const)
     }
     known |= {negate(fact): FALSE for fact in facts} | dict.fromkeys(facts, TRUE)
-    settled = partial(_substituted, touched=condition.symbols, done=known)
+    settled = Binding(known)
     return any(rebuilt(each, tuple(map(settled, each.args))) is FALSE for each in facts)
 
 

@@ -14,6 +14,7 @@ Origin = Literal["parameter", "member", "template", "thread", "launch", "iterati
 _NO_SYMBOLS: frozenset[Symbol] = frozenset()
 _MADE: dict[Hashable, ref[Any]] = {}  # a `WeakValueDictionary` would double the cost of making a term
 _sweep_at = 2**16
+FRESH = ("changed", None)  # the key of a symbol that is like no other, and so needs no place in that table
 _MOST_SPELLED = 4  # members of one object
 
 
@@ -135,10 +136,11 @@ class Symbol(Term):
         high: float = math.inf,
         inputs: tuple[Term, ...] = (),
     ) -> Symbol:
-        known = _MADE.get(identity := (origin, key, name, low, high, inputs))
+        identity = None if key is FRESH else (origin, key, name, low, high, inputs)
+        known = _MADE.get(identity)
         symbol: Symbol = known and known()  # type: ignore[assignment]
         if symbol is None:
-            symbol = _made(identity, cls)
+            symbol = _made(identity, cls) if identity else object.__new__(cls)
             symbol.op, symbol.args, symbol.key, symbol.negated = origin, (), key, None
             symbol.origin, symbol.name, symbol.low, symbol.high, symbol.inputs = origin, name, low, high, inputs
             symbol.base, symbol.step, symbol.last, symbol.reaches_last = None, "", None, False
