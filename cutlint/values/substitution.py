@@ -58,8 +58,11 @@ class Binding:
 
 def assuming(term: Term, condition: Term) -> Term:
     """A term with the choices made that a condition settles."""
-    facts = conjuncts(condition)
-    return substitute(term, {**{negate(fact): FALSE for fact in facts}, **dict.fromkeys(facts, TRUE)})
+    return substitute(term, _truths(conjuncts(condition)))
+
+
+def _truths(facts: list[Term]) -> dict[Term, Term]:
+    return {**{negate(fact): FALSE for fact in facts}, **dict.fromkeys(facts, TRUE)}
 
 
 def is_contradiction(condition: Term) -> bool:
@@ -69,8 +72,7 @@ def is_contradiction(condition: Term) -> bool:
     known: dict[Term, Term] = {
         left: right for left, right in pairs if isinstance(left, Symbol) and isinstance(right, Const)
     }
-    known |= {negate(fact): FALSE for fact in facts} | dict.fromkeys(facts, TRUE)
-    settled = Binding(known)
+    settled = Binding(known | _truths(facts))
     return any(rebuilt(each, tuple(map(settled, each.args))) is FALSE for each in facts)
 
 

@@ -158,7 +158,9 @@ class Sharing:
     def _meetings_of(self, first: Claim, second: Claim, hardware: int) -> set[Effect]:
         """The uses of other barriers at which all the warps of two groups wait for each other."""
         mine, theirs = self._group(first, hardware), self._group(second, hardware)
-        waits = [each for each in self.claims if each.operation != "arrive" and len(each.ids) == 1 and mine and theirs]
+        if not (mine and theirs):
+            return set()
+        waits = [each for each in self.claims if each.operation != "arrive" and len(each.ids) == 1]
         come = {each: self._warps(each, each.ids[0]) or 0 for each in waits if hardware not in each.ids}
         return {
             each.use.effect

@@ -5,22 +5,18 @@ from __future__ import annotations
 from cutlint.flow.effects import next_value
 from cutlint.kernel.effects import BulkCopy, MapUpdate
 from cutlint.kernel.order.ways import Order
-from cutlint.values.terms import WRAPS, Symbol, Term
+from cutlint.values.terms import Symbol, Term, unwrapped
 
 
 def users(order: Order, update: MapUpdate) -> list[BulkCopy]:
-    address = _bare(update.address)
+    address = unwrapped(update.address)
     copies = [each for each in order.of(BulkCopy) if not each.excludes(update)]
     return [each for each in copies if any(address in _choices(operand) for operand in each.remote)]
 
 
-def _bare(term: Term) -> Term:
-    return _bare(term.args[0]) if term.op in WRAPS else term
-
-
 def _choices(operand: Term, depth: int = 6) -> set[Term]:
     """What a pointer may be, on any trip of the loops that set it."""
-    operand = _bare(operand)
+    operand = unwrapped(operand)
     inner: tuple[Term | None, ...] = operand.args[1:] if operand.op == "select" else ()
     if isinstance(operand, Symbol) and operand.is_a("carried"):
         inner = (*operand.inputs, next_value(operand))
