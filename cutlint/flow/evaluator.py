@@ -48,6 +48,7 @@ class Trace:
     """What one run of a function did."""
 
     function: tree.Function
+    bindings: Bindings  # the template arguments that it was given
     effects: list[Effect]
     parameters: list[Term]
     result: Value
@@ -177,6 +178,7 @@ class Evaluator(Machine):
         of_classes = [each for owner in list(self.classes) for each in self._class_constraints(owner)]
         return Trace(
             function,
+            bindings,
             self.effects,
             parameters,
             Value(self.read(self.result), self.result_type or types.UNKNOWN),

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 from cutlint.cxx import inclusions
 from cutlint.cxx.deep.oracle import Instantiation
-from cutlint.flow import evaluator, places, tree
+from cutlint.flow import evaluator, library, places, tree
 from cutlint.flow.effects import Effect, Invocation
 from cutlint.flow.evaluator import Trace
-from cutlint.flow.library import TypeBinding
 from cutlint.flow.modes import Mode
 from cutlint.flow.scopes import unit_of
 from cutlint.kernel import search
@@ -22,12 +21,14 @@ from cutlint.kernel.search import Place
 from cutlint.kernel.users import Family
 from cutlint.project.layout import is_unit
 from cutlint.syntax.source import Source
-from cutlint.values.terms import FALSE, Symbol, Term
+from cutlint.values.substitution import Binding
+from cutlint.values.terms import FALSE, Symbol, Term, spelled
 
 MOST_SHAPES = 6  # of one template: sets of arguments that differ in their classes
 _MOST_ROWS = 48
 _MOST_CALLERS = 64
 _MOST_LEVELS = 5
+_DEEPEST = 8  # of template arguments inside each other
 
 
 class Row(NamedTuple):
@@ -53,6 +54,29 @@ class Callers(NamedTuple):
     calls: list[tuple[Invocation, Trace]]
     is_complete: bool
     is_exported: bool  # it is declared for other translation units, whose calls are not in the list
+
+    def of_instance(self, callee: Trace, numbers: Binding) -> Iterator[tuple[Invocation, Trace, Binding]]:
+        """The calls that can be of one instance, each with what that says of its caller's template arguments."""
+        own = {name: numbers(term) for name, term in _named({**numbers.values, **callee.bindings}).items()}
+        for call, caller in self.calls:
+            passed = next(given for each, given in call.reached if each.function.span == callee.function.span)
+            both = [(term, own[name]) for name, term in _named(passed).items() if name in own]
+            if not any(_differ(*each) for each in both):
+                yield call, caller, library.TypeBinding({term: value for term, value in both if _is_parameter(term)})
+
+
+def _named(bindings: Mapping[Term, Term]) -> dict[str, Term]:
+    """Another unit may have lowered a function anew, so its template parameters are matched by their names."""
+    return {each.key.name: term for each, term in bindings.items() if _is_parameter(each)}
+
+
+def _is_parameter(term: Term) -> bool:
+    return isinstance(term.key, tree.Parameter)
+
+
+def _differ(first: Term, second: Term) -> bool:
+    """Each unit has its own term for a class, so they must be spelled differently too."""
+    return library.same(first, second) is FALSE and spelled(first, _DEEPEST) != spelled(second, _DEEPEST)
 
 
 def traced(
@@ -83,8 +107,7 @@ def parameters_of(function: tree.Function, unit: Source) -> list[Symbol]:
 
 
 def _by_name(parameters: list[Symbol], bindings: dict[Term, Term]) -> tuple[Term, ...]:
-    """Another unit may have lowered the function anew, so its parameters are matched by their names."""
-    named = {symbol.name: term for symbol, term in bindings.items() if isinstance(symbol, Symbol)}
+    named = _named(bindings)
     return tuple(bindings.get(each) or named.get(each.name, each) for each in parameters)
 
 
@@ -175,7 +198,7 @@ class Hosts:
             own = parameters_of(caller, unit)
             above = self._callers(user, caller, levels - 1)[0] if own and calls else []
             for row in above or [Row((), unit)]:
-                bind = TypeBinding(dict(zip(own, row.arguments, strict=False)))
+                bind = library.TypeBinding(dict(zip(own, row.arguments, strict=False)))
                 home = row.unit if any(map(shape, row.arguments)) else unit
                 reached = [given for effect, given in calls if bind(effect.guard) is not FALSE]
                 yield from (Row(tuple(map(bind, given)), home) for given in reached)

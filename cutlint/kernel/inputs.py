@@ -86,11 +86,12 @@ def _label(symbol: Symbol) -> str:
 
 
 def is_borne_out(
-    model: Model, host: Trace, claim: Term, given: Term, search: Search, levels: int = _MOST_LEVELS
+    model: Model, host: Trace, numbers: Binding, claim: Term, given: Term, search: Search, levels: int = _MOST_LEVELS
 ) -> bool | None:
     """Whether a claim has a witness in a function that leads to `host` and has no caller in sight.
 
-    None if some caller is out of sight, or what it passes cannot be followed.
+    Only the calls of the instance that has these `numbers` count. None if some caller is out of sight, or what it
+    passes cannot be followed.
     """
     if not (found := search(claim, given)):
         return found
@@ -98,8 +99,8 @@ def is_borne_out(
         return True
     callers = model.callers(host.function)
     answers: set[bool | None] = {None} if callers.is_exported and not callers.calls else set()
-    for call, caller in callers.calls:
-        bind = Binding(dict(zip(host.parameters, (each.term for each in call.site.arguments), strict=False)))
-        known = terms.all_of([bind(given), call.guard, call.checked])
-        answers.add(is_borne_out(model, caller, bind(claim), known, search, levels - 1))
+    for call, caller, theirs in callers.of_instance(host, numbers):
+        bind = Binding(dict(zip(host.parameters, (theirs(each.term) for each in call.site.arguments), strict=False)))
+        known = terms.all_of([bind(given), theirs(call.guard), theirs(call.checked)])
+        answers.add(is_borne_out(model, caller, theirs, bind(claim), known, search, levels - 1))
     return True if True in answers or not answers else None if None in answers else False

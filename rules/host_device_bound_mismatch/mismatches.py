@@ -185,7 +185,7 @@ def of_callers(started: Started, claim: Term, given: Term) -> str:
 
 
 def callers_bear_out(started: Started, claim: Term, given: Term) -> bool | None:
-    return inputs.is_borne_out(model_of(started.viewer), started.host, claim, given, _can_hold)
+    return inputs.is_borne_out(model_of(started.viewer), started.host, started.case.on_host, claim, given, _can_hold)
 
 
 def _can_hold(claim: Term, given: Term) -> bool | None:

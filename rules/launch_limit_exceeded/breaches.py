@@ -68,7 +68,10 @@ class Attempt:
     @cached_property
     def is_ruled_out(self) -> bool:
         guard, checked = (self.case.bind(each) for each in (self.launch.guard, self.launch.checked))
-        return inputs.is_borne_out(self.model, self.launched.trace, guard, checked, _may_hold) is False
+        return self.is_borne_out(guard, checked, _may_hold) is False
+
+    def is_borne_out(self, claim: Term, given: Term, search: inputs.Search) -> bool | None:
+        return inputs.is_borne_out(self.model, self.launched.trace, self.case.bind, claim, given, search)
 
     def along(self, extent: Term, axis: str) -> Term:
         return self.setting.bound(terms.member(extent, axis))

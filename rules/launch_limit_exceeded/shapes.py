@@ -92,7 +92,7 @@ def _too_long(attempt: Attempt, blocks: Term, limit: int) -> Excess | Doubt | No
 
 def _is_passed(attempt: Attempt, claim: Term, search: inputs.Search) -> bool | None:
     given = terms.all_of(attempt.setting.given)
-    return inputs.is_borne_out(attempt.model, attempt.launched.trace, claim, given, search)
+    return attempt.is_borne_out(claim, given, search)
 
 
 def _may_be_long(limit: int, claim: Term, given: Term) -> bool | None:
