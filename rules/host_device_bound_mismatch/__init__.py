@@ -68,7 +68,7 @@ class HostDeviceBoundMismatch(Rule):
     **Cannot see**: mismatches that need an input of zero or a large one, because it only searches small inputs, and
     finding none is no proof; callers in other languages or files; kernels whose definition the launching file does not
     include (these launches are undecided); grids whose kernel strides by `gridDim`; the later trips of a loop over
-    shared memory, if its bound is an input that the memory's size does not depend on.
+    shared memory, if its bound is an input that nothing caps and that the memory's size does not depend on.
     """
 
     id = "host-device-bound-mismatch"

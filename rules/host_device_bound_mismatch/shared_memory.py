@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -11,6 +12,7 @@ from cutlint.flow.effects import GUESSED, Access
 from cutlint.kernel.generalise import spread
 from cutlint.kernel.inputs import is_about_the_build
 from cutlint.values import terms, witness
+from cutlint.values.ranges import range_of
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
 
@@ -150,10 +152,8 @@ def _is_comparable(needed: Term, conditions: Term, size: Term, started: Started)
     """Whether both sides are made from the same things. Two unrelated inputs can always be chosen to disagree."""
     block = {symbol for axis in "xyz" for symbol in started.extent(started.launch.block, axis).symbols}
     device = {symbol for symbol in needed.symbols if not symbol.is_a("choice")}
-    if (
-        not all(map(_is_known, device))
-        or not {each for each in device if not _is_size_of_parameter(each)} <= size.symbols
-    ):
+    foreign = {each for each in device if not _is_size_of_parameter(each)} - size.symbols
+    if not all(map(_is_known, device)) or (foreign and not _is_capped(needed, foreign, size)):
         return False
     given = [
         *(each.term for each in started.launch.arguments),
@@ -167,6 +167,11 @@ def _is_comparable(needed: Term, conditions: Term, size: Term, started: Started)
         each in device or each in conditions.symbols or each in passed or each.root in passed for each in sized_by
     )
     return is_covered and not (has_own_switch and size is ZERO)
+
+
+def _is_capped(needed: Term, foreign: set[Symbol], size: Term) -> bool:
+    """A kernel that caps its inputs, as with `min(n, 128)`, expects a fixed memory to hold that many."""
+    return not size.has_symbols and all(map(witness.is_input, foreign)) and range_of(needed).high < math.inf
 
 
 def _is_size_of_parameter(symbol: Symbol) -> bool:
