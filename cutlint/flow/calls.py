@@ -18,6 +18,7 @@ from cutlint.flow import (
     memory,
     overloads,
     passing,
+    traits,
     unfollowed,
     utilities,
     widths,
@@ -168,7 +169,7 @@ def _driving(site: CallSite, choice: Choice, earlier: Frame) -> list[Term]:
     """What drives a recursion, which is followed if these are constants: a new instance's values, or the arguments."""
     is_new = earlier.instance != (choice.candidate.scope, choice.bindings)
     kinds = {each.symbol for each in choice.candidate.function.template if each.is_type}
-    numbers = [term for symbol, term in choice.bindings.items() if symbol not in kinds and not library.is_type(term)]
+    numbers = [term for symbol, term in choice.bindings.items() if symbol not in kinds and not traits.is_type(term)]
     return (numbers if is_new else []) or [each.term for each in site.arguments] or [UNSET]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cutlint.cxx import types
-from cutlint.flow import library, tree
+from cutlint.flow import traits, tree
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import Scope, numbered
 from cutlint.values import terms
@@ -29,7 +29,7 @@ def may_refuse(run: Machine, declaration: tree.Declaration, given: dict[Term, Te
         declaration.is_constrained
         or bool(declaration.requires)
         or any(
-            takes_a_type(run, each, around) or library.is_type(given.get(each.symbol, FALSE))
+            takes_a_type(run, each, around) or traits.is_type(given.get(each.symbol, FALSE))
             for each in declaration.template
             if not each.is_type
         )
@@ -59,7 +59,7 @@ def satisfied(run: Machine, declaration: tree.Declaration, scope: Scope) -> bool
 def _of_parameter(run: Machine, parameter: tree.Parameter, given: Term | None, scope: Scope) -> Term | None:
     named = parameter.type
     if not isinstance(named, tree.Name) or not takes_a_type(run, parameter, scope):
-        return TRUE if given and not library.is_type(given) and given.op != "pack" else None
+        return TRUE if given and not traits.is_type(given) and given.op != "pack" else None
     if given is None or isinstance(given, Const):
         return given and FALSE
     *qualifier, (name, rest) = named.parts

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from cutlint.flow import library
+from cutlint.flow import geometry
 from cutlint.flow.effects import Assignment, Effect, Operation, Trips, next_value
 from cutlint.flow.store import Step
 from cutlint.values.provenance import leading_to, made_from
 from cutlint.values.terms import Symbol, Term, conjuncts
 
-_THE_THREAD = library.THREAD["x"].symbols
+_THE_THREAD = geometry.THREAD["x"].symbols
 
 
 def behind(trips: Trips, values: Iterable[Term]) -> set[Symbol]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cutlint.flow import library
+from cutlint.flow import geometry
 from cutlint.flow.machine import Machine
 from cutlint.values.terms import Symbol, Term
 
@@ -35,4 +35,4 @@ def is_one(run: Machine, whole: Term) -> bool:
 
 def own(element: Symbol) -> Symbol:
     """An element of a fragment, as a value that depends on the thread."""
-    return Symbol("unknown", ("whole", element), "()", inputs=(element, library.THREAD["x"]))
+    return Symbol("unknown", ("whole", element), "()", inputs=(element, geometry.THREAD["x"]))

@@ -1,4 +1,4 @@
-"""What the integer helpers and type traits of CUDA, CuTe, CUTLASS and the standard library mean.
+"""What the names and the integer helpers of CUDA, CuTe, CUTLASS and the standard library mean.
 
 CuTe is never entered: its layout algebra is template metaprogramming, which only a compiler gets right.
 """
@@ -10,35 +10,20 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 from cutlint.cxx import types
+from cutlint.flow import geometry, traits
 from cutlint.flow.store import Ref, Value
 from cutlint.flow.tree import QUALIFIED
 from cutlint.values import terms
-from cutlint.values.substitution import Binding, substitute
 from cutlint.values.terms import FALSE, ONE, TRUE, UNSET, Const, Symbol, Term, apply, member, record, select, tuple_of
 from cutlint.values.witness import is_fixed
 
-WARP, MAX_THREADS = 32, 1024
-MOST_BLOCKS = {"x": 2**31 - 1, "y": 65535, "z": 65535}
-THREAD = {axis: Symbol("thread", axis, f"threadIdx.{axis}", 0, MAX_THREADS - 1) for axis in "xyz"}
-BLOCK = {axis: Symbol("launch", ("block", axis), f"blockIdx.{axis}", 0) for axis in "xyz"}
-BLOCK_SIZE = {axis: Symbol("launch", ("size", axis), f"blockDim.{axis}", 1, MAX_THREADS) for axis in "xyz"}
-GRID_SIZE = {axis: Symbol("launch", ("grid", axis), f"gridDim.{axis}", 1) for axis in "xyz"}
-CLUSTER_INDEX = {axis: Symbol("launch", ("in cluster", axis), f"%cluster_ctaid.{axis}", 0) for axis in "xyz"}
-CLUSTER_SIZE = {axis: Symbol("launch", ("cluster", axis), f"%cluster_nctaid.{axis}", 1) for axis in "xyz"}
-RANK = Symbol("launch", ("in cluster", "rank"), "%cluster_ctarank", 0)
-RANK_SHIFT = 24  # an address in shared memory has its block's rank above this bit
-_ROW = apply("+", THREAD["y"], apply("*", THREAD["z"], BLOCK_SIZE["y"]))
-THREAD_RANK = apply("+", THREAD["x"], apply("*", _ROW, BLOCK_SIZE["x"]))
-LANE = apply("%", THREAD["x"], Const(WARP))
-IS_ELECTED = apply("==", LANE, terms.ZERO)  # which lane an election picks makes no difference to a barrier
-_WARP = apply("/", THREAD["x"], Const(WARP))
 _VARIABLES = {
-    "threadIdx": Value(record(THREAD), types.DIM3),
-    "blockIdx": Value(record(BLOCK), types.DIM3),
-    "blockDim": Value(record(BLOCK_SIZE), types.DIM3),
-    "gridDim": Value(record(GRID_SIZE), types.DIM3),
-    "warpSize": Value(Const(WARP), types.INT),
-    "Sm100MmaPeerBitMask": Value(Const(0xFFFFFFFF ^ 1 << RANK_SHIFT), types.UNSIGNED),
+    "threadIdx": Value(record(geometry.THREAD), types.DIM3),
+    "blockIdx": Value(record(geometry.BLOCK), types.DIM3),
+    "blockDim": Value(record(geometry.BLOCK_SIZE), types.DIM3),
+    "gridDim": Value(record(geometry.GRID_SIZE), types.DIM3),
+    "warpSize": Value(Const(geometry.WARP), types.INT),
+    "Sm100MmaPeerBitMask": Value(Const(0xFFFFFFFF ^ 1 << geometry.RANK_SHIFT), types.UNSIGNED),
     **dict.fromkeys(["INT_MAX", "INT32_MAX"], Value(Const(2**31 - 1), types.INT)),
     **dict.fromkeys(["UINT_MAX", "UINT32_MAX"], Value(Const(2**32 - 1), types.UNSIGNED)),
     "NULL": Value(FALSE, types.pointer(types.VOID)),
@@ -49,7 +34,6 @@ _TUPLES = ("Shape", "Stride", "Tile", "tuple", "pair")
 DIVIDERS = ("FastDivmod", "FastDivmodU64", "FastDivmodU64Pow2")
 COORDINATES = {"GemmCoord": ("m", "n", "k"), "MatrixCoord": ("row", "column")}
 _UNQUALIFIED = ("remove_cv", "remove_cvref", "remove_reference", "remove_const", "remove_volatile", "decay")
-_ENABLE_IF = "enable_if<>"
 _WARPGROUP_MMA = re.compile(r"(?:SM90|MMA)_64x\d+x\d+_\w+|[rs]s_op_selector")
 _WARP_MMA = re.compile(r"SM(?:75|80|89|90|120)_(?:16|8)x8x\d+_\w+")
 
@@ -59,96 +43,6 @@ def constant_type(value: Term) -> Term:
     return Term("library", (value,), "Int")
 
 
-def same(first: Term, second: Term) -> Term | None:
-    """The condition under which two template arguments are the same; None if it cannot be said."""
-    if first is second:
-        return TRUE
-    for one, other in ((first, second), (second, first)):
-        if one.op == "select" and is_type(one):
-            yes, no = same(one.args[1], other), same(one.args[2], other)
-            return select(one.args[0], yes, no) if yes and no else None
-    if not is_type(first) and not is_type(second):
-        is_open_type = any(getattr(each.key, "is_type", False) for each in (first, second))
-        return None if is_open_type else _equal(first, second)
-    if not is_type(first) or not is_type(second):
-        return None
-    if (first.op, first.key, len(first.args)) != (second.op, second.key, len(second.args)):
-        return None if may_be_an_alias(first) or may_be_an_alias(second) else FALSE
-    parts = [same(*pair) for pair in zip(first.args, second.args, strict=True)]
-    return FALSE if FALSE in parts else None if None in parts else terms.all_of([part for part in parts if part])
-
-
-def _equal(first: Term, second: Term) -> Term:
-    """Arithmetic on a choice between numbers is done for each, so that it fits no pattern of another number."""
-    chosen = _as_choice(second) if isinstance(first, Const) and second.op in terms.BINARY else None
-    return apply("==", chosen, first) if chosen else apply("==", first, second)
-
-
-def _as_choice(term: Term, depth: int = 4) -> Term | None:
-    if terms.is_choice_of_numbers(term):
-        return term
-    if not depth or term.op not in terms.BINARY:
-        return None
-    left, right = (_as_choice(each, depth - 1) for each in term.args)
-    return _each_pair(term.op, left, right) if left and right and Const in (type(left), type(right)) else None
-
-
-def _each_pair(op: str, left: Term, right: Term) -> Term:
-    if left.op == "select":
-        return select(left.args[0], *(_each_pair(op, each, right) for each in left.args[1:]))
-    if right.op == "select":
-        return select(right.args[0], *(_each_pair(op, left, each) for each in right.args[1:]))
-    return apply(op, left, right)
-
-
-def may_be_an_alias(of: Term) -> bool:
-    """Whether a type is known by its name alone, as `common_type_t<…>` is, and so can be any other."""
-    return of.op == "library" and of.key not in ("Int", "tuple")
-
-
-def is_type(term: Term) -> bool:
-    return term.op in types.OPS or (term.op == "select" and any(map(is_type, term.args[1:])))
-
-
-def _is_same(first: Term, second: Term) -> Term:
-    are_comparable = types.UNKNOWN not in first.symbols if first is second else is_type(first) or is_type(second)
-    found = same(first, second) if are_comparable else None
-    return found or Symbol("template", "same", "is_same()", 0, 1, (first, second))
-
-
-def _is_same_qualified(first: Term, second: Term) -> Term:
-    """One of them is spelled with `const` or `&`, which types here lack."""
-    are_apart = _is_same(first, second) is FALSE
-    return FALSE if are_apart else Symbol("template", "same qualified", "is_same()", 0, 1, (first, second))
-
-
-def _bits(of: Term) -> Term:
-    integer = types.integer_of(of)
-    size = integer.bits // 8 if integer else types.BUILTIN_SIZES.get(of.key) if of.op == "builtin" else None
-    return Const(8 * size) if size else Symbol("template", "bits", "sizeof_bits()", 1, inputs=(of,))
-
-
-def is_size_of_a_type(symbol: Symbol) -> bool:
-    """In bytes or in bits."""
-    return symbol.key == "bits" or symbol.is_a("sizeof")
-
-
-class TypeBinding(Binding):
-    """A binding that also answers `sizeof` and the traits of the types that it binds."""
-
-    def of_symbol(self, symbol: Symbol) -> Term:
-        if symbol.key == "same":
-            return _is_same(*map(self, symbol.inputs))
-        if is_size_of_a_type(symbol):
-            of = self(symbol.inputs[0])
-            if isinstance(bits := _bits(of), Const):
-                return bits if symbol.key == "bits" else Const(bits.value // 8)
-            return Symbol(
-                symbol.origin, "bits" if symbol.key == "bits" else ("sizeof", of), symbol.name, 1, inputs=(of,)
-            )
-        return super().of_symbol(symbol)
-
-
 def _type(term: Term) -> Value:
     return Value(term, types.TYPE)
 
@@ -156,21 +50,6 @@ def _type(term: Term) -> Value:
 def _identity(of: Term) -> Value:
     """A trait whose member `type` is this one."""
     return _type(Term("library", (of,), "type_identity"))
-
-
-def _enable_if(condition: Term, of: Term = types.VOID) -> Term:
-    """The type itself where the condition is seen to hold. Elsewhere it keeps the condition, for `enabling`."""
-    return of if terms.truth(condition) is TRUE else Term("library", (terms.truth(condition), of), _ENABLE_IF)
-
-
-def enabling(*found: Term) -> Term:
-    """What the `enable_if`s in some types ask."""
-    return terms.all_of([each.args[0] for each in terms.subterms(*found) if each.key == _ENABLE_IF])
-
-
-def enabled(of: Term) -> Term:
-    """A type in code that compiles, where its `enable_if` holds."""
-    return of.args[1] if of.key == _ENABLE_IF else of
 
 
 _TEMPLATES: dict[tuple[str, int], Callable[..., Value]] = {
@@ -184,14 +63,14 @@ _TEMPLATES: dict[tuple[str, int], Callable[..., Value]] = {
     ("integral_constant", 2): lambda _, value: _type(constant_type(value)),
     ("conditional_t", 3): lambda *given: _type(select(*given)),
     ("conditional", 3): lambda *given: _identity(select(*given)),
-    **{("enable_if_t", count): lambda *given: _type(_enable_if(*given)) for count in (1, 2)},
-    **{("enable_if", count): lambda *given: _identity(_enable_if(*given)) for count in (1, 2)},
-    ("is_same_v", 2): lambda *given: Value(_is_same(*given), types.BOOL),
-    ("is_same", 2): lambda *given: _type(constant_type(_is_same(*given))),
-    (f"is_same_v{QUALIFIED}", 2): lambda *given: Value(_is_same_qualified(*given), types.BOOL),
-    (f"is_same{QUALIFIED}", 2): lambda *given: _type(constant_type(_is_same_qualified(*given))),
-    ("sizeof_bits_v", 1): lambda of: Value(_bits(of), types.INT),
-    ("sizeof_bits", 1): lambda of: _type(constant_type(_bits(of))),
+    **{("enable_if_t", count): lambda *given: _type(traits.enable_if(*given)) for count in (1, 2)},
+    **{("enable_if", count): lambda *given: _identity(traits.enable_if(*given)) for count in (1, 2)},
+    ("is_same_v", 2): lambda *given: Value(traits.is_same(*given), types.BOOL),
+    ("is_same", 2): lambda *given: _type(constant_type(traits.is_same(*given))),
+    (f"is_same_v{QUALIFIED}", 2): lambda *given: Value(traits.is_same_qualified(*given), types.BOOL),
+    (f"is_same{QUALIFIED}", 2): lambda *given: _type(constant_type(traits.is_same_qualified(*given))),
+    ("sizeof_bits_v", 1): lambda of: Value(traits.bits_of(of), types.INT),
+    ("sizeof_bits", 1): lambda of: _type(constant_type(traits.bits_of(of))),
 }
 
 
@@ -246,7 +125,8 @@ def _mma_threads(atom: Term) -> Term | None:
         yes, no = _mma_threads(atom.args[1]), _mma_threads(atom.args[2])
         return select(atom.args[0], yes, no) if yes and no else None
     name = atom.key if atom.op == "library" else atom.name.rpartition("::")[2] if isinstance(atom, Symbol) else ""
-    return Const(4 * WARP) if _WARPGROUP_MMA.fullmatch(name) else Const(WARP) if _WARP_MMA.fullmatch(name) else None
+    warps = 4 if _WARPGROUP_MMA.fullmatch(name) else 1 if _WARP_MMA.fullmatch(name) else 0
+    return Const(warps * geometry.WARP) if warps else None
 
 
 def size_of(term: Term) -> Term:
@@ -283,13 +163,13 @@ _ARITHMETIC: dict[tuple[str, int], Callable[..., Term]] = {
     **{(name, 2): lambda a, b: apply("*", _ceil_div(a, b), b) for name in ("round_up", "round_nearest")},
     **{(name, 2): lambda a, b: apply("min", a, b) for name in ("min", "const_min", "fast_min")},
     **{(name, 2): lambda a, b: apply("max", a, b) for name in ("max", "const_max", "fast_max")},
-    **{(name, 0): lambda: _WARP for name in ("canonical_warp_idx", "canonical_warp_idx_sync")},
+    **{(name, 0): lambda: geometry.WARP_INDEX for name in ("canonical_warp_idx", "canonical_warp_idx_sync")},
     ("gcd", 2): lambda a, b: apply("gcd", a, b),
-    ("canonical_lane_idx", 0): lambda: LANE,
-    ("canonical_warp_group_idx", 0): lambda: apply("/", THREAD["x"], Const(4 * WARP)),
-    ("block_rank_in_cluster", 0): lambda: RANK,
-    ("block_id_in_cluster", 0): lambda: record(CLUSTER_INDEX),
-    ("elect_one_sync", 0): lambda: IS_ELECTED,
+    ("canonical_lane_idx", 0): lambda: geometry.LANE,
+    ("canonical_warp_group_idx", 0): lambda: apply("/", geometry.THREAD["x"], Const(4 * geometry.WARP)),
+    ("block_rank_in_cluster", 0): lambda: geometry.RANK,
+    ("block_id_in_cluster", 0): lambda: record(geometry.CLUSTER_INDEX),
+    ("elect_one_sync", 0): lambda: geometry.IS_ELECTED,
 }
 _MAKERS = ("make_shape", "make_tuple", "make_coord", "make_stride", "make_pair")
 _SELECTORS = ("get", "shape", "size")
@@ -368,38 +248,3 @@ def _selected(name: str, positions: list[Term], whole: Value) -> Value | None:
         return Value(term, of, place if name == "get" else None)
     term = _mode_size(term) if positions or types.integer_of(of) else size_of(term)
     return Value(term, constant_type(term) if is_fixed(term) else types.INT)
-
-
-def in_block(address: Term, rank: Term) -> Term:
-    """The same place in the shared memory of another block of the cluster."""
-    return apply("+", apply("&", address, Const(2**RANK_SHIFT - 1)), apply("<<", rank, Const(RANK_SHIFT)))
-
-
-def block_of(address: Term) -> Term | None:
-    """The rank that `in_block` has given an address, to which offsets may have been added since."""
-    for part in terms.addends(address):
-        if part.op == "<<" and part.args[1] is Const(RANK_SHIFT):
-            return part.args[0]
-    base, *offsets = terms.addends(address)
-    if base.op == "&" and base.args[1] is Const(2**RANK_SHIFT - 1):  # a constant rank has been folded
-        return Const(sum(each.value for each in offsets if isinstance(each, Const)) >> RANK_SHIFT)
-    whole = base.root.inputs[0] if isinstance(base, Symbol) and base.root.is_a("whole") else None
-    return block_of(whole) if whole else None
-
-
-def in_one_lane(value: Term, lane: Term) -> Term | None:
-    """What a shuffle from one lane gives the whole warp."""
-    if _is_same_in_a_warp(value):
-        return value
-    if isinstance(lane, Const) and all(each is THREAD["x"] or not each.varies for each in value.symbols):
-        source = apply("+", apply("*", _WARP, Const(WARP)), Const(lane.value % WARP))
-        return substitute(value, {THREAD["x"]: source})
-    return None
-
-
-def _is_same_in_a_warp(term: Term) -> bool:
-    if not term.varies or term in (THREAD["y"], THREAD["z"]):
-        return True
-    if term.op in ("/", ">>") and term.args[0] is THREAD["x"] and isinstance(by := term.args[1], Const):
-        return by.value % WARP == 0 if term.op == "/" else by.value >= 5
-    return bool(term.args) and all(map(_is_same_in_a_warp, term.args))

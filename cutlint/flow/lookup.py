@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cutlint.cxx import namespaces, types
 from cutlint.cxx.inclusions import Path
-from cutlint.flow import library, templates, tree
+from cutlint.flow import library, templates, traits, tree
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import (
     FIELD,
@@ -65,7 +65,7 @@ def _outside(
 ) -> Value | None:
     if is_scope and given is None and (name in _LIBRARIES or namespaces.is_namespace(run.unit.source, name)):
         own = None if name in _LIBRARIES else in_namespaces(run, qualifier, name, scope.namespace)
-        is_type = own and own.type is not FUNCTION and library.is_type(own.term)
+        is_type = own and own.type is not FUNCTION and traits.is_type(own.term)
         return own if is_type else Value(Term("namespace", key=(*qualifier, name)), NAMESPACE)
     return _in_used_namespaces(run, qualifier, name, scope)
 
@@ -235,7 +235,7 @@ def _with_specialisation(
     """A method for one instance stands in place of the general one, or beside it if this may be that instance."""
     with run.apart():
         named = resolve(run, tree.Name(special.span, special.owner), run.unit.around(special))
-    is_meant = library.same(named.term, owner.type) if named else FALSE
+    is_meant = traits.same(named.term, owner.type) if named else FALSE
     if is_meant is FALSE or any(each.function is special for each in candidates):
         return candidates
     general = _general(special, candidates)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 from cutlint.cxx import types
-from cutlint.flow import library, tree
+from cutlint.flow import traits, tree
 from cutlint.flow.carried import Carried
 from cutlint.flow.effects import CallSite, Cause, Effect, Fact, Frame, Here, Trap, Trips, Unknown
 from cutlint.flow.scopes import ClassScope, Closure, Scope, Unit
@@ -131,7 +131,7 @@ class Machine:
         self.declaring.add(function)
         of, is_reference = self.declared_type(function.result, scope)
         self.declaring.remove(function)
-        return library.enabled(of), is_reference
+        return traits.enabled(of), is_reference
 
     def here(self, span: Span) -> Here:
         return span, self.frame, self.path or START, self.facts, len(self.effects)

@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 
 from cutlint.cxx import types
-from cutlint.flow import constraints, deduction, library, lookup, templates, tree
+from cutlint.flow import constraints, deduction, lookup, templates, traits, tree
 from cutlint.flow.deduction import Choice
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import LIST, PACK, Candidate, Scope, numbered
@@ -53,7 +53,7 @@ def _enabled(run: Machine, choices: list[Choice], named: int) -> list[Choice]:
     return [
         each
         for each in deduced
-        if _is_satisfied(run, each) is not False and library.enabling(*_probed(run, each)) is not FALSE
+        if _is_satisfied(run, each) is not False and traits.enabling(*_probed(run, each)) is not FALSE
     ]
 
 
@@ -72,7 +72,7 @@ def _takes_template(run: Machine, candidate: Candidate, named: list[Term]) -> bo
     if len(named) > len(function.template) and not any(each.is_pack for each in function.template):
         return False
     return not named or not any(
-        library.is_type(term) != constraints.takes_a_type(run, each, candidate.scope)
+        traits.is_type(term) != constraints.takes_a_type(run, each, candidate.scope)
         for each, term in zip(function.template, named, strict=False)
         if term.op == "class" or (not term.has_symbols and term.op in (*types.OPS, "const"))
     )
@@ -137,7 +137,7 @@ def _by_tag(run: Machine, choices: list[Choice], given: list[Value]) -> list[Cho
     if any(_may_be_disabled(run, each) for each in choices):
         return None
     wanted = [run.type_of(own[at].type, each.scope) for own, each in zip(signatures, choices, strict=True)]
-    tests = [test for each in wanted if not each.has_symbols and (test := library.same(given[at].type, each))]
+    tests = [test for each in wanted if not each.has_symbols and (test := traits.same(given[at].type, each))]
     if len({*wanted}) < len(choices) or len(tests) < len(choices):
         return None
     if not guards.implies(terms.all_of([terms.negate(each) for each in tests[1:]]), tests[0]):
@@ -190,7 +190,7 @@ def _probed(run: Machine, choice: Choice) -> list[Term]:
         found = [run.evaluate(each, choice.scope).term for each in function.probes]
         of = run.type_of(result, choice.scope)
     begun.remove(function)
-    return [*found, of] if library.enabled(of) is not of or _is_missing_member(of) else found
+    return [*found, of] if traits.enabled(of) is not of or _is_missing_member(of) else found
 
 
 def _is_missing_member(of: Term) -> bool:

@@ -11,7 +11,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from cutlint.cxx import types
-from cutlint.flow import constraints, library, tree
+from cutlint.flow import constraints, traits, tree
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import PACK, ClassScope, Declared, Scope
 from cutlint.flow.store import NO_ORIGIN, Origin, Value
@@ -98,14 +98,14 @@ def _name(of: Term) -> str | None:
 def match(pattern: Term, actual: Term, free: set[Symbol], found: Bindings) -> Term | None:
     """The condition under which a pattern matches, or None if that cannot be said. Deductions go into `found`."""
     if isinstance(pattern, Symbol) and pattern in free:
-        return library.same(found.setdefault(pattern, actual), actual)
+        return traits.same(found.setdefault(pattern, actual), actual)
     if free.isdisjoint(dependencies(pattern)):
-        return library.same(pattern, actual)
+        return traits.same(pattern, actual)
     if pattern.op not in types.OPS or actual.op not in types.OPS:
         return None
     if _name(pattern) != _name(actual) or (not _name(pattern) and pattern.op != actual.op):
         is_template = "library" in (pattern.op, actual.op) and _name(pattern) and _name(actual)
-        return None if is_template or library.may_be_an_alias(pattern) or library.may_be_an_alias(actual) else FALSE
+        return None if is_template or traits.may_be_an_alias(pattern) or traits.may_be_an_alias(actual) else FALSE
     return match_all(pattern.args, actual.args, free, found)
 
 

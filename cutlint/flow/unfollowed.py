@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from cutlint.cxx import namespaces, types
-from cutlint.flow import aliases, fragments, library, memory, tree, widths
+from cutlint.flow import aliases, fragments, geometry, library, memory, tree, widths
 from cutlint.flow.deduction import Choice
 from cutlint.flow.effects import CallSite, Trips
 from cutlint.flow.machine import Machine
@@ -42,7 +42,7 @@ def not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
     if run.notes_widths:
         widths.note_call(run, site)
     reads_index = function.extent and function.span.source.find("threadIdx", *function.extent[1:])
-    inputs += [library.THREAD["x"]] if reads_index else []
+    inputs += [geometry.THREAD["x"]] if reads_index else []
     for parameter, value in zip(function.parameters, site.arguments, strict=False):
         if (
             parameter.is_reference
@@ -62,7 +62,7 @@ def _own_if_unfilled(run: Machine, value: Value) -> list[Term]:
     """An object that is left to unseen code to fill may be a tile, of which each thread gets its own part."""
     may_be = run.is_device and value.type.op == "class" and not value.term.varies
     parts = fragments.before_loops(value.term).symbols if may_be else ()
-    return [library.THREAD["x"]] if any(map(fragments.is_blank, parts)) else []
+    return [geometry.THREAD["x"]] if any(map(fragments.is_blank, parts)) else []
 
 
 def _forget(run: Machine, value: Value, causes: list[Term]) -> None:
@@ -100,7 +100,7 @@ def unresolved(run: Machine, site: CallSite, call_back: CallBack) -> Value:
         run.unknown_call(site, _why_not_found(site), "call", is_on_dependent_type)
     inputs, answers = _inputs(run, site), []
     if run.is_device and not _own(inputs) and (_answers_each_thread(site) or _reads_a_fragment(run, site)):
-        inputs.append(library.THREAD["x"])
+        inputs.append(geometry.THREAD["x"])
     for value in site.arguments:
         if site.is_statement:  # it may be taken by reference
             memory.only_named(run, value)

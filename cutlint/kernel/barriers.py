@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from cutlint.flow import library, lookup, tree
+from cutlint.flow import geometry, lookup, tree
 from cutlint.flow.effects import Frame
 from cutlint.flow.evaluator import Evaluator
 from cutlint.flow.scopes import unit_of
@@ -233,7 +233,7 @@ def ids_of(use: Use, case: Case) -> Ids:
         return Ids(tuple(sorted(found.by_id)))
     unbounded = Symbol("thread", "unbounded", "threadIdx.x", 0)
     guard = case.guard(use.effect)
-    free = [substitute(each, {library.THREAD["x"]: unbounded}) for each in (barrier, relevant(guard, barrier))]
+    free = [substitute(each, {geometry.THREAD["x"]: unbounded}) for each in (barrier, relevant(guard, barrier))]
     low, high = ranges.range_of(free[0], free[1])
     is_narrowed = any(part.symbols - free[0].symbols for part in terms.conjuncts(free[1]))
     if 0 <= low <= high < HARDWARE_BARRIERS and not is_narrowed:
@@ -246,7 +246,7 @@ def ids_of(use: Use, case: Case) -> Ids:
 
 def is_bounded_role(masks: Iterable[int], block: Block) -> bool:
     """With no known block: a role that recurs, or that has no upper end, shows in the top half of the largest one."""
-    return bool(block.source) or all(mask >> library.MAX_THREADS // 2 == 0 for mask in masks)
+    return bool(block.source) or all(mask >> geometry.MAX_THREADS // 2 == 0 for mask in masks)
 
 
 class Arrival(NamedTuple):

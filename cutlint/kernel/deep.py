@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from cutlint.cxx.deep.oracle import Instantiation, Oracle, reachable
-from cutlint.flow import library, places
+from cutlint.flow import places, traits
 from cutlint.flow.modes import Mode
 from cutlint.kernel import hosts
 from cutlint.kernel.generalise import spread
@@ -89,5 +89,5 @@ def instances(
             elif function:
                 trace = hosts.traced(unit, function, mode, oracle=kernel)
                 yield Instance(
-                    function.name, function.span, [trace], True, [Case(library.TypeBinding({}), bounds=trace.bounds)]
+                    function.name, function.span, [trace], True, [Case(traits.TypeBinding({}), bounds=trace.bounds)]
                 )

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
-from cutlint.flow import library
+from cutlint.flow import traits
 from cutlint.values.terms import Symbol, Term
 
 Row = TypeVar("Row")
@@ -17,7 +17,7 @@ def shape(term: Term) -> Hashable:
     """A template argument without its numbers and its built-in types. Arguments of one shape lead to the same code."""
     if term.op in _STRUCTURED and (term.args or term.op == "class"):
         return term.op, term.key, tuple(map(shape, term.args))
-    is_code = term.op in ("function", "closure") or (term.op == "select" and library.is_type(term))
+    is_code = term.op in ("function", "closure") or (term.op == "select" and traits.is_type(term))
     return term if is_code else None
 
 

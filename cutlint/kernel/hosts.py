@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cutlint.cxx import inclusions
 from cutlint.cxx.deep.oracle import Instantiation
-from cutlint.flow import evaluator, library, places, tree
+from cutlint.flow import evaluator, places, traits, tree
 from cutlint.flow.effects import Effect, Invocation
 from cutlint.flow.evaluator import Trace
 from cutlint.flow.modes import Mode
@@ -62,7 +62,7 @@ class Callers(NamedTuple):
             passed = next(given for each, given in call.reached if each.function.span == callee.function.span)
             both = [(term, own[name]) for name, term in _named(passed).items() if name in own]
             if not any(_differ(*each) for each in both):
-                yield call, caller, library.TypeBinding({term: value for term, value in both if _is_parameter(term)})
+                yield call, caller, traits.TypeBinding({term: value for term, value in both if _is_parameter(term)})
 
 
 def _named(bindings: Mapping[Term, Term]) -> dict[str, Term]:
@@ -76,7 +76,7 @@ def _is_parameter(term: Term) -> bool:
 
 def _differ(first: Term, second: Term) -> bool:
     """Each unit has its own term for a class, so they must be spelled differently too."""
-    return library.same(first, second) is FALSE and spelled(first, _DEEPEST) != spelled(second, _DEEPEST)
+    return traits.same(first, second) is FALSE and spelled(first, _DEEPEST) != spelled(second, _DEEPEST)
 
 
 def traced(
@@ -198,7 +198,7 @@ class Hosts:
             own = parameters_of(caller, unit)
             above = self._callers(user, caller, levels - 1)[0] if own and calls else []
             for row in above or [Row((), unit)]:
-                bind = library.TypeBinding(dict(zip(own, row.arguments, strict=False)))
+                bind = traits.TypeBinding(dict(zip(own, row.arguments, strict=False)))
                 home = row.unit if any(map(shape, row.arguments)) else unit
                 reached = [given for effect, given in calls if bind(effect.guard) is not FALSE]
                 yield from (Row(tuple(map(bind, given)), home) for given in reached)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial, reduce
 from typing import Any
 
-from cutlint.flow import library
+from cutlint.flow import geometry, traits
 from cutlint.flow.effects import Access, Effect, Unknown
 from cutlint.flow.evaluator import Trace
 from cutlint.flow.store import Step
@@ -26,7 +26,7 @@ _SAMPLES = 8
 _MOST_SAMPLED = 12  # symbols at once
 _MOST_SYMBOLS = 12
 _TRIED = (128, 256, 384, 32, 64, 512, 1, 2, 3, 4, 8, 12, 16)
-_EVERY_SIZE = (*range(1, library.WARP), *range(library.WARP, library.MAX_THREADS + 1, library.WARP))
+_EVERY_SIZE = (*range(1, geometry.WARP), *range(geometry.WARP, geometry.MAX_THREADS + 1, geometry.WARP))
 
 
 @dataclass(eq=False)
@@ -48,7 +48,7 @@ class Case:
     @cached_property
     def extents(self) -> list[Term]:
         if self.launch:
-            return [self.bind(library.BLOCK_SIZE[axis]) for axis in "xyz"]
+            return [self.bind(geometry.BLOCK_SIZE[axis]) for axis in "xyz"]
         return [self.bind(self.bounds)] if self.bounds else []
 
     @cached_property
@@ -60,10 +60,10 @@ class Case:
     @cached_property
     def block(self) -> Block:
         sizes = [each.value for each in self.extents if isinstance(each, Const) and each.value > 0]
-        if len(sizes) == 3 and sizes[0] * sizes[1] * sizes[2] <= library.MAX_THREADS:
+        if len(sizes) == 3 and sizes[0] * sizes[1] * sizes[2] <= geometry.MAX_THREADS:
             return Block(sizes[0], sizes[1], sizes[2], "launch")
         most = self.bind(self.bounds) if self.bounds else None
-        is_bounded = isinstance(most, Const) and 0 < most.value <= library.MAX_THREADS
+        is_bounded = isinstance(most, Const) and 0 < most.value <= geometry.MAX_THREADS
         return Block(most.key, source="launch bounds") if most and is_bounded else Block()
 
     def guard(self, effect: Effect) -> Term:
@@ -95,11 +95,11 @@ class Case:
     def with_samples(self, sampled: dict[Symbol, int]) -> Case:
         numbers = Binding({symbol: Const(value) for symbol, value in sampled.items()})
         values = {symbol: numbers(value) for symbol, value in self.bind.values.items()}
-        return Case(library.TypeBinding({**numbers.values, **values}), self.launch, self.bounds, sampled)
+        return Case(traits.TypeBinding({**numbers.values, **values}), self.launch, self.bounds, sampled)
 
     def with_block(self, block: Block) -> Case:
-        sizes: dict[Term, Term] = {library.BLOCK_SIZE[axis]: Const(getattr(block, axis)) for axis in "xyz"}
-        case = replace(self, bind=library.TypeBinding({**self.bind.values, **sizes}), memo={})
+        sizes: dict[Term, Term] = {geometry.BLOCK_SIZE[axis]: Const(getattr(block, axis)) for axis in "xyz"}
+        case = replace(self, bind=traits.TypeBinding({**self.bind.values, **sizes}), memo={})
         case.block = block
         return case
 
@@ -139,7 +139,7 @@ class Instance:
     @cached_property
     def has_rows(self) -> bool:
         """Whether the code reads `threadIdx.y` or `.z`, so that `threadIdx.x` alone does not count its threads."""
-        return any(library.THREAD[axis] in trace.read_sizes for trace in self.traces for axis in "yz")
+        return any(geometry.THREAD[axis] in trace.read_sizes for trace in self.traces for axis in "yz")
 
     def reaches(self, effect: Effect) -> bool:
         """Whether one of its cases does."""
@@ -215,9 +215,9 @@ def _asserted(case: Case, kernel: Instance) -> list[Term]:
 
 def is_a_block(count: Term) -> Term:
     """The condition that a number of threads is whole warps, and no more than a block can have."""
-    in_warps = terms.apply("==", terms.apply("%", count, Const(library.WARP)), terms.ZERO)
+    in_warps = terms.apply("==", terms.apply("%", count, Const(geometry.WARP)), terms.ZERO)
     return terms.all_of(
-        [in_warps, terms.apply(">", count, terms.ZERO), terms.apply("<=", count, Const(library.MAX_THREADS))]
+        [in_warps, terms.apply(">", count, terms.ZERO), terms.apply("<=", count, Const(geometry.MAX_THREADS))]
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cutlint.cxx.deep.oracle import Instantiation
-from cutlint.flow import library, tree
+from cutlint.flow import geometry, traits, tree
 from cutlint.flow.evaluator import Trace
 from cutlint.flow.modes import Mode
 from cutlint.flow.scopes import Unit, unit_of
@@ -36,7 +36,7 @@ class _Given(NamedTuple):
 @remembered
 def unlaunched(_: Unit, owner: tree.Declaration, *traces: Trace) -> Instance:
     """A kernel that no launch is seen for, or other device code, with its template arguments left open."""
-    case = Case(library.TypeBinding(traces[0].defaults), bounds=traces[0].bounds)
+    case = Case(traits.TypeBinding(traces[0].defaults), bounds=traces[0].bounds)
     return Instance(owner.name, owner.span, [*traces], traces[0].function.is_kernel, [case])
 
 
@@ -113,16 +113,16 @@ def arguments_of(launch: Launch, parameters: list[terms.Symbol]) -> tuple[Term, 
 
 def _case(trace: Trace, given: _Given) -> Case | None:
     launch, own, theirs = given.launch, dict(given.own), dict(given.theirs)
-    on_host = library.TypeBinding(theirs)
+    on_host = traits.TypeBinding(theirs)
     if theirs and on_host(launch.guard) is FALSE:
         return None
     values = {**own, **dict(zip(trace.parameters, (each.term for each in launch.arguments), strict=False))}
     tests = [each.args for each in launch.path.known if each.op == "==" and isinstance(each.args[1], Const)]
     chosen = {value: number for value, number in tests if value.has_symbols}  # as by a `switch` over the block's size
-    for sizes, setting in ((library.GRID_SIZE, launch.grid), (library.BLOCK_SIZE, launch.block)):
+    for sizes, setting in ((geometry.GRID_SIZE, launch.grid), (geometry.BLOCK_SIZE, launch.block)):
         values |= {sizes[axis]: substitute(terms.member(setting.term, axis), chosen) for axis in "xyz"}
     return Case(
-        library.TypeBinding(theirs | {symbol: on_host(term) for symbol, term in values.items()}),
+        traits.TypeBinding(theirs | {symbol: on_host(term) for symbol, term in values.items()}),
         launch,
         trace.bounds,
         on_host=on_host,

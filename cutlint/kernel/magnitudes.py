@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cutlint.cxx.types import Integer
 from cutlint.flow.effects import Assignment, Effect
 from cutlint.flow.evaluator import Trace
-from cutlint.flow.library import BLOCK, BLOCK_SIZE, GRID_SIZE, MOST_BLOCKS, THREAD
+from cutlint.flow.geometry import BLOCK, BLOCK_SIZE, GRID_SIZE, MOST_BLOCKS, THREAD
 from cutlint.flow.widths import TOTALS, is_open
 from cutlint.kernel import inputs
 from cutlint.kernel.instances import Case

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cutlint.flow.effects import next_value
-from cutlint.flow.library import MAX_THREADS, THREAD, WARP
+from cutlint.flow.geometry import MAX_THREADS, THREAD, WARP
 from cutlint.values import ranges, terms
 from cutlint.values.provenance import dependencies
 from cutlint.values.ranges import Column

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutlint.flow import library
+from cutlint.flow import geometry
 from cutlint.kernel.barriers import HARDWARE_BARRIERS, id_range, relevant
 from cutlint.kernel.instances import Case
 from cutlint.values import ranges, terms
@@ -67,7 +67,7 @@ def _proved_values(symbol: Symbol, guard: Term, case: Case) -> list[int]:
     # Launch bounds are only a maximum. The code bears them out if its own tests end the role there or before.
     is_borne_out = ranges.evaluate(guard, {symbol: [count]}, 1)[0] == 0
     if count and (case.block.source == "launch" or is_borne_out):
-        return sorted({*range(0, count, library.WARP), *range(min(count, library.WARP)), count - 1})
+        return sorted({*range(0, count, geometry.WARP), *range(min(count, geometry.WARP)), count - 1})
     if symbol.last and symbol.reaches_last:
         last = ranges.range_of(case.bind(symbol.last)).low
         return list(range(int(min(last, 63)) + 1)) if last >= 0 else []

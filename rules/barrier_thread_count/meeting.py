@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cutlint.api import Finding, Kernel, Rule, Span, Undecided
 from cutlint.flow.effects import GUESSED, Unknown
-from cutlint.flow.library import MAX_THREADS, WARP
+from cutlint.flow.geometry import MAX_THREADS, WARP
 from cutlint.kernel import barriers, relevance, sites, threads
 from cutlint.kernel.barriers import Arrival, Comers, Use
 from cutlint.kernel.effects import MBarrier, Pipeline, is_block_wide

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cutlint.api import Effect, Kernel
-from cutlint.flow import library
+from cutlint.flow import geometry
 from cutlint.flow.effects import Access
 from cutlint.kernel import buffers, launches
 from cutlint.kernel.buffers import Buffer
@@ -33,7 +33,7 @@ def _addresses(effect: Effect) -> list[Term]:
 
 def _ranks(effect: Effect) -> list[Term]:
     """A number past the largest cluster was a count, given to the `arrive` of a class that is not CUTLASS's."""
-    found = [rank for each in _addresses(effect) if (rank := library.block_of(each)) and rank is not library.RANK]
+    found = [rank for each in _addresses(effect) if (rank := geometry.block_of(each)) and rank is not geometry.RANK]
     return [each for each in found if not isinstance(each, Const) or each.value < _MOST_BLOCKS]
 
 
@@ -41,7 +41,7 @@ def is_remote(effect: Effect) -> bool:
     """A multicast whose mask is hidden in a type may reach only its own block."""
     blocks = getattr(effect, "blocks", None)
     is_multicast = (
-        blocks is not None and blocks is not ANY_BLOCK and blocks is not terms.apply("<<", terms.ONE, library.RANK)
+        blocks is not None and blocks is not ANY_BLOCK and blocks is not terms.apply("<<", terms.ONE, geometry.RANK)
     )
     return is_multicast or bool(_ranks(effect))
 

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from cutlint.api import Effect, Kernel
 from cutlint.flow.effects import GUESSED, Access, Assignment, Operation, Repetition, Trips, Unknown
-from cutlint.flow.library import BLOCK_SIZE, WARP
+from cutlint.flow.geometry import BLOCK_SIZE, WARP
 from cutlint.flow.store import START, Step
 from cutlint.kernel import barriers, sites, threads
 from cutlint.kernel.effects import is_block_wide

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from cutlint.api import Source, Span
-from cutlint.flow import library, tree
+from cutlint.flow import geometry, tree
 from cutlint.flow.effects import Operation, Unknown
 from cutlint.flow.evaluator import Trace
 from cutlint.kernel.effects import Launch
@@ -99,7 +99,7 @@ def _hides_its_bound(kernel: Trace) -> bool:
     """Whether a kernel leaves the test of its index to its template arguments."""
     tests = [each for each in kernel.effects if isinstance(each, Operation) and each.op in ORDERINGS]
     sides = [terms.tuple_of(each.left, each.right) for each in tests]
-    by_block = [each for each in sides if not dependencies(each).isdisjoint(library.BLOCK.values())]
+    by_block = [each for each in sides if not dependencies(each).isdisjoint(geometry.BLOCK.values())]
     is_dependent = any(each.origin == "template" for value in by_block for each in dependencies(value))
     return not by_block or is_dependent
 

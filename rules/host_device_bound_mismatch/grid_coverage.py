@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutlint.flow import library
+from cutlint.flow import geometry
 from cutlint.flow.effects import Operation
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.inputs import ORDERINGS
@@ -25,8 +25,8 @@ from .mismatches import (
     search,
 )
 
-_BLOCKS = frozenset(library.BLOCK.values())
-_PER_THREAD = _BLOCKS.union(library.THREAD.values())
+_BLOCKS = frozenset(geometry.BLOCK.values())
+_PER_THREAD = _BLOCKS.union(geometry.THREAD.values())
 _REMAINDERS = ("%", "-", "&")
 _OWN_EXTENTS = "each block of the kernel checks against an extent of its own"
 
@@ -46,7 +46,7 @@ class _Check(NamedTuple):
 def compare(started: Started) -> Iterator[Comparison]:
     """A grid is too small if the block after its last would have passed all of the kernel's checks of that axis."""
     for axis in "xyz":
-        block, grid = library.BLOCK[axis], started.extent(started.launch.grid, axis)
+        block, grid = geometry.BLOCK[axis], started.extent(started.launch.grid, axis)
         if block in started.kernel.read_sizes and any(part.op in ("/", ">>") for part in terms.subterms(grid)):
             own = [each for each in _checks(started, block, grid) if each.position.symbols & _BLOCKS == {block}]
             checks = [each for each in own if _PER_THREAD.isdisjoint(dependencies(each.extent))]
@@ -112,7 +112,7 @@ def _is_capped(last: Term) -> bool:
 
 def _strides(started: Started, axis: str) -> bool:
     """Whether the kernel moves on by the grid's size or by a counter, and so makes up for a small grid."""
-    size, block = library.GRID_SIZE[axis], library.BLOCK[axis]
+    size, block = geometry.GRID_SIZE[axis], geometry.BLOCK[axis]
     for test in started.operations:
         causes = dependencies(apply("+", test.left, test.right)) if test.op in ORDERINGS else set()
         is_open_ended = any(
@@ -134,7 +134,7 @@ def _is_operand(symbol: Symbol, *values: Term) -> bool:
 
 
 def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparison:
-    grid, block = started.extent(started.launch.grid, axis), library.BLOCK[axis]
+    grid, block = started.extent(started.launch.grid, axis), geometry.BLOCK[axis]
     site = started.place(started.launch.grid)
     # `start + 32 <= n` picks a fast path for whole tiles; it is the checks of the start itself that drop work
     cut_offs = [each for each in checks if in_block(each.position, block, ZERO) is ZERO]
@@ -176,7 +176,7 @@ def _in_whole_vectors(index: Term, extent: Term) -> Term:
     others: dict[Term, Term] = {
         each: ZERO for each in index.symbols if each in _PER_THREAD or each.origin == "iteration"
     }
-    first, second = (substitute(index, {**others, library.THREAD["x"]: each}) for each in (ZERO, ONE))
+    first, second = (substitute(index, {**others, geometry.THREAD["x"]: each}) for each in (ZERO, ONE))
     return apply("==", apply("%", extent, apply("max", apply("-", second, first), ONE)), ZERO)
 
 

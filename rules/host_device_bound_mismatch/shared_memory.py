@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from cutlint.api import Span
-from cutlint.flow import library, memory
+from cutlint.flow import geometry, memory
 from cutlint.flow.effects import GUESSED, Access
 from cutlint.kernel.generalise import spread
 from cutlint.kernel.inputs import is_about_the_build
@@ -131,12 +131,12 @@ def _extremes(access: Access, end: Term) -> list[tuple[Term, Term]]:
     """
     reached = terms.all_of([access.guard, access.checked])
     counters = [symbol for symbol in terms.symbols_in(reached, end) if symbol.origin in ("thread", "iteration")]
-    lasts = {library.THREAD[axis]: apply("-", library.BLOCK_SIZE[axis], ONE) for axis in "xyz"}
-    chosen: dict[Term, Term] = dict.fromkeys(library.BLOCK.values(), ZERO)
+    lasts = {geometry.THREAD[axis]: apply("-", geometry.BLOCK_SIZE[axis], ONE) for axis in "xyz"}
+    chosen: dict[Term, Term] = dict.fromkeys(geometry.BLOCK.values(), ZERO)
     for symbol in sorted(counters, key=lambda each: each.origin != "thread"):
         last = substitute(lasts.get(symbol) or (symbol.last if symbol.reaches_last else None) or ZERO, chosen)
         chosen[symbol] = terms.select(Symbol("unknown", ("choice", symbol), symbol.label, 0, 1), last, ZERO)
-    has_threads = [apply(">", library.BLOCK_SIZE[axis], ZERO) for axis in "xyz"]
+    has_threads = [apply(">", geometry.BLOCK_SIZE[axis], ZERO) for axis in "xyz"]
     found = []
     for choice in (dict.fromkeys(chosen, ZERO), chosen):
         is_counted = [apply(">=", choice[symbol], ZERO) for symbol in counters if symbol.origin == "iteration"]

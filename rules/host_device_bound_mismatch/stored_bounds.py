@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cutlint.api import Source, Span
-from cutlint.flow import library
+from cutlint.flow import geometry
 from cutlint.flow.effects import Assignment, Operation
 from cutlint.flow.evaluator import THIS, Trace
 from cutlint.kernel import search
@@ -90,7 +90,7 @@ def compare_arguments(started: Started) -> Iterator[Comparison]:
 
 def _is_a_work_index(cut: _CutOff, started: Started) -> bool:
     """Whether the index comes from the block's, and the blocks past the bound do nothing instead."""
-    if dependencies(cut.position).isdisjoint(library.BLOCK.values()):
+    if dependencies(cut.position).isdisjoint(geometry.BLOCK.values()):
         return False
     past = {apply(">=", cut.position, cut.bound), apply("<=", cut.bound, cut.position)}
     return not any(past & each.path.known for each in started.kernel.effects)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cutlint.flow import library
+from cutlint.flow import geometry
 from cutlint.flow.effects import Access
 from cutlint.kernel.inputs import ORDERINGS
 from cutlint.values import terms, witness
@@ -21,7 +21,7 @@ _MAY_BE_MEANT = (
 
 def compare(started: Started) -> Iterator[Comparison]:
     for axis in "xyz":
-        block, grid = library.BLOCK[axis], started.extent(started.launch.grid, axis)
+        block, grid = geometry.BLOCK[axis], started.extent(started.launch.grid, axis)
         division = next((each for each in terms.subterms(grid) if each.op == "/"), None)
         if division and block in started.kernel.read_sizes and not _is_checked(started, block):
             total, share = _without_rounding(division.args[0]), division.args[1]
@@ -47,7 +47,7 @@ def _without_rounding(dividend: Term) -> Term:
 
 def _goes_by_thread(started: Started, access: Access, axis: str, share: Term) -> bool:
     """Whether an argument's memory is indexed with `block * share + thread`, and nothing keeps that in range."""
-    block, thread = library.BLOCK[axis], library.THREAD[axis]
+    block, thread = geometry.BLOCK[axis], geometry.THREAD[axis]
     roots = {each.root for each in terms.addends(access.pointer)[0].symbols}
     if not roots or not roots <= set(started.kernel.parameters) or not started.case.reaches(access):
         return False

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from cutlint.api import Finding, Outcome, Rule, Source, Span
-from cutlint.flow.library import BLOCK
+from cutlint.flow.geometry import BLOCK
 from cutlint.kernel import inputs
 from cutlint.kernel.magnitudes import Excess, Setting, degree, is_a_total, plain
 from cutlint.kernel.marked_runs import Run, runs_of

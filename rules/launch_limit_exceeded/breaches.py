@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cutlint.api import Span
 from cutlint.flow import memory
-from cutlint.flow.library import TypeBinding
+from cutlint.flow.traits import TypeBinding
 from cutlint.kernel import inputs
 from cutlint.kernel.effects import Launch, Operand
 from cutlint.kernel.hosts import Launched

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial, reduce
 from typing import NamedTuple
 
-from cutlint.flow.library import MAX_THREADS, MOST_BLOCKS
+from cutlint.flow.geometry import MAX_THREADS, MOST_BLOCKS
 from cutlint.kernel import inputs, launches
 from cutlint.kernel.magnitudes import Excess, degree
 from cutlint.values import terms, thresholds, witness

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cutlint.api import Effect, Source, Span
 from cutlint.flow import memory
 from cutlint.flow.effects import next_value
-from cutlint.flow.library import BLOCK
+from cutlint.flow.geometry import BLOCK
 from cutlint.flow.widths import Cut, Offset, is_marked
 from cutlint.kernel import buffers, sums
 from cutlint.kernel.magnitudes import degree, is_a_total, plain

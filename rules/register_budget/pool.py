@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cutlint.api import Kernel
-from cutlint.flow.library import MAX_THREADS, WARP
+from cutlint.flow.geometry import MAX_THREADS, WARP
 from cutlint.kernel import threads
 from cutlint.kernel.effects import Registers
 from cutlint.kernel.instances import Case

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from cutlint.flow.library import is_size_of_a_type
+from cutlint.flow.traits import is_size_of_a_type
 from cutlint.values import guards, terms
 from cutlint.values.terms import ZERO, Symbol, Term
 

@@ -9,7 +9,7 @@ from cutlint.api import Effect, Span
 from cutlint.flow import memory
 from cutlint.flow.effects import Access, Operation, Unknown
 from cutlint.flow.evaluator import Trace
-from cutlint.flow.library import BLOCK
+from cutlint.flow.geometry import BLOCK
 from cutlint.flow.store import Step
 from cutlint.kernel import buffers
 from cutlint.kernel.magnitudes import has_an_index, plain

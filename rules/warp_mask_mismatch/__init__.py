@@ -5,7 +5,7 @@ from itertools import groupby
 
 from cutlint.api import Effect, Outcome, Rule, Source
 from cutlint.flow.effects import Access
-from cutlint.flow.library import WARP
+from cutlint.flow.geometry import WARP
 from cutlint.kernel import sites, threads
 from cutlint.kernel.effects import WarpOperation, is_block_wide
 from cutlint.kernel.instances import Case

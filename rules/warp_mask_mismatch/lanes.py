@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from cutlint.flow.library import WARP
+from cutlint.flow.geometry import WARP
 from cutlint.kernel import sites, threads
 from cutlint.kernel.effects import WarpOperation
 from cutlint.kernel.instances import Case

@@ -5,7 +5,7 @@ import subprocess
 from collections import Counter
 from typing import NamedTuple
 
-from cutlint.flow.library import THREAD
+from cutlint.flow.geometry import THREAD
 from cutlint.kernel import constants
 from cutlint.project.includes import Includes
 from cutlint.project.workspace import Workspace

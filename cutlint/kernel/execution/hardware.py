@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from cutlint.flow.library import WARP
+from cutlint.flow.geometry import WARP
 from cutlint.kernel import threads
 from cutlint.kernel.execution.events import Event, Place
 from cutlint.kernel.execution.program import Action

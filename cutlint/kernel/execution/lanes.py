@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from itertools import repeat
 from typing import NamedTuple
 
-from cutlint.flow.library import RANK_SHIFT, WARP
+from cutlint.flow.geometry import RANK_SHIFT, WARP
 from cutlint.kernel.threads import mask_of
 from cutlint.values.terms import BINARY, HUGE, NEGATED, WRAPS
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from cutlint.flow.library import MAX_THREADS
+from cutlint.flow.geometry import MAX_THREADS
 from cutlint.kernel.execution import runs
 from cutlint.kernel.execution.blame import Blame
 from cutlint.kernel.execution.events import Obstacle

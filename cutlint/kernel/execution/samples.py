@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property, partial, reduce
 
-from cutlint.flow import library
+from cutlint.flow import geometry, traits
 from cutlint.flow.effects import Trap, Trips
 from cutlint.kernel.effects import MBarrier, Registers
 from cutlint.kernel.execution.constraints import Constraints, clauses
@@ -55,7 +55,7 @@ class Sampler:
 
     @cached_property
     def _bounds(self) -> Term:
-        return self._restate(self.case.bounds) if self.case.bounds else Const(library.MAX_THREADS)
+        return self._restate(self.case.bounds) if self.case.bounds else Const(geometry.MAX_THREADS)
 
     def _block_extents(self) -> list[Term]:
         if self.case.has_a_shape:
@@ -83,7 +83,7 @@ class Sampler:
             [witness.value_at(each, dict(sample.values)) or 0 for each in extents]
             for extents in (self._block, self._cluster)
         )
-        if min(block) < 1 or math.prod(block) > library.MAX_THREADS:
+        if min(block) < 1 or math.prod(block) > geometry.MAX_THREADS:
             raise Obstacle("the size of its block is not known", self.span, "sample")
         if math.prod(cluster) not in (1, 2):
             raise Obstacle("its cluster has more than two blocks", self.span, "unknown")
@@ -121,7 +121,7 @@ class Sampler:
         if self.case.has_a_shape and self.case.bounds and size.has_symbols:
             yield apply("<=", size, self._bounds)
         if self.program.trace.of(Registers):
-            yield from (apply("==", apply("%", each, Const(4 * library.WARP)), ZERO) for each in (size, *parts))
+            yield from (apply("==", apply("%", each, Const(4 * geometry.WARP)), ZERO) for each in (size, *parts))
         yield from (apply(">", each.args[1], ZERO) for each in self.usage.parts if each.op in ("/", "%"))
         for action in (each for each in self.program.actions if each.initialises):
             assert isinstance(action.effect, MBarrier)
@@ -130,10 +130,10 @@ class Sampler:
     def choices(self, variable: Symbol) -> Sequence[int]:
         """The values that a variable may be given, the likeliest first."""
         if variable in (CLUSTER, THREADS):
-            return (1, 2) if variable is CLUSTER else [each for each in _THREAD_COUNTS if each >= library.WARP]
+            return (1, 2) if variable is CLUSTER else [each for each in _THREAD_COUNTS if each >= geometry.WARP]
         if variable in self.usage.enumerators:
             return [self.usage.enumerators[variable]]
-        if library.is_size_of_a_type(variable):
+        if traits.is_size_of_a_type(variable):
             return (8, 2, 4, 1, 16) if variable.is_a("sizeof") else (16, 8, 32)
         named = self.usage.provided_for(variable)
         if variable.high == 1 or (variable in self.usage.flags and variable not in self.shape):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from cutlint.flow import library
+from cutlint.flow import geometry
 from cutlint.flow.effects import Trips
 from cutlint.kernel.effects import Barrier
 from cutlint.kernel.execution.program import Program
@@ -102,7 +102,7 @@ class Usage:
     @cached_property
     def sizes(self) -> list[Symbol]:
         """The run-time numbers that decide what is done."""
-        found = self.controls - self.flags - self.stages - self.threads - set(library.GRID_SIZE.values())
+        found = self.controls - self.flags - self.stages - self.threads - set(geometry.GRID_SIZE.values())
         return [each for each in self.variables if each in found and self._kinds[each] in ("input", "guess")]
 
     @cached_property

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from cutlint.flow import library
+from cutlint.flow import geometry
 from cutlint.flow.effects import Trips
 from cutlint.flow.store import Step
 from cutlint.kernel import threads
@@ -78,11 +78,15 @@ class World:
     def indices(self, rank: int) -> dict[Term, Lanes]:
         x, y, _ = self.cluster
         position = rank % x, rank // x % y, rank // (x * y)
-        found: dict[Term, Lanes] = {library.RANK: rank}
+        found: dict[Term, Lanes] = {geometry.RANK: rank}
         for axis, index, size in zip("xyz", position, self.cluster, strict=True):
-            found |= {library.BLOCK[axis]: index, library.CLUSTER_INDEX[axis]: index, library.CLUSTER_SIZE[axis]: size}
-            found[library.BLOCK_SIZE[axis]] = getattr(self.block, axis)
-            found[library.THREAD[axis]] = threads.index_column(axis, self.block)
+            found |= {
+                geometry.BLOCK[axis]: index,
+                geometry.CLUSTER_INDEX[axis]: index,
+                geometry.CLUSTER_SIZE[axis]: size,
+            }
+            found[geometry.BLOCK_SIZE[axis]] = getattr(self.block, axis)
+            found[geometry.THREAD[axis]] = threads.index_column(axis, self.block)
         return found
 
 
@@ -135,7 +139,7 @@ class Moment:
         if isinstance(term, Symbol):
             return self._of_loop(term) if term in self.world.variables.moving else self.world.variable(term)
         if op == "place":
-            return self.world.region(term.key) + (self.rank << library.RANK_SHIFT)
+            return self.world.region(term.key) + (self.rank << geometry.RANK_SHIFT)
         if op == "load":
             array = term.args[0]
             assert isinstance(array, Symbol)

@@ -10,7 +10,7 @@ from collections.abc import Hashable
 from functools import lru_cache, reduce
 from typing import Any, Literal
 
-from cutlint.flow import library, memory, tree
+from cutlint.flow import geometry, memory, tree
 from cutlint.flow.effects import Trips
 from cutlint.kernel.instances import Case
 from cutlint.syntax.source import remembered
@@ -82,7 +82,7 @@ class Variables:
             return symbol
         if symbol in _GRID:
             size = self._case.bind(symbol)
-            return terms.apply("max", self.on_host(size), library.CLUSTER_SIZE[symbol.key[1]])
+            return terms.apply("max", self.on_host(size), geometry.CLUSTER_SIZE[symbol.key[1]])
         if is_plain and loop_of(symbol):
             self.moving.add(symbol)
             return symbol
@@ -212,4 +212,4 @@ def _kind(symbol: Symbol) -> Kind:
     return "input" if (is_input(symbol) and members(symbol) is not None) or symbol in _GRID else "guess"
 
 
-_GRID = frozenset(library.GRID_SIZE.values())
+_GRID = frozenset(geometry.GRID_SIZE.values())

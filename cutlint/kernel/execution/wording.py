@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from cutlint.flow import tree
-from cutlint.flow.library import WARP
+from cutlint.flow.geometry import WARP
 from cutlint.kernel import threads
 from cutlint.kernel.execution.hardware import Visit
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from cutlint.flow import tree
-from cutlint.flow.library import WARP
+from cutlint.flow.geometry import WARP
 from cutlint.kernel import threads
 from cutlint.kernel.instances import Case, Instance
 from cutlint.values import guards, terms, witness

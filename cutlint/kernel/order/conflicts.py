@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from cutlint.flow.effects import Access
-from cutlint.flow.library import RANK_SHIFT
+from cutlint.flow.geometry import RANK_SHIFT
 from cutlint.kernel import threads
 from cutlint.kernel.execution.events import Obstacle
 from cutlint.kernel.order import tables, values

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cutlint.flow.effects import Effect
-from cutlint.flow.library import WARP
+from cutlint.flow.geometry import WARP
 
 # "race": no barrier between two threads' accesses. "in flight": an access to what asynchronous work still uses.
 # "unshared": that work has been waited for, but by another thread. "released": its stage is handed back too early.

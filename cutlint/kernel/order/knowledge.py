@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import Literal, NamedTuple
 
 from cutlint.flow.effects import Access
-from cutlint.flow.library import WARP
+from cutlint.flow.geometry import WARP
 from cutlint.kernel import threads
 from cutlint.kernel.effects import Barrier, BulkCopy, ClusterArrival, MBarrier, Pipeline, Sync
 from cutlint.kernel.execution import lanes

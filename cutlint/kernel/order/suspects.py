@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from cutlint.flow.effects import Effect
-from cutlint.flow.library import GRID_SIZE, THREAD, WARP
+from cutlint.flow.geometry import GRID_SIZE, THREAD, WARP
 from cutlint.kernel.effects import Drain
 from cutlint.kernel.execution.repairs import in_turn
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler

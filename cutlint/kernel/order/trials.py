@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import Literal
 
-from cutlint.flow import library
+from cutlint.flow import geometry
 from cutlint.flow.effects import Effect, Repetition
 from cutlint.kernel.effects import BulkCopy, Commit, Drain, Issue, MBarrier, Pipeline
 from cutlint.kernel.execution import wording
@@ -181,7 +181,7 @@ class _Trial:
             raise Obstacle("no values were found that pass its asserts", sampler.span, "sample")
         sizes = [each for each in sampler.usage.sizes if each not in sampler.shape]
         for variables in (sizes, [each for each in sampler.shape if each not in (THREADS, CLUSTER)]):
-            if variables is sizes or sampler.world(first).block.size <= library.WARP:
+            if variables is sizes or sampler.world(first).block.size <= geometry.WARP:
                 others = set(sampler.variables) - set(variables)
                 large = {**first.values, **dict.fromkeys(variables, _LARGE)}
                 first = first._replace(

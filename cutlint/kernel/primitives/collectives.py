@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from cutlint.flow import library, unfollowed
+from cutlint.flow import geometry, unfollowed
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Ref, Value
@@ -43,7 +43,7 @@ def _method(run: Machine, site: CallSite) -> Value | None:
     run.effects.append(Collective(*run.here(site.span), made.name.removesuffix("()"), made.inputs[0]))
     for output in site.arguments[1:]:
         if isinstance(output.place, Ref):
-            run.forget(output.place, library.THREAD["x"])
+            run.forget(output.place, geometry.THREAD["x"])
     return Value(unfollowed.result_of(run, site))
 
 

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from cutlint.cxx import types
-from cutlint.flow import library, memory, unfollowed
+from cutlint.flow import geometry, memory, unfollowed
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.store import Origin, Value
@@ -49,7 +49,7 @@ def _scope_of(group: Value) -> tuple[str, Term | None]:
     if not {"cluster_group", "this_cluster"}.isdisjoint(names):
         return "cluster", None
     tile = group.term.inputs[-1:] if isinstance(group.term, Symbol) and "tiled_partition" in names else ()
-    sizes = (each for each in (*tile, *group.type.args[:1]) if isinstance(each, Const) and each.value <= library.WARP)
+    sizes = (each for each in (*tile, *group.type.args[:1]) if isinstance(each, Const) and each.value <= geometry.WARP)
     return ("warp", size) if (size := next(sizes, None)) else ("", None)
 
 
@@ -66,13 +66,13 @@ def _thread_rank(run: Machine, site: CallSite) -> Value | None:
         return None
     scope, size = _scope_of(site.receiver)
     if scope == "block" or size:
-        return Value(apply("%", library.THREAD_RANK, size) if size else library.THREAD_RANK, types.UNSIGNED)
-    return Value(run.opaque(site.receiver.term, f"{site.name}()", library.THREAD["x"]), types.UNSIGNED)
+        return Value(apply("%", geometry.THREAD_RANK, size) if size else geometry.THREAD_RANK, types.UNSIGNED)
+    return Value(run.opaque(site.receiver.term, f"{site.name}()", geometry.THREAD["x"]), types.UNSIGNED)
 
 
 def _tile_rank(run: Machine, site: CallSite) -> Value | None:
     size = _scope_of(site.receiver)[1] if site.receiver and not site.candidates else None
-    return Value(apply("/", library.THREAD_RANK, size), types.UNSIGNED) if size else None
+    return Value(apply("/", geometry.THREAD_RANK, size), types.UNSIGNED) if size else None
 
 
 def _barrier_intrinsic(run: Machine, site: CallSite) -> Value | None:
@@ -88,7 +88,7 @@ def _warp(run: Machine, site: CallSite) -> Value:
     if site.name == "__syncwarp":
         return _sync("warp")(run, site) or NOTHING
     is_broadcast = site.name == "__shfl_sync" and len(given) == 3
-    if is_broadcast and (term := library.in_one_lane(given[1].term, given[2].term)):
+    if is_broadcast and (term := geometry.in_one_lane(given[1].term, given[2].term)):
         return Value(term, given[1].type, origin=given[1].origin)
     of = given[1].type if site.name.startswith("__shfl") and len(given) > 1 else types.UNSIGNED
     return Value(unfollowed.result_of(run, site), of)
@@ -133,8 +133,8 @@ def _of_cluster(run: Machine, site: CallSite) -> Value | None:
     """A block's rank, and a peer's address, by cooperative groups or by CuTe."""
     given = [each.term for each in site.arguments]
     if site.name != "block_rank":
-        return Value(library.in_block(*given), site.arguments[0].type) if len(given) == 2 else None
-    return Value(library.RANK, types.UNSIGNED) if site.receiver and _is_a_cluster(site.receiver) else None
+        return Value(geometry.in_block(*given), site.arguments[0].type) if len(given) == 2 else None
+    return Value(geometry.RANK, types.UNSIGNED) if site.receiver and _is_a_cluster(site.receiver) else None
 
 
 def _split_cluster_barrier(run: Machine, site: CallSite) -> Value | None:
@@ -151,7 +151,7 @@ def _remote_store(run: Machine, site: CallSite) -> Value | None:
     """CuTe's `store_shared_remote(value, address, barrier, rank)`."""
     if len(site.arguments) != 4:
         return None
-    barrier = library.in_block(site.arguments[2].term, site.arguments[3].term)
+    barrier = geometry.in_block(site.arguments[2].term, site.arguments[3].term)
     run.effects.append(MBarrier(*run.here(site.span), "complete", barrier, Const(4)))
     return NOTHING
 

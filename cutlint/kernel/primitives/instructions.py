@@ -8,7 +8,7 @@ from functools import cache, partial, reduce
 from typing import Any
 
 from cutlint.cxx import types
-from cutlint.flow import library, tree
+from cutlint.flow import geometry, tree
 from cutlint.flow.effects import Access, Here, Manner
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Step, Value
@@ -38,20 +38,20 @@ from cutlint.values.terms import ONE, ZERO, Const, Term
 
 
 def _in_clusters(blocks: Mapping[str, Term]) -> Mapping[str, Term]:
-    return {axis: terms.apply("/", blocks[axis], library.CLUSTER_SIZE[axis]) for axis in "xyz"}
+    return {axis: terms.apply("/", blocks[axis], geometry.CLUSTER_SIZE[axis]) for axis in "xyz"}
 
 
-_SPECIAL_REGISTERS: dict[str, Term] = {"laneid": library.LANE, "cluster_ctarank": library.RANK} | {
+_SPECIAL_REGISTERS: dict[str, Term] = {"laneid": geometry.LANE, "cluster_ctarank": geometry.RANK} | {
     f"{register}.{axis}": symbols[axis]
     for register, symbols in (
-        ("tid", library.THREAD),
-        ("ntid", library.BLOCK_SIZE),
-        ("ctaid", library.BLOCK),
-        ("nctaid", library.GRID_SIZE),
-        ("cluster_ctaid", library.CLUSTER_INDEX),
-        ("cluster_nctaid", library.CLUSTER_SIZE),
-        ("clusterid", _in_clusters(library.BLOCK)),
-        ("nclusterid", _in_clusters(library.GRID_SIZE)),
+        ("tid", geometry.THREAD),
+        ("ntid", geometry.BLOCK_SIZE),
+        ("ctaid", geometry.BLOCK),
+        ("nctaid", geometry.GRID_SIZE),
+        ("cluster_ctaid", geometry.CLUSTER_INDEX),
+        ("cluster_nctaid", geometry.CLUSTER_SIZE),
+        ("clusterid", _in_clusters(geometry.BLOCK)),
+        ("nclusterid", _in_clusters(geometry.GRID_SIZE)),
     )
     for axis in "xyz"
 }
@@ -112,7 +112,7 @@ class _Asm:
         target, *given = [*instruction.operands, "", "", ""][:4]
         first, second = map(self.term, given[:2])
         if name == "mapa":
-            result = library.in_block(first, second)
+            result = geometry.in_block(first, second)
         elif name == "selp":
             result = terms.select(self.term(given[2]), first, second)
         else:
@@ -178,7 +178,7 @@ class _Asm:
 
     def access(self, instruction: ptx.Instruction) -> None:
         if matrices := _FEW_MATRICES.search(instruction.opcode):  # the other lanes' addresses are not used
-            gives_a_row = terms.apply("<", library.LANE, Const(8 * int(matrices[1])))
+            gives_a_row = terms.apply("<", geometry.LANE, Const(8 * int(matrices[1])))
             self.run.path = Step(self.run.path, gives_a_row, "branch", self.node.span)
         name = instruction.opcode.partition(".")[0]
         manner: Manner = "matrix" if name.endswith("matrix") else "atomic" if name in ("atom", "red") else "plain"
@@ -242,15 +242,15 @@ class _Asm:
     def shuffle(self, instruction: ptx.Instruction) -> None:
         if len(instruction.operands) > 2:
             target, value, lane = instruction.operands[:3]
-            if broadcast := library.in_one_lane(self.operand(value).term, self.operand(lane).term):
+            if broadcast := geometry.in_one_lane(self.operand(value).term, self.operand(lane).term):
                 self.gives(target, broadcast)
 
     def election(self, instruction: ptx.Instruction) -> None:
         for written in instruction.operands[:1]:
-            self.gives(written.rpartition("|")[2].strip(), library.IS_ELECTED)
+            self.gives(written.rpartition("|")[2].strip(), geometry.IS_ELECTED)
         for other in ptx.instructions(self.node.template):
             if other.opcode.startswith("mov") and other.operands[1:] == ("1",):
-                self.gives(other.operands[0], library.IS_ELECTED)
+                self.gives(other.operands[0], geometry.IS_ELECTED)
 
     def registers(self, instruction: ptx.Instruction) -> None:
         for count in instruction.operands[:1]:

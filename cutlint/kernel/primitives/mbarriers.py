@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cutlint.cxx import types
-from cutlint.flow import library
+from cutlint.flow import geometry
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Step, Value
@@ -24,7 +24,7 @@ _CLASSES = ("ClusterBarrier", "ClusterTransactionBarrier")
 
 def leader(address: Term) -> Term:
     """The same barrier in the even block of a pair."""
-    return terms.apply("&", address, Const(0xFFFFFFFF ^ 1 << library.RANK_SHIFT))
+    return terms.apply("&", address, Const(0xFFFFFFFF ^ 1 << geometry.RANK_SHIFT))
 
 
 def is_tag(argument: Value) -> bool:
@@ -52,7 +52,7 @@ class Use:
             self.effects.append(effect)
 
     def at(self, rank: Term | None) -> Use:
-        return Use(self.run, self.span, library.in_block(self.address, rank), self.effects) if rank else self
+        return Use(self.run, self.span, geometry.in_block(self.address, rank), self.effects) if rank else self
 
     def init(self, count: Term = ONE) -> None:
         self.emit("init", count)
@@ -84,7 +84,7 @@ class Use:
         """Of three arguments, the first is a rank."""
         self.at(given[0] if len(given) == 3 else None).emit("complete", None)
 
-    def commit(self, blocks: Term | None = None, when: Term = library.IS_ELECTED) -> None:
+    def commit(self, blocks: Term | None = None, when: Term = geometry.IS_ELECTED) -> None:
         """`tcgen05.commit`."""
         self.emit("arrive", None, when, arrivals=ONE, blocks=blocks)
 

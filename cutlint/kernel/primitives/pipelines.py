@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 from cutlint.cxx import types
-from cutlint.flow import call_sites, library, lookup, templates, tree
+from cutlint.flow import call_sites, geometry, library, lookup, templates, tree
 from cutlint.flow.effects import CallSite, Trips
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import START, Ref, Step, Value
@@ -32,7 +32,7 @@ _TMA = ("PipelineTmaAsync", "PipelineTmaUmmaAsync")
 _BY_THREADS = ("PipelineAsync", "PipelineTransactionAsync", "PipelineUmmaAsync", "PipelineUmmaConsumerAsync")
 _WITHOUT_BARRIERS = ("PipelineTmaStore", "PipelineEmpty")
 _KNOWN = (*_TMA, *_BY_THREADS, *_WITHOUT_BARRIERS, ORDERED)
-_TWO, _BARRIER_BYTES, _WARPGROUP = Const(2), Const(8), Const(4 * library.WARP)
+_TWO, _BARRIER_BYTES, _WARPGROUP = Const(2), Const(8), Const(4 * geometry.WARP)
 _SIGNALLERS = {32: (0, 2), 128: (0, 40)}  # which thread of a warp or a warpgroup signals each block of a pair
 
 
@@ -86,7 +86,7 @@ def _blocks_in(shape: Term) -> Term:
     """A cluster's shape that only a compiler can compute is that of the launch."""
     size = library.size_of(shape)
     is_known = all(isinstance(each.key, tree.Parameter) or each.origin == "build" for each in size.symbols)
-    return size if is_known else reduce(partial(apply, "*"), list[Term](library.CLUSTER_SIZE.values()))
+    return size if is_known else reduce(partial(apply, "*"), list[Term](geometry.CLUSTER_SIZE.values()))
 
 
 def method(run: Machine, site: CallSite) -> Value | None:
@@ -178,7 +178,7 @@ class _Steps:
 
     def construct(self, given: list[Value]) -> None:
         flags = given[2 if self.name in ("PipelineAsync", "PipelineTransactionAsync") else 3 :][:1]
-        when = terms.all_of([*(terms.truth(each.term) for each in flags), apply("==", library.THREAD["x"], ZERO)])
+        when = terms.all_of([*(terms.truth(each.term) for each in flags), apply("==", geometry.THREAD["x"], ZERO)])
         if self.name == ORDERED:
             stage = self._for_each(apply("*", *self.of.args[:2]))
             self._use("full", stage).emit("init", self._param("group_size"), when)
@@ -235,12 +235,12 @@ class _Steps:
         if self.name == "PipelineUmmaAsync":
             self._commit_mma(self.full(), self._pair)
         elif self.name == "PipelineUmmaConsumerAsync" and not self.takes_callback(site):
-            self._to_leader(self.full(), library.RANK, ONE if site.name.endswith("local") else self._pair)
+            self._to_leader(self.full(), geometry.RANK, ONE if site.name.endswith("local") else self._pair)
         elif self.name in ("PipelineAsync", "PipelineTransactionAsync"):
             self.full().arrive()
 
     def _commit_mma(self, use: Use, blocks: Term) -> None:
-        use.commit(select(apply("==", blocks, ONE), apply("<<", ONE, library.RANK), Const(0b11)))
+        use.commit(select(apply("==", blocks, ONE), apply("<<", ONE, geometry.RANK), Const(0b11)))
 
     def _to_leader(self, use: Use, otherwise: Term, pair: Term) -> None:
         use.arrive_at(select(apply("==", pair, ONE), otherwise, ZERO))
@@ -253,15 +253,15 @@ class _Steps:
         elif self.name == "PipelineUmmaConsumerAsync":
             self._commit_mma(self._empty(), self._pair)
         else:
-            self._to_leader(self._empty(), self._param("dst_blockid", library.RANK), self._pair)
+            self._to_leader(self._empty(), self._param("dst_blockid", geometry.RANK), self._pair)
 
     def _release_to_cluster(self) -> None:
         everyone = self._all_threads_release
         self._empty().arrive_at(None, everyone)
-        is_one_warp = apply("==", self._param("num_consumers"), Const(library.WARP))
+        is_one_warp = apply("==", self._param("num_consumers"), Const(geometry.WARP))
         for rank in range(2):
             in_warp, in_group = (
-                apply("==", apply("%", library.THREAD["x"], Const(size)), Const(lanes[rank]))
+                apply("==", apply("%", geometry.THREAD["x"], Const(size)), Const(lanes[rank]))
                 for size, lanes in _SIGNALLERS.items()
             )
             exists = apply("<", Const(rank), self._own("cluster"))
