@@ -188,6 +188,7 @@ class _Search:
         self._search_path = (*build.cutlass_paths, *build.include_paths)
         self._exists: Callable[[str], bool] = cache(os.path.exists)
         self._first, self._above, self.resolve = cache(self._first_in), cache(self._folders_above), cache(self._resolve)
+        self._namesakes = cache(self._namesakes_by_folder)
 
     def _resolve(self, folder: str, name: str, is_quoted: bool) -> str | None:
         beside = self._first_in(name, ("",) if os.path.isabs(name) else (folder,)) if is_quoted else None
@@ -208,12 +209,21 @@ class _Search:
 
     def _nearest(self, folder: str, name: str) -> str | None:
         """With no include path to go by: the one project file of that name that is closest to the includer."""
-        project, ending = self._project, os.sep + os.path.normpath(name)
-        paths = [path for path in project.by_file_name.get(os.path.basename(name), []) if path.endswith(ending)]
-        paths = [path for path in paths if not any(is_within(path, copy) for copy in self._other_cutlasses())]
-        closeness = [len(os.path.commonpath([path, folder])) for path in paths]
-        best = [path for path, close in zip(paths, closeness, strict=True) if close == max(closeness)]
-        return project.real(best[0]) if len(best) == 1 and project.is_file(best[0]) else None
+        below = self._namesakes(name)
+        best = next((below[each] for each in lineage(folder) if each in below), [])
+        return self._project.real(best[0]) if len(best) == 1 and self._project.is_file(best[0]) else None
 
-    def _other_cutlasses(self) -> list[str]:
-        return [os.path.join(copy, name) for copy in self._project.cutlass_copies for name in ("cutlass", "cute")]
+    def _namesakes_by_folder(self, name: str) -> dict[str, list[str]]:
+        """The files that a name can mean, under each folder above them. A large tree has hundreds of `utils.h`."""
+        project, ending = self._project, os.sep + os.path.normpath(name)
+        found: dict[str, list[str]] = {}
+        for path in project.by_file_name.get(os.path.basename(name), []):
+            folders = lineage(os.path.dirname(path))
+            if path.endswith(ending) and self._other_cutlasses.isdisjoint(folders):
+                for folder in folders:
+                    found.setdefault(folder, []).append(path)
+        return found
+
+    @cached_property
+    def _other_cutlasses(self) -> set[str]:
+        return {os.path.join(copy, name) for copy in self._project.cutlass_copies for name in ("cutlass", "cute")}

@@ -28,7 +28,7 @@ class _Stamp(NamedTuple):
 
 
 class Index:
-    """One look at a project's files. It reads each at most once, so all that is derived from one fits together."""
+    """One look at a project's files. Most are read only for their includes, and their bytes are not held."""
 
     def __init__(self, project: Project, uses_cache: bool) -> None:
         self._project = project
@@ -38,7 +38,13 @@ class Index:
         self._stamps: dict[str, _Stamp | None] = {}
         self._trusted: list[str] = []
         self._has_news = False
-        self.read, self._entry = cache(self._read), cache(self._new_entry)
+        self._held: dict[str, bytes] = {}
+        self._entry = cache(self._new_entry)
+
+    def read(self, path: str) -> bytes:
+        if path not in self._held:
+            self._held[path] = self._read(path)
+        return self._held[path]
 
     def includes(self, path: str) -> list[Include]:
         return self._entry(path)[1]
@@ -46,9 +52,9 @@ class Index:
     def digest(self, path: str) -> bytes:
         return self._entry(path)[0] or hashlib.sha256(self.read(path)).digest()
 
-    def is_current(self) -> bool:
-        """Whether the files that were not read still are as they were found. A worker may have read them since."""
-        return all(_stamp(path) == self._stamps[path] for path in self._trusted)
+    def changed(self) -> list[str]:
+        """The files that are not held, and are no longer as they were found. A worker may have read them since."""
+        return [path for path in self._trusted if _stamp(path) != self._stamps[path]]
 
     def save(self) -> None:
         if self._slot and self._has_news:
@@ -69,11 +75,15 @@ class Index:
         if kept and kept[0] == stamp:
             self._trusted.append(path)
             return kept[1:]
-        raw = self.read(path)
+        raw = self._held.get(path) or self._read(path)
         matches = (each for each in INCLUDE.finditer(raw) if not is_commented(raw, each.start()))
         includes = [(os.fsdecode(each[2]), each[1] == b'"') for each in matches]
-        if stamp is None or max(stamp.modified, stamp.changed) > self._settled_at:
+        if stamp is None:
             return None, includes
+        if max(stamp.modified, stamp.changed) > self._settled_at:
+            self._held[path] = raw  # its stamp would not show another write
+            return None, includes
+        self._trusted.append(path)
         self._kept[path], self._has_news = (tuple(stamp), hashlib.sha256(raw).digest(), includes), True
         return self._kept[path][1:]
 

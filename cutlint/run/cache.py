@@ -21,7 +21,7 @@ class Cache:
         identity = [includes.project.root, build, includes.cutlass_version, rule_ids]
         self._slot = store.Slot(identity, registry.code_stamp())
         self._entries: dict[str, tuple[int, Result]] = self._slot.load() or {}
-        self._is_changed = False
+        self._fresh: dict[str, tuple[int, Result]] = {}
 
     def get(self, path: str) -> Result | None:
         """A file's stored result. Asking looks at the file and its includes, before any check reads them."""
@@ -30,12 +30,17 @@ class Cache:
 
     def put(self, path: str, result: Result) -> None:
         if not result.trouble and (key := self._key(path, result.read_includers)):
-            self._entries[path] = key, result
-            self._is_changed = True
+            self._fresh[path] = key, result
 
     def save(self) -> None:
-        if self._is_changed and self._includes.index.is_current():
-            self._slot.save({path: entry for path, entry in self._entries.items() if os.path.exists(path)})
+        """A result is not kept if a file that it depends on was edited during the run."""
+        if not self._fresh:
+            return
+        changed = sum(map(self._includes.bit, self._includes.index.changed()))
+        for path, (key, result) in self._fresh.items():
+            if not (changed and changed & self._includes.read_for(path, result.read_includers)):
+                self._entries[path] = key, result
+        self._slot.save({path: entry for path, entry in self._entries.items() if os.path.exists(path)})
 
     def _key(self, path: str, with_includers: bool) -> int | None:
         try:
