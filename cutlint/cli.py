@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from cutlint import files, flags
 from cutlint.errors import UsageError
 from cutlint.findings import Result, Trouble
-from cutlint.project.layout import is_within
+from cutlint.project.paths import is_within
 from cutlint.report import Report, render, text
 from cutlint.run import destinations, engine, fixes, registry, workers
 from cutlint.run.pipeline import Run

@@ -10,7 +10,7 @@ from samples import BUGGY, FIXED, FIXTURES, barrier_call, commit, cutlass
 
 from cutlint import store
 from cutlint.project import index, layout
-from cutlint.project.includes import Includes
+from cutlint.project.includes import Graphs
 from cutlint.run import registry, workers
 from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
@@ -81,10 +81,10 @@ def test_the_key_covers_each_of_very_many_headers(project):
     names = [f"h{number}.h" for number in range(150)]
     project({"a.cu": "".join(f'#include "{each}"\n' for each in names), **dict.fromkeys(names, "")})
     (job,) = plan(["a.cu"], Settings())
-    keys = {Includes(job.project, job.build).digest(job.path, False)}
+    keys = {Graphs(job.project).of(job.build).digest(job.path, False)}
     for name in names:
         project({name: "// edited"})
-        keys.add(Includes(job.project, job.build).digest(job.path, False))
+        keys.add(Graphs(job.project).of(job.build).digest(job.path, False))
     assert len(keys) == len(names) + 1
 
 

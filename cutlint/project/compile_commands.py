@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cutlint.errors import UsageError
+from cutlint.project.paths import lineage
 
 _FLAG = re.compile(
     r"(-[IDU]|-isystem|-iquote|--include-path|--system-include|--(?:un)?define-macro"
@@ -60,13 +61,20 @@ def load(location: str) -> list[Command]:
         raise UsageError(f"{path}: not a compilation database: {error!r}") from error
 
 
-def nearest(commands: Sequence[Command], path: str) -> Command | None:
-    """A file's own command. A header has none, so it borrows that of the source whose path is most like its own."""
+class Database:
+    """Commands by their files, and by the folders above those. The first counts, unless it lacks flags."""
 
-    def likeness(each: Command) -> tuple[bool, bool, int]:
-        return each.file == path, not each.trouble, len(os.path.commonpath([each.file, path]))
+    def __init__(self, commands: Sequence[Command]) -> None:
+        ranked = sorted(commands, key=lambda each: bool(each.trouble))[::-1]  # in a dictionary, the last wins
+        self._own = {each.file: each for each in ranked}
+        lenders = [each for each in ranked if not each.trouble] or ranked
+        self._below = {folder: each for each in lenders for folder in lineage(os.path.dirname(each.file))}
 
-    return max(commands, key=likeness, default=None)
+    def nearest(self, path: str) -> Command:
+        """A file's own command. A header has none, so it borrows that of the source whose path is most like its own."""
+        if not self._own or path in self._own:
+            return self._own.get(path, NO_COMMAND)
+        return next(filter(None, map(self._below.get, lineage(os.path.dirname(path)))), NO_COMMAND)
 
 
 def _command(entry: dict[str, str], home: str) -> Command:

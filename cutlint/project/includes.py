@@ -7,7 +7,7 @@ import operator
 import os
 import re
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, partial, reduce
 from itertools import compress, count, starmap
 from pathlib import Path
@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 from cutlint.errors import RefusedError
 from cutlint.project.index import Index
-from cutlint.project.layout import Project, is_within, lineage
+from cutlint.project.layout import Project
+from cutlint.project.paths import is_within, lineage
 
 MODEL = str(Path(__file__).with_name("cutlass_model.h"))
 _UTILITIES = os.path.join("tools", "util", "include")  # in a checkout of CUTLASS, beside `include`
@@ -40,13 +41,29 @@ class Build(NamedTuple):
     def cutlass_paths(self) -> tuple[str, ...]:
         return (self.cutlass, os.path.join(os.path.dirname(self.cutlass), _UTILITIES)) if self.cutlass else ()
 
+    @property
+    def search(self) -> Build:
+        """What decides where an include leads."""
+        return Build(self.cutlass, self.include_paths, forced_includes=self.forced_includes)
+
+
+class Graphs:
+    """A project's graphs, which share one index. Builds that search alike have the same graph."""
+
+    def __init__(self, project: Project, uses_cache: bool = False) -> None:
+        self.index = Index(project, uses_cache)
+        self._of_search = cache(partial(Includes, project, self.index))
+
+    def of(self, build: Build) -> Includes:
+        return self._of_search(build.search)
+
 
 class Includes:
     """The graph of one project's includes. A question about a file that cannot be read raises `RefusedError`."""
 
-    def __init__(self, project: Project, build: Build, uses_cache: bool = False) -> None:
-        self.project, self.build, self.uses_cache = project, build, uses_cache
-        self.index, self._resolve = Index(project, uses_cache), _Search(project, build).resolve
+    def __init__(self, project: Project, index: Index, build: Build) -> None:
+        self.project, self.index, self._cutlass = project, index, build.cutlass
+        self._resolve, self._includers_by_header = _Search(project, build).resolve, cache(self._includers_of_namesakes)
         self.direct, self.bit, self._is_readable = cache(self._direct), cache(self._bit), cache(self._can_be_read)
         self._paths: list[str] = []
         self._digests: list[int] = []
@@ -58,12 +75,12 @@ class Includes:
 
     @cached_property
     def cutlass_version(self) -> str:
-        path = os.path.join(self.build.cutlass or "", "cutlass", "version.h")
-        raw = self.index.read(path) if self.build.cutlass and self._is_readable(path) else b""
+        path = os.path.join(self._cutlass or "", "cutlass", "version.h")
+        raw = self.index.read(path) if self._cutlass and self._is_readable(path) else b""
         return b".".join(re.findall(rb"define CUTLASS_(?:MAJOR|MINOR) (\d+)", raw)).decode()
 
     def is_in_cutlass(self, path: str, folders: Sequence[str] = ("cutlass", "cute")) -> bool:
-        return any(is_within(path, f"{self.build.cutlass}{os.sep}{name}") for name in folders if self.build.cutlass)
+        return any(is_within(path, f"{self._cutlass}{os.sep}{name}") for name in folders if self._cutlass)
 
     def resolved(self, path: str) -> list[tuple[str, str]]:
         """Each include that leads to a file: as it is written, and that file's path."""
@@ -83,28 +100,32 @@ class Includes:
             return False
         return True
 
-    def includers(self, path: str) -> list[str]:
-        """The project's files that include a file, directly or not, nearest first."""
-        found, seen = [path], {path}
+    def includers(self, *paths: str) -> list[str]:
+        """The project's other files that include some files, directly or not, nearest first."""
+        found, seen = [*paths], {*paths}
         for current in found:
-            fresh = [each for each in self.direct_includers.get(current, ()) if each not in seen]
+            fresh = [each for each in self.direct_includers(current) if each not in seen]
             seen.update(fresh)
             found += fresh
-        return found[1:]
+        return found[len(paths) :]
 
     def home(self, path: str) -> str:
         """The unit that a file's first includers lead up to. One of CUTLASS's own headers is its own."""
         chain = [path]
-        while not self.is_in_cutlass(path) and (path := self.direct_includers.get(path, [path])[0]) not in chain:
+        while not self.is_in_cutlass(path) and (path := (self.direct_includers(path) or [path])[0]) not in chain:
             chain.append(path)
         return chain[-1]
 
-    @cached_property
-    def direct_includers(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for path in filter(self._is_readable, map(self.project.real, self.project.own_files)):
-            for header in self.direct(path):
-                found.setdefault(header, []).append(path)
+    def direct_includers(self, path: str) -> Sequence[str]:
+        return self._includers_by_header(os.path.basename(path)).get(path, ())
+
+    def _includers_of_namesakes(self, file_name: str) -> dict[str | None, list[str]]:
+        """A project can have a build for each target, so only the includes that are asked about are looked up."""
+        found: dict[str | None, list[str]] = {}
+        for path, folder, name, is_quoted in self.index.by_included_name.get(file_name, ()):
+            includers = found.setdefault(self._resolve(folder, name, is_quoted), [])
+            if not includers or includers[-1] != path:
+                includers.append(path)
         return found
 
     def _bit(self, path: str) -> Files:
@@ -186,7 +207,6 @@ class _Search:
     def __init__(self, project: Project, build: Build) -> None:
         self._project = project
         self._search_path = (*build.cutlass_paths, *build.include_paths)
-        self._exists: Callable[[str], bool] = cache(os.path.exists)
         self._first, self._above, self.resolve = cache(self._first_in), cache(self._folders_above), cache(self._resolve)
         self._namesakes = cache(self._namesakes_by_folder)
 
@@ -198,7 +218,7 @@ class _Search:
     def _first_in(self, name: str, folders: tuple[str, ...]) -> str | None:
         head = name.partition("/")[0]  # most folders lack even that, and one look serves all the names under it
         for folder in folders:
-            may_exist = self._project.texts or self._exists(f"{folder}/{head}")
+            may_exist = self._project.texts or self._project.exists(f"{folder}/{head}")
             if may_exist and self._project.is_file(path := os.path.normpath(f"{folder}/{name}")):
                 return self._project.real(path)
         return None

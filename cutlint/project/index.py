@@ -5,10 +5,12 @@ from __future__ import annotations
 import hashlib
 import os
 import time
-from functools import cache
+from contextlib import suppress
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from cutlint import store
+from cutlint.errors import RefusedError
 from cutlint.project.layout import Project
 from cutlint.syntax.directives import INCLUDE, is_commented
 
@@ -31,7 +33,7 @@ class Index:
     """One look at a project's files. Most are read only for their includes, and their bytes are not held."""
 
     def __init__(self, project: Project, uses_cache: bool) -> None:
-        self._project = project
+        self._project, self.uses_cache = project, uses_cache
         self._slot = store.Slot(["index", project.root], store.code_stamp(["cutlint"])) if uses_cache else None
         self._kept: dict[str, tuple[tuple[int, ...], bytes, list[Include]]] = (self._slot and self._slot.load()) or {}
         self._settled_at = time.time_ns() - _TICK_NANOSECONDS
@@ -39,7 +41,7 @@ class Index:
         self._trusted: list[str] = []
         self._has_news = False
         self._held: dict[str, bytes] = {}
-        self._entry = cache(self._new_entry)
+        self._entry, self.digest = cache(self._new_entry), cache(self._digest)
 
     def read(self, path: str) -> bytes:
         if path not in self._held:
@@ -49,8 +51,26 @@ class Index:
     def includes(self, path: str) -> list[Include]:
         return self._entry(path)[1]
 
-    def digest(self, path: str) -> bytes:
-        return self._entry(path)[0] or hashlib.sha256(self.read(path)).digest()
+    def glance(self, path: str) -> bytes:
+        """A file's bytes, which are not held for this."""
+        return self._held.get(path) or self._read(path)
+
+    def _digest(self, path: str) -> bytes:
+        return self._entry(path)[0] or hashlib.sha256(self.glance(path)).digest()
+
+    @cached_property
+    def by_included_name(self) -> dict[str, list[tuple[str, str, str, bool]]]:
+        """The includes of the project's own files, each after its file and folder, by the file name it may mean."""
+        found: dict[str, list[tuple[str, str, str, bool]]] = {}
+        for path in dict.fromkeys(map(self._project.real, self._project.own_files)):
+            folder = os.path.dirname(path)
+            with suppress(RefusedError):
+                for name, is_quoted in self.includes(path):
+                    found.setdefault(name.rpartition("/")[2], []).append((path, folder, name, is_quoted))
+        for name, includes in list(found.items()):
+            for target in self._project.names_behind(name):
+                found[target] = sorted({*found.get(target, ()), *includes})
+        return found
 
     def changed(self) -> list[str]:
         """The files that are not held, and are no longer as they were found. A worker may have read them since."""
@@ -75,7 +95,7 @@ class Index:
         if kept and kept[0] == stamp:
             self._trusted.append(path)
             return kept[1:]
-        raw = self._held.get(path) or self._read(path)
+        raw = self.glance(path)
         matches = (each for each in INCLUDE.finditer(raw) if not is_commented(raw, each.start()))
         includes = [(os.fsdecode(each[2]), each[1] == b'"') for each in matches]
         if stamp is None:

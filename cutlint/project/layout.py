@@ -14,6 +14,7 @@ from cutlint import limits
 from cutlint.errors import RefusedError, UsageError
 from cutlint.project import git
 from cutlint.project.compile_commands import Command
+from cutlint.project.paths import folder_of, is_within, lineage
 
 CONFIGURATIONS = ("cutlint.toml", "pyproject.toml")
 _UNITS = (".cu", ".cc", ".cpp", ".cxx")
@@ -28,21 +29,6 @@ def is_unit(path: str) -> bool:
 
 def has_source_suffix(path: str) -> bool:
     return path[-4:].lower().endswith(_HEADERS) or is_unit(path)
-
-
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
-
-
-@cache
-def lineage(folder: str) -> tuple[str, ...]:
-    """A folder and those above it, nearest first."""
-    above = os.path.dirname(folder)
-    return (folder,) if above == folder else (folder, *lineage(above))
-
-
-def folder_of(path: str) -> str:
-    return path if os.path.isdir(path) else os.path.dirname(path)
 
 
 def cutlass_include(folder: str) -> str | None:
@@ -99,6 +85,7 @@ class Project:
         self.listing, self.foreign = cache(self._listing), cache(self._foreign)
         self._chosen_cutlass = _named_cutlass(cutlass, "--cutlass") if cutlass else None
         self.cutlass_for, self.real, self._mode = cache(self._cutlass_for), cache(self._real), cache(_mode)
+        self.exists = cache(os.path.exists)
 
     def _real(self, path: str) -> str:
         """`os.path.realpath` of an absolute path, with one look at each folder for all the files in it."""
@@ -127,6 +114,11 @@ class Project:
         for path in dict.fromkeys(filter(self._is_source, [*_walk(self.root), *self._unsaved])):
             index.setdefault(os.path.basename(path), []).append(path)
         return index
+
+    def names_behind(self, file_name: str) -> set[str]:
+        """The other names of the files to which symbolic links of this name lead."""
+        links = (path for path in self.by_file_name.get(file_name, ()) if stat.S_ISLNK(self._mode(path)))
+        return {os.path.basename(self.real(path)) for path in links} - {file_name}
 
     @cached_property
     def own_files(self) -> list[str]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 
 from cutlint.project import git
-from cutlint.project.layout import is_within, work_tree
+from cutlint.project.layout import work_tree
+from cutlint.project.paths import is_within
 
 
 def way_out(path: str, root: str) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from cutlint.project.layout import is_within
+from cutlint.project.paths import is_within
 
 
 class Patterns:

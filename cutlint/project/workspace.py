@@ -11,7 +11,7 @@ from typing import Any
 from cutlint import limits
 from cutlint.errors import RefusedError
 from cutlint.project.compile_commands import NO_COMMAND, Command
-from cutlint.project.includes import MODEL, Files, Includes
+from cutlint.project.includes import MODEL, Build, Files, Graphs
 from cutlint.syntax.directives import INCLUDE, Macro, is_commented, macros_in
 from cutlint.syntax.source import Source
 
@@ -21,9 +21,9 @@ _COMMAND_LINE = "<command line>"
 class Workspace:
     """The files of one project under one build. It loads each once."""
 
-    def __init__(self, graph: Includes) -> None:
-        self.graph, self.project, self.uses_cache = graph, graph.project, graph.uses_cache
-        self.build = build = graph.build
+    def __init__(self, graphs: Graphs, build: Build) -> None:
+        self.graph = graph = graphs.of(build)
+        self.project, self.build, self.uses_cache = graph.project, build, graphs.index.uses_cache
         self.defines: Mapping[str, str] = dict(build.defines)
         self.assert_macros, self.is_deep, self.target = build.assert_macros, build.is_deep, build.target
         self.cutlass_version = graph.cutlass_version
@@ -101,10 +101,9 @@ class Workspace:
         reach = self._reachable(source)
         if name not in self._macros:
             return []
-        if name in self.defines:
-            return [entry for entry in self._macros[name] if entry[0] is self._command_line]
-        written = (entry for entry in self._macros[name] if entry[0] is not self._command_line)
-        defined = [entry for entry in written if self.graph.bit(entry[0].path) & reach]
+        if self._macros[name][0][0] is self._command_line:  # it is read first
+            return self._macros[name][:1]
+        defined = [entry for entry in self._macros[name] if self.graph.bit(entry[0].path) & reach]
         return sorted(defined, key=lambda entry: (entry[0].path, entry[1].start))
 
     def macros_among(self, source: Source, words: frozenset[bytes]) -> set[bytes]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cutlint.findings import Result
-from cutlint.project.layout import is_within
+from cutlint.project.paths import is_within
 
 
 class Report(NamedTuple):

@@ -15,7 +15,7 @@ import sarif_om as om
 
 from cutlint import __version__
 from cutlint.findings import Finding, Fix, Location
-from cutlint.project.layout import is_within
+from cutlint.project.paths import is_within
 from cutlint.report.content import Report, dumped
 from cutlint.report.text import printable
 from cutlint.run import registry

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from cutlint.findings import Finding, Location, Result
-from cutlint.project.layout import is_within
+from cutlint.project.paths import is_within
 from cutlint.report.content import Report
 
 if TYPE_CHECKING:

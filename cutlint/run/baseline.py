@@ -14,7 +14,8 @@ from cutlint import files
 from cutlint.errors import UsageError
 from cutlint.findings import Finding, Trouble
 from cutlint.project import changes, git
-from cutlint.project.layout import is_within, lineage, work_tree
+from cutlint.project.layout import work_tree
+from cutlint.project.paths import is_within, lineage
 from cutlint.run import causes
 
 VERSION = 1

@@ -8,18 +8,16 @@ from collections.abc import Sequence
 from cutlint import store
 from cutlint.errors import RefusedError
 from cutlint.findings import Result
-from cutlint.project.includes import Includes
-from cutlint.run import registry
+from cutlint.project.includes import Build, Includes
 
 
 class Cache:
     """The results of one project, under one build and one set of rules. They are stored in one file."""
 
-    def __init__(self, includes: Includes, rule_ids: Sequence[str]) -> None:
+    def __init__(self, includes: Includes, build: Build, rule_ids: Sequence[str], code_stamp: object) -> None:
         self._includes = includes
-        build = includes.build._replace(assert_macros=frozenset()), sorted(includes.build.assert_macros)
-        identity = [includes.project.root, build, includes.cutlass_version, rule_ids]
-        self._slot = store.Slot(identity, registry.code_stamp())
+        settings = build._replace(assert_macros=frozenset()), sorted(build.assert_macros)
+        self._slot = store.Slot([includes.project.root, settings, includes.cutlass_version, rule_ids], code_stamp)
         self._entries: dict[str, tuple[int, Result]] = self._slot.load() or {}
         self._fresh: dict[str, tuple[int, Result]] = {}
 
@@ -32,11 +30,11 @@ class Cache:
         if not result.trouble and (key := self._key(path, result.read_includers)):
             self._fresh[path] = key, result
 
-    def save(self) -> None:
-        """A result is not kept if a file that it depends on was edited during the run."""
+    def save(self, edited: Sequence[str]) -> None:
+        """A result is not kept if it depends on a file that was edited during the run."""
         if not self._fresh:
             return
-        changed = sum(map(self._includes.bit, self._includes.index.changed()))
+        changed = sum(map(self._includes.bit, edited))
         for path, (key, result) in self._fresh.items():
             if not (changed and changed & self._includes.read_for(path, result.read_includers)):
                 self._entries[path] = key, result

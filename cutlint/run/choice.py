@@ -8,7 +8,8 @@ from functools import cache
 from typing import NamedTuple
 
 from cutlint.project import changes
-from cutlint.project.layout import is_unit, lineage, project_root
+from cutlint.project.layout import is_unit, project_root
+from cutlint.project.paths import lineage
 from cutlint.run.selection import Job, Selection, joined
 
 

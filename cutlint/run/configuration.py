@@ -13,7 +13,8 @@ from typing import Any
 
 from cutlint.errors import UsageError
 from cutlint.project.compile_commands import define
-from cutlint.project.layout import CONFIGURATIONS, cutlass_include, has_source_suffix, lineage, work_tree
+from cutlint.project.layout import CONFIGURATIONS, cutlass_include, has_source_suffix, work_tree
+from cutlint.project.paths import lineage
 from cutlint.project.patterns import Patterns
 from cutlint.run import registry
 from cutlint.run.settings import Settings

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from functools import cache
 
 from cutlint.findings import Result, Trouble
-from cutlint.project.layout import folder_of, project_root, root_of
+from cutlint.project.layout import project_root, root_of
+from cutlint.project.paths import folder_of
 from cutlint.run import causes, choice, engine, registry, workers
 from cutlint.run.baseline import Baseline, Coverage
 from cutlint.run.selection import Job, Selection

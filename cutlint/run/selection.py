@@ -10,8 +10,9 @@ from typing import NamedTuple
 from cutlint.errors import UsageError
 from cutlint.findings import Trouble
 from cutlint.project import compile_commands, links
-from cutlint.project.includes import Build, Includes
-from cutlint.project.layout import Listing, Project, folder_of, is_within, project_root
+from cutlint.project.includes import Build, Graphs, Includes
+from cutlint.project.layout import Listing, Project, project_root
+from cutlint.project.paths import folder_of, is_within
 from cutlint.run.configuration import Configurations
 from cutlint.run.settings import Settings
 
@@ -44,9 +45,10 @@ class Selection:
         self.configurations = Configurations(flags)
         self.notes: list[Trouble] = []
         self._commands = compile_commands.load(flags.database) if flags.database else []
+        self._database = compile_commands.Database(self._commands)
         self._project, self._build = cache(self._new_project), cache(self._new_build)
         self.real = cache(os.path.realpath)
-        self._graphs: dict[tuple[Project, Build], Includes] = {}
+        self._graphs: dict[Project, Graphs] = {}
 
     def included(self, jobs: Iterable[Job], paths: frozenset[str]) -> list[str]:
         """Those of some files that a job includes, which shows them to be C++ whatever their names."""
@@ -56,9 +58,9 @@ class Selection:
         return set().union(*(self.graph(job).paths_read_for(job.path) for job in jobs))
 
     def graph(self, job: Job) -> Includes:
-        if (key := (job.project, job.build)) not in self._graphs:
-            self._graphs[key] = Includes(*key, not self.flags.no_cache)
-        return self._graphs[key]
+        if job.project not in self._graphs:
+            self._graphs[job.project] = Graphs(job.project, not self.flags.no_cache)
+        return self._graphs[job.project].of(job.build)
 
     def close_graphs(self) -> None:
         while self._graphs:
@@ -104,7 +106,7 @@ class Selection:
         settings = self.configurations.at(os.path.dirname(path))
         project = self._project(root, settings.cutlass)
         path = project.real(path)
-        command = compile_commands.nearest(self._commands, path) or compile_commands.NO_COMMAND
+        command = self._database.nearest(path)
         build = self._build(project, settings, command, os.path.dirname(path))
         return Job(path, project, build, settings, named, command.trouble)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cutlint.errors import RefusedError, UsageError
 from cutlint.findings import Location, Result, Trouble
-from cutlint.project.includes import Includes
+from cutlint.project.includes import Graphs
 from cutlint.project.workspace import Workspace
 from cutlint.report import barrier_map
 from cutlint.run import registry
@@ -50,7 +50,8 @@ class Analysis:
 
     def __init__(self, flags: Settings, texts: dict[str, bytes], earlier: Mapping[str, Checked]) -> None:
         self._selection = cache(lambda: Selection(replace(flags, force_exclude=True, with_includers=False), texts))
-        self._workspace = cache(lambda project, build: Workspace(Includes(project, build, not flags.no_cache)))
+        graphs = cache(lambda project: Graphs(project, not flags.no_cache))
+        self._workspace = cache(lambda project, build: Workspace(graphs(project), build))
         self._configurations, self._earlier = Configurations(flags), earlier
 
     def answer(self, path: str, is_cpp: bool, tell: Callable[[Answer], None]) -> None:
