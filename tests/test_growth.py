@@ -76,6 +76,17 @@ void start{0}(float* x, int n) {{ k{0}<<<(n + 31) / 32, 32>>>(x, n); }}
     return "".join(map(kernel.format, range(count))) + f"__global__ void last() {{ {BAD_WAIT} }}\n"
 
 
+def warp_exchanges(count):
+    body = "".join(f"  s[t] = v; __syncwarp(); v += s[t ^ {n % 31 + 1}]; __syncwarp();\n" for n in range(count))
+    kernel = f"__global__ void k(float v) {{\n  __shared__ float s[256];\n  int t = threadIdx.x;\n{body}}}\n"
+    return kernel + f"void start() {{ k<<<1, 256>>>(0); }}\n__global__ void last() {{ {BAD_WAIT} }}\n"
+
+
+def overloads(count):
+    tagged = "".join(f"struct T{n} {{}};\n__device__ int id(T{n}) {{ return {n + 17}; }}\n" for n in range(count))
+    return tagged + WAIT + "__global__ void k() { wait(id(T0{})); }\n"
+
+
 @pytest.fixture
 def seconds(project):
     """The CPU time that a text takes, with 1.5 GB of address space."""
@@ -104,7 +115,15 @@ def test_ten_thousand_checks(seconds, source):
 
 @pytest.mark.parametrize(
     ("source", "size"),
-    [(call_levels, 12), (conditionals, 1_000), (kernels, 3_000), (carried_variables, 4_000), (pointer_steps, 8_000)],
+    [
+        (call_levels, 12),
+        (conditionals, 1_000),
+        (kernels, 3_000),
+        (carried_variables, 4_000),
+        (pointer_steps, 8_000),
+        (warp_exchanges, 800),
+        (overloads, 8_000),
+    ],
 )
 def test_the_cost_is_in_proportion_to_the_length(seconds, source, size):
     """A quarter of the length may be a quarter of the cost. The other factor of two is for a noisy machine."""

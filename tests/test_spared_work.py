@@ -1,7 +1,9 @@
 """Work that is left out because no verdict needs it, and the cases beside it that still do."""
 
 import gc
+import math
 import os
+import random
 import sys
 import time
 
@@ -12,6 +14,7 @@ from cutlint.flow import calls, evaluator, memory
 from cutlint.kernel.effects import Barrier
 from cutlint.kernel.execution import samples, trial
 from cutlint.kernel.model import model_of
+from cutlint.kernel.order import rivals
 from cutlint.kernel.topics import NAMED_BARRIERS
 from cutlint.project.includes import Graphs
 from cutlint.project.workspace import Workspace
@@ -382,3 +385,29 @@ def test_arithmetic_on_a_choice_of_numbers_enters_only_the_specialisations_that_
     project({"a.cu": steps + kernel})
     instance, *_ = model_of(source_of("a.cu")).instances(NAMED_BARRIERS | {b"__syncthreads"})
     assert [each.name for each in instance.traces[0].entered] == ["k", "run", "run"]
+
+
+INDICES = ["t", "t", "t ^ 1", "t ^ 16", "t ^ 32", "t ^ 64", "t / 32 * 32", "128 + t", "128 + t / 2", "x[t]"]
+ORDERS = ["__syncwarp();"] * 4 + ['asm volatile("bar.sync %0, 64;" :: "r"(1 + t / 64) : "memory");', "__syncthreads();"]
+GUARDS = [""] * 6 + ["if (t < 64) ", "if (t % 32 < 16) ", "if (x[0]) "]
+
+
+def exchanges(seed):
+    """A kernel of loads, stores and barriers at random."""
+    pick, lines = random.Random(seed).choice, []
+    for _ in range(pick([2, 4, 8])):
+        access = pick(["s[{}] = v;", "v += s[{}];"]).format(pick(INDICES))
+        lines += [pick(GUARDS) + access, pick(GUARDS[:7]) + pick([*ORDERS, ";"])]
+    body = "\n".join([pick(["{", "for (int i = 0; i < n; ++i) {"]), *lines, "}"])
+    kernel = f"(int* x, int n) {{ __shared__ int s[256]; int t = threadIdx.x, v = x[t];\n{body}\nx[t] = v; }}\n"
+    return f"__global__ void k{seed}{kernel}void start{seed}(int* x, int n) {{ k{seed}<<<1, 128>>>(x, n); }}\n"
+
+
+def test_the_pairs_of_accesses_that_are_left_out_have_no_race(project, monkeypatch):
+    project({"a.cu": "".join(map(exchanges, range(150)))})
+    results = []
+    for few in (0, math.inf):
+        monkeypatch.setattr(rivals, "_FEW", few)
+        results.append(lint("shared-memory-race"))
+    assert results[0] == results[1]
+    assert min(len(results[0].findings), len(results[0].undecided), results[0].clean.total()) > 20

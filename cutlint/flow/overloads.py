@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from cutlint.cxx import types
@@ -103,7 +104,7 @@ def _best(run: Machine, choices: list[Choice], given: list[Value]) -> list[Choic
     if len(choices) < 2:
         return choices
     ranked = [(ranks, choice) for choice in choices if (ranks := _ranks(run, choice, given)) is not None]
-    viable = [ranks for ranks, each in ranked if len(ranked) > 1 and not _may_be_disabled(run, each)]
+    viable = {tuple(ranks) for ranks, each in ranked if len(ranked) > 1 and not _may_be_disabled(run, each)}
     kept = [choice for ranks, choice in ranked if not any(_beats(other, ranks) for other in viable)]
     twin = _twin(*(each.candidate.function for each in kept)) if len(kept) == 2 else None
     return [each for each in kept if each.candidate.function is twin] if twin else _most_constrained(run, kept)
@@ -198,7 +199,7 @@ def _is_missing_member(of: Term) -> bool:
     return owner is not None and owner.op == "class" and not owner.has_symbols
 
 
-def _beats(first: list[int | None], second: list[int | None]) -> bool:
+def _beats(first: Sequence[int | None], second: Sequence[int | None]) -> bool:
     known = [(a, b) for a, b in zip(first, second, strict=True) if a is not None and b is not None]
     return all(a <= b for a, b in known) and any(a < b for a, b in known)
 

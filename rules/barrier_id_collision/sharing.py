@@ -50,11 +50,15 @@ class Sharing:
         """Whether two groups with no warp in common each wait for their own number, and nothing gives them turns."""
         if first.count is not second.count or not isinstance(first.count, Const) or not self.kernel.is_kernel:
             return False
-        if any(each.operation == "arrive" and hardware in each.ids for each in self.claims):
+        if hardware in self._with_arrivals:
             return False
         mine, theirs = (self._warps(each, hardware) or 0 for each in (first, second))
         are_whole = mine.bit_count() == theirs.bit_count() == first.count.value
         return are_whole and not mine & theirs and not self._has_ordered_roles
+
+    @cached_property
+    def _with_arrivals(self) -> set[int]:
+        return {hardware for each in self.claims if each.operation == "arrive" for hardware in each.ids}
 
     @cached_property
     def _has_ordered_roles(self) -> bool:

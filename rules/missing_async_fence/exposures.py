@@ -52,7 +52,8 @@ def _in_registers(order: Order) -> set[Buffer]:
 
 @remembered
 def _writes_to(order: Order, own: frozenset[Buffer]) -> list[Effect]:
-    return [each for each in order.where(_is_write) if buffers.buffers(getattr(each, "address", None)) & own]
+    writes = (each for each in order.where(_is_write) if buffers.buffers(getattr(each, "address", None)) & own)
+    return [each for each in writes if not _is_for_a_copy(order, each)]
 
 
 def _is_write(effect: Effect) -> bool:
@@ -62,9 +63,9 @@ def _is_write(effect: Effect) -> bool:
 
 def exposures(order: Order, reader: Effect) -> Iterator[Exposure]:
     writes = _writes_to(order, frozenset(read_by(order, reader)))
-    writes = [each for each in writes if not (each.excludes(reader) or _is_for_a_copy(order, each))]
+    writes = [each for each in writes if not each.excludes(reader)]
     of_others = [each for each in writes if each.excludes(reader, by_thread=True)]
-    before = [each for each in writes if each.order < reader.order and each not in of_others]
+    before = [each for each in writes if each.order < reader.order and not each.excludes(reader, by_thread=True)]
     barriers = order.on(Way(order.start, reader), _is_barrier)
     # A write after the last barrier is taken to fill the next stage of the buffer.
     settled = [each for each in before if barriers and each.order < barriers[-1].order] or before
@@ -79,8 +80,12 @@ def exposures(order: Order, reader: Effect) -> Iterator[Exposure]:
 
 def _is_for_a_copy(order: Order, write: Effect) -> bool:
     """A `cp.async`, or what its wrapper does in its place on a GPU that has none."""
-    copies = (each for each in order.of(Access) if each.manner == "cp.async" and each.frame is write.frame)
+    copies = (each for each in order.where(_is_cp_async) if each.frame is write.frame)
     return uses.is_async_copy(order, write) or any(each.excludes(write) for each in copies)
+
+
+def _is_cp_async(effect: Effect) -> bool:
+    return isinstance(effect, Access) and effect.manner == "cp.async"
 
 
 def _last_ones(writes: list[Effect]) -> list[Effect]:

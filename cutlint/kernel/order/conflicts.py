@@ -10,7 +10,7 @@ from cutlint.flow.effects import Access
 from cutlint.flow.geometry import RANK_SHIFT
 from cutlint.kernel import threads
 from cutlint.kernel.execution.events import Obstacle
-from cutlint.kernel.order import tables, values
+from cutlint.kernel.order import rivals, tables, values
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.hazards import Hazard, Hazards, Kind
 from cutlint.kernel.order.knowledge import Knowledge, Link
@@ -86,13 +86,13 @@ class Epoch:
     def check(self) -> None:
         if len(self.touches) * len(self.links) > _MOST_WORK and self._has_roles:
             raise Obstacle("the kernel is past the budget of handshakes", self.links[0].beat.effect.span, "length")
-        earlier: dict[object, list[Touch]] = {}
-        for second in self.touches:
-            own = earlier.setdefault(second.use.memory, [])
-            own.append(second)
-            for first in reversed(own) if second.landing is None else ():
+        by_memory: dict[object, list[Touch]] = {}
+        for touch in self.touches:
+            by_memory.setdefault(touch.use.memory, []).append(touch)
+        for touches in by_memory.values():
+            for first, second in rivals.pairs(touches, self.links):
                 is_in_flight = first.use.queue and first.landing is None
-                if not is_in_flight and may_conflict(first, second):
+                if second.landing is None and not is_in_flight and may_conflict(first, second):
                     self._compare(first, second)
 
     def _compare(self, first: Touch, second: Touch) -> None:
