@@ -14,7 +14,7 @@ from cutlint.kernel.order.uses import Use
 from cutlint.kernel.order.ways import Cover, Order, orders_of
 from cutlint.kernel.search import Words
 from cutlint.kernel.topics import TENSOR_CORES
-from cutlint.values.terms import Symbol
+from cutlint.values.terms import Const, Symbol
 
 from .verdicts import Verdict, by_kernel
 
@@ -121,10 +121,12 @@ def values(witnessed: Witnessed) -> list[str]:
     return [f"with {witnessed.values}"] if witnessed.values else []
 
 
-def element(use: Use, hazard: Hazard) -> str:
-    """Such as "element 3 of `tile`"."""
+def element(order: Order, use: Use, hazard: Hazard) -> str:
+    """Such as "element 3 of `tile`". They are those of a static array's declaration, or else of the second access."""
     views = [use.tensor] if use.tensor else buffers.views(use.address)
     name = " or ".join(sorted({f"`{each.buffer.name}`" for each in views}))
     is_scalar = isinstance(use.address, Symbol) and not hazard.offset and use.memory[0].root.key != "dynamic"
     is_whole = use.tensor or is_scalar or hazard.offset is None
-    return name if is_whole else f"element {(hazard.offset or 0) // hazard.size} of {name}"
+    declared = None if use.memory[0].path else order.trace.shared.get(use.memory[0].root)
+    size = declared.element.value if declared and isinstance(declared.element, Const) else hazard.size
+    return name if is_whole else f"element {(hazard.offset or 0) // size} of {name}"

@@ -101,6 +101,16 @@ def test_cutlasss_wait_needs_the_macro_of_its_target(project, run, wait, flags, 
     assert advice == ([f"define `CUTLASS_ENABLE_GDC_FOR_{lacking}`"] if lacking else [])
 
 
+@pytest.mark.parametrize(
+    ("declared", "write", "read"),
+    [("float4 s[64]", "s[9] = {}", "s[9].y"), ("float s[256]", "s[9] = 0", "((float4*)s)[2].y")],
+)
+def test_elements_are_counted_as_they_are_declared(project, run, declared, write, read):
+    kernel = f"__global__ void k(float* x) {{ __shared__ {declared}; if (threadIdx.x == 0) {write}; *x = {read}; }}\n"
+    project({"a.cu": kernel + "void launch(float* x) { k<<<1, 64>>>(x); }\n"})
+    assert "element 9 of `s`" in findings(run)[0]["message"]
+
+
 def test_a_race_names_two_threads_and_an_element(project, run):
     project(
         {

@@ -389,7 +389,7 @@ def test_arithmetic_on_a_choice_of_numbers_enters_only_the_specialisations_that_
 
 INDICES = ["t", "t", "t ^ 1", "t ^ 16", "t ^ 32", "t ^ 64", "t / 32 * 32", "128 + t", "128 + t / 2", "x[t]"]
 ORDERS = ["__syncwarp();"] * 4 + ['asm volatile("bar.sync %0, 64;" :: "r"(1 + t / 64) : "memory");', "__syncthreads();"]
-GUARDS = [""] * 6 + ["if (t < 64) ", "if (t % 32 < 16) ", "if (x[0]) "]
+GUARDS = [""] * 6 + ["if (t < 64) ", "if (t % 32 < 16) ", "if (x[t]) "]
 
 
 def exchanges(seed):
@@ -397,7 +397,7 @@ def exchanges(seed):
     pick, lines = random.Random(seed).choice, []
     for _ in range(pick([2, 4, 8])):
         access = pick(["s[{}] = v;", "v += s[{}];"]).format(pick(INDICES))
-        lines += [pick(GUARDS) + access, pick(GUARDS[:7]) + pick([*ORDERS, ";"])]
+        lines += [pick(GUARDS) + access, pick(GUARDS) + pick([*ORDERS, ";"])]
     body = "\n".join([pick(["{", "for (int i = 0; i < n; ++i) {"]), *lines, "}"])
     kernel = f"(int* x, int n) {{ __shared__ int s[256]; int t = threadIdx.x, v = x[t];\n{body}\nx[t] = v; }}\n"
     return f"__global__ void k{seed}{kernel}void start{seed}(int* x, int n) {{ k{seed}<<<1, 128>>>(x, n); }}\n"

@@ -63,7 +63,7 @@ class Trace:
     entered: list[tree.Function]
     read_sizes: set[Term]
     integers: dict[Term, types.Integer]
-    shared: dict[Term, Term]  # the size of each static `__shared__` variable, by its address
+    shared: dict[Term, layout.Sizes]  # of each static `__shared__` variable, by its address
     is_compiled: bool  # libclang gave its constants and callees
     modes: list[Mode]  # the others that would have entered the same calls, and so made the same run
     memo: dict[Hashable, Any] = field(default_factory=dict)
@@ -193,7 +193,7 @@ class Evaluator(Machine):
             [function, *self.entered],
             self.read_sizes,
             self.integers,
-            {address: layout.size_of(self, of) for address, of in self.shared.items()},
+            {address: layout.sizes_of(self, of) for address, of in self.shared.items()},
             self.frame.oracle is not None,
             self._alike,
         )

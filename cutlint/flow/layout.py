@@ -73,6 +73,20 @@ def size_of(run: Machine, of: Term) -> Term:
     return Const(found.size) if found else size_symbol(of)
 
 
+class Sizes(NamedTuple):
+    """In bytes. `element` is that of an array's innermost elements."""
+
+    whole: Term
+    element: Term | None
+
+
+def sizes_of(run: Machine, of: Term) -> Sizes:
+    inner = of
+    while inner.op == "array":
+        inner = inner.args[0]
+    return Sizes(size_of(run, of), None if inner is of else size_of(run, inner))
+
+
 def offsets_in_a_record(run: Machine, of: Term) -> Mapping[str, int]:
     """Where the members lie in a vector, or in a struct of a few numbers. Those are stored whole and read by member."""
     if component := types.component_of(of):

@@ -155,7 +155,7 @@ class Instance:
         """Those of the static `__shared__` variables that are read. nvcc leaves the others out."""
         accesses = [each for each in self.effects if isinstance(each, Access) and not each.is_store]
         used = {own.root for each in accesses if case.reaches(each) for own in each.address.symbols}
-        return [size for trace in self.traces for address, size in trace.shared.items() if address in used]
+        return [own.whole for trace in self.traces for address, own in trace.shared.items() if address in used]
 
     def threads(self, effect: Effect) -> frozenset[int] | None:
         """The threads that run an effect, if every launch has the same block and decides every test of the thread."""
