@@ -112,6 +112,7 @@ class Result:
     stale: int = 0  # entries of the baseline that match nothing
     fixed: int = 0
     read_includers: bool = False  # it may depend on the files that include this one
+    has_wrong_build: bool = False  # it was made under another file's build, and that has turned out to matter
 
     @property
     def files(self) -> int:

@@ -22,8 +22,7 @@ class Slot:
     """The file for one `identity`. What it holds counts while `key` is the same, and is then replaced."""
 
     def __init__(self, identity: object, key: object) -> None:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "cutlint")
-        self._file, self._key = home / _digest(identity).hex()[:32], _digest(key)
+        self._file, self._key = _folder() / _digest(identity).hex()[:32], _digest(key)
 
     def load(self) -> Any:
         """None if there is nothing."""
@@ -40,16 +39,29 @@ class Slot:
         return pickle.loads(content)
 
     def save(self, value: object) -> None:
-        """This also deletes the least recently used files past the bound."""
+        self.write(value)
+        prune()
+
+    def write(self, value: object) -> None:
+        """For one of many, after which the folder is pruned once."""
         content = pickle.dumps(value)
         with contextlib.suppress(OSError):
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             replace(str(self._file), hashlib.sha256(content).digest() + self._key + content)
-            total = 0
-            for file in sorted(self._file.parent.iterdir(), key=os.path.getmtime, reverse=True):
-                total += file.stat().st_size
-                if total > MOST_BYTES:
-                    file.unlink()
+
+
+def prune() -> None:
+    """Delete the least recently used files past the bound."""
+    total = 0
+    with contextlib.suppress(OSError):
+        for file in sorted(_folder().iterdir(), key=os.path.getmtime, reverse=True):
+            total += file.stat().st_size
+            if total > MOST_BYTES:
+                file.unlink()
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "cutlint")
 
 
 def _digest(value: object) -> bytes:

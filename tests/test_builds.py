@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import pytest
 import wheels
@@ -31,6 +32,16 @@ def test_a_define_gives_a_value_and_selects_a_branch(project, run):
     assert "1 finding " in run().out
     assert "0 findings" in run("-DLEVEL=1").out
     assert "hardware barrier 17" in run("-D", "ID=17").out
+
+
+@pytest.mark.parametrize("flag", ["-DA='b c'", r"-DA=\"b\ c\"", r'"-DA=b \" c"d', "-DA=''\t-DB", r"'-DA=\' -DB"])
+def test_a_command_is_split_as_a_shell_would(project, flag):
+    root = project({})
+    entry = {"directory": str(root), "file": "main.cu"}
+    entries = [{**entry, "command": f"nvcc {flag}"}, {**entry, "arguments": ["nvcc", *shlex.split(flag)]}]
+    project({"build/compile_commands.json": json.dumps(entries)})
+    first, second = compile_commands.load("build")
+    assert first.defines == second.defines != ()
 
 
 def test_nvccs_flags_are_read(project):

@@ -10,7 +10,6 @@ from samples import BUGGY, FIXED, FIXTURES, barrier_call, commit, cutlass
 
 from cutlint import store
 from cutlint.project import index, layout
-from cutlint.project.includes import Graphs
 from cutlint.run import registry, workers
 from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
@@ -81,10 +80,10 @@ def test_the_key_covers_each_of_very_many_headers(project):
     names = [f"h{number}.h" for number in range(150)]
     project({"a.cu": "".join(f'#include "{each}"\n' for each in names), **dict.fromkeys(names, "")})
     (job,) = plan(["a.cu"], Settings())
-    keys = {Graphs(job.project).of(job.build).digest(job.path, False)}
+    keys = {job.graph.digest(job.path, False)}
     for name in names:
         project({name: "// edited"})
-        keys.add(Graphs(job.project).of(job.build).digest(job.path, False))
+        keys.add(job.graphs.anew().of(job.build).digest(job.path, False))
     assert len(keys) == len(names) + 1
 
 

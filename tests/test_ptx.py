@@ -8,7 +8,6 @@ import pytest
 from cutlint.kernel import barriers
 from cutlint.kernel.model import model_of
 from cutlint.kernel.topics import NAMED_BARRIERS
-from cutlint.project.includes import Graphs
 from cutlint.project.workspace import Workspace
 from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
@@ -49,7 +48,7 @@ def compiled(case, ptx):
 
 def modelled(case):
     (job,) = plan([str(case.path)], Settings(cutlass=str(case.release)))
-    source = Workspace(Graphs(job.project), job.build).source(job.path)
+    source = Workspace(job.graph, job.build).source(job.path)
     return {
         (
             use.effect.operation,

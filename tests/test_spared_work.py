@@ -16,7 +16,6 @@ from cutlint.kernel.execution import samples, trial
 from cutlint.kernel.model import model_of
 from cutlint.kernel.order import rivals
 from cutlint.kernel.topics import NAMED_BARRIERS
-from cutlint.project.includes import Graphs
 from cutlint.project.workspace import Workspace
 from cutlint.run import engine, registry, workers
 from cutlint.run.checker import check_file
@@ -48,7 +47,7 @@ def lint(*rules):
 
 def source_of(path):
     (job,) = plan([path], Settings())
-    return Workspace(Graphs(job.project), job.build).source(job.path)
+    return Workspace(job.graph, job.build).source(job.path)
 
 
 RACE = """__device__ void put(float* s) {{ {0} s[threadIdx.x] = 1; }}
@@ -246,7 +245,7 @@ def test_cute_is_cut_into_words_only_as_far_as_a_question_needs(project):
         }
     )
     (job,) = plan(["a.cu"], Settings())
-    workspace = Workspace(Graphs(job.project), job.build)
+    workspace = Workspace(job.graph, job.build)
     unit = workspace.source(job.path)
     layout, mma = (each for each in workspace.visible(unit) if each.is_cute)
 
@@ -323,7 +322,7 @@ def test_what_the_rules_have_done_with_is_freed_without_the_garbage_collector(pr
     project({"a.cu": HANDSHAKE})
     monkeypatch.setattr(Source, "forget", lambda _: None)
     (job,) = plan(["."], Settings())
-    workspace, rules = Workspace(Graphs(job.project), job.build), [*map(registry.load, registry.selected(None, ()))]
+    workspace, rules = Workspace(job.graph, job.build), [*map(registry.load, registry.selected(None, ()))]
     gc.collect()
     gc.set_debug(gc.DEBUG_SAVEALL)
     try:

@@ -9,10 +9,10 @@ import pytest
 from samples import COMMAND, barrier_call
 
 from cutlint.project import index
-from cutlint.project.includes import Graphs
-from cutlint.run import builds, workers
+from cutlint.run import workers
 from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
+from cutlint.run.targets import joined
 
 USER = '#include "ids.h"\n' + barrier_call("kId")
 
@@ -28,8 +28,8 @@ def targets(project):
         jobs, groups = plan(["."], Settings(database="build")), {}
         for job in jobs:
             groups.setdefault(job.build, []).append(job.path)
-        joined = builds.joined(Graphs(jobs[0].project), groups).values()
-        return sorted([os.path.basename(each) for each in paths if each.endswith(".cu")] for paths in joined)
+        together = joined(jobs[0].graphs, groups).values()
+        return sorted([os.path.basename(each) for each in paths if each.endswith(".cu")] for paths in together)
 
     return write
 
@@ -59,6 +59,37 @@ def test_a_file_keeps_the_build_that_it_has_a_use_for(targets, run, header, righ
     files |= {"right/value.h": "enum { kId = 1 };", "wrong/value.h": "enum { kId = 9 };"}
     assert targets(files, {"a.cu": right, "b.cu": wrong}) == [["a.cu"], ["b.cu"]]
     assert reported(run) == ["b.cu"]
+
+
+@pytest.mark.parametrize("values", [(1, 9), (9, 1)])
+def test_a_macro_whose_name_is_pasted_together_is_each_files_own(targets, run, values):
+    files = {"a.cu": USER, "b.cu": USER, "ids.h": "#define OF(role) role##_ID\nenum { kId = OF(LOAD) };"}
+    targets(files, {name: f"-DLOAD_ID={value}" for name, value in zip(("a.cu", "b.cu"), values, strict=True)})
+    assert reported(run) == ["a.cu" if values[0] == 9 else "b.cu"]
+
+
+@pytest.mark.parametrize(("value", "expected"), [(1, []), (9, ["include/kernel.cuh"])])
+@pytest.mark.parametrize("through", ["kernel.cuh", "all.cuh"])
+def test_a_header_takes_the_command_of_a_source_that_includes_it(targets, run, through, value, expected):
+    files = {"a.cu": "", "b/b.cu": f"#include <{through}>\n", "include/all.cuh": '#include "kernel.cuh"\n'}
+    files["include/kernel.cuh"] = barrier_call("ID")
+    targets(files, {"a.cu": f"-Iinclude -DID={10 - value}", "b/b.cu": f"-Iinclude -DID={value}"})
+    assert reported(run) == expected
+
+
+def test_another_targets_source_is_no_includer_of_a_header_with_the_same_name(targets, run):
+    files = {}
+    for name, value in (("a", 9), ("b", 1)):
+        files[f"{name}/src/{name}.cu"] = f"constexpr int kId = {value};\n#include <kernel.cuh>\n"
+        files[f"{name}/lib/kernel.cuh"] = barrier_call("kId")
+    targets(files, {"a/src/a.cu": "-Ia/lib", "b/src/b.cu": "-Ib/lib"})
+    assert reported(run) == ["a/lib/kernel.cuh"]
+
+
+def test_a_folder_of_the_system_is_searched_last(targets, run):
+    files = {"a.cu": USER, "right/ids.h": "enum { kId = 1 };", "wrong/ids.h": "enum { kId = 9 };"}
+    targets(files, {"a.cu": "-isystem right -Iwrong"})
+    assert reported(run) == ["a.cu"]
 
 
 def test_a_header_keeps_the_build_that_its_includer_has_a_use_for(targets, run):

@@ -33,7 +33,7 @@ from cutlint.flow.effects import Access, Assignment, CallSite, Operation
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import FIELD, PACK, Closure, Scope
 from cutlint.flow.store import Ref, Value
-from cutlint.syntax.macros import is_for_amd
+from cutlint.syntax.definitions import is_for_amd
 from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, UNSET, ZERO, Const, Symbol, Term
 

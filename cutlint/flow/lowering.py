@@ -10,6 +10,7 @@ from cutlint.flow.reading import Reader
 from cutlint.syntax import generated, nodes, prepass
 from cutlint.syntax.annotations import expanded
 from cutlint.syntax.checks import is_check
+from cutlint.syntax.definitions import may_override
 from cutlint.syntax.macros import Expander, Text
 from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Item
@@ -78,11 +79,12 @@ def _adds_macros(source: Source, unit: Source) -> bool:
 def _has_more_macros(source: Source, unit: Source) -> bool:
     """A check is read alike whoever defines it, and so are CUTLASS's annotations."""
     among = source.surroundings.macros_among
-    added = among(unit, source.words) - among(source, source.words)
+    own = among(source, source.words)
+    added = among(unit, source.words) - own
     return any(
         each not in source.macro_words or (is_check(unit, each.decode()) is None and not each.startswith(b"CUT"))
         for each in added
-    )
+    ) or any(may_override(unit, source, each.decode()) for each in own)
 
 
 @remembered

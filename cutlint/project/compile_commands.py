@@ -6,7 +6,8 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ _FLAG = re.compile(
     re.DOTALL,
 )
 _HANDED_ON = re.compile(r"(@|--options-file|-optf|-Xcompiler|--compiler-options|-Wp,)=?(.*)", re.DOTALL)
+_WORD = re.compile(r"""(?:[^ \t\r\n'"\\]++|\\.?|'[^']*+'?|"(?:[^"\\]++|\\.?)*+"?)++""", re.DOTALL)
+_QUOTING = re.compile(r"""['"\\]""")
 _RESPONSE_FILE = ("@", "--options-file", "-optf")
 _BEFORE_A_FLAG = ("-Xclang", "-Xpreprocessor")
 _FOR_THE_LINKER = ("-Xlinker", "--linker-options")
@@ -53,8 +56,9 @@ def database_at(location: str) -> Path:
 
 def load(location: str) -> list[Command]:
     path = database_at(location)
+    real = cache(os.path.realpath)  # most commands have the same folders
     try:
-        return [_command(entry, str(path.parent)) for entry in json.loads(path.read_bytes())]
+        return [_command(entry, str(path.parent), real) for entry in json.loads(path.read_bytes())]
     except OSError as error:
         raise UsageError(f"{error.filename}: cannot be read: {error.strerror}") from error
     except (ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
@@ -71,17 +75,28 @@ class Database:
         self._below = {folder: each for each in lenders for folder in lineage(os.path.dirname(each.file))}
 
     def nearest(self, path: str) -> Command:
-        """A file's own command. A header has none, so it borrows that of the source whose path is most like its own."""
+        """A file's own command, or else that of the source whose path is most like its own."""
         if not self._own or path in self._own:
             return self._own.get(path, NO_COMMAND)
         return next(filter(None, map(self._below.get, lineage(os.path.dirname(path)))), NO_COMMAND)
 
+    def of_user(self, path: str, includers: Callable[[str], list[str]]) -> Command:
+        """A file's own command, or that of a source which includes it. Failing both, the nearest."""
+        chain = [path]
+        while self._own and path not in self._own and (users := includers(chain[-1])):
+            if own := [self._own[each] for each in users if each in self._own and not self._own[each].trouble]:
+                return max(own, key=lambda each: len(os.path.commonpath([each.file, path])))
+            if users[0] in chain:
+                break
+            chain.append(users[0])
+        return self.nearest(path)
 
-def _command(entry: dict[str, str], home: str) -> Command:
+
+def _command(entry: dict[str, str], home: str, real: Callable[[str], str]) -> Command:
     folder = os.path.join(home, entry["directory"])
     expansion = _Expansion(folder)
-    words = list(expansion.of(entry.get("arguments") or shlex.split(entry["command"])))
-    include_paths: dict[str, None] = {}
+    words = list(expansion.of(entry.get("arguments") or _split(entry["command"])))
+    is_system: dict[str, bool] = {}
     defines: dict[str, str] = {}
     forced = []
     for flag, item in _flags(words):
@@ -92,7 +107,9 @@ def _command(entry: dict[str, str], home: str) -> Command:
         elif flag in ("-include", "--include", "--pre-include", "-imacros", "--imacros"):
             forced.append(item)
         else:
-            include_paths[os.path.realpath(os.path.join(folder, item))] = None
+            path = real(os.path.join(folder, item))
+            is_system[path] = is_system.get(path, False) or "system" in flag
+    include_paths = sorted(is_system, key=is_system.__getitem__)  # a compiler searches the system's last
     line = " ".join(words)
     standard = re.findall(r"-std[= ](?:c|gnu)\+\+(\w+)", line)
     architectures = re.findall(r"\b(?:sm|compute)_(\d+)", line)
@@ -106,6 +123,11 @@ def _command(entry: dict[str, str], home: str) -> Command:
         tuple(_located(name, [folder, *include_paths]) for name in forced),
         expansion.trouble,
     )
+
+
+def _split(line: str) -> list[str]:
+    """`shlex` goes through a line letter by letter, and a database can have megabytes of them."""
+    return [each for word in _WORD.findall(line) for each in (shlex.split(word) if _QUOTING.search(word) else [word])]
 
 
 def _flags(words: list[str]) -> Iterator[tuple[str, str]]:
@@ -152,7 +174,7 @@ class _Expansion:
         try:
             if self._room < 0:
                 raise ValueError("response files name each other without end")
-            return shlex.split(path.read_text(encoding="utf-8-sig", errors="replace"))
+            return _split(path.read_text(encoding="utf-8-sig", errors="replace"))
         except (OSError, ValueError) as error:
             self.trouble = f"was linted without the flags in {path}: {getattr(error, 'strerror', error)}"
             return []

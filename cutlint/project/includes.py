@@ -7,70 +7,62 @@ import operator
 import os
 import re
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial, reduce
 from itertools import compress, count, starmap
 from pathlib import Path
-from typing import NamedTuple
 
 from cutlint.errors import RefusedError
-from cutlint.project.index import Index
+from cutlint.project.builds import Build, Search
+from cutlint.project.index import Inclusion, Index
 from cutlint.project.layout import Project
-from cutlint.project.paths import is_within, lineage
+from cutlint.project.paths import is_within
 
 MODEL = str(Path(__file__).with_name("cutlass_model.h"))
-_UTILITIES = os.path.join("tools", "util", "include")  # in a checkout of CUTLASS, beside `include`
 # Headers often rely on their includer for these.
 _ALWAYS_VISIBLE = ("cutlass/cutlass.h", "cutlass/arch/barrier.h")
 
 Files = int  # a bit set, which is far cheaper to keep for every file than a list
 
 
-class Build(NamedTuple):
-    """How a file is compiled, as far as cutlint knows."""
-
-    cutlass: str | None
-    include_paths: tuple[str, ...] = ()
-    defines: tuple[tuple[str, str], ...] = ()
-    assert_macros: frozenset[str] = frozenset()
-    is_deep: bool = False
-    target: int = 0  # the newest architecture that `-p` gives, such as 90
-    forced_includes: tuple[str, ...] = ()
-
-    @property
-    def cutlass_paths(self) -> tuple[str, ...]:
-        return (self.cutlass, os.path.join(os.path.dirname(self.cutlass), _UTILITIES)) if self.cutlass else ()
-
-    @property
-    def search(self) -> Build:
-        """What decides where an include leads."""
-        return Build(self.cutlass, self.include_paths, forced_includes=self.forced_includes)
-
-
 class Graphs:
     """A project's graphs, which share one index. Builds that search alike have the same graph."""
 
-    def __init__(self, project: Project, uses_cache: bool = False) -> None:
-        self.index = Index(project, uses_cache)
-        self._of_search = cache(partial(Includes, project, self.index))
+    def __init__(self, project: Project, uses_cache: bool, build_of: Callable[[str], Build]) -> None:
+        self.project, self.index, self._build_of = project, Index(project, uses_cache), build_of
+        self.anew = partial(Graphs, project, uses_cache, build_of)  # for another look, once files have been written
+        self._graph, self.search = cache(partial(Includes, self)), cache(partial(Search, project))
+        self.inclusions, self._search_of = cache(self._inclusions), cache(lambda build: self.search(build.search))
 
     def of(self, build: Build) -> Includes:
-        return self._of_search(build.search)
+        return self._graph(build.search)
+
+    def _inclusions(self, file_name: str) -> dict[str | None, list[Inclusion]]:
+        """Those that can mean a file of this name, by where they lead under their own file's build."""
+        found: dict[str | None, list[Inclusion]] = {}
+        for each in self.index.by_included_name.get(file_name, ()):
+            found.setdefault(self._search_of(self._build_of(each.path)).resolve(*each[1:]), []).append(each)
+        return found
+
+    def direct_includers(self, path: str) -> list[str]:
+        """The files that include one under their own builds."""
+        return [each.path for each in self.inclusions(os.path.basename(path)).get(path, ())]
 
 
 class Includes:
     """The graph of one project's includes. A question about a file that cannot be read raises `RefusedError`."""
 
-    def __init__(self, project: Project, index: Index, build: Build) -> None:
-        self.project, self.index, self._cutlass = project, index, build.cutlass
-        self._resolve, self._includers_by_header = _Search(project, build).resolve, cache(self._includers_of_namesakes)
+    def __init__(self, graphs: Graphs, build: Build) -> None:
+        self.project, self.index, self._cutlass = graphs.project, graphs.index, build.cutlass
+        self._resolve, self._inclusions = graphs.search(build).resolve, graphs.inclusions
+        self.direct_includers, self._strays = cache(self._direct_includers), cache(self._strays_by_header)
         self.direct, self.bit, self._is_readable = cache(self._direct), cache(self._bit), cache(self._can_be_read)
         self._paths: list[str] = []
         self._digests: list[int] = []
         self._reach: dict[str, Files] = {}
         self._sum, self._sum_of_run = cache(self._sum_of_digests), cache(self._sum_from)
         given = [os.path.join(build.cutlass, name) for name in _ALWAYS_VISIBLE] if build.cutlass else [MODEL]
-        forced = [self._resolve(project.root, name, os.path.isabs(name)) for name in build.forced_includes]
+        forced = [self._resolve(self.project.root, name, os.path.isabs(name)) for name in build.forced_includes]
         self.implicit = [path for path in (*forced, *given) if path and self._is_readable(path)]
 
     @cached_property
@@ -116,16 +108,17 @@ class Includes:
             chain.append(path)
         return chain[-1]
 
-    def direct_includers(self, path: str) -> Sequence[str]:
-        return self._includers_by_header(os.path.basename(path)).get(path, ())
+    def _direct_includers(self, path: str) -> list[str]:
+        """Not the files of other targets, for which the same name leads to another header."""
+        file_name = os.path.basename(path)
+        own = [each.path for each in self._inclusions(file_name).get(path, ()) if self._resolve(*each[1:]) == path]
+        return sorted({*own, *self._strays(file_name).get(path, ())})
 
-    def _includers_of_namesakes(self, file_name: str) -> dict[str | None, list[str]]:
-        """A project can have a build for each target, so only the includes that are asked about are looked up."""
+    def _strays_by_header(self, file_name: str) -> dict[str | None, list[str]]:
+        """The files whose own builds find no header of this name, by what this build finds for them."""
         found: dict[str | None, list[str]] = {}
-        for path, folder, name, is_quoted in self.index.by_included_name.get(file_name, ()):
-            includers = found.setdefault(self._resolve(folder, name, is_quoted), [])
-            if not includers or includers[-1] != path:
-                includers.append(path)
+        for each in self._inclusions(file_name).get(None, ()):
+            found.setdefault(self._resolve(*each[1:]), []).append(each.path)
         return found
 
     def _bit(self, path: str) -> Files:
@@ -199,51 +192,3 @@ class Includes:
 
 def _flags(files: Files) -> bytes:
     return f"{files:b}".encode()[::-1].replace(b"0", b"\0")
-
-
-class _Search:
-    """Finds the file that an include names."""
-
-    def __init__(self, project: Project, build: Build) -> None:
-        self._project = project
-        self._search_path = (*build.cutlass_paths, *build.include_paths)
-        self._first, self._above, self.resolve = cache(self._first_in), cache(self._folders_above), cache(self._resolve)
-        self._namesakes = cache(self._namesakes_by_folder)
-
-    def _resolve(self, folder: str, name: str, is_quoted: bool) -> str | None:
-        beside = self._first_in(name, ("",) if os.path.isabs(name) else (folder,)) if is_quoted else None
-        found = beside or self._first(name, self._search_path) or self._first_in(name, self._above(folder))
-        return found or (self._nearest(folder, name) if is_quoted or "/" in name else None)
-
-    def _first_in(self, name: str, folders: tuple[str, ...]) -> str | None:
-        head = name.partition("/")[0]  # most folders lack even that, and one look serves all the names under it
-        for folder in folders:
-            may_exist = self._project.texts or self._project.exists(f"{folder}/{head}")
-            if may_exist and self._project.is_file(path := os.path.normpath(f"{folder}/{name}")):
-                return self._project.real(path)
-        return None
-
-    def _folders_above(self, folder: str) -> tuple[str, ...]:
-        inside = [above for above in lineage(folder) if is_within(above, self._project.root)]
-        return tuple(each for above in inside for each in (above, os.path.join(above, "include")))
-
-    def _nearest(self, folder: str, name: str) -> str | None:
-        """With no include path to go by: the one project file of that name that is closest to the includer."""
-        below = self._namesakes(name)
-        best = next((below[each] for each in lineage(folder) if each in below), [])
-        return self._project.real(best[0]) if len(best) == 1 and self._project.is_file(best[0]) else None
-
-    def _namesakes_by_folder(self, name: str) -> dict[str, list[str]]:
-        """The files that a name can mean, under each folder above them. A large tree has hundreds of `utils.h`."""
-        project, ending = self._project, os.sep + os.path.normpath(name)
-        found: dict[str, list[str]] = {}
-        for path in project.by_file_name.get(os.path.basename(name), []):
-            folders = lineage(os.path.dirname(path))
-            if path.endswith(ending) and self._other_cutlasses.isdisjoint(folders):
-                for folder in folders:
-                    found.setdefault(folder, []).append(path)
-        return found
-
-    @cached_property
-    def _other_cutlasses(self) -> set[str]:
-        return {os.path.join(copy, name) for copy in self._project.cutlass_copies for name in ("cutlass", "cute")}

@@ -20,6 +20,15 @@ _TICK_NANOSECONDS = 2 * 10**9
 Include = tuple[str, bool]  # the name, and whether it is in quotes
 
 
+class Inclusion(NamedTuple):
+    """An include, after the file that has it."""
+
+    path: str
+    folder: str
+    name: str
+    is_quoted: bool
+
+
 class _Stamp(NamedTuple):
     """What git takes to show that a file is unchanged."""
 
@@ -33,12 +42,12 @@ class Index:
     """One look at a project's files. Most are read only for their includes, and their bytes are not held."""
 
     def __init__(self, project: Project, uses_cache: bool) -> None:
-        self._project, self.uses_cache = project, uses_cache
+        self._project = project
         self._slot = store.Slot(["index", project.root], store.code_stamp(["cutlint"])) if uses_cache else None
         self._kept: dict[str, tuple[tuple[int, ...], bytes, list[Include]]] = (self._slot and self._slot.load()) or {}
         self._settled_at = time.time_ns() - _TICK_NANOSECONDS
         self._stamps: dict[str, _Stamp | None] = {}
-        self._trusted: list[str] = []
+        self._trusted: set[str] = set()
         self._has_news = False
         self._held: dict[str, bytes] = {}
         self._entry, self.digest = cache(self._new_entry), cache(self._digest)
@@ -59,22 +68,22 @@ class Index:
         return self._entry(path)[0] or hashlib.sha256(self.glance(path)).digest()
 
     @cached_property
-    def by_included_name(self) -> dict[str, list[tuple[str, str, str, bool]]]:
-        """The includes of the project's own files, each after its file and folder, by the file name it may mean."""
-        found: dict[str, list[tuple[str, str, str, bool]]] = {}
+    def by_included_name(self) -> dict[str, list[Inclusion]]:
+        """The includes of the project's own files, by the name of a file that they may mean."""
+        found: dict[str, list[Inclusion]] = {}
         for path in dict.fromkeys(map(self._project.real, self._project.own_files)):
             folder = os.path.dirname(path)
             with suppress(RefusedError):
                 for name, is_quoted in self.includes(path):
-                    found.setdefault(name.rpartition("/")[2], []).append((path, folder, name, is_quoted))
+                    found.setdefault(name.rpartition("/")[2], []).append(Inclusion(path, folder, name, is_quoted))
         for name, includes in list(found.items()):
             for target in self._project.names_behind(name):
                 found[target] = sorted({*found.get(target, ()), *includes})
         return found
 
-    def changed(self) -> list[str]:
-        """The files that are not held, and are no longer as they were found. A worker may have read them since."""
-        return [path for path in self._trusted if _stamp(path) != self._stamps[path]]
+    def has_changed(self, path: str) -> bool:
+        """Whether a file that is not held is no longer as it was found. A worker may have read it since."""
+        return path in self._trusted and _stamp(path) != self._stamps[path]
 
     def save(self) -> None:
         if self._slot and self._has_news:
@@ -93,7 +102,7 @@ class Index:
     def _new_entry(self, path: str) -> tuple[bytes | None, list[Include]]:
         stamp, kept = self._stamp_of(path), self._kept.get(path)
         if kept and kept[0] == stamp:
-            self._trusted.append(path)
+            self._trusted.add(path)
             return kept[1:]
         raw = self.glance(path)
         matches = (each for each in INCLUDE.finditer(raw) if not is_commented(raw, each.start()))
@@ -103,7 +112,7 @@ class Index:
         if max(stamp.modified, stamp.changed) > self._settled_at:
             self._held[path] = raw  # its stamp would not show another write
             return None, includes
-        self._trusted.append(path)
+        self._trusted.add(path)
         self._kept[path], self._has_news = (tuple(stamp), hashlib.sha256(raw).digest(), includes), True
         return self._kept[path][1:]
 

@@ -85,7 +85,7 @@ class Project:
         self.listing, self.foreign = cache(self._listing), cache(self._foreign)
         self._chosen_cutlass = _named_cutlass(cutlass, "--cutlass") if cutlass else None
         self.cutlass_for, self.real, self._mode = cache(self._cutlass_for), cache(self._real), cache(_mode)
-        self.exists = cache(os.path.exists)
+        self.exists, self.namesakes = cache(os.path.exists), cache(self._namesakes_by_folder)
 
     def _real(self, path: str) -> str:
         """`os.path.realpath` of an absolute path, with one look at each folder for all the files in it."""
@@ -114,6 +114,21 @@ class Project:
         for path in dict.fromkeys(filter(self._is_source, [*_walk(self.root), *self._unsaved])):
             index.setdefault(os.path.basename(path), []).append(path)
         return index
+
+    def _namesakes_by_folder(self, name: str) -> dict[str, list[str]]:
+        """The files that a name can mean, under each folder above them. A large tree has hundreds of `utils.h`."""
+        ending = os.sep + os.path.normpath(name)
+        found: dict[str, list[str]] = {}
+        for path in self.by_file_name.get(os.path.basename(name), []):
+            folders = lineage(os.path.dirname(path))
+            if path.endswith(ending) and self._cutlass_folders.isdisjoint(folders):
+                for folder in folders:
+                    found.setdefault(folder, []).append(path)
+        return found
+
+    @cached_property
+    def _cutlass_folders(self) -> set[str]:
+        return {os.path.join(copy, name) for copy in self.cutlass_copies for name in ("cutlass", "cute")}
 
     def names_behind(self, file_name: str) -> set[str]:
         """The other names of the files to which symbolic links of this name lead."""
@@ -147,6 +162,11 @@ class Project:
         }
         return sorted(copies, key=lambda copy: (os.path.dirname(copy) not in self.submodules, copy.count(os.sep), copy))
 
+    @cached_property
+    def _copy_below(self) -> dict[str, str]:
+        """The likeliest under each folder."""
+        return {folder: copy for copy in reversed(self.cutlass_copies) for folder in lineage(copy)}
+
     def _cutlass_for(self, folder: str, include_paths: tuple[str, ...]) -> str | None:
         """The CUTLASS include folder for the files in a folder, when they are built with these include paths."""
         if self._chosen_cutlass:
@@ -157,7 +177,7 @@ class Project:
         if on_the_path := [path for path in include_paths if cutlass_include(path) == path]:
             return on_the_path[0]
         if self.cutlass_copies:
-            return max(self.cutlass_copies, key=lambda copy: len(os.path.commonpath([copy, folder])))
+            return next(filter(None, map(self._copy_below.get, lineage(folder))), self.cutlass_copies[0])
         variable = os.environ.get("CUTLASS_PATH")
         return _named_cutlass(variable, "CUTLASS_PATH") if variable else None
 

@@ -10,8 +10,9 @@ from typing import Any
 
 from cutlint import limits
 from cutlint.errors import RefusedError
+from cutlint.project.builds import Build
 from cutlint.project.compile_commands import NO_COMMAND, Command
-from cutlint.project.includes import MODEL, Build, Files, Graphs
+from cutlint.project.includes import MODEL, Files, Includes
 from cutlint.syntax.directives import INCLUDE, Macro, is_commented, macros_in
 from cutlint.syntax.source import Source
 
@@ -21,13 +22,13 @@ _COMMAND_LINE = "<command line>"
 class Workspace:
     """The files of one project under one build. It loads each once."""
 
-    def __init__(self, graphs: Graphs, build: Build) -> None:
-        self.graph = graph = graphs.of(build)
-        self.project, self.build, self.uses_cache = graph.project, build, graphs.index.uses_cache
+    def __init__(self, graph: Includes, build: Build, uses_cache: bool = False) -> None:
+        self.graph, self.project, self.build, self.uses_cache = graph, graph.project, build, uses_cache
         self.defines: Mapping[str, str] = dict(build.defines)
         self.assert_macros, self.is_deep, self.target = build.assert_macros, build.is_deep, build.target
         self.cutlass_version = graph.cutlass_version
         self.memo: dict[Hashable, Any] = {}
+        self.pasted: set[bytes] = set()
         self.asked_for_includers: set[str] = set()
         self._sources: dict[str, Source] = {}
         self._includes: dict[str, list[Source]] = {_COMMAND_LINE: []}

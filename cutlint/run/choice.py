@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cutlint.project import changes
 from cutlint.project.layout import is_unit, project_root
 from cutlint.project.paths import lineage
-from cutlint.run.selection import Job, Selection, joined
+from cutlint.run.selection import Job, Selection, joined, read_for
 
 
 class Choice(NamedTuple):
@@ -23,7 +23,7 @@ class Choice(NamedTuple):
 
 def chosen(selection: Selection, paths: Sequence[str]) -> Choice:
     choice = _for_hook(selection, paths) if selection.flags.hook else Choice(_for_user(selection, paths))
-    selection.close_graphs()
+    selection.save_indexes()
     return choice
 
 
@@ -32,11 +32,11 @@ def _for_user(selection: Selection, paths: Sequence[str]) -> list[Job]:
     if flags.since:
         roots = {job.project.root for job in jobs} | {project_root(selection.real(path)) for path in paths}
         changed = changes.changed_since(sorted(roots), flags.since)
-        affected = _affected(selection, jobs, changed, through_includers=True)
+        affected = _affected(jobs, changed, through_includers=True)
         jobs = joined(_reconfigured(selection, jobs, changed), affected)
     headers = _headers(paths) if flags.with_includers else frozenset()
     around = selection.all_in({project_root(each) for each in headers})
-    return joined(jobs, _affected(selection, around, changes.Changes(headers)))
+    return joined(jobs, _affected(around, changes.Changes(headers)))
 
 
 def _headers(paths: Iterable[str]) -> frozenset[str]:
@@ -52,11 +52,13 @@ def _for_hook(selection: Selection, paths: Sequence[str]) -> Choice:
     sources = [each for each in paths if os.path.isfile(each) and selection.configurations.is_source(real(each))]
     files = frozenset(real(each) for each in paths if os.path.isfile(each))
     inputs = files | {each for each in changed.paths if not os.path.isfile(each)}
-    affected = _affected(selection, everything, changes.Changes(inputs)) if inputs else []
-    named = selection.named([*folders, *sources, *selection.included(affected, files - {*map(real, sources)})])
+    affected = _affected(everything, changes.Changes(inputs)) if inputs else []
+    others = files - {*map(real, sources)}
+    included = sorted(others & read_for(affected)) if others else []  # that shows them to be C++, whatever their names
+    named = selection.named([*folders, *sources, *included])
     jobs = joined(named, affected, _reconfigured(selection, everything, changed))
     units = [job for job in named if is_unit(job.path) and job.path in changed.paths]
-    used = _used_by(selection, units, everything)
+    used = _used_by(units, everything)
     only_used = frozenset(job.path for job in used) - {job.path for job in jobs}
     return Choice(joined(jobs, used), only_used, lambda: changes.before_the_commit(root, [job.path for job in units]))
 
@@ -72,14 +74,12 @@ def _reconfigured(selection: Selection, jobs: Iterable[Job], changed: changes.Ch
     return [job for job in jobs if job.path.startswith(folders) or has_changed(os.path.dirname(job.path))]
 
 
-def _affected(
-    selection: Selection, jobs: Iterable[Job], changed: changes.Changes, through_includers: bool = False
-) -> list[Job]:
+def _affected(jobs: Iterable[Job], changed: changes.Changes, through_includers: bool = False) -> list[Job]:
     affected = cache(lambda graph: changes.Affected(graph, changed, through_includers))
-    return [job for job in jobs if job.path in affected(selection.graph(job))]
+    return [job for job in jobs if job.path in affected(job.graph)]
 
 
-def _used_by(selection: Selection, users: Iterable[Job], jobs: Iterable[Job]) -> list[Job]:
+def _used_by(users: Iterable[Job], jobs: Iterable[Job]) -> list[Job]:
     """The jobs for the headers whose functions can get their launches and template arguments from some files."""
-    read = selection.read_for(users)
-    return [job for job in jobs if job.path in read and changes.takes_from_includers(selection.graph(job), job.path)]
+    read = read_for(users)
+    return [job for job in jobs if job.path in read and changes.takes_from_includers(job.graph, job.path)]

@@ -9,6 +9,7 @@ from cutlint.errors import UsageError
 from cutlint.project import compile_commands, links
 from cutlint.project.layout import CONFIGURATIONS
 from cutlint.run.pipeline import Run
+from cutlint.run.selection import read_for
 
 
 def check(path: str | None, run: Run, is_baseline: bool = False) -> None:
@@ -36,4 +37,4 @@ def _kind_of_input(path: str, run: Run, is_baseline: bool) -> str:
     if database and os.path.realpath(compile_commands.database_at(database)) == path:
         return "compilation database"
     is_source = run.selection.configurations.is_source(path) or path.endswith(".c")
-    return "source file" if is_source or run.selection.included(run.jobs, frozenset([path])) else ""
+    return "source file" if is_source or path in read_for(run.jobs) else ""

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, suppress
+from functools import lru_cache
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from cutlint.errors import RefusedError
 from cutlint.findings import Result
-from cutlint.project.includes import Build, Graphs, Includes
-from cutlint.project.layout import Project
+from cutlint.project.builds import Build
+from cutlint.project.includes import Graphs, Includes
 from cutlint.run import registry, workers
 from cutlint.run.cache import Cache
 from cutlint.run.selection import Job
@@ -26,81 +27,103 @@ _Results = Generator[tuple[str, Result], None, None]
 
 def run(jobs: Sequence[Job], rules: Sequence[Rule], progress: Progress | None = None) -> Result:
     """Lint the files in this process, and without the cache."""
-    return _total(jobs, lambda project, groups: _checked(Graphs(project), groups, rules, 0), progress)
+    return total(_by_file(jobs, _Checks(rules, 0, False).of, progress).values())
 
 
 def run_installed(
     jobs: Sequence[Job], rule_ids: Sequence[str], progress: Progress | None, processes: int, uses_cache: bool
-) -> Result:
-    """Lint the files in worker processes."""
+) -> dict[str, Result]:
+    """Lint the files in worker processes. Each has its own result."""
 
-    def results(project: Project, groups: _Groups) -> _Results:
-        return _known_or_checked(Graphs(project, uses_cache), groups, rule_ids, processes)
+    def results(graphs: Graphs, groups: _Groups) -> _Results:
+        return _known_or_checked(graphs, groups, rule_ids, processes, uses_cache)
 
-    return _total(jobs, results, progress)
+    return _by_file(jobs, results, progress)
 
 
-def _total(
-    jobs: Sequence[Job], results_of: Callable[[Project, _Groups], _Results], progress: Progress | None
-) -> Result:
-    projects: dict[Project, _Groups] = {}
+def total(results: Iterable[Result]) -> Result:
+    found = Result()
+    for result in results:
+        found.add(result)
+    found.sort()
+    return found
+
+
+def _by_file(
+    jobs: Sequence[Job], results_of: Callable[[Graphs, _Groups], _Results], progress: Progress | None
+) -> dict[str, Result]:
+    projects: dict[Graphs, _Groups] = {}
     for job in jobs:
-        projects.setdefault(job.project, {}).setdefault(job.build, []).append(job.path)
-    total = Result()
-    for project, groups in projects.items():
-        with closing(results_of(project, groups)) as results:
-            for _, result in results:
-                total.add(result)
+        projects.setdefault(job.graphs, {}).setdefault(job.build, []).append(job.path)
+    found = {}
+    for graphs, groups in projects.items():
+        with closing(results_of(graphs, groups)) as results:
+            for path, result in results:
+                found[path] = result
                 if progress:
                     progress(len(jobs))
-    total.sort()
-    return total
+    return found
 
 
-def _known_or_checked(graphs: Graphs, groups: _Groups, rule_ids: Sequence[str], processes: int) -> _Results:
-    caches = _caches(graphs, groups, rule_ids)
-    known = {path: result for path, cache in caches.items() if (result := cache.get(path))}
+def _known_or_checked(
+    graphs: Graphs, groups: _Groups, rule_ids: Sequence[str], processes: int, uses_cache: bool
+) -> _Results:
+    cache = Cache(graphs, _builds(groups) if uses_cache else {}, rule_ids)
+    known = cache.known()
     yield from known.items()
     fresh = {build: own for build, paths in groups.items() if (own := [each for each in paths if each not in known])}
     if fresh:
-        with closing(_checked(graphs, fresh, [*map(registry.load, rule_ids)], processes)) as results:
+        with closing(_Checks([*map(registry.load, rule_ids)], processes, uses_cache).of(graphs, fresh)) as results:
             for path, result in results:
-                if path in caches:
-                    caches[path].put(path, result)
+                cache.put(path, result)
                 yield path, result
-        edited = graphs.index.changed()
-        for cache in set(caches.values()):
-            cache.save(edited)
+        cache.save()
     graphs.index.save()
 
 
-def _caches(graphs: Graphs, groups: _Groups, rule_ids: Sequence[str]) -> dict[str, Cache]:
-    """Each file's. --deep reads system headers, which their keys do not cover. It keeps libclang's answers itself."""
-    builds = [each for each in groups if graphs.index.uses_cache and not each.is_deep]
-    stamp = builds and registry.code_stamp()
-    by_build = {each: Cache(graphs.of(each), each, rule_ids, stamp) for each in builds}
-    return {path: cache for build, cache in by_build.items() for path in groups[build]}
+class _Checks(NamedTuple):
+    rules: Sequence[Rule]
+    processes: int
+    uses_cache: bool
+
+    def of(self, graphs: Graphs, groups: _Groups) -> _Results:
+        from cutlint.run import targets
+
+        own, again = _builds(groups), _Groups()
+        with closing(self._under(graphs, targets.joined(graphs, groups), own)) as results:
+            for path, result in results:
+                if result.has_wrong_build:
+                    again.setdefault(own[path], []).append(path)
+                else:
+                    yield path, result
+        if again:
+            yield from self._under(graphs, again, own)
+
+    def _under(self, graphs: Graphs, groups: _Groups, own: dict[str, Build]) -> _Results:
+        """The same workers go through all builds, since a project can have a thousand with one file each."""
+        from cutlint.project.workspace import Workspace
+        from cutlint.run.checker import check_file
+
+        @lru_cache(maxsize=1)
+        def workspace(build: Build) -> Workspace:
+            return Workspace(graphs.of(build), build, self.uses_cache)
+
+        def check(path: str) -> Result:
+            result = check_file(path, workspace(build := taken[path]), self.rules)
+            result.has_wrong_build = not workspace(build).pasted.isdisjoint(build.macros_unlike(own[path]))
+            return result
+
+        taken, batches = _builds(groups), []
+        for build, paths in groups.items():
+            if self.processes:
+                _preload(graphs.of(build), paths, self.uses_cache or len(taken) > 1)
+            batches += _batches(graphs.of(build), paths) if len(paths) > 1 else [paths]
+        is_deep = any(each.is_deep for each in groups)
+        return workers.results(check, batches, self.processes, workers.seconds_for(is_deep))
 
 
-def _checked(graphs: Graphs, groups: _Groups, rules: Sequence[Rule], processes: int) -> _Results:
-    from cutlint.run import builds
-
-    for build, paths in builds.joined(graphs, groups).items():
-        with closing(_checked_under(graphs, build, paths, rules, processes)) as results:
-            yield from results
-
-
-def _checked_under(graphs: Graphs, build: Build, paths: list[str], rules: Sequence[Rule], processes: int) -> _Results:
-    from cutlint.project.workspace import Workspace
-    from cutlint.run.checker import check_file
-
-    includes = graphs.of(build)
-    if processes:
-        _preload(includes, paths)
-    batches = _batches(includes, paths) if len(paths) > 1 else [paths]
-    workspace = Workspace(graphs, build)
-    seconds = workers.seconds_for(workspace.is_deep)
-    return workers.results(lambda path: check_file(path, workspace, rules), batches, processes, seconds)
+def _builds(groups: _Groups) -> dict[str, Build]:
+    return {path: build for build, paths in groups.items() for path in paths}
 
 
 def _batches(includes: Includes, paths: list[str]) -> list[list[str]]:
@@ -111,9 +134,9 @@ def _batches(includes: Includes, paths: list[str]) -> list[list[str]]:
     return [files[first : first + _BATCH] for files in units for first in range(0, len(files), _BATCH)]
 
 
-def _preload(includes: Includes, paths: list[str]) -> None:
+def _preload(includes: Includes, paths: list[str], with_includers: bool) -> None:
     """Once here, and not in each worker. A worker that is killed would also leave git running."""
     for path in paths:
         with suppress(RefusedError):
             includes.reach(path)
-    _ = includes.includers(*paths) if includes.index.uses_cache or len(paths) > 1 else includes.project.own_files
+    _ = includes.includers(*paths) if with_includers else includes.project.own_files

@@ -55,6 +55,7 @@ def fix(run: Run, allow_unsafe: bool, progress: Progress | None = None) -> Resul
                 refused[change.path] = Trouble(change.path, f"is not fixed: {error.strerror}")
         if fixed == before:
             break
+        run.look_again()
         result = run.lint(progress)
     result.fixed = fixed
     result.trouble += refused.values()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 from cutlint.findings import Result, Trouble
 from cutlint.project.layout import project_root, root_of
@@ -27,13 +27,11 @@ class Run:
         self.root = root_of(named)
         self._roots = [self.root, *dict.fromkeys(map(project_root, named))]
         self._named = {path: selection.configurations.at(folder_of(path)) for path in named}
-        self._groups: dict[Settings, list[Job]] = {settings: [] for settings in self._named.values()}
+        self._groups: dict[Settings, list[str]] = {settings: [] for settings in self._named.values()}
         for job in self.jobs:
-            self._groups.setdefault(job.settings, []).append(job)
-        self.rules_of = {
-            each: registry.selected(each.select, each.ignore, each.extend_select, not each.no_cache)
-            for each in self._groups
-        }
+            self._groups.setdefault(job.settings, []).append(job.path)
+        selected = cache(partial(registry.selected, uses_cache=not selection.flags.no_cache))
+        self.rules_of = {each: selected(each.select, each.ignore, each.extend_select) for each in self._groups}
         read = cache(lambda path: Baseline(path, self._roots))
         wanted = [each for each in self._groups if each.baseline and uses_baseline]
         self._baselines = {each: read(os.path.abspath(each.baseline or "")) for each in wanted}
@@ -53,21 +51,36 @@ class Run:
         """The ids of those that run on any of the files."""
         return sorted({rule for rules in self.rules_of.values() for rule in rules})
 
-    def lint(self, progress: engine.Progress | None = None) -> Result:
-        advance = progress and (lambda _: progress(len(self.jobs)))
-        return self.filtered({settings: self._linted(settings, advance) for settings in self._groups})
+    def look_again(self) -> None:
+        """Forget what was read, since files have been written."""
+        anew = cache(lambda graphs: graphs.anew())
+        self.jobs = [job._replace(graphs=anew(job.graphs)) for job in self.jobs]
 
-    def _linted(self, settings: Settings, progress: engine.Progress | None) -> Result:
+    def lint(self, progress: engine.Progress | None = None) -> Result:
+        """Configurations that select the same rules are linted together, and so share their workers."""
+        advance = progress and (lambda _: progress(len(self.jobs)))
+        by_rules: dict[tuple[str, ...], list[Job]] = {}
+        for job in self.jobs:
+            by_rules.setdefault(tuple(self.rules_of[job.settings]), []).append(job)
+        found: dict[str, Result] = {}
+        for rules, jobs in by_rules.items():
+            found |= self._linted(jobs, list(rules), advance)
+        return self.filtered({each: engine.total(map(found.__getitem__, own)) for each, own in self._groups.items()})
+
+    def _linted(self, jobs: list[Job], rules: list[str], progress: engine.Progress | None) -> dict[str, Result]:
         """Of a header that a commit only uses, what it had before is left out."""
-        rules, processes = self.rules_of[settings], settings.jobs or workers.available_cores()
-        result = engine.run_installed(self._groups[settings], rules, progress, processes, not settings.no_cache)
-        result.undecided = [each for each in result.undecided if each.location.path not in self._choice.only_used]
-        if paths := sorted(self._choice.only_used & {each.location.path for each in result.findings}):
-            jobs = Selection(self.selection.flags, self._choice.texts_before()).named(paths)
-            before = engine.run_installed(jobs, rules, None, processes, False)
+        flags, only_used = self.selection.flags, self._choice.only_used
+        processes = flags.jobs or workers.available_cores()
+        found = engine.run_installed(jobs, rules, progress, processes, not flags.no_cache)
+        known = set()
+        if paths := sorted(only_used & {each.location.path for result in found.values() for each in result.findings}):
+            earlier = Selection(dataclasses.replace(flags, no_cache=True), self._choice.texts_before()).named(paths)
+            before = engine.total(engine.run_installed(earlier, rules, None, processes, False).values())
             known = {(each.rule, each.location.place) for each in before.findings}
+        for result in found.values() if only_used else ():
+            result.undecided = [each for each in result.undecided if each.location.path not in only_used]
             result.findings = [each for each in result.findings if (each.rule, each.location.place) not in known]
-        return result
+        return found
 
     def filtered(self, results: dict[Settings, Result]) -> Result:
         """What the user is shown of the rules' results under each configuration."""

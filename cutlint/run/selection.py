@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from cutlint.errors import UsageError
 from cutlint.findings import Trouble
 from cutlint.project import compile_commands, links
-from cutlint.project.includes import Build, Graphs, Includes
+from cutlint.project.builds import Build
+from cutlint.project.includes import Graphs, Includes
 from cutlint.project.layout import Listing, Project, project_root
-from cutlint.project.paths import folder_of, is_within
+from cutlint.project.paths import folder_of, lineage
 from cutlint.run.configuration import Configurations
 from cutlint.run.settings import Settings
 
@@ -23,11 +24,19 @@ class Job(NamedTuple):
     """One file to lint."""
 
     path: str
-    project: Project
+    graphs: Graphs
     build: Build
     settings: Settings
     named: str  # the path by which it was reached, which may go through symbolic links
     trouble: str = ""
+
+    @property
+    def project(self) -> Project:
+        return self.graphs.project
+
+    @property
+    def graph(self) -> Includes:
+        return self.graphs.of(self.build)
 
     @property
     def way_out(self) -> str | None:
@@ -50,21 +59,9 @@ class Selection:
         self.real = cache(os.path.realpath)
         self._graphs: dict[Project, Graphs] = {}
 
-    def included(self, jobs: Iterable[Job], paths: frozenset[str]) -> list[str]:
-        """Those of some files that a job includes, which shows them to be C++ whatever their names."""
-        return sorted(paths & self.read_for(jobs)) if paths else []
-
-    def read_for(self, jobs: Iterable[Job]) -> set[str]:
-        return set().union(*(self.graph(job).paths_read_for(job.path) for job in jobs))
-
-    def graph(self, job: Job) -> Includes:
-        if job.project not in self._graphs:
-            self._graphs[job.project] = Graphs(job.project, not self.flags.no_cache)
-        return self._graphs[job.project].of(job.build)
-
-    def close_graphs(self) -> None:
-        while self._graphs:
-            self._graphs.popitem()[1].index.save()
+    def save_indexes(self) -> None:
+        for graphs in self._graphs.values():
+            graphs.index.save()
 
     def submodules(self, root: str) -> Iterable[str]:
         return self._project(root, None).submodules
@@ -89,11 +86,11 @@ class Selection:
         root = project_root(named)
         project = self._project(root, self.configurations.required_at(folder_of(named)).cutlass)
         is_forced = self.flags.force_exclude or self.flags.hook
-        foreign = project.foreign(root) if is_forced else []
+        foreign = set(project.foreign(root) if is_forced else ())
 
         def is_wanted(path: str) -> bool:
             is_excluded = self.configurations.excludes(path, root if is_forced else named, self.flags.force_exclude)
-            return not is_excluded and not any(is_within(path, each) for each in foreign)
+            return not is_excluded and (not foreign or foreign.isdisjoint((path, *lineage(os.path.dirname(path)))))
 
         if not os.path.isdir(named):
             return [self._job(named, given, root)] if not is_forced or is_wanted(named) else [], None
@@ -106,9 +103,17 @@ class Selection:
         settings = self.configurations.at(os.path.dirname(path))
         project = self._project(root, settings.cutlass)
         path = project.real(path)
-        command = self._database.nearest(path)
+        if project not in self._graphs:
+            self._graphs[project] = Graphs(project, not self.flags.no_cache, partial(self._nearest_build, project))
+        graphs, command = self._graphs[project], self._database.nearest(path)
+        if self._commands and not graphs.of(self._nearest_build(project, path)).is_in_cutlass(path):
+            command = self._database.of_user(path, graphs.direct_includers)
         build = self._build(project, settings, command, os.path.dirname(path))
-        return Job(path, project, build, settings, named, command.trouble)
+        return Job(path, graphs, build, settings, named, command.trouble)
+
+    def _nearest_build(self, project: Project, path: str) -> Build:
+        folder = path.rpartition(os.sep)[0] or os.sep
+        return self._build(project, self.configurations.at(folder), self._database.nearest(path), folder)
 
     def _new_build(self, project: Project, settings: Settings, command: compile_commands.Command, folder: str) -> Build:
         include_paths = (*map(self.real, settings.include_paths), *command.include_paths)
@@ -128,6 +133,10 @@ class Selection:
 
 def plan(paths: Sequence[str], flags: Settings) -> list[Job]:
     return Selection(flags).named(paths)
+
+
+def read_for(jobs: Iterable[Job]) -> set[str]:
+    return set().union(*(job.graph.paths_read_for(job.path) for job in jobs))
 
 
 def _left_out(folder: str, listing: Listing, named: Collection[str]) -> Iterator[str]:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from cutlint.errors import RefusedError, UsageError
 from cutlint.findings import Location, Result, Trouble
-from cutlint.project.includes import Graphs
 from cutlint.project.workspace import Workspace
 from cutlint.report import barrier_map
 from cutlint.run import registry
@@ -50,8 +49,7 @@ class Analysis:
 
     def __init__(self, flags: Settings, texts: dict[str, bytes], earlier: Mapping[str, Checked]) -> None:
         self._selection = cache(lambda: Selection(replace(flags, force_exclude=True, with_includers=False), texts))
-        graphs = cache(lambda project: Graphs(project, not flags.no_cache))
-        self._workspace = cache(lambda project, build: Workspace(graphs(project), build))
+        self._workspace = cache(lambda graph, build: Workspace(graph, build, not flags.no_cache))
         self._configurations, self._earlier = Configurations(flags), earlier
 
     def answer(self, path: str, is_cpp: bool, tell: Callable[[Answer], None]) -> None:
@@ -63,7 +61,7 @@ class Analysis:
             tell(trouble(path, f"is not linted: {error}"))
 
     def _linted(self, run: Run, job: Job, tell: Callable[[Answer], None]) -> Answer:
-        workspace = self._workspace(job.project, job.build)
+        workspace = self._workspace(job.graph, job.build)
         ids = run.rules_of[job.settings]
         checked = self._earlier.get(job.path)
         if checked is None or checked.key != _key(job, ids, workspace, checked.result):

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from cutlint.syntax import prepass
 from cutlint.syntax.annotations import annotations_among
 from cutlint.syntax.checks import is_check
-from cutlint.syntax.directives import INCLUDE, Macro
-from cutlint.syntax.source import Source, Span, included_files, remembered, words_in
+from cutlint.syntax.definitions import in_force
+from cutlint.syntax.directives import Macro
+from cutlint.syntax.source import Source, Span, remembered, words_in
 
 SHARED = "__cutlint_shared_"  # with a number: stands for an argument that a switch macro repeats
 EITHER = "__cutlint_either_"  # with a macro's name: a call with the body from each `#if` branch
@@ -22,9 +23,6 @@ _OPENS = re.compile(rb"\s*\(")
 _PUNCTUATION = re.compile(rb"[(),]")
 _PASTE = re.compile(rb"\s*##\s*")
 _USE = re.compile(rb"(?:(?<!#)(#)\s*)?\b(\w+)\b")
-_DEFINED = re.compile(r"\s*(!?)\s*defined[\s(]+(?!_)\w+[\s)]*")
-_FOR_AMD = re.compile(r"(?:defined\(?(?:__HIP\w+|USE_ROCM)\)?(?:\|\|)?)+")
-_NUMERIC = re.compile(r"[-(\d]")
 _OPERAND_IN_PARENTHESES = re.compile(rb"(?<![\w>)\]])(?<![\w>)\]] )\(\s*(\w+)\s*\)(?=\s*[-+*&])")
 _NAME = re.compile(rb"(?!\w*_t\Z|(?:unsigned|int|long|float|double|char|short|bool)\Z)\w+")
 _STARTS_WITH_ARGUMENTS = re.compile(rb"[^;{]*,\s*[\[{]")
@@ -138,30 +136,7 @@ class Expander:
         return prepass.closing_paren(text.code, opened.end() - 1) if opened and is_called else None
 
     def _definitions(self, name: str, at: int) -> list[Macro]:
-        """The definitions that can be in force at an offset: several only if each is a value."""
-        source = self.source
-        defined = _included_above(source, name, at) or self._of_the_unit(name)
-        if len(defined) > 1 or any(home.path == source.path or b"#undef" in home.raw for home, _ in defined):
-            defined = [(home, macro) for home, macro in defined if macro.directive in home.prepared.live_defines]
-            defined = [each for each in defined if not _has_ended(*each, source, at)]
-        earlier = [macro for home, macro in defined if home.path == source.path and macro.start < at]
-        last = _last(source, [macro for macro in earlier if not source.exclusive(macro.start, at)], at)
-        found = [(source, macro) for macro in last] or [each for each in defined if each[0].path != source.path]
-        found = [each for each in found if len(found) == 1 or not _is_only_for_amd(*each)]
-        options = list({(macro.parameters, macro.body): macro for _, macro in found}.values())
-        if len(options) < 2 or all(_is_value(macro, options[0]) for macro in options):
-            return options
-        by_default = [macro for home, macro in found if _is_in_default_build(home, macro)]
-        if len({macro.body for macro in by_default}) == 1:
-            return by_default[:1]
-        # A build switches a macro off by emptying it, so the longest body has the code to check.
-        return [max(options, key=lambda macro: len(macro.body))] if options[0].parameters is not None else []
-
-    def _of_the_unit(self, name: str) -> list[tuple[Source, Macro]]:
-        if self.unit is self.source:
-            return []
-        at = _first_include(self.unit, self.source)
-        return _included_above(self.unit, name, len(self.unit.raw) if at is None else at)
+        return in_force(self.source, self.unit, name, at)
 
     def _filled(self, macro: Macro, given: list[Text], use: int, hidden: frozenset[str]) -> Text:
         code = _rewritten(self.unit, macro)
@@ -182,7 +157,11 @@ class Expander:
                 argument = ready[match[2]]
             parts += [body.cut(done, match.start()), argument]
             done = match.end()
-        return _tidied(_joined([*parts, body.cut(done)]))
+        filled = _joined([*parts, body.cut(done)])
+        tidied = _tidied(filled)
+        if len(tidied.code) < len(filled.code):
+            self.unit.surroundings.pasted |= words_in(tidied.code) - words_in(filled.code)
+        return tidied
 
     def _argument(self, argument: Text, is_repeated: bool, use: int) -> Text:
         """Switch macros nest, and copying their bodies would grow with the product of their cases."""
@@ -205,63 +184,6 @@ def _rewritten(unit: Source, macro: Macro) -> bytes:
     named = frozenset(word for word in words if word.startswith(b"CUT") or unit.macros(word.decode()))
     prepass.rewrite(code, annotations_among(words, named, unit.macros))
     return bytes(code)
-
-
-def _included_above(user: Source, name: str, at: int) -> list[tuple[Source, Macro]]:
-    """A macro's definitions, without those of a file that comes later, as the test driver at a kernel's end does."""
-    defined = user.surroundings.macros(user, name)
-    if not defined or at >= _last_include(user):
-        return defined
-    return [(home, macro) for home, macro in defined if home.is_cutlass or (_first_include(user, home) or 0) <= at]
-
-
-@remembered
-def _last_include(source: Source) -> int:
-    return max((each.start() for each in INCLUDE.finditer(source.raw)), default=0)
-
-
-@remembered
-def _first_include(user: Source, header: Source) -> int | None:
-    """Where a file first includes another, directly or not."""
-    included = included_files(user) if header.path != user.path else []
-    return next((at for at, file in included if user.surroundings.sees(file, header)), None)
-
-
-def _has_ended(home: Source, macro: Macro, user: Source, at: int) -> bool:
-    """Whether an `#undef` in its own file has ended a definition."""
-    at = at if home.path == user.path else len(home.raw)
-    ends = (end for end, name in home.prepared.undefined.items() if name == macro.name and macro.start < end < at)
-    return any(home.is_built_with(end, macro.start) or home.is_built_with(end, at) for end in ends)
-
-
-def _last(source: Source, earlier: list[Macro], at: int) -> list[Macro]:
-    """Of a file's definitions, the last, with those from the other branches of its `#if` or from before that."""
-    last = [macro for macro in earlier if macro is earlier[-1] or source.exclusive(macro.start, earlier[-1].start)]
-    return earlier[-2:] if len(last) == 1 and not source.is_built_with(last[0].start, at) else last
-
-
-def is_for_amd(condition: str) -> bool:
-    """Whether an `#if` holds only under HIP. Its warps and barriers are not the ones that the rules know."""
-    return bool(_FOR_AMD.fullmatch("".join(condition.split())))
-
-
-def _tests_around(home: Source, macro: Macro) -> list[tuple[str, bool]]:
-    return [test for each in home.prepared.branches if each.start <= macro.directive < each.end for test in each.tests]
-
-
-def _is_only_for_amd(home: Source, macro: Macro) -> bool:
-    tests = [(test.strip(), outcome) for test, outcome in _tests_around(home, macro)]
-    return any(outcome != test.startswith("!") and is_for_amd(test.removeprefix("!")) for test, outcome in tests)
-
-
-def _is_in_default_build(home: Source, macro: Macro) -> bool:
-    """Whether a definition is in force when the build defines nothing of its own."""
-    asked = [(match, outcome) for test, outcome in _tests_around(home, macro) if (match := _DEFINED.fullmatch(test))]
-    return all(outcome == bool(match[1]) for match, outcome in asked)
-
-
-def _is_value(macro: Macro, first: Macro) -> bool:
-    return macro.parameters == first.parameters and bool(_NUMERIC.match(macro.body)) and ";" not in macro.body
 
 
 def _parameter_names(macro: Macro) -> list[bytes]:

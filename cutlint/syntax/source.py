@@ -54,6 +54,7 @@ class Surroundings(Protocol):
     uses_cache: bool
     memo: dict[Hashable, Any]
     implicit: list[Source]  # the headers that every file is taken to see
+    pasted: set[bytes]  # the names that `##` has made, which no search of the text would find
 
     def sees(self, source: Source, header: Source) -> bool:
         """Whether a file includes a header, directly or not."""

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from cutlint.flow.geometry import THREAD
 from cutlint.kernel import constants
-from cutlint.project.includes import Graphs
 from cutlint.project.workspace import Workspace
 from cutlint.run.selection import plan
 from cutlint.run.settings import Settings
@@ -70,7 +69,7 @@ def modelled_terms(program, folder):
     path.parent.mkdir()
     path.write_text(program.text)
     (job,) = plan([str(path)], Settings())
-    source = Workspace(Graphs(job.project), job.build).source(job.path)
+    source = Workspace(job.graph, job.build).source(job.path)
     probes = list(_PROBE.finditer(source.raw))
     seen = constants.trace_around(source, probes[0].start(1)).seen
     return [(each[1].decode(), seen[each.span(1)].term if each.span(1) in seen else None) for each in probes]

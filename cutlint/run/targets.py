@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
+from itertools import islice
 
 from cutlint.errors import RefusedError
-from cutlint.project.includes import Build, Files, Graphs, Includes
+from cutlint.project.builds import Build
+from cutlint.project.includes import Files, Graphs, Includes
 from cutlint.syntax.source import words_in
 
 _MOST_TRIED = 4  # builds for one file, the largest first
@@ -19,7 +21,7 @@ def joined(graphs: Graphs, groups: dict[Build, list[str]]) -> dict[Build, list[s
     needs = _Needs(graphs, groups)
     found: dict[Build, list[str]] = {}
     for own in sorted(groups, key=lambda each: -len(groups[each])):
-        others = [each for each in found if _may_stand_in(each, own)][:_MOST_TRIED]
+        others = [*islice((each for each in found if _may_stand_in(each, own)), _MOST_TRIED)]
         for path in groups[own]:
             found.setdefault(next((each for each in others if needs.are_met(path, own, each)), own), []).append(path)
     return found
@@ -28,10 +30,6 @@ def joined(graphs: Graphs, groups: dict[Build, list[str]]) -> dict[Build, list[s
 def _may_stand_in(other: Build, own: Build) -> bool:
     """`--deep` reads the system's headers too, which may test any macro."""
     return not own.is_deep and other._replace(include_paths=own.include_paths, defines=own.defines) == own
-
-
-def _differing(own: Build, other: Build) -> set[bytes]:
-    return {name.partition("(")[0].encode() for name, _ in set(own.defines) ^ set(other.defines)}
 
 
 def _are_used_unseen(macros: set[bytes], build: Build) -> bool:
@@ -45,11 +43,11 @@ class _Needs:
 
     def __init__(self, graphs: Graphs, builds: Iterable[Build]) -> None:
         self._graphs = graphs
-        self._macros = frozenset().union(*(_differing(each, Build(None)) for each in builds))
+        self._macros = frozenset().union(*(each.macros_unlike(Build(None)) for each in builds))
         self._named_in, self._named_among = cache(self._macros_in), cache(self._macros_among)
 
     def are_met(self, path: str, own: Build, other: Build) -> bool:
-        ours, theirs, macros = self._graphs.of(own), self._graphs.of(other), _differing(own, other)
+        ours, theirs, macros = self._graphs.of(own), self._graphs.of(other), own.macros_unlike(other)
         try:
             if macros and (
                 _are_used_unseen(macros, own) or macros & self._named_among(ours, ours.read_for(path, True))

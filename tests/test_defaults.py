@@ -1,0 +1,68 @@
+"""Macros that several files define: a default under `#ifndef`, and what overrides it."""
+
+import pytest
+
+WAIT = '__global__ void k() { asm volatile("bar.sync %0, 64;" :: "n"(ID) : "memory"); }\n'
+KERNEL = "#ifndef ID\n#define ID {}\n#endif\n" + WAIT.replace("{", "{{").replace("}", "}}")
+RULE = "--select=barrier-id-overflow"
+GUARDED = "#ifndef CONFIG_H\n#define CONFIG_H\n#define ID {}\n#endif\n"
+
+# The first number is the one that counts.
+CASES = {
+    "a header": lambda first, other: {"a.cu": '#include "c.h"\n' + KERNEL.format(other), "c.h": GUARDED.format(first)},
+    "a header's header": lambda first, other: {
+        "a.cu": '#include "b.h"\n' + KERNEL.format(other),
+        "b.h": '#pragma once\n#include "c.h"\n',
+        "c.h": f"#ifndef ID\n#define ID {first}\n#endif\n",
+    },
+    "the includer": lambda first, other: {
+        "a.cu": f'#define ID {first}\n#include "k.cuh"\n',
+        "k.cuh": KERNEL.format(other),
+    },
+    "a header on the way": lambda first, other: {
+        "a.cu": '#include "b.h"\n',
+        "b.h": f'#define ID {first}\n#include "k.cuh"\n',
+        "k.cuh": KERNEL.format(other),
+    },
+    "the includer, over a header's default": lambda first, other: {
+        "a.cu": f'#define ID {first}\n#include "k.cuh"\n',
+        "k.cuh": '#include "c.h"\n' + WAIT,
+        "c.h": f"#ifndef ID\n#define ID {other}\n#endif\n",
+    },
+    "not the includer, afterwards": lambda first, other: {
+        "a.cu": f'#include "k.cuh"\n#undef ID\n#define ID {other}\n',
+        "k.cuh": KERNEL.format(first),
+    },
+    "not one that is undefined again": lambda first, other: {
+        "a.cu": f'#define ID {other}\n#undef ID\n#include "k.cuh"\n',
+        "k.cuh": KERNEL.format(first),
+    },
+    "not a header whose macro the file undefines": lambda first, other: {
+        "a.cu": '#include "c.h"\n#undef ID\n' + KERNEL.format(first),
+        "c.h": GUARDED.format(other),
+    },
+    "not a header that is ruled out": lambda first, other: {
+        "a.cu": '#if 0\n#include "c.h"\n#endif\n' + KERNEL.format(first),
+        "c.h": GUARDED.format(other),
+    },
+    "the header that an `#if` selects": lambda first, other: {
+        "a.cu": '#define V 1\n#if V == 1\n#include "c.h"\n#else\n#include "d.h"\n#endif\n' + WAIT,
+        "c.h": f"#define ID {first}\n",
+        "d.h": f"#define ID {other}\n",
+    },
+}
+
+
+@pytest.mark.parametrize("files", CASES.values(), ids=CASES)
+def test_the_definition_that_a_compiler_takes_counts(project, run, files):
+    project(files(1, 17))
+    assert "0 findings, 0 undecided" in run(RULE).out
+    project(files(17, 1))
+    assert "error[barrier-id-overflow]" in run(RULE).out
+
+
+@pytest.mark.parametrize("values", [(1, 17), (17, 1)])
+def test_a_header_that_only_some_builds_include_leaves_both_values(project, run, values):
+    optional = '#ifdef CUSTOM\n#include "c.h"\n#endif\n'
+    project({"a.cu": optional + KERNEL.format(values[0]), "c.h": GUARDED.format(values[1])})
+    assert "warning[barrier-id-overflow]" in run(RULE).out
