@@ -40,13 +40,13 @@ class Graphs:
     def _inclusions(self, file_name: str) -> dict[str | None, list[Inclusion]]:
         """Those that can mean a file of this name, by where they lead under their own file's build."""
         found: dict[str | None, list[Inclusion]] = {}
-        for each in self.index.by_included_name.get(file_name, ()):
+        for each in self.index.inclusions(file_name):
             found.setdefault(self._search_of(self._build_of(each.path)).resolve(*each[1:]), []).append(each)
         return found
 
     def direct_includers(self, path: str) -> list[str]:
         """The files that include one under their own builds."""
-        return [each.path for each in self.inclusions(os.path.basename(path)).get(path, ())]
+        return sorted(each.path for each in self.inclusions(os.path.basename(path)).get(path, ()))
 
 
 class Includes:

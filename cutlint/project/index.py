@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import time
-from contextlib import suppress
+from collections import defaultdict
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -67,18 +67,30 @@ class Index:
     def _digest(self, path: str) -> bytes:
         return self._entry(path)[0] or hashlib.sha256(self.glance(path)).digest()
 
+    def inclusions(self, file_name: str) -> list[Inclusion]:
+        """The includes in the project's own files that may mean a file of this name."""
+        written = self._by_file_name.get(file_name, ())
+        return [Inclusion(*user, *each) for each in written for user in self._users[each]]
+
     @cached_property
-    def by_included_name(self) -> dict[str, list[Inclusion]]:
-        """The includes of the project's own files, by the name of a file that they may mean."""
-        found: dict[str, list[Inclusion]] = {}
+    def _users(self) -> dict[Include, list[tuple[str, str]]]:
+        """The files that have each include, with their folders."""
+        found = defaultdict(list)
         for path in dict.fromkeys(map(self._project.real, self._project.own_files)):
-            folder = os.path.dirname(path)
-            with suppress(RefusedError):
-                for name, is_quoted in self.includes(path):
-                    found.setdefault(name.rpartition("/")[2], []).append(Inclusion(path, folder, name, is_quoted))
-        for name, includes in list(found.items()):
-            for target in self._project.names_behind(name):
-                found[target] = sorted({*found.get(target, ()), *includes})
+            user = path, os.path.dirname(path)
+            try:
+                for include in self.includes(path):
+                    found[include].append(user)
+            except RefusedError:
+                continue
+        return found
+
+    @cached_property
+    def _by_file_name(self) -> dict[str, list[Include]]:
+        found = defaultdict(list)
+        for include in self._users:
+            for file_name in self._project.names_behind(include[0].rpartition("/")[2]):
+                found[file_name].append(include)
         return found
 
     def has_changed(self, path: str) -> bool:

@@ -131,9 +131,9 @@ class Project:
         return {os.path.join(copy, name) for copy in self.cutlass_copies for name in ("cutlass", "cute")}
 
     def names_behind(self, file_name: str) -> set[str]:
-        """The other names of the files to which symbolic links of this name lead."""
+        """A name, and those of the files to which symbolic links of that name lead."""
         links = (path for path in self.by_file_name.get(file_name, ()) if stat.S_ISLNK(self._mode(path)))
-        return {os.path.basename(self.real(path)) for path in links} - {file_name}
+        return {os.path.basename(self.real(path)) for path in links} | {file_name}
 
     @cached_property
     def own_files(self) -> list[str]:

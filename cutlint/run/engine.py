@@ -27,7 +27,9 @@ _Results = Generator[tuple[str, Result], None, None]
 
 def run(jobs: Sequence[Job], rules: Sequence[Rule], progress: Progress | None = None) -> Result:
     """Lint the files in this process, and without the cache."""
-    return total(_by_file(jobs, _Checks(rules, 0, False).of, progress).values())
+    found = total(_by_file(jobs, _Checks(rules, 0, False).of, progress).values())
+    found.sort()
+    return found
 
 
 def run_installed(
@@ -45,7 +47,6 @@ def total(results: Iterable[Result]) -> Result:
     found = Result()
     for result in results:
         found.add(result)
-    found.sort()
     return found
 
 
