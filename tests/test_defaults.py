@@ -5,7 +5,7 @@ import pytest
 WAIT = '__global__ void k() { asm volatile("bar.sync %0, 64;" :: "n"(ID) : "memory"); }\n'
 KERNEL = "#ifndef ID\n#define ID {}\n#endif\n" + WAIT.replace("{", "{{").replace("}", "}}")
 RULE = "--select=barrier-id-overflow"
-GUARDED = "#ifndef CONFIG_H\n#define CONFIG_H\n#define ID {}\n#endif\n"
+GUARDED = "#ifndef CONFIG_H\n#define CONFIG_H 1\n#define ID {}\n#endif\n"
 
 # The first number is the one that counts.
 CASES = {
@@ -28,6 +28,36 @@ CASES = {
         "a.cu": f'#define ID {first}\n#include "k.cuh"\n',
         "k.cuh": '#include "c.h"\n' + WAIT,
         "c.h": f"#ifndef ID\n#define ID {other}\n#endif\n",
+    },
+    "the includer, through another macro": lambda first, other: {
+        "a.cu": f'#define BLOCK {32 * first}\n#include "k.cuh"\n',
+        "k.cuh": '#include "c.h"\n' + WAIT,
+        "c.h": f"#ifndef BLOCK\n#define BLOCK {32 * other}\n#endif\n#define ID (BLOCK / 32)\n",
+    },
+    "the includer, after a guarded header": lambda first, other: {
+        "a.cu": f'#include "c.h"\n#undef ID\n#define ID {first}\n#include "k.cuh"\n',
+        "k.cuh": '#include "c.h"\n' + WAIT,
+        "c.h": GUARDED.format(other),
+    },
+    "the includer, over a group of defaults": lambda first, other: {
+        "a.cu": f'#define TILE 8\n#define ID {first}\n#include "k.cuh"\n',
+        "k.cuh": f"#ifndef TILE\n#define TILE 4\n#define ID {other}\n#endif\n" + WAIT,
+    },
+    "not a header's that another undefines": lambda first, other: {
+        "a.cu": '#include "c.h"\n#include "end.h"\n#include "k.cuh"\n',
+        "c.h": GUARDED.format(other),
+        "end.h": "#undef ID\n",
+        "k.cuh": KERNEL.format(first),
+    },
+    "a header without a guard, each time": lambda first, other: {
+        "a.cu": '#include "begin.h"\n#include "end.h"\n#include "k.cuh"\n',
+        "begin.h": f"#define ID {first}\n",
+        "end.h": "#undef ID\n",
+        "k.cuh": '#include "begin.h"\n' + WAIT + '#include "end.h"\n',
+    },
+    "not a header's that restores it": lambda first, other: {
+        "a.cu": f'#define ID {first}\n#include "c.h"\n' + WAIT,
+        "c.h": f'#pragma push_macro("ID")\n#undef ID\n#define ID {other}\n#pragma pop_macro("ID")\n',
     },
     "not the includer, afterwards": lambda first, other: {
         "a.cu": f'#include "k.cuh"\n#undef ID\n#define ID {other}\n',
@@ -66,3 +96,15 @@ def test_a_header_that_only_some_builds_include_leaves_both_values(project, run,
     optional = '#ifdef CUSTOM\n#include "c.h"\n#endif\n'
     project({"a.cu": optional + KERNEL.format(values[0]), "c.h": GUARDED.format(values[1])})
     assert "warning[barrier-id-overflow]" in run(RULE).out
+
+
+@pytest.mark.parametrize("overrider", ["a.cu", "z.cu"])
+def test_one_units_override_does_not_hide_the_default_of_another(project, run, overrider):
+    project({overrider: '#define ID 1\n#include "k.cuh"\n', "m.cu": '#include "k.cuh"\n', "k.cuh": KERNEL.format(17)})
+    assert "error[barrier-id-overflow]" in run(RULE).out
+
+
+def test_an_empty_default_is_no_include_guard(project, run):
+    header = "#ifndef EXTRA\n#define EXTRA()\n#endif\n" + WAIT.replace("ID", "1 EXTRA()")
+    project({"a.cu": '#define EXTRA() + 16\n#include "k.cuh"\n', "k.cuh": header})
+    assert "error[barrier-id-overflow]" in run(RULE).out

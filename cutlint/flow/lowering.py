@@ -10,7 +10,7 @@ from cutlint.flow.reading import Reader
 from cutlint.syntax import generated, nodes, prepass
 from cutlint.syntax.annotations import expanded
 from cutlint.syntax.checks import is_check
-from cutlint.syntax.definitions import may_override
+from cutlint.syntax.definitions import is_overridden
 from cutlint.syntax.macros import Expander, Text
 from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Item
@@ -72,19 +72,20 @@ def lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]:
 
 
 def _adds_macros(source: Source, unit: Source) -> bool:
-    return unit is not source and not source.is_cutlass and _has_more_macros(source, unit)
+    return (
+        unit is not source and not source.is_cutlass and (_has_more_macros(source, unit) or is_overridden(source, unit))
+    )
 
 
 @remembered
 def _has_more_macros(source: Source, unit: Source) -> bool:
     """A check is read alike whoever defines it, and so are CUTLASS's annotations."""
     among = source.surroundings.macros_among
-    own = among(source, source.words)
-    added = among(unit, source.words) - own
+    added = among(unit, source.words) - among(source, source.words)
     return any(
         each not in source.macro_words or (is_check(unit, each.decode()) is None and not each.startswith(b"CUT"))
         for each in added
-    ) or any(may_override(unit, source, each.decode()) for each in own)
+    )
 
 
 @remembered

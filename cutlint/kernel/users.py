@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from cutlint.kernel import launchers, search
 from cutlint.kernel.generalise import covering, spread
 from cutlint.kernel.search import Place, Words
+from cutlint.syntax.definitions import is_overridden
 from cutlint.syntax.outline import Item
 from cutlint.syntax.source import Source, remembered
 
@@ -21,8 +22,17 @@ _MOST_LEVELS = 5
 
 @remembered
 def home(source: Source) -> Source:
-    """The unit in which a file is read: its first includer's, since headers rely on their includers for names."""
-    return source if _stands_alone(source) else source.surroundings.home(source)
+    """The unit in which a file is read: its first includer's, since headers rely on their includers for names.
+
+    If that one overrides a default of the file's, another that keeps them all is taken.
+    """
+    if _stands_alone(source):
+        return source
+    first = source.surroundings.home(source)
+    if not is_overridden(source, first):
+        return first
+    others = map(source.surroundings.home, source.surroundings.includers(source)[:MOST_FILES])
+    return next((each for each in others if not is_overridden(source, each)), first)
 
 
 def _stands_alone(source: Source) -> bool:
