@@ -12,7 +12,7 @@ from cutlint.kernel import threads
 from cutlint.kernel.order.knowledge import Link
 from cutlint.kernel.order.touches import Touch
 
-_FEW = 16  # touches of one memory, whose pairs cost less than to list all their cells
+_FEW = 100  # pairs with a store, which cost less than to list the cells of all touches
 
 
 class _Sharers(NamedTuple):
@@ -31,9 +31,10 @@ def pairs(touches: Sequence[Touch], links: Sequence[Link]) -> Iterator[tuple[Tou
 
     One whose cells are known drops out once all who share them have met, but for touches whose cells are not.
     """
-    sharers = _sharers(touches) if len(touches) > _FEW else {}
+    stores = sum(each.use.is_store for each in touches)
+    sharers = _sharers(touches) if stores * len(touches) > _FEW else {}
     ahead, live = deque(links if sharers else ()), list[Touch]()
-    for count, second in enumerate(touches, 1):
+    for count, second in enumerate(touches if stores else (), 1):
         while ahead and ahead[0].beat.position < second.position:
             link = ahead.popleft()
             live = [each for each in live if not (each in sharers and _is_settled(each, sharers[each], link))]
