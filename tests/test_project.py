@@ -9,6 +9,27 @@ def flagged(done):
     return sorted(re.findall(r"--> (.*?):\d+:\d+", done.out))
 
 
+SHUFFLE = """#include <cuda_fp16.h>
+#include <cub/cub.cuh>
+__global__ void k(int* x) { if (threadIdx.x < 16) *x = __shfl_sync(0xffffffff, *x, 20); __syncthreads(); }
+void start(int* x) { k<<<1, 32>>>(x); }
+"""
+OVERLOAD = "struct Half {};\n__device__ Half __shfl_sync(unsigned mask, Half value, int lane) { return value; }\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"cuda/include/cuda_fp16.h": OVERLOAD, "cuda/include/driver_types.h": ""},
+        {"cuda/cccl/cub/cub/cub.cuh": OVERLOAD, "cuda/cccl/cub/cub/version.cuh": "", "cuda/include/other.h": ""},
+    ],
+    ids=["on the path", "vendored"],
+)
+def test_the_toolkits_headers_do_not_hide_its_primitives(project, run, files):
+    project({"a.cu": SHUFFLE, **files})
+    assert "[warp-mask-mismatch]" in run("-I", "cuda/include", "a.cu").out
+
+
 def test_a_walk_leaves_out_what_is_not_the_projects_own(project, run):
     others = {"build/made.cu": BUGGY, "external/lib/a.cu": BUGGY, **cutlass("third_party/cutlass", 8)}
     listings = {".gitignore": "build/\n", ".gitmodules": '[submodule "lib"]\n\tpath = external/lib\n'}

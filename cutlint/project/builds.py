@@ -10,6 +10,8 @@ from cutlint.project.layout import Project
 from cutlint.project.paths import is_within, lineage
 
 _UTILITIES = os.path.join("tools", "util", "include")  # in a checkout of CUTLASS, beside `include`
+# CCCL's libraries are also vendored apart from the rest of the toolkit.
+_TOOLKIT_MARKS = {"cub": "cub/version.cuh", "thrust": "thrust/version.h", "cuda": "cuda/std/version", "nv": "nv/target"}
 
 
 class Build(NamedTuple):
@@ -47,7 +49,14 @@ class Search:
     def _resolve(self, folder: str, name: str, is_quoted: bool) -> str | None:
         beside = self._first_in(name, ("",) if os.path.isabs(name) else (folder,)) if is_quoted else None
         found = beside or self._first(name, self._search_path) or self._first_in(name, self._above(folder))
-        return found or (self._nearest(folder, name) if is_quoted or "/" in name else None)
+        found = found or (self._nearest(folder, name) if is_quoted or "/" in name else None)
+        return None if found and self._is_the_toolkits(found, name, folder) else found
+
+    def _is_the_toolkits(self, path: str, name: str, user: str) -> bool:
+        """CUDA's primitives are known by their names. Its own headers would hide them behind overloads and macros."""
+        root, head = path.removesuffix(name), name.partition("/")[0]
+        mark = _TOOLKIT_MARKS.get(head, "driver_types.h")
+        return head not in ("cutlass", "cute") and self._project.exists(root + mark) and not is_within(user, root[:-1])
 
     def _first_in(self, name: str, folders: tuple[str, ...]) -> str | None:
         head = name.partition("/")[0]  # most folders lack even that, and one look serves all the names under it
