@@ -22,8 +22,9 @@ OVERLOAD = "struct Half {};\n__device__ Half __shfl_sync(unsigned mask, Half val
     [
         {"cuda/include/cuda_fp16.h": OVERLOAD, "cuda/include/driver_types.h": ""},
         {"cuda/cccl/cub/cub/cub.cuh": OVERLOAD, "cuda/cccl/cub/cub/version.cuh": "", "cuda/include/other.h": ""},
+        {"cuda/include/cuda_fp16.h": OVERLOAD, "cuda/include/ATen/Functions.h": ""},
     ],
-    ids=["on the path", "vendored"],
+    ids=["on the path", "vendored", "PyTorch's"],
 )
 def test_the_toolkits_headers_do_not_hide_its_primitives(project, run, files):
     project({"a.cu": SHUFFLE, **files})

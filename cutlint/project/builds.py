@@ -10,8 +10,12 @@ from cutlint.project.layout import Project
 from cutlint.project.paths import is_within, lineage
 
 _UTILITIES = os.path.join("tools", "util", "include")  # in a checkout of CUTLASS, beside `include`
-# CCCL's libraries are also vendored apart from the rest of the toolkit.
-_TOOLKIT_MARKS = {"cub": "cub/version.cuh", "thrust": "thrust/version.h", "cuda": "cuda/std/version", "nv": "nv/target"}
+# Libraries that are not read, each told by a file. The toolkit and PyTorch have include folders of their own.
+_UNREAD_FOLDERS = ("driver_types.h", "ATen/Functions.h", "torch/all.h")
+_UNREAD = {
+    mark.partition("/")[0]: (mark,)
+    for mark in ("cub/version.cuh", "thrust/version.h", "cuda/std/version", "fmt/format.h", "pybind11/pybind11.h")
+}
 
 
 class Build(NamedTuple):
@@ -50,13 +54,14 @@ class Search:
         beside = self._first_in(name, ("",) if os.path.isabs(name) else (folder,)) if is_quoted else None
         found = beside or self._first(name, self._search_path) or self._first_in(name, self._above(folder))
         found = found or (self._nearest(folder, name) if is_quoted or "/" in name else None)
-        return None if found and self._is_the_toolkits(found, name, folder) else found
+        return None if found and self._is_left_unread(found, name, folder) else found
 
-    def _is_the_toolkits(self, path: str, name: str, user: str) -> bool:
-        """CUDA's primitives are known by their names. Its own headers would hide them behind overloads and macros."""
+    def _is_left_unread(self, path: str, name: str, user: str) -> bool:
+        """What kernels use of these is known by name. Their text would hide it behind overloads and macros."""
         root, head = path.removesuffix(name), name.partition("/")[0]
-        mark = _TOOLKIT_MARKS.get(head, "driver_types.h")
-        return head not in ("cutlass", "cute") and self._project.exists(root + mark) and not is_within(user, root[:-1])
+        if head in ("cutlass", "cute") or f"{user}/".startswith(root):
+            return False
+        return any(self._project.exists(root + mark) for mark in _UNREAD.get(head, _UNREAD_FOLDERS))
 
     def _first_in(self, name: str, folders: tuple[str, ...]) -> str | None:
         head = name.partition("/")[0]  # most folders lack even that, and one look serves all the names under it
