@@ -14,7 +14,7 @@ SHUFFLE = """#include <cuda_fp16.h>
 __global__ void k(int* x) { if (threadIdx.x < 16) *x = __shfl_sync(0xffffffff, *x, 20); __syncthreads(); }
 void start(int* x) { k<<<1, 32>>>(x); }
 """
-OVERLOAD = "struct Half {};\n__device__ Half __shfl_sync(unsigned mask, Half value, int lane) { return value; }\n"
+OVERLOAD = "template <class T> __device__ T __shfl_sync(unsigned mask, T value, int lane) { return value; }\n"
 
 
 @pytest.mark.parametrize(
@@ -29,6 +29,18 @@ OVERLOAD = "struct Half {};\n__device__ Half __shfl_sync(unsigned mask, Half val
 def test_the_toolkits_headers_do_not_hide_its_primitives(project, run, files):
     project({"a.cu": SHUFFLE, **files})
     assert "[warp-mask-mismatch]" in run("-I", "cuda/include", "a.cu").out
+
+
+def test_a_projects_overload_for_its_own_class_does_not_hide_an_intrinsic(project, run):
+    own = "struct Half {};\n__device__ Half __shfl_sync(unsigned mask, Half value, int lane) { return value; }\n"
+    project({"a.cu": own + SHUFFLE, "b.cu": own + SHUFFLE.replace("int* x", "Half* x")})
+    assert flagged(run("--select=warp-mask-mismatch")) == ["a.cu"]
+
+
+def test_a_conversion_outside_its_class_does_not_hide_its_type(project, run):
+    conversion = "struct Own { operator __half() const; };\ninline Own::operator __half() const { return {}; }\n"
+    project({"a.cu": conversion + barrier_call("5 * sizeof(__half)")})
+    assert flagged(run("--select=barrier-id-overflow")) == ["a.cu"]
 
 
 def test_a_walk_leaves_out_what_is_not_the_projects_own(project, run):

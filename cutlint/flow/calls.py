@@ -61,6 +61,10 @@ def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Valu
         site = site.on(site.receiver, site.owner)
         if known := _library(run, site):
             return known
+    elif (
+        prologue is None and _is_for_the_intrinsic(run, site, choices) and (known := _library(run, site.on(None, None)))
+    ):
+        return known
     if invocation:
         invocation.reached = [
             (each.candidate, each.candidate.scope.class_arguments | each.bindings) for each in choices
@@ -70,6 +74,12 @@ def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Valu
         return unfollowed.unresolved(run, site, call_back)
     found = _each(run, site, choices, partial(_try, run, site, prologue, invocation))
     return _without_guess(site, found) if is_guess else found
+
+
+def _is_for_the_intrinsic(run: Machine, site: CallSite, choices: list[Choice]) -> bool:
+    """A project overloads CUDA's intrinsics for its own types, and those of the compiler are not declared here."""
+    is_named = site.name.startswith(("__", "atomic")) and not (site.receiver or site.owner or site.is_library)
+    return is_named and all(overloads.needs_a_conversion(run, each, site.arguments) for each in choices)
 
 
 def _are_worth_trying(choices: list[Choice]) -> bool:

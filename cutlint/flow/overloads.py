@@ -29,6 +29,15 @@ def choose(
     return [found for choice in choices for found in _specialised(run, choice, special)] if special else choices
 
 
+def needs_a_conversion(run: Machine, choice: Choice, given: list[Value]) -> bool:
+    """Whether an overload is seen to be for other types: a class or a pointer, where the call has none such."""
+    ranks = _ranks(run, choice, given)
+    pairs = zip(ranks or (), given, strict=False)
+    return ranks is None or any(
+        rank == _CONSTRUCTED or (rank == _CONVERTED and types.element_of(each.type)) for rank, each in pairs
+    )
+
+
 def _among(run: Machine, candidates: tuple[Candidate, ...], named: list[Term], given: list[Value]) -> list[Choice]:
     """Which overloads are left depends only on the arguments' types, so they are weighed once for those."""
     key = (_among, candidates, *named, *((each.type, _argument_type(each), each.term is FALSE) for each in given))

@@ -10,6 +10,7 @@ _BRACKET = re.compile(rb"<[<=]|>=|->|[<>()]")
 _WORD_OR_BRACKET = re.compile(rb"(\w++)|" + _BRACKET.pattern)
 _ONE_NAME = re.compile(rb"\s*(?:using|concept)\s+(\w+)\s*=")
 _OPERATOR = re.compile(rb"\boperator\s*(\(\s*\)|[^\s\w(]+)")
+_CONVERSION = re.compile(rb"::\s*operator\s+\w")
 _ASSIGNS = re.compile(rb"=(?<![=!<>]=)(?!=)")
 _VARIABLE = re.compile(rb"\b([A-Za-z_]\w*+)\s*+(?=[=;,{}\[]|:(?!:))")
 _NEXT_VARIABLE = re.compile(rb",[\s*&]*+(?:\w++[\s*&]++)*?" + _VARIABLE.pattern)
@@ -46,6 +47,8 @@ def names(head: bytes, is_template: bool) -> set[bytes]:
         return {only[1]}
     if operator := _OPERATOR.search(head):
         return {b"operator" + b"".join(operator[1].split())}
+    if _CONVERSION.search(head):  # it only names its type
+        return {b"operator"}
     assigns = _ASSIGNS.search(head)
     if assigns and head.lstrip().startswith((b"requires", b"template")):  # a clause, or brackets that do not balance
         return {*_SPECIALISED.findall(head), *variables(head), *_CALLED.findall(head)}
