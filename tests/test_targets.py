@@ -86,6 +86,11 @@ def test_another_targets_source_is_no_includer_of_a_header_with_the_same_name(ta
     assert reported(run) == ["a/lib/kernel.cuh"]
 
 
+def test_a_file_that_the_build_leaves_out_has_no_architecture(targets):
+    targets({"a.cu": '#include "a.h"', "a.h": "", "b.cu": ""}, {"a.cu": "-arch=sm_90"})
+    assert [job.build.target for job in plan(["."], Settings(database="build"))] == [90, 90, 0]
+
+
 def test_a_folder_of_the_system_is_searched_last(targets, run):
     files = {"a.cu": USER, "right/ids.h": "enum { kId = 1 };", "wrong/ids.h": "enum { kId = 9 };"}
     targets(files, {"a.cu": "-isystem right -Iwrong"})

@@ -81,7 +81,10 @@ class Database:
         return next(filter(None, map(self._below.get, lineage(os.path.dirname(path)))), NO_COMMAND)
 
     def of_user(self, path: str, includers: Callable[[str], list[str]]) -> Command:
-        """A file's own command, or that of a source which includes it. Failing both, the nearest."""
+        """A file's own command, or that of a source which includes it.
+
+        Failing both it takes the nearest, but not its architecture: the build may leave the file out for that reason.
+        """
         chain = [path]
         while self._own and path not in self._own and (users := includers(chain[-1])):
             if own := [self._own[each] for each in users if each in self._own and not self._own[each].trouble]:
@@ -89,7 +92,7 @@ class Database:
             if users[0] in chain:
                 break
             chain.append(users[0])
-        return self.nearest(path)
+        return self._own.get(path) or self.nearest(path)._replace(architecture="")
 
 
 def _command(entry: dict[str, str], home: str, real: Callable[[str], str]) -> Command:
