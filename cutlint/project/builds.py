@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from cutlint.project.layout import Project
-from cutlint.project.paths import is_within, lineage
+from cutlint.project.paths import closest, is_within, lineage
 
 _UTILITIES = os.path.join("tools", "util", "include")  # in a checkout of CUTLASS, beside `include`
 # Libraries that are not read, each told by a file. The toolkit and PyTorch have include folders of their own.
@@ -59,7 +59,7 @@ class Search:
     def _is_left_unread(self, path: str, name: str, user: str) -> bool:
         """What kernels use of these is known by name. Their text would hide it behind overloads and macros."""
         root, head = path.removesuffix(name), name.partition("/")[0]
-        if head in ("cutlass", "cute") or f"{user}/".startswith(root):
+        if head in ("cutlass", "cute") or is_within(user, root.removesuffix(os.sep)):
             return False
         return any(self._project.exists(root + mark) for mark in _UNREAD.get(head, _UNREAD_FOLDERS))
 
@@ -77,6 +77,5 @@ class Search:
 
     def _nearest(self, folder: str, name: str) -> str | None:
         """With no include path to go by: the one project file of that name that is closest to the includer."""
-        below = self._project.namesakes(name)
-        best = next((below[each] for each in lineage(folder) if each in below), [])
+        best = closest(self._project.namesakes(name), folder) or []
         return self._project.real(best[0]) if len(best) == 1 and self._project.is_file(best[0]) else None

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cutlint.errors import UsageError
-from cutlint.project.paths import lineage
+from cutlint.project.paths import closest, lineage
 
 _FLAG = re.compile(
     r"(-[IDU]|-isystem|-iquote|--include-path|--system-include|--(?:un)?define-macro"
@@ -78,7 +78,7 @@ class Database:
         """A file's own command, or else that of the source whose path is most like its own."""
         if not self._own or path in self._own:
             return self._own.get(path, NO_COMMAND)
-        return next(filter(None, map(self._below.get, lineage(os.path.dirname(path)))), NO_COMMAND)
+        return closest(self._below, os.path.dirname(path)) or NO_COMMAND
 
     def of_user(self, path: str, includers: Callable[[str], list[str]]) -> Command:
         """A file's own command, or that of a source which includes it.

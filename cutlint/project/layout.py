@@ -14,7 +14,7 @@ from cutlint import limits
 from cutlint.errors import RefusedError, UsageError
 from cutlint.project import git
 from cutlint.project.compile_commands import Command
-from cutlint.project.paths import folder_of, is_within, lineage
+from cutlint.project.paths import closest, folder_of, is_within, lineage
 
 CONFIGURATIONS = ("cutlint.toml", "pyproject.toml")
 _UNITS = (".cu", ".cc", ".cpp", ".cxx")
@@ -177,7 +177,7 @@ class Project:
         if on_the_path := [path for path in include_paths if cutlass_include(path) == path]:
             return on_the_path[0]
         if self.cutlass_copies:
-            return next(filter(None, map(self._copy_below.get, lineage(folder))), self.cutlass_copies[0])
+            return closest(self._copy_below, folder) or self.cutlass_copies[0]
         variable = os.environ.get("CUTLASS_PATH")
         return _named_cutlass(variable, "CUTLASS_PATH") if variable else None
 

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from functools import cache
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -15,6 +19,11 @@ def lineage(folder: str) -> tuple[str, ...]:
     """A folder and those above it, nearest first."""
     above = os.path.dirname(folder)
     return (folder,) if above == folder else (folder, *lineage(above))
+
+
+def closest(below: Mapping[str, Item], folder: str) -> Item | None:
+    """What a table has for a folder, or else for the nearest one above it."""
+    return next((below[each] for each in lineage(folder) if each in below), None)
 
 
 def folder_of(path: str) -> str:

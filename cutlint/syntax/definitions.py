@@ -6,11 +6,10 @@ import re
 
 from cutlint.syntax import sequence
 from cutlint.syntax.checks import is_check
-from cutlint.syntax.directives import INCLUDE, Macro
+from cutlint.syntax.directives import INCLUDE, Macro, asked_for
 from cutlint.syntax.sequence import Definition
 from cutlint.syntax.source import Source, included_files, remembered, words_in
 
-_DEFINED = re.compile(r"\s*(!?)\s*defined[\s(]+(?!_)\w+[\s)]*")
 _FOR_AMD = re.compile(r"(?:defined\(?(?:__HIP\w+|USE_ROCM)\)?(?:\|\|)?)+")
 _NUMERIC = re.compile(r"[-(\d]")
 
@@ -121,8 +120,8 @@ def _is_only_for_amd(home: Source, macro: Macro) -> bool:
 
 def _is_in_default_build(home: Source, macro: Macro) -> bool:
     """Whether a definition is in force when the build defines nothing of its own."""
-    asked = [(match, outcome) for test, outcome in _tests_around(home, macro) if (match := _DEFINED.fullmatch(test))]
-    return all(outcome == bool(match[1]) for match, outcome in asked)
+    asked = filter(None, (asked_for(*each) for each in _tests_around(home, macro)))
+    return all(is_missing for name, is_missing in asked if not name.startswith("_"))  # those are the compiler's
 
 
 def _is_value(macro: Macro, first: Macro) -> bool:

@@ -11,6 +11,7 @@ _DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+)(\([^)]*\))?((?:[^\\\r\n]++|\\[ 
 _KEYWORDS = frozenset(
     [b"constexpr", b"noexcept", b"nullptr", b"static_assert", b"inline", b"const", b"override", b"final", b"alignas"]
 )
+_IS_DEFINED = re.compile(r"\s*(!?)\s*defined[\s(]+(\w+)[\s)]*")
 _NOISE = re.compile(r"/\*.*?\*/|//[^\r\n]*|\\[ \t]*(?=[\r\n])", re.DOTALL)
 
 
@@ -41,6 +42,12 @@ def macros_in(raw: bytes) -> list[Macro]:
         for match in _DEFINE.finditer(raw)
         if match[1] not in _KEYWORDS
     ]
+
+
+def asked_for(test: str, outcome: bool) -> tuple[str, bool] | None:
+    """The macro that an `#if` only tests for, and whether this outcome means that it is missing."""
+    match = _IS_DEFINED.fullmatch(test)
+    return (match[2], outcome == bool(match[1])) if match else None
 
 
 def is_commented(raw: bytes, directive: int) -> bool:

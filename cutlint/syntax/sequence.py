@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutlint.syntax.directives import Macro
+from cutlint.syntax.directives import Macro, asked_for
 from cutlint.syntax.source import Source, included_files, remembered
 
-_IS_DEFINED = re.compile(r"\s*(!?)\s*defined[\s(]+(\w+)[\s)]*")
 _ONCE = re.compile(rb"#[ \t]*pragma[ \t]+once")
 
 Definition = tuple[Source, Macro]
@@ -62,8 +61,8 @@ def _tests(change: _Change, place: _Route) -> Iterator[bool]:
 
 def _missing(file: Source, test: str, outcome: bool) -> Macro | None:
     """A file's own definition of the macro whose absence a test asks for."""
-    match = _IS_DEFINED.fullmatch(test)
-    defined = file.surroundings.macros(file, match[2]) if match and outcome == bool(match[1]) else []
+    name, is_missing = asked_for(test, outcome) or ("", False)
+    defined = file.surroundings.macros(file, name) if is_missing else []
     return next((macro for home, macro in defined if home.path == file.path), None)
 
 
