@@ -33,7 +33,6 @@ from cutlint.flow.effects import Access, Assignment, CallSite, Operation
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import FIELD, PACK, Closure, Scope
 from cutlint.flow.store import Ref, Value
-from cutlint.syntax.definitions import is_for_amd
 from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, UNSET, ZERO, Const, Symbol, Term
 
@@ -371,8 +370,6 @@ def _build(run: Machine, node: tree.Build, scope: Scope) -> Value:
     spelled = re.sub(r"^defined\((\w+)\)$", r"defined\1", spelled[is_negated:])
     if _ON_THE_DEVICE.fullmatch(spelled) or _UNDER_NVCC.fullmatch(spelled):
         holds: Term = TRUE if run.is_device or "ARCH" not in spelled else FALSE
-    elif is_for_amd(spelled):
-        holds = FALSE
     else:
         holds = terms.truth(Symbol("build", spelled, spelled.rstrip("'").replace("defined", "defined "), 0, 1))
     return Value(terms.negate(holds) if is_negated else holds, types.BOOL)

@@ -23,6 +23,7 @@ MODEL = str(Path(__file__).with_name("cutlass_model.h"))
 _ALWAYS_VISIBLE = ("cutlass/cutlass.h", "cutlass/arch/barrier.h")
 
 Files = int  # a bit set, which is far cheaper to keep for every file than a list
+Edges = Callable[[str], list[str]]
 
 
 class Graphs:
@@ -50,7 +51,10 @@ class Graphs:
 
 
 class Includes:
-    """The graph of one project's includes. A question about a file that cannot be read raises `RefusedError`."""
+    """The graph of one project's includes, whatever `#if` they stand in.
+
+    A question about a file that cannot be read raises `RefusedError`.
+    """
 
     def __init__(self, graphs: Graphs, build: Build) -> None:
         self.project, self.index, self._cutlass = graphs.project, graphs.index, build.cutlass
@@ -92,19 +96,19 @@ class Includes:
             return False
         return True
 
-    def includers(self, *paths: str) -> list[str]:
+    def includers(self, *paths: str, direct: Edges | None = None) -> list[str]:
         """The project's other files that include some files, directly or not, nearest first."""
         found, seen = [*paths], {*paths}
         for current in found:
-            fresh = [each for each in self.direct_includers(current) if each not in seen]
+            fresh = [each for each in (direct or self.direct_includers)(current) if each not in seen]
             seen.update(fresh)
             found += fresh
         return found[len(paths) :]
 
-    def home(self, path: str) -> str:
+    def home(self, path: str, direct: Edges | None = None) -> str:
         """The unit that a file's first includers lead up to. One of CUTLASS's own headers is its own."""
-        chain = [path]
-        while not self.is_in_cutlass(path) and (path := (self.direct_includers(path) or [path])[0]) not in chain:
+        chain, direct = [path], direct or self.direct_includers
+        while not self.is_in_cutlass(path) and (path := (direct(path) or [path])[0]) not in chain:
             chain.append(path)
         return chain[-1]
 

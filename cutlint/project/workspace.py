@@ -14,7 +14,8 @@ from cutlint.project.builds import Build
 from cutlint.project.compile_commands import NO_COMMAND, Command
 from cutlint.project.includes import MODEL, Files, Includes
 from cutlint.syntax.directives import INCLUDE, Macro, is_commented, macros_in
-from cutlint.syntax.source import Source
+from cutlint.syntax.prepass import ruled_out
+from cutlint.syntax.source import Source, remembered
 
 _COMMAND_LINE = "<command line>"
 
@@ -35,6 +36,8 @@ class Workspace:
         self._macros: dict[str, list[tuple[Source, Macro]]] = {}
         self._macro_names: set[bytes] = set()
         self._with_macros_read: Files = 0
+        self._with_dead_includes: Files = 0
+        self._live_includers = cache(self._includers_that_see)
         self._cute: Files = 0
         self._with_word: dict[bytes, Files] = {}
         self._with_words_read: Files = 0
@@ -64,8 +67,18 @@ class Workspace:
 
     def includes(self, source: Source) -> list[Source]:
         if source.path not in self._includes:
-            self._includes[source.path] = self._headers(self.graph.direct(source.path))
+            dead = self._dead_includes(source)
+            self._includes[source.path] = self._headers(e for e in self.graph.direct(source.path) if e not in dead)
         return self._includes[source.path]
+
+    def _dead_includes(self, source: Source) -> set[str]:
+        """The files that a file names only in branches that no build has."""
+        if not (dead := _ruled_out(source)):
+            return set()
+        written = [each for each in INCLUDE.finditer(source.raw) if not is_commented(source.raw, each.start())]
+        live = {os.fsdecode(each[2]) for each in written if each.start() not in dead}
+        resolved = self.graph.resolved(source.path)
+        return {path for _, path in resolved} - {path for name, path in resolved if name in live}
 
     def included_at(self, source: Source, directive: int) -> Source | None:
         written = INCLUDE.match(source.raw, directive)
@@ -114,13 +127,17 @@ class Workspace:
     def includers(self, source: Source) -> list[Source]:
         self.asked_for_includers.add(source.path)
         if "includers" not in source.memo:
-            source.memo["includers"] = self._headers(self.graph.includers(source.path))
+            source.memo["includers"] = self._headers(self.graph.includers(source.path, direct=self._live_includers))
         found: list[Source] = source.memo["includers"]
         return found
 
     def home(self, source: Source) -> Source:
         self.asked_for_includers.add(source.path)
-        return self.source(self.graph.home(source.path))
+        return self.source(self.graph.home(source.path, self._live_includers))
+
+    def _includers_that_see(self, path: str) -> list[str]:
+        users = self._headers(self.graph.direct_includers(path))
+        return [each.path for each in users if path not in self._dead_includes(each)]
 
     def having(self, word: bytes, source: Source) -> list[Source]:
         reach = self._reachable(source)
@@ -176,11 +193,30 @@ class Workspace:
             for path in self.graph.among(reach & ~self._with_macros_read):
                 self._read_macros(self.source(path))
                 self._with_macros_read |= self.graph.bit(path)
-            self._reach[source.path] = reach
+                if self._dead_includes(self.source(path)):
+                    self._with_dead_includes |= self.graph.bit(path)
+            self._reach[source.path] = self._live_reach(source) if reach & self._with_dead_includes else reach
         return self._reach[source.path]
+
+    def _live_reach(self, source: Source) -> Files:
+        """The graph's answer holds for each header that leads to no dead include."""
+        reach, pending = 0, [source, *self.implicit]
+        for each in pending:
+            if not (whole := self.graph.reach(each.path)) & self._with_dead_includes:
+                reach |= whole
+            elif not reach & self.graph.bit(each.path):
+                reach |= self.graph.bit(each.path)
+                pending += self.includes(each)
+        return reach
 
     def _read_macros(self, source: Source) -> None:
         for macro in macros_in(source.raw):
-            if not is_commented(source.raw, macro.directive):
+            if macro.directive not in _ruled_out(source) and not is_commented(source.raw, macro.directive):
                 self._macros.setdefault(macro.name, []).append((source, macro))
                 self._macro_names.add(macro.name.encode())
+
+
+@remembered
+def _ruled_out(source: Source) -> set[int]:
+    """CUTLASS's own headers are many, and are spared this."""
+    return set() if source.is_cutlass else ruled_out(source.raw, source.surroundings.defines)

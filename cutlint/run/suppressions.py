@@ -22,9 +22,9 @@ class UnusedSuppression(Rule):
 
     The bug that it excused is gone, or has moved. Left in place, the comment would hide the next one. Delete it.
 
-    It is reported whenever the rule that the comment names has run, unless `unused-suppression` is ignored. So is
-    a comment that misspells a rule. A name that resembles no installed rule may belong to a plugin, so it only gets a
-    line on stderr.
+    It is reported whenever the rule that the comment names has run, unless `unused-suppression` is ignored or the
+    comment is in an `#if` branch that is left out. So is a comment that misspells a rule. A name that resembles no
+    installed rule may belong to a plugin, so it only gets a line on stderr.
     """
 
     id = registry.UNUSED_SUPPRESSION
@@ -56,7 +56,8 @@ def apply(source: Source, result: Result, finished: Collection[str], heirs: Call
     outcomes: list[Finding | Undecided] = [*result.findings, *result.undecided]
     unused = [each for each in found if each.rule in finished and not any(map(each.covers, outcomes))]
     for each in unused if UnusedSuppression.id in finished else []:
-        if each.rule != UnusedSuppression.id and not any(map(each.covers, heirs(each.rule))):
+        is_read = not any(start <= each.span.start < end for start, end in source.prepared.dead)
+        if is_read and each.rule != UnusedSuppression.id and not any(map(each.covers, heirs(each.rule))):
             message = f"this comment suppresses no finding of {each.rule}"
             result.findings.append(UnusedSuppression().finding(each.span, message, help="delete it"))
     for each in found if UnusedSuppression.id in finished else []:

@@ -1,4 +1,4 @@
-"""The conditions of `#if`, as far as constants, `-D` and the file's own macros settle them."""
+"""The conditions of `#if`, as far as constants, `-D`, the file's own macros and the platform settle them."""
 
 from __future__ import annotations
 
@@ -18,6 +18,11 @@ _WORDS = {"true": "1", "false": "0", "and": "&&", "or": "||", "not": "!"}
 _LEVELS = ["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %"]
 _RANK = {op: rank for rank, ops in enumerate(_LEVELS) for op in ops.split()}
 _MOST_TOKENS = 200
+_PREFIXES = {"if": "", "ifdef": "defined ", "ifndef": "!defined "}
+_OTHER_PLATFORM = re.compile(r"HIP(?:CC)?|ROCM|AMD(?:GCN)?|gfx\d\w*|MUSA(?:CC)?|SYCL")
+_OR_THIS_ONE = frozenset(["CUDA", "CUDACC", "NVIDIA", "NVCC", "NO", "NOT", "NON", "WITHOUT", "DISABLE", "DISABLED"])
+_BEFORE_A_TRUTH = ("(", "!", "&&", "||")
+_AFTER_A_TRUTH = re.compile(r"\s*(?:\Z|\)|&&|\|\||and\b|or\b)")
 
 
 class _Number(NamedTuple):
@@ -27,37 +32,66 @@ class _Number(NamedTuple):
     is_unsigned: bool = False
 
 
-class Macros:
-    """What is known of the macros while a file is read from the top. `-D` overrides the file."""
+class Opening(NamedTuple):
+    """The start of a branch. `is_taken` is the outcome of its own test, if that is known."""
+
+    start: int
+    is_taken: bool | None
+    condition: str
+
+
+class Conditionals:
+    """The open `#if`s and what is known of the macros, while a file is read from the top. `-D` overrides the file."""
 
     def __init__(self, defines: Mapping[str, str]) -> None:
         self._defines = defines
-        self.known: dict[str, str | None] = dict(defines)
-        self._groups: list[list[dict[str, str | None]]] = []  # of each open `#if`: before it, and after each branch
+        self._known: dict[str, str | None] = dict(defines)
+        self._groups: list[list[Opening]] = []
+        self._states: list[list[dict[str, str | None]]] = []  # of each group: before it, and after each branch
 
-    def read(self, directive: str, text: str) -> None:
+    @property
+    def is_ruled_out(self) -> bool:
+        """Whether no build has the text that comes next."""
+        return any(last.is_taken is False or any(each.is_taken for each in rest) for *rest, last in self._groups)
+
+    def read(self, directive: str, text: str, end: int) -> list[Opening]:
+        """Returns the branches of the group that this directive closes."""
+        if directive.startswith("if"):
+            self._states.append([dict(self._known)])
+            self._groups.append([self._opening(directive, text, end)])
+        elif directive.startswith(("elif", "else")) and self._groups:
+            self._states[-1].append(self._known)
+            self._known = dict(self._states[-1][0])
+            self._groups[-1].append(self._opening(directive.removeprefix("el"), text, end))
+        elif directive == "endif" and self._groups:
+            self._close([each.is_taken for each in self._groups[-1]])
+            return self._groups.pop()
+        else:
+            self._note(directive, text)
+        return []
+
+    def _opening(self, directive: str, text: str, start: int) -> Opening:
+        if directive not in _PREFIXES:
+            return Opening(start, True, "")
+        condition = _PREFIXES[directive] + text
+        return Opening(start, holds(condition, self._known), condition)
+
+    def _note(self, directive: str, text: str) -> None:
         head = _HEAD.match(text) if directive in ("define", "undef") else None
         if head and head[1] not in self._defines:
-            self.known[head[1]] = None if directive == "undef" else head[1] if head[2] else text[head.end() :]
-        elif directive in ("include", "pragma") and None in self.known.values():  # either may define it again
-            self.known = {name: body for name, body in self.known.items() if body is not None}
+            self._known[head[1]] = None if directive == "undef" else head[1] if head[2] else text[head.end() :]
+        elif directive in ("include", "pragma") and None in self._known.values():  # either may define it again
+            self._known = {name: body for name, body in self._known.items() if body is not None}
 
-    def open(self) -> None:
-        self._groups.append([dict(self.known)])
-
-    def end_branch(self) -> None:
-        self._groups[-1].append(self.known)
-        self.known = dict(self._groups[-1][0])
-
-    def close(self, taken: list[bool | None]) -> None:
+    def _close(self, taken: list[bool | None]) -> None:
         """Keep what all the branches that may have been taken agree on."""
-        before, *ends = [*self._groups.pop(), self.known]
+        before, *ends = [*self._states.pop(), self._known]
         outcomes = [*taken, True]
         ways = zip([*ends, before], outcomes[: outcomes.index(True) + 1], strict=False)
         first, *others = (end for end, is_taken in ways if is_taken is not False)
         for other in others:
             first = dict(first.items() & other.items())
-        self.known = first
+        self._known = first
 
 
 class _UnreadableError(Exception):
@@ -76,13 +110,28 @@ def _expanded(text: str, known: Known, hidden: frozenset[str]) -> list[str]:
         word, asked = match[0], match[1] or match[2]
         if len(tokens) > _MOST_TOKENS or len(hidden) > _MOST_TOKENS:
             return ["?"] * (_MOST_TOKENS + 1)
-        if asked:
-            tokens.append(str(int(known[asked] is not None)) if asked in known else asked)
+        if asked in known:
+            tokens.append(str(int(known[asked] is not None)))
+        elif asked:
+            tokens.append("0" if _is_for_another_platform(asked) else asked)
         elif word in known and word not in hidden:
             tokens += ["0"] if (body := known[word]) is None else _expanded(body, known, hidden | {word})
+        elif _is_for_another_platform(word) and _is_a_truth(tokens, match):  # and not one of several numbered backends
+            tokens.append("0")
         else:
             tokens.append(_WORDS.get(word, word))
     return tokens
+
+
+@lru_cache(maxsize=1024)
+def _is_for_another_platform(macro: str) -> bool:
+    """Whether a name says that only a build for other GPUs defines it. Their warps and barriers are not CUDA's."""
+    parts = macro.split("_")
+    return any(map(_OTHER_PLATFORM.fullmatch, parts)) and _OR_THIS_ONE.isdisjoint(parts)
+
+
+def _is_a_truth(before: list[str], word: re.Match[str]) -> bool:
+    return (not before or before[-1] in _BEFORE_A_TRUTH) and bool(_AFTER_A_TRUTH.match(word.string, word.end()))
 
 
 @lru_cache(maxsize=1024)

@@ -10,15 +10,13 @@ from cutlint.syntax.directives import INCLUDE, Macro, asked_for
 from cutlint.syntax.sequence import Definition
 from cutlint.syntax.source import Source, included_files, remembered, words_in
 
-_FOR_AMD = re.compile(r"(?:defined\(?(?:__HIP\w+|USE_ROCM)\)?(?:\|\|)?)+")
 _NUMERIC = re.compile(r"[-(\d]")
 
 
 def in_force(source: Source, unit: Source, name: str, at: int) -> list[Macro]:
     """Several only if each is a value. `unit` is the file through which the compiler reads the source."""
     found = sequence.in_turn(source, unit, name, at)
-    found = _by_place(source, unit, name, at) if found is None else found
-    return _chosen([each for each in found if len(found) == 1 or not _is_only_for_amd(*each)])
+    return _chosen(_by_place(source, unit, name, at) if found is None else found)
 
 
 def _by_place(source: Source, unit: Source, name: str, at: int) -> list[Definition]:
@@ -104,18 +102,8 @@ def _last(source: Source, earlier: list[Macro], at: int) -> list[Macro]:
     return earlier[-2:] if len(last) == 1 and not source.is_built_with(last[0].start, at) else last
 
 
-def is_for_amd(condition: str) -> bool:
-    """Whether an `#if` holds only under HIP. Its warps and barriers are not the ones that the rules know."""
-    return bool(_FOR_AMD.fullmatch("".join(condition.split())))
-
-
 def _tests_around(home: Source, macro: Macro) -> list[tuple[str, bool]]:
     return [test for each in home.prepared.branches if each.start <= macro.directive < each.end for test in each.tests]
-
-
-def _is_only_for_amd(home: Source, macro: Macro) -> bool:
-    tests = [(test.strip(), outcome) for test, outcome in _tests_around(home, macro)]
-    return any(outcome != test.startswith("!") and is_for_amd(test.removeprefix("!")) for test, outcome in tests)
 
 
 def _is_in_default_build(home: Source, macro: Macro) -> bool:

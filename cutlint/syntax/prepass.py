@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from cutlint import limits
 from cutlint.errors import RefusedError
-from cutlint.syntax.conditions import Known, Macros, holds
+from cutlint.syntax.conditions import Conditionals, Opening
 
 BOM = b"\xef\xbb\xbf"
 Extent = tuple[int, int]
@@ -29,6 +29,7 @@ _LITERAL_OR_COMMENT = re.compile(
     re.VERBOSE,
 )
 _DIRECTIVE = re.compile(rb"#[ \t]*(\w*)((?:[^\\\n]++|\\[ \t]*\n|\\)*+)")
+_CONDITIONAL = re.compile(rb"#[ \t]*if")
 _BRACKET_STEP = bytes.maketrans(b"([{)]}", b"\x01\x01\x01\xff\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"([{)]}"))
 _SEPARATE = bytes.maketrans(b",{}", b";;;")
@@ -62,12 +63,6 @@ class Branch(NamedTuple):
     tests: tuple[tuple[str, bool], ...]
 
 
-class _Opening(NamedTuple):
-    start: int
-    is_taken: bool | None
-    condition: str
-
-
 @dataclass
 class Prepared:
     """The rewritten bytes, and where the things were that the rewrite removed."""
@@ -78,6 +73,7 @@ class Prepared:
     annotations: list[Extent] = field(default_factory=list)
     conditionals: list[list[Extent]] = field(default_factory=list)
     chosen: list[Extent] = field(default_factory=list)  # the branches that this variant has in place of others
+    dead: list[Extent] = field(default_factory=list)  # the branches that this variant leaves out
     includes: list[Extent] = field(default_factory=list)  # the live directives
     live_defines: set[int] = field(default_factory=set)
     undefined: dict[int, str] = field(default_factory=dict)  # the name in each live `#undef`, by its offset
@@ -262,41 +258,41 @@ def _blank_annotation(code: bytearray, word: bytes, takes_arguments: bool, found
         found.append((start, end))
 
 
+def _directives(code: bytes) -> Iterator[tuple[str, str, re.Match[bytes]]]:
+    for match in _DIRECTIVE.finditer(code):
+        yield match[1].decode(), match[2].decode(errors="replace").replace("\\", " "), match
+
+
+def ruled_out(raw: bytes, defines: Mapping[str, str]) -> set[int]:
+    """The offsets of the `#define`s and `#include`s that no build has. It needs nothing of other files."""
+    found = set()
+    conditionals = Conditionals(defines)
+    for name, text, match in _directives(mask(raw, keeps_splices=True) if _CONDITIONAL.search(raw) else b""):
+        if name in ("define", "include") and conditionals.is_ruled_out:
+            found.add(match.start())
+        conditionals.read(name, text, match.end())
+    return found
+
+
 def _blank_directives(code: bytearray, prepared: Prepared, defines: Mapping[str, str], variant: int) -> None:
-    open_groups: list[list[_Opening]] = []
-    dead: list[Extent] = []
-    macros = Macros(defines)
-    for match in _DIRECTIVE.finditer(bytes(code)):
+    conditionals = Conditionals(defines)
+    for name, text, match in _directives(bytes(code)):
         _erase(code, *match.span())
-        name, text = match[1].decode(), match[2].decode(errors="replace").replace("\\", " ")
         if name == "define":
             prepared.live_defines.add(match.start())
         elif name == "include":
             prepared.includes.append(match.span())
         elif name == "undef":
             prepared.undefined[match.start()] = text.strip()
-        elif name.startswith("if"):
-            macros.open()
-            open_groups.append([_opening(name, text, match.end(), macros.known)])
-        elif name.startswith(("elif", "else")) and open_groups:
-            macros.end_branch()
-            open_groups[-1].append(_opening(name.removeprefix("el"), text, match.end(), macros.known))
-        elif name == "endif" and open_groups:
-            macros.close([each.is_taken for each in open_groups[-1]])
-            dead += _settle(code, open_groups.pop(), match.start(), prepared, variant)
-        macros.read(name, text)
-    for start, end in dead:
+        if closed := conditionals.read(name, text, match.end()):
+            prepared.dead += _settle(code, closed, match.start(), prepared, variant)
+    for start, end in prepared.dead:
         prepared.includes = [each for each in prepared.includes if not start <= each[0] < end]
         prepared.live_defines -= {at for at in prepared.live_defines if start <= at < end}
         prepared.undefined = {at: name for at, name in prepared.undefined.items() if not start <= at < end}
 
 
-def _opening(name: str, text: str, start: int, known: Known) -> _Opening:
-    prefix = {"if": "", "ifdef": "defined ", "ifndef": "!defined "}.get(name)
-    return _Opening(start, True, "") if prefix is None else _Opening(start, holds(prefix + text, known), prefix + text)
-
-
-def _settle(code: bytearray, group: list[_Opening], end: int, prepared: Prepared, variant: int) -> list[Extent]:
+def _settle(code: bytearray, group: list[Opening], end: int, prepared: Prepared, variant: int) -> list[Extent]:
     """Blank the branches of one `#if` group that this parse leaves out, and return them."""
     starts = [opening.start for opening in group]
     branches = list(zip(starts, [*starts[1:], end], strict=True))
