@@ -36,7 +36,7 @@ def declared(raw):
         is_type_name = parent.type in DECLARING and word == nodes.field(parent, "name")
         if word in parent.children_by_field_name("declarator") or is_type_name or parent.type in PARAMETERS | WRAPPERS:
             found.add(nodes.text(word))
-    return found
+    return found - {"namespace"}  # which looks like a variable after a macro
 
 
 def names_read(rule):

@@ -42,6 +42,13 @@ CASES = {
         },
         '{"path": "a.cu", "rule": "barrier-id-overflow", "fingerprint": "f83e58e7d075451a"}',  # a.cu:3:28
     ),
+    "in a namespace that a macro opens": (
+        {
+            "a.cu": "#define LIB_BEGIN(name) namespace name {\n#define LIB_END }\n" + JOIN + "LIB_BEGIN(lib)\n"
+            "constexpr int id = 21;\n__global__ void k() { join(21); }\nLIB_END\n"
+        },
+        '{"path": "a.cu", "rule": "barrier-id-overflow", "fingerprint": "f83e58e7d075451a"}',  # a.cu:6:28
+    ),
     "number given in an alias": (
         {
             "a.cu": JOIN + "template <int Id> struct Loop { __device__ void run() { join(Id); } };\n"

@@ -11,6 +11,7 @@ from cutlint.syntax.outline import Block, Item
 from cutlint.syntax.source import Source, included_files, remembered
 
 Path = tuple[str, ...]
+_QUALIFIED = re.compile(r"\w+(?:::\w+)*")
 _GUARD = re.compile(rb"#[ \t]*(?:pragma[ \t]+once|ifndef[ \t]+(\w+)\s+#[ \t]*define[ \t]+\1[ \t1]*[\r\n/])")
 
 
@@ -26,9 +27,21 @@ def path_of(unit: Source, source: Source, block: Block) -> Path:
     """The namespace around a block. A file that is included in several is taken to be in the one that has them all."""
     paths = [host.namespace if host else () for host in _hosts(unit).get(source, ())]
     if not paths:
-        return block.namespace
+        return spelled_out(unit, block.namespace)
     length = next((at for at, names in enumerate(zip(*paths, strict=False)) if len(set(names)) > 1), None)
-    return min(paths, key=len)[:length] + block.namespace
+    return spelled_out(unit, min(paths, key=len)[:length] + block.namespace)
+
+
+@remembered
+def spelled_out(unit: Source, path: Path) -> Path:
+    """With the names that macros stand for, as in `namespace LIB_NAMESPACE {`."""
+    return tuple(part for name in path for part in _meaning(unit, name).split("::"))
+
+
+def _meaning(unit: Source, name: str) -> str:
+    """A build that renames `cutlass` does so everywhere, and that name has to stay known."""
+    body, *others = {macro.body for macro in unit.macros(name) if name.isupper()} or [name]
+    return name if others or not _QUALIFIED.fullmatch(body) else body
 
 
 def is_in_a_namespace(unit: Source, source: Source, item: Item, paths: set[Path]) -> bool:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from cutlint.cxx.declarations import Declaration, declared_by_item
 from cutlint.cxx.frames import Found, Frame, frame_of_block
-from cutlint.cxx.inclusions import Path, is_in_a_namespace
+from cutlint.cxx.inclusions import Path, is_in_a_namespace, spelled_out
 from cutlint.syntax import nodes
 from cutlint.syntax.outline import Item
 from cutlint.syntax.prepass import each_place
-from cutlint.syntax.source import Source, remembered
+from cutlint.syntax.source import Source, opened_by_macros, remembered
 
 _USE_BEFORE = re.compile(rb"(?:::|\w\.|->|[(<=+!?|\[]|\breturn|\btypename)[ \t]*\Z")
 _QUALIFIED_DECLARATION = re.compile(rb"\A[^=]*(?:using|template\s*<>)[^=]*\Z|\b(?:struct|class)\s+[\w:]+\Z")
@@ -39,6 +39,7 @@ def _own_mentions(source: Source) -> _Mentions:
             found.used.add(_path(name))
         else:
             found.opened.update(_path(name))
+    found.opened.update(name for each in opened_by_macros(source) for name in _path(each.name.encode()))
     return found
 
 
@@ -51,6 +52,7 @@ def _visible_mentions(source: Source) -> _Mentions:
         found.aliases.update(own.aliases)
         if header is source or not header.is_cutlass:
             found.used.update(own.used)
+    found.opened.update(spelled_out(source, tuple(found.opened)))
     return found
 
 
@@ -99,7 +101,7 @@ def searched(unit: Source, qualifier: Path, inside: Path, source: Source) -> lis
     for directives in (_own_mentions(source).used, mentions.used):
         ranks.append({outer + used + qualifier for outer in enclosing for used in directives})
     ranks.append({outer + qualifier + used for outer in enclosing for used in mentions.used if qualifier})
-    return ranks
+    return [{spelled_out(unit, path) for path in paths} for paths in ranks]
 
 
 def namespace_members(qualifier: Path, name: str, frame: Frame) -> list[Found]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from cutlint.cxx import namespaces
+from cutlint.cxx import inclusions, namespaces
 from cutlint.kernel import launches, search
 from cutlint.syntax import prepass
 from cutlint.syntax.outline import Item
@@ -60,7 +60,7 @@ def _can_name(source: Source, kernel: Item) -> bool:
         qualifier = tuple(re.findall(r"\w+", written[0].decode() if written else ""))
         item = source.outline.item_at(at)
         ranks = namespaces.searched(source, qualifier, item.block.namespace if item else (), source)
-        if any(kernel.block.namespace in paths for paths in ranks):
+        if any(inclusions.spelled_out(source, kernel.block.namespace) in paths for paths in ranks):
             return True
     return False
 

@@ -1,4 +1,4 @@
-"""Cuts a file into namespaces, classes and declarations by its braces alone.
+"""Cuts a file into namespaces, classes and declarations by its braces, and by the macros that stand for some.
 
 tree-sitter then parses one declaration at a time, and only those that a rule or a name points at. That is faster than
 parsing the file, and a syntax error stays inside its declaration.
@@ -7,11 +7,12 @@ parsing the file, and a syntax error stays inside its declaration.
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from cutlint.syntax import heads
+from cutlint.syntax.namespace_macros import Namespace
 
 _OPENING = re.compile(rb"\{")
 _BRACE_OR_LINE = re.compile(rb"[{}]|(?<=[;}])\s*\n(?!else\b|while\b|catch\b|\w+:(?!:))")
@@ -108,6 +109,7 @@ class Block:
         self.is_class = False
         self.item: Item | None = None
         self.unbalanced: list[int] = []  # of a file: the braces that have no partner
+        self.opened_by_macros: Sequence[Namespace] = parent.opened_by_macros if parent else ()  # in all the file
 
     @cached_property
     def namespace(self) -> tuple[str, ...]:
@@ -166,6 +168,8 @@ class Block:
         return next((each.block_at(offset) for each in inner), self)
 
     def _item_from(self, lead: int) -> Item | None:
+        if self.opened_by_macros and not self.is_class and (opened := self._opened_by_macro(lead)):
+            return opened
         code = self.code
         skipped = _LEAD.match(code, lead, self.end)
         at = start = skipped.end() if skipped else lead
@@ -188,6 +192,15 @@ class Block:
                 return Item(self, lead, start, at, first_brace)
         return Item(self, lead, start, self.end, first_brace or self.end) if start < self.end else None
 
+    def _opened_by_macro(self, lead: int) -> Item | None:
+        index = bisect_left(self.opened_by_macros, lead, key=lambda each: each.opening[0])
+        for (start, inside), (closer, end), name in self.opened_by_macros[index : index + 1]:
+            if end <= self.end and not _STOP.search(self.code, lead, start):
+                inner = Block(self.code, self.closers, self, name, inside, closer)
+                inner.item = Item(self, lead, start, end, inside - 1, inner)
+                return inner.item
+        return None
+
     def _block_opened(self, start: int, brace: int, closer: int) -> Block | None:
         code = self.code
         if not self.is_class and (namespace := _NAMESPACE.search(code, max(start, brace - 200), brace)):
@@ -200,8 +213,9 @@ class Block:
         return None
 
 
-def outline(code: bytes, raw: bytes) -> Block:
+def outline(code: bytes, raw: bytes, opened_by_macros: Sequence[Namespace] = ()) -> Block:
     file = by_braces(code)
+    file.opened_by_macros = opened_by_macros
     if not len(file.closers) == code.count(b"{") == code.count(b"}"):
         _pair_by_layout(file, raw)
     return file

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, TypeVarTuple
 from cutlint.errors import RefusedError
 from cutlint.findings import Edit, Location
 from cutlint.syntax import annotations as annotation_words
-from cutlint.syntax import nodes, prepass
+from cutlint.syntax import namespace_macros, nodes, prepass
 from cutlint.syntax.directives import Macro
 from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Block, Item, by_braces, outline
@@ -161,7 +161,7 @@ class Source:
 
     @cached_property
     def outline(self) -> Block:
-        return outline(self.code, self.raw)
+        return outline(self.code, self.raw, opened_by_macros(self))
 
     def tree(self, item: Item) -> Node:
         """The syntax tree of one declaration. That of a class has an empty body: its members are items."""
@@ -317,6 +317,12 @@ def included_files(source: Source) -> list[tuple[int, Source]]:
 
 
 @remembered
+def opened_by_macros(source: Source) -> list[namespace_macros.Namespace]:
+    words = [] if source.is_cutlass else namespace_macros.among(source.macro_words, source.macros)
+    return namespace_macros.found_in(source.code, words, source.macros) if words else []
+
+
+@remembered
 def _variant(source: Source, number: int) -> Source:
     other = Source(source.path, source.raw, source.surroundings, number)
     other.is_cutlass, other.is_cute, other.is_model = source.is_cutlass, source.is_cute, source.is_model
@@ -330,4 +336,4 @@ def _concordance(source: Source) -> prepass.Concordance:
 
 @remembered
 def _outline_by_braces(source: Source) -> Block:
-    return by_braces(source.code) if source.outline.unbalanced else source.outline
+    return by_braces(source.code) if source.outline.unbalanced or opened_by_macros(source) else source.outline
