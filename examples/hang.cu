@@ -1,10 +1,12 @@
 // One warp loads tiles and another adds them up. Run `cutlint examples/hang.cu`.
 #include <cutlass/arch/barrier.h>
 using cutlass::arch::ClusterBarrier;
+struct Barriers { ClusterBarrier full, empty; };  // laid over memory: they have no constructor
 
 __global__ void sum_tiles(float const* in, float* out, int tiles) {
   __shared__ float tile[32];
-  __shared__ ClusterBarrier full, empty;
+  __shared__ uint64_t words[2];
+  auto& [full, empty] = *reinterpret_cast<Barriers*>(words);
   int lane = threadIdx.x % 32;
   if (threadIdx.x == 0) {
     full.init(32);

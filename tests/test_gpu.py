@@ -29,6 +29,14 @@ def test_every_rule_has_a_buggy_and_a_fixed_kernel(rule, run):
     }
 
 
+@pytest.mark.gpu
+def test_the_readmes_example_compiles(request, tmp_path):
+    kernels.need_nvcc(request.config)
+    program = tmp_path / "example.cu"
+    program.write_text((ROOT / "examples" / "hang.cu").read_text() + "int main() {}\n")
+    assert kernels.build(program, kernels.default_release(), tmp_path / "example") == ""
+
+
 @pytest.fixture(scope="session")
 def built(request, tmp_path_factory):
     """The selected cases, compiled in parallel and linted."""
