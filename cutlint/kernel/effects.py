@@ -76,6 +76,7 @@ class MBarrier(Effect):
     arrivals: Term = ZERO  # of each thread
     blocks: Term | None = None  # a bit for each rank that it goes to; None is the one that the address is in
     answer: Symbol | None = None  # of a wait that gives up, and says whether the phase has ended
+    follows_mmas: bool = False  # of an arrival that `tcgen05.commit` makes
 
 
 @dataclass(slots=True, eq=False)

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from cutlint.kernel.execution.events import Place
+from cutlint.kernel.effects import MBarrier
+from cutlint.kernel.execution.events import Event, Place
 from cutlint.kernel.execution.hardware import Hardware, Role, State, Visit
 from cutlint.kernel.execution.program import Action
 
@@ -149,7 +150,8 @@ class _Inquest:
             return self._fault("missed phase", visit)
         if not any(each.event.place == place for each in self._ahead):
             return self._fault("starved", visit, state.arrived)
-        return self._fault("first wait" if seen is None and not event.trip and self._leads(visit) else "cycle", visit)
+        is_first = seen is None and not event.trip and (self._leads(visit) or self._acquires_an_accumulator(visit))
+        return self._fault("first wait" if is_first else "cycle", visit)
 
     def _leads(self, visit: Visit) -> bool:
         """Whether a role is one that starts a pipeline: the next thing it does is to fetch, or to hand over."""
@@ -158,6 +160,16 @@ class _Inquest:
         following = list(itertools.takewhile(lambda each: each.operation != "wait", later))
         is_acquire = event.action.call is not None and event.action.call.operation == "producer_acquire"
         return is_acquire or any(each.operation == "complete" or each.size != 0 for each in following)
+
+    def _acquires_an_accumulator(self, visit: Visit) -> bool:
+        """Whether the role that issues MMAs has signalled nothing yet, and will wait for its operands next."""
+        role, event = visit
+        at = role.events.index(event)
+        earlier, later = role.events[:at], role.events[at + 1 :]
+        following = next((each for each in later if each.operation == "wait"), event)
+        is_filled = [any(map(_is_copy, self._users[each.place])) for each in (event, following)]
+        has_signalled = any(each.operation == "signal" for each in earlier)
+        return is_filled == [False, True] and not has_signalled and any(map(_follows_mmas, later))
 
     def _of_named(self, visit: Visit) -> Fault:
         place, state = visit.event.place, self.run.states[visit.event.place]
@@ -171,6 +183,10 @@ class _Inquest:
         if visit.event.count is None or is_coming:
             return self._fault("cycle", visit, state.arrived)
         return self._fault("starved" if others else "unsignalled", visit, state.arrived)
+
+
+def _follows_mmas(event: Event) -> bool:
+    return isinstance(event.action.effect, MBarrier) and event.action.effect.follows_mmas
 
 
 def _is_copy(visit: Visit) -> bool:

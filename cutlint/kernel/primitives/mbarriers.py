@@ -86,7 +86,7 @@ class Use:
 
     def commit(self, blocks: Term | None = None, when: Term = geometry.IS_ELECTED) -> None:
         """`tcgen05.commit`."""
-        self.emit("arrive", None, when, arrivals=ONE, blocks=blocks)
+        self.emit("arrive", None, when, arrivals=ONE, blocks=blocks, follows_mmas=True)
 
 
 Form = tuple[Callable[..., Term | None], tuple[int, ...]]  # with the numbers of arguments after the barrier
@@ -129,7 +129,7 @@ _FUNCTIONS: dict[str, Form] = {
         ["umma_arrive_multicast_no_elect", "umma_arrive_multicast_2x1SM_no_elect", "tcgen05_commit_multicast"],
         (lambda use, blocks: use.commit(blocks, TRUE), (1,)),
     ),
-    "tcgen05_commit": (Use.arrive, (0,)),
+    "tcgen05_commit": (lambda use: use.commit(None, TRUE), (0,)),
     "umma_arrive_2x1SM_sm0": (lambda use: Use(use.run, use.span, leader(use.address), use.effects).arrive(), (0,)),
     # These add an arrival and make it too.
     **dict.fromkeys(["cpasync_barrier_arrive", "cp_async_mbarrier_arrive"], (lambda use: None, (0,))),
