@@ -53,7 +53,7 @@ def test_a_define_selects_the_other_platforms_header(project, run):
     assert "error[barrier-id-overflow]" in run(RULE, "-D", "USE_ROCM").out
 
 
-@pytest.mark.parametrize("test", ["defined(LIB_USE_HIP)", "0"])
+@pytest.mark.parametrize("test", ["defined(LIB_USE_HIP)", "!defined(__CUDACC__)", "0"])
 @pytest.mark.parametrize("text", ['#include "port.h"\n', "#define __shfl_sync(mask, x, lane) __shfl(x, lane)\n"])
 def test_a_macro_that_no_build_has_hides_no_intrinsic(project, run, test, text):
     project(
@@ -73,6 +73,8 @@ def test_a_macro_that_no_build_has_hides_no_intrinsic(project, run, test, text):
         ("defined(__HIP_PLATFORM_AMD__) && ROCM_VERSION >= 60000", False),
         ("defined __HIPCC__ || defined(__gfx90a__)", False),
         ("!(LIB_WITH_MUSA || LIB_ENABLE_SYCL)", True),
+        ("defined(__INTELLISENSE__) || defined(__CLION_IDE__) || !defined(__cplusplus) || !__CUDACC__", False),
+        ("__cplusplus >= 201703L", None),
         ("defined(USE_ROCM) || defined(SLOW)", None),
         ("defined(__HIP_PLATFORM_NVIDIA__)", None),
         ("defined(USE_CUDA_OR_HIP)", None),

@@ -14,7 +14,7 @@ from cutlint.project.builds import Build
 from cutlint.project.compile_commands import NO_COMMAND, Command
 from cutlint.project.includes import MODEL, Files, Includes
 from cutlint.syntax.directives import INCLUDE, Macro, is_commented, macros_in
-from cutlint.syntax.prepass import ruled_out
+from cutlint.syntax.prepass import live_directives
 from cutlint.syntax.source import Source, remembered
 
 _COMMAND_LINE = "<command line>"
@@ -72,11 +72,11 @@ class Workspace:
         return self._includes[source.path]
 
     def _dead_includes(self, source: Source) -> set[str]:
-        """The files that a file names only in branches that no build has."""
-        if not (dead := _ruled_out(source)):
+        """The files that a file names only in text that no build has."""
+        written = [] if source.is_cutlass else [*INCLUDE.finditer(source.raw)]
+        live = {os.fsdecode(each[2]) for each in written if _is_live(source, each.start())}
+        if len(live) == len(written):
             return set()
-        written = [each for each in INCLUDE.finditer(source.raw) if not is_commented(source.raw, each.start())]
-        live = {os.fsdecode(each[2]) for each in written if each.start() not in dead}
         resolved = self.graph.resolved(source.path)
         return {path for _, path in resolved} - {path for name, path in resolved if name in live}
 
@@ -211,12 +211,16 @@ class Workspace:
 
     def _read_macros(self, source: Source) -> None:
         for macro in macros_in(source.raw):
-            if macro.directive not in _ruled_out(source) and not is_commented(source.raw, macro.directive):
+            if _is_live(source, macro.directive):
                 self._macros.setdefault(macro.name, []).append((source, macro))
                 self._macro_names.add(macro.name.encode())
 
 
+def _is_live(source: Source, directive: int) -> bool:
+    """CUTLASS's own headers are many, and get only a look at the line."""
+    return not is_commented(source.raw, directive) if source.is_cutlass else directive in _live_directives(source)
+
+
 @remembered
-def _ruled_out(source: Source) -> set[int]:
-    """CUTLASS's own headers are many, and are spared this."""
-    return set() if source.is_cutlass else ruled_out(source.raw, source.surroundings.defines)
+def _live_directives(source: Source) -> set[int]:
+    return live_directives(source.raw, source.surroundings.defines)

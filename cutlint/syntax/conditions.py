@@ -19,7 +19,8 @@ _LEVELS = ["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* /
 _RANK = {op: rank for rank, ops in enumerate(_LEVELS) for op in ops.split()}
 _MOST_TOKENS = 200
 _PREFIXES = {"if": "", "ifdef": "defined ", "ifndef": "!defined "}
-_OTHER_PLATFORM = re.compile(r"HIP(?:CC)?|ROCM|AMD(?:GCN)?|gfx\d\w*|MUSA(?:CC)?|SYCL")
+_PREDEFINED = ("__cplusplus", "__CUDACC__", "__NVCC__")
+_OTHER_PLATFORM = re.compile(r"HIP(?:CC)?|ROCM|AMD(?:GCN)?|gfx\d\w*|MUSA(?:CC)?|SYCL|INTELLISENSE|CLANGD|IDE|DOXYGEN")
 _OR_THIS_ONE = frozenset(["CUDA", "CUDACC", "NVIDIA", "NVCC", "NO", "NOT", "NON", "WITHOUT", "DISABLE", "DISABLED"])
 _BEFORE_A_TRUTH = ("(", "!", "&&", "||")
 _AFTER_A_TRUTH = re.compile(r"\s*(?:\Z|\)|&&|\|\||and\b|or\b)")
@@ -113,21 +114,22 @@ def _expanded(text: str, known: Known, hidden: frozenset[str]) -> list[str]:
         if asked in known:
             tokens.append(str(int(known[asked] is not None)))
         elif asked:
-            tokens.append("0" if _is_for_another_platform(asked) else asked)
+            tokens.append(_under_nvcc(asked) or asked)
         elif word in known and word not in hidden:
             tokens += ["0"] if (body := known[word]) is None else _expanded(body, known, hidden | {word})
-        elif _is_for_another_platform(word) and _is_a_truth(tokens, match):  # and not one of several numbered backends
-            tokens.append("0")
+        elif (is_defined := _under_nvcc(word)) and _is_a_truth(tokens, match):  # and not a version or a backend's id
+            tokens.append(is_defined)
         else:
             tokens.append(_WORDS.get(word, word))
     return tokens
 
 
 @lru_cache(maxsize=1024)
-def _is_for_another_platform(macro: str) -> bool:
-    """Whether a name says that only a build for other GPUs defines it. Their warps and barriers are not CUDA's."""
+def _under_nvcc(macro: str) -> str:
+    """Whether a macro is defined, as a digit, if its name tells. Other GPUs and editors have other primitives."""
     parts = macro.split("_")
-    return any(map(_OTHER_PLATFORM.fullmatch, parts)) and _OR_THIS_ONE.isdisjoint(parts)
+    is_foreign = any(map(_OTHER_PLATFORM.fullmatch, parts)) and _OR_THIS_ONE.isdisjoint(parts)
+    return "1" if macro in _PREDEFINED else "0" if is_foreign else ""
 
 
 def _is_a_truth(before: list[str], word: re.Match[str]) -> bool:

@@ -29,7 +29,6 @@ _LITERAL_OR_COMMENT = re.compile(
     re.VERBOSE,
 )
 _DIRECTIVE = re.compile(rb"#[ \t]*(\w*)((?:[^\\\n]++|\\[ \t]*\n|\\)*+)")
-_CONDITIONAL = re.compile(rb"#[ \t]*if")
 _BRACKET_STEP = bytes.maketrans(b"([{)]}", b"\x01\x01\x01\xff\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"([{)]}"))
 _SEPARATE = bytes.maketrans(b",{}", b";;;")
@@ -263,12 +262,12 @@ def _directives(code: bytes) -> Iterator[tuple[str, str, re.Match[bytes]]]:
         yield match[1].decode(), match[2].decode(errors="replace").replace("\\", " "), match
 
 
-def ruled_out(raw: bytes, defines: Mapping[str, str]) -> set[int]:
-    """The offsets of the `#define`s and `#include`s that no build has. It needs nothing of other files."""
+def live_directives(raw: bytes, defines: Mapping[str, str]) -> set[int]:
+    """The offsets of the `#define`s and `#include`s that are in no comment, string or branch that is ruled out."""
     found = set()
     conditionals = Conditionals(defines)
-    for name, text, match in _directives(mask(raw, keeps_splices=True) if _CONDITIONAL.search(raw) else b""):
-        if name in ("define", "include") and conditionals.is_ruled_out:
+    for name, text, match in _directives(mask(raw, keeps_splices=True)):
+        if name in ("define", "include") and not conditionals.is_ruled_out:
             found.add(match.start())
         conditionals.read(name, text, match.end())
     return found
