@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -41,6 +42,8 @@ MOST_STEPS = 200_000  # statements in one run
 _FREE_STEPS, _STEPS_PER_BYTE = 10_000, 4
 _LARGEST_AMBIGUOUS = 800  # bytes of a body that is run although another overload may be the one
 _NEVER_RETURN = frozenset(["__trap", "abort", "exit", "terminate", "__builtin_unreachable", "__builtin_trap"])
+_GIVES_UP = re.compile(r"(?:[A-Z\d]+_)*(?:THROW|FATAL|ABORT|PANIC|UNREACHABLE)(?:_ERROR|_EXCEPTION)?|AT_ERROR")
+_TESTS_FIRST = re.compile(r"CHECK|ASSERT|EXPECT|REQUIRE|(?:\b|_)(?:NO|OR|IF)_")
 Prologue = Callable[[Scope], None]
 
 
@@ -78,7 +81,11 @@ def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Valu
 
 def _is_for_the_intrinsic(run: Machine, site: CallSite, choices: list[Choice]) -> bool:
     """A project overloads CUDA's intrinsics for its own types, and those of the compiler are not declared here."""
-    is_named = site.name.startswith(("__", "atomic")) and not (site.receiver or site.owner or site.is_library)
+    if site.receiver or site.owner or site.is_library:
+        return False
+    if site.name in ("min", "max") and len(choices) > 1:
+        return all(types.integer_of(each.type) for each in site.arguments)
+    is_named = site.name.startswith(("__", "atomic"))
     return is_named and all(overloads.needs_a_conversion(run, each, site.arguments) for each in choices)
 
 
@@ -115,12 +122,21 @@ def _library(run: Machine, site: CallSite) -> Value | None:
             if run.notes_widths and site.name == "make_stride":
                 widths.note_call(run, site)
             return known
-        if site.name in _NEVER_RETURN:
+        if site.name in _NEVER_RETURN or _gives_up(run, site):
             run.never_returns()
             return NOTHING
         if site.name == "advance" and site.qualifier[-1:] == ("std",) and len(site.arguments) == 2:
             return _advance(run, site.span, *site.arguments)
     return run.primitives.call(run, site)
+
+
+def _gives_up(run: Machine, site: CallSite) -> bool:
+    """A macro that is not found, such as `LIB_THROW` or `LOG(FATAL)`. Outside a branch it can only test a status."""
+    if not site.name.isupper() or run.path is None or run.path is START or run.path.kind != "branch":
+        return False
+    first = site.spans[0].text if site.spans else ""
+    is_named = _GIVES_UP.fullmatch(site.name) and not _TESTS_FIRST.search(site.name)
+    return first == "FATAL" if site.name.endswith("LOG") else bool(is_named) and not re.match(r"\w+\(", first)
 
 
 def _advance(run: Machine, span: Span, iterator: Value, count: Value) -> Value:

@@ -16,6 +16,7 @@ from cutlint.flow import (
     branches,
     call_sites,
     calls,
+    conversions,
     layout,
     lookup,
     memory,
@@ -38,7 +39,6 @@ from cutlint.values.terms import FALSE, TRUE, UNSET, ZERO, Const, Symbol, Term
 
 _NOTED = frozenset(["<", "<=", ">", ">=", "/", "%", "-", "&"])
 _ON_THE_DEVICE = re.compile(r"defined\(?__CUDA_ARCH__\)?")
-_UNDER_NVCC = re.compile(r"defined\(?__(?:CUDACC|NVCC)__\)?(?:\|\|.*)?")
 
 
 def _literal(run: Machine, node: tree.Literal, scope: Scope) -> Value:
@@ -85,7 +85,8 @@ def _derived(run: Machine, node: tree.Derived, scope: Scope) -> Value:
 def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | None]:
     """An expression that may be written to, and the pointer through which it is reached. Nothing is loaded."""
     if isinstance(node, tree.Index):
-        base, index = run.evaluate(node.base, scope), run.evaluate(node.index, scope)
+        base = _as_operand(run, "[]", run.evaluate(node.base, scope), node.base)
+        index = run.evaluate(node.index, scope)
         if base.type.op != "pointer":
             memory.only_named(run, base)
         if run.notes_subscripts:
@@ -101,7 +102,7 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
             return Value(element, place=memory.inside(base, index.term)), None
         return memory.element(run, base, index.term), base
     if isinstance(node, tree.Unary) and node.op == "*":
-        pointer = run.evaluate(node.operand, scope)
+        pointer = _as_operand(run, "*", run.evaluate(node.operand, scope), node.operand)
         if pointer.type.op == "class" and operators.is_member(run, "*", pointer.type):
             return operators.on_object(run, "*", node.span, pointer, [], scope), None
         return (pointer, None) if pointer.type.op == "kind" else (memory.element(run, pointer, ZERO), pointer)
@@ -114,6 +115,13 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
         part = memory.field_of(run, whole, node.part.name)
         return part, pointer_or_none
     return memory.only_named(run, run.evaluate(node, scope)), None
+
+
+def _as_operand(run: Machine, op: str, value: Value, node: tree.Node) -> Value:
+    """An object that lacks an operator takes part as the pointer that it converts to."""
+    if value.type.op != "class" or lookup.member(run, value.type, f"operator{op}"):
+        return value
+    return conversions.to_pointer(run, value, node.span) or value
 
 
 def _has_a_subscript_to_follow(run: Machine, of: Term) -> bool:
@@ -202,7 +210,9 @@ def _binary(run: Machine, node: tree.Binary, scope: Scope) -> Value:
     may_be_free = "enum" in kinds or ("class" in kinds and not operators.is_member(run, node.op, left.type))
     if may_be_free and (own := operators.free(run, node.op, node.span, [left, right], scope)):
         return own
-    if "class" in kinds:
+    if kinds == ("class", "integer") and node.op in ("+", "-"):
+        left = _as_operand(run, node.op, left, node.left)
+    if "class" in (left.type.op, right.type.op):
         return operators.on_object(run, node.op, node.span, left, [right], scope)
     if node.op in _NOTED and (left.term.has_symbols or right.term.has_symbols) and not run.is_checking:
         _note(run, node, left, right)
@@ -368,8 +378,8 @@ def _build(run: Machine, node: tree.Build, scope: Scope) -> Value:
     spelled = "".join(node.condition.split())
     is_negated = spelled.startswith("!") and not re.search(r"[&|<>=]", spelled)
     spelled = re.sub(r"^defined\((\w+)\)$", r"defined\1", spelled[is_negated:])
-    if _ON_THE_DEVICE.fullmatch(spelled) or _UNDER_NVCC.fullmatch(spelled):
-        holds: Term = TRUE if run.is_device or "ARCH" not in spelled else FALSE
+    if _ON_THE_DEVICE.fullmatch(spelled):
+        holds: Term = TRUE if run.is_device else FALSE
     else:
         holds = terms.truth(Symbol("build", spelled, spelled.rstrip("'").replace("defined", "defined "), 0, 1))
     return Value(terms.negate(holds) if is_negated else holds, types.BOOL)

@@ -96,7 +96,7 @@ def _lowered(source: Source, item: Item, unit: Source) -> list[tree.Declaration]
     text = None if plain else expander.expanded(item.start, item.end, marked or _without_members(source, item))
     reader = _Lowering(expander, text, whole, {})
     found = [each for node in (plain or _parsed(reader)).named_children for each in reader.declarations(node)]
-    if item.block.is_union:
+    if item.block.is_in_union:
         lower_declarations.put_in_union(found)
     for declaration in found:
         declaration.item = item

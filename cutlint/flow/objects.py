@@ -10,6 +10,7 @@ from cutlint.flow import (
     aliases,
     branches,
     calls,
+    conversions,
     fragments,
     layout,
     library,
@@ -47,6 +48,8 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
         return construct(run, target, value.items, [span] * len(value.items), span, value.term.key)
     if value.type.op == "kind" or value.term.op == "closure":
         return value
+    if value.type.op == "class" and target.op in ("pointer", "integer"):
+        value = conversions.to_type(run, value, target, span) or value
     if integer := types.integer_of(target):
         value = widths.converted(run, value, target, span) if run.notes_widths else value
         is_number = value.type.op not in ("builtin", "class") and value.term.op not in ("with", "address")

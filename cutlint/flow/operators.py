@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cutlint.cxx import types
-from cutlint.flow import call_sites, calls, lookup, memory, templates
+from cutlint.flow import call_sites, calls, lookup, memory
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import Candidate, Scope
@@ -31,19 +31,6 @@ def on_object(run: Machine, op: str, span: Span, left: Value, given: list[Value]
         site = CallSite(span, name, given, [span] * len(given), scope)
         return call_sites.on_object(run, memory.only_named(run, left), site)
     return Value(run.opaque(op, f"{name}()", left.term, *(each.term for each in given)))
-
-
-def as_pointer(run: Machine, value: Value, span: Span) -> Value | None:
-    """An object as the pointer that its class converts to. Operators that differ in `const` are taken to agree."""
-    found = run.unit.conversions(value.type.key.definition) if value.type.op == "class" else []
-    if not found:
-        return None
-    scope = templates.class_scope(run, value.type)
-    of, *others = {run.type_of(each.result, scope) for each in found}
-    if others or of.op != "pointer":
-        return None
-    site = CallSite(span, found[0].name, [], [], scope)
-    return calls.call(run, site.on(value, value.type, (Candidate(found[0], scope, found[0]),)))
 
 
 def free(run: Machine, op: str, span: Span, given: list[Value], scope: Scope) -> Value | None:

@@ -30,6 +30,7 @@ _OWN_RESULT = re.compile(
 )
 # The methods with which cub gives each thread its share of a tile or a scan, or the first thread a sum.
 _OWN_SHARE = re.compile(r"Load|(?:In|Ex)clusive(?:Sum|Scan)|(?:(?:Head|Tail)Segmented)?(?:Sum|Reduce)")
+_SYNCHRONISES = re.compile(r"(?i)sync|barrier|wait|arrive")
 _ACCESSORS = frozenset(["operator()", "at", "front", "back"])
 _ALGORITHMS = frozenset(["reduce", "for_each", "transform", "any_of", "all_of", "none_of"])
 CallBack = Callable[[Machine, Closure, Span, Term | None, Sequence[Term]], Term]
@@ -142,7 +143,7 @@ def _is_of_a_library(run: Machine, site: CallSite) -> bool:
     if site.owner and (_is_library_type(run, site.owner) or _is_inert(run, site.owner)):
         return True
     made = site.receiver.term if site.receiver and site.owner is types.UNKNOWN else None
-    return isinstance(made, Symbol) and made.root.is_a("opaque")
+    return isinstance(made, Symbol) and made.root.is_a("opaque") and not _SYNCHRONISES.search(site.name)
 
 
 def _is_inert(run: Machine, of: Term) -> bool:

@@ -11,11 +11,11 @@ from cutlint.cxx.deep.oracle import Instantiation, reachable
 from cutlint.flow import (
     aliases,
     branches,
+    conversions,
     deduction,
     lookup,
     memory,
     objects,
-    operators,
     overloads,
     passing,
     templates,
@@ -124,7 +124,7 @@ def note_opt_in(run: Machine, site: CallSite) -> None:
 
 
 def _members(run: Machine, config: Operand, roles: tuple[str, ...], function: str) -> dict[str, Operand]:
-    given = operators.as_pointer(run, config.value, config.span) or config.value
+    given = conversions.to_pointer(run, config.value, config.span) or config.value
     whole = memory.element(run, given, ZERO) if given.type.op == "pointer" else given
     is_runtime = function.startswith("cuda")
     names = objects.AGGREGATES["cudaLaunchConfig_t" if is_runtime else "ClusterLaunchParams"]

@@ -10,11 +10,16 @@ from cutlint.project.layout import Project
 from cutlint.project.paths import closest, is_within, lineage
 
 _UTILITIES = os.path.join("tools", "util", "include")  # in a checkout of CUTLASS, beside `include`
-# Libraries that are not read, each told by a file. The toolkit and PyTorch have include folders of their own.
-_UNREAD_FOLDERS = ("driver_types.h", "ATen/Functions.h", "torch/all.h")
+# Libraries that are not read, each told by a file. These have include folders of their own.
+_UNREAD_FOLDERS = ("driver_types.h", "ATen/Functions.h", "torch/all.h", "cpython/object.h")
 _UNREAD = {
     mark.partition("/")[0]: (mark,)
-    for mark in ("cub/version.cuh", "thrust/version.h", "cuda/std/version", "fmt/format.h", "pybind11/pybind11.h")
+    for mark in (
+        *("cub/version.cuh", "thrust/version.h", "cuda/std/version", "Eigen/Core"),
+        *("pybind11/pybind11.h", "nanobind/nanobind.h", "numpy/arrayobject.h", "tvm/ffi/error.h"),
+        *("boost/version.hpp", "absl/base/config.h", "fmt/format.h", "spdlog/spdlog.h", "glog/logging.h"),
+        *("gtest/gtest.h", "gmock/gmock.h"),
+    )
 }
 
 

@@ -117,8 +117,12 @@ class Block:
         return outer if self.is_class or not self.name else (*outer, *self.name.split("::"))
 
     @cached_property
-    def is_union(self) -> bool:
-        return self.item is not None and _UNION.search(self.code, self.item.start, self.start) is not None
+    def is_in_union(self) -> bool:
+        """Whether it is a union, or an anonymous struct in one."""
+        if self.item is None or not self.is_class:
+            return False
+        is_union = _UNION.search(self.code, self.item.start, self.start) is not None
+        return is_union or (self.item.block.is_in_union and self.item.names() == {b""})
 
     @cached_property
     def items(self) -> list[Item]:
