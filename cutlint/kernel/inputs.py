@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 from cutlint.flow.effects import Effect, Invocation
-from cutlint.flow.evaluator import Trace
+from cutlint.flow.evaluator import THIS, Trace
 from cutlint.kernel.model import Model
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
@@ -85,22 +86,45 @@ def _label(symbol: Symbol) -> str:
     return _label(symbol.base) + ("[…]" if symbol.step == "[]" else f".{symbol.name}")
 
 
-def is_borne_out(
-    model: Model, host: Trace, numbers: Binding, claim: Term, given: Term, search: Search, levels: int = _MOST_LEVELS
-) -> bool | None:
-    """Whether a claim has a witness in a function that leads to `host` and has no caller in sight.
+class Evidence(NamedTuple):
+    """What a project shows of the inputs that its host functions get."""
 
-    Only the calls of the instance that has these `numbers` count. None if some caller is out of sight, or what it
-    passes cannot be followed.
-    """
-    if not (found := search(claim, given)):
-        return found
-    if not (host.function.name and levels and claim.has_symbols):
-        return True
-    callers = model.callers(host.function)
-    answers: set[bool | None] = {None} if callers.is_exported and not callers.calls else set()
-    for call, caller, theirs in callers.of_instance(host, numbers):
-        bind = Binding(dict(zip(host.parameters, (theirs(each.term) for each in call.site.arguments), strict=False)))
-        known = terms.all_of([bind(given), theirs(call.guard), theirs(call.checked)])
-        answers.add(is_borne_out(model, caller, theirs, bind(claim), known, search, levels - 1))
-    return True if True in answers or not answers else None if None in answers else False
+    model: Model
+    search: Search
+    has_other_callers: bool = False  # a function that other files could call is taken to be given anything
+
+    def bears_out(
+        self, host: Trace, numbers: Binding, claim: Term, given: Term, levels: int = _MOST_LEVELS
+    ) -> bool | None:
+        """Whether a claim has a witness in a function that leads to `host` and has no caller in sight.
+
+        Only the calls of the instance that has these `numbers` count. None if some caller is out of sight, or what it
+        passes cannot be followed.
+        """
+        if not (found := self.search(claim, given)):
+            return found
+        if not self._is_stored(host, claim, given):
+            return False
+        if not (host.function.name and levels and claim.has_symbols):
+            return True
+        callers = self.model.callers(host.function)
+        if self.has_other_callers and not callers.is_complete:
+            return True
+        answers: set[bool | None] = {None} if callers.is_exported and not callers.calls else set()
+        for call, caller, theirs in callers.of_instance(host, numbers):
+            passed = (theirs(each.term) for each in call.site.arguments)
+            bind = Binding(dict(zip(host.parameters, passed, strict=False)))
+            known = terms.all_of([bind(given), theirs(call.guard), theirs(call.checked)])
+            answers.add(self.bears_out(caller, theirs, bind(claim), known, levels - 1))
+        return True if True in answers or not answers else None if None in answers else False
+
+    def _is_stored(self, host: Trace, claim: Term, given: Term) -> bool:
+        """False if a claim needs values in members that none of their class's functions gives them."""
+        members = {each for symbol in claim.symbols for each in symbol.wholes() if each.base is THIS}
+        answers = []
+        for writer in self.model.writers(host.function, sorted(each.step for each in members)):
+            stored = {each: terms.member(writer.this, each.step) for each in members}
+            if any(value is not each and value is not terms.UNSET for each, value in stored.items()):
+                bind = Binding({each: value for each, value in stored.items() if value is not terms.UNSET})
+                answers.append(self.search(bind(claim), terms.all_of([bind(given), writer.checked])))
+        return set(answers) != {False}

@@ -51,6 +51,19 @@ class Model:
         """The calls of a host function in this file, in those that include it, and in those that it includes."""
         return self._hosts.calls_of(function)
 
+    def writers(self, method: tree.Function, members: list[str]) -> list[Trace]:
+        """The constructors and methods of a method's class that may give one of some members a value."""
+        owner = self._owner(method) if members else None
+        files = dict.fromkeys([owner.definition.span.source, method.span.source]) if owner else {}
+        named = [(file, item) for file in files for each in members for item in search.assigning(file, each.encode())]
+        functions = [each for file, item in dict.fromkeys(named) for each in self.functions([item], file)]
+        own = [each for each in functions if each.runs_on_host and self._owner(each) is owner]
+        return [self.trace(each, "whole host") for each in own]
+
+    def _owner(self, function: tree.Function) -> ClassScope | None:
+        around = self.evaluator(function).scopes({})[0]
+        return around if isinstance(around, ClassScope) else None
+
     def evaluator(self, function: tree.Function) -> Evaluator:
         return Evaluator(unit_of(users.home(self.source)), CUDA, Frame(function), "host", {})
 
@@ -104,6 +117,9 @@ class Model:
         callers = self._family.users(launched.trace.function.name.encode() or b"operator")[0]
         others = [each for each in users if each.item not in own and not search.is_kernel(*each)]
         others = [each for each in others if not (kernel.template and search.has_words(*each, launches.WORDS))]
+        holders = [each for each in others if not search.has_words(*each, launches.WORDS)]  # a table, or a getter
+        names = sorted({name for each in holders for name in search.declared_by(*each)})
+        callers += [each for name in names for each in self._family.users(name)[0]]
         others += [each for each in callers if each.item not in own]
         return is_partial or any(each.item in search.reaching(each.source, launches.OPT_INS) for each in others)
 

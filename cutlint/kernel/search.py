@@ -128,7 +128,7 @@ def _macro_words(source: Source) -> list[tuple[bytes, bytes, Words]]:
 
 
 @remembered
-def _declared_by(source: Source, item: Item) -> Iterable[bytes]:
+def declared_by(source: Source, item: Item) -> Iterable[bytes]:
     if item.is_concept:  # it runs nothing
         return ()
     if item.is_function:
@@ -143,7 +143,7 @@ def _defined_through(source: Source, name: bytes, on_host: bool) -> frozenset[by
     macros = (macro for macro, _, words in _macro_words(source) if name in words)
     uses = {use.item for use in generated.uses_in(source) if use.macro == name}
     written = (each.encode() for item in uses for each in generated.names_of(source, item))
-    return frozenset([*macros, *written, *(each for item in items for each in _declared_by(source, item))])
+    return frozenset([*macros, *written, *(each for item in items for each in declared_by(source, item))])
 
 
 def _is_for_the_device(source: Source, item: Item) -> bool:
@@ -163,7 +163,7 @@ def _first_names(source: Source, topic: Words) -> frozenset[bytes]:
         return frozenset()
     macros = (name for name, body, _ in _macro_words(source) if _pattern(topic).search(body))
     items = items_at(source, mentions(source, topic))
-    return frozenset([*macros, *(name for item in items for name in _declared_by(source, item))])
+    return frozenset([*macros, *(name for item in items for name in declared_by(source, item))])
 
 
 @remembered

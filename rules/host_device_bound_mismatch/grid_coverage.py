@@ -19,6 +19,7 @@ from .mismatches import (
     Mismatch,
     Started,
     assumed_of,
+    callers_bear_out,
     in_block,
     in_first_trip,
     of_callers,
@@ -165,6 +166,8 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         return Comparison(site, reason="the grid falls short, but other code may handle the remainder")
     if not cut_offs:
         return Comparison(site, reason="the grid falls short, but the kernel only tests whether a tile is whole")
+    if callers_bear_out(started, claim, given, unseen_too=True) is False:
+        return Comparison(site, reason="the grid falls short, but for no size that its callers or its class give it")
     numbers, host = (found.of(start) or 0, found.of(extent) or 0), started.definition(started.launch.grid)
     assumptions = [assumed_of(found), *(f"that `{each}`" for each in mode[:1]), of_callers(started, claim, given)]
     assumed = " and ".join(filter(None, assumptions))

@@ -184,8 +184,9 @@ def of_callers(started: Started, claim: Term, given: Term) -> str:
     return f"that `{started.host.function.name}` is given other sizes than its callers here are seen to pass"
 
 
-def callers_bear_out(started: Started, claim: Term, given: Term) -> bool | None:
-    return inputs.is_borne_out(model_of(started.viewer), started.host, started.case.on_host, claim, given, _can_hold)
+def callers_bear_out(started: Started, claim: Term, given: Term, unseen_too: bool = False) -> bool | None:
+    evidence = inputs.Evidence(model_of(started.viewer), _can_hold, unseen_too)
+    return evidence.bears_out(started.host, started.case.on_host, claim, given)
 
 
 def _can_hold(claim: Term, given: Term) -> bool | None:

@@ -14,12 +14,12 @@ from cutlint.kernel.inputs import is_about_the_build
 from cutlint.values import terms, witness
 from cutlint.values.ranges import range_of
 from cutlint.values.substitution import substitute
-from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
+from cutlint.values.terms import ONE, TRUE, ZERO, Symbol, Term, apply
 
 from .mismatches import Comparison, Mismatch, Started, assumed_of, callers_bear_out, search
 
 _MOST_ACCESSES = 40
-_ROUND_SIZE = 128
+_ROUND_SIZES = (128, 64, 32, 16)
 _ONLY_ODD = "it is seen to fall short for odd sizes, which callers may rule out, and not for a round one"
 
 
@@ -73,7 +73,7 @@ def _compare_access(started: Started, access: Access, end: Term, size: Term, sit
         binding = [part for part in terms.conjuncts(conditions) if not part.has_symbols or part.symbols & involved]
         claim, known = terms.all_of([apply(">", needed, size), *binding]), terms.all_of([started.given, conditions])
         found, doubt = search(claim, known)
-        if found is None or not (_rounds_up(end) or search(_at_multiples(claim), _at_multiples(known))[0]):
+        if found is None or not (_rounds_up(end) or _holds_at_round_sizes(claim, known, started.given)):
             yield Comparison(site, reason=_ONLY_ODD if found else doubt)
             continue
         if callers_bear_out(started, claim, known) is False:
@@ -118,9 +118,16 @@ def _rounds_up(term: Term) -> bool:
     return any(each.op in ("+", "-") and isinstance(each.args[1], terms.Const) for each in rounded)
 
 
-def _at_multiples(term: Term) -> Term:
+def _holds_at_round_sizes(claim: Term, known: Term, checks: Term) -> bool:
+    """At the roundest that the host's checks let through."""
+    own = terms.all_of([each for each in terms.conjuncts(checks) if each.symbols <= claim.symbols])
+    size = next((each for each in _ROUND_SIZES if search(_at_multiples(own, each), TRUE)[0]), _ROUND_SIZES[0])
+    return search(_at_multiples(claim, size), _at_multiples(known, size))[0] is not None
+
+
+def _at_multiples(term: Term, size: int) -> Term:
     sizes = [symbol for symbol in term.symbols if witness.is_input(symbol) and symbol.high > 1]
-    return substitute(term, {symbol: apply("*", symbol, terms.Const(_ROUND_SIZE)) for symbol in sizes})
+    return substitute(term, {symbol: apply("*", symbol, terms.Const(size)) for symbol in sizes})
 
 
 @lru_cache(maxsize=2 * _MOST_ACCESSES)  # each case of each launch asks again

@@ -60,6 +60,7 @@ _SENTENCE_END = _pattern(r"[.;!](?:\s|$)|\n|: (?=[^:]*\b(?:must|should|needs?)\b
 _ASIDE = _pattern(r"\b(?:but|got|found|when(?:ever)?|if|because|since|unless|otherwise|except|so that|instead)\b")
 _AND = _pattern(r"\band\b(?= (?:at |less|greater|no ))|,? and (?=[^,]*\b(?:must|should)\b)")
 _COUNTED = re.compile(r"\s*((?:[a-z]*[\dA-Z_]\w*|one|two|three|four)(?:\s*[*+/-]\s*\w+)*)\s+([A-Za-z].*)")
+_NEW_CLAUSE = _pattern(r"\b(?:for|with|where|while|than|(?:that|which) ha(?:s|ve))\b|\(|,\s")
 _AFTER_THE_BOUND = _pattern(r"\s(?:for|with|per|on|to (?!be)|due|and)\b|,\s| \(")
 
 
@@ -118,7 +119,7 @@ def _of_relation(clause: str) -> Claim | None:
 def _is_near(between: str) -> bool:
     """Whether a relation is what a verb demands. In "must be even for n > 8" it is not."""
     plain = re.sub(r"\([^()]*\)", "", between)
-    return len(plain.split()) <= 8 and not re.search(r"(?i)\b(?:for|with|where|while|than)\b|\(|,\s", plain)
+    return len(plain.split()) <= 8 and not _NEW_CLAUSE.search(plain)
 
 
 def _counting(before: str, is_larger: bool, after: str, force: Force) -> Claim:

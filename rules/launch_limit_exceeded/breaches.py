@@ -71,7 +71,7 @@ class Attempt:
         return self.is_borne_out(guard, checked, _may_hold) is False
 
     def is_borne_out(self, claim: Term, given: Term, search: inputs.Search) -> bool | None:
-        return inputs.is_borne_out(self.model, self.launched.trace, self.case.bind, claim, given, search)
+        return inputs.Evidence(self.model, search).bears_out(self.launched.trace, self.case.bind, claim, given)
 
     def along(self, extent: Term, axis: str) -> Term:
         return self.setting.bound(terms.member(extent, axis))

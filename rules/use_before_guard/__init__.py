@@ -29,7 +29,7 @@ class UseBeforeGuard(Rule):
     test, or the test follows the read directly. If a launch is seen, the finding gives the smallest input at which some
     thread fails the test, and a grid that is exact is left alone.
 
-    **Assumes**: that the buffer is not padded.
+    **Assumes**: that the buffer is not padded, unless the function that launches allocates it with a rounded size.
 
     **Reads names**: a function with no definition whose name ends in `load` or `store` accesses the address that it is
     handed first.
