@@ -30,6 +30,8 @@ _MAY_HAVE_BOUND = [  # each starts with a literal, which makes it quick
 _GUARDS = re.compile(rb"\b(?:if|bool)\b[^;{]{1,200}?(?:[<>]|== ?-1)|[<>][^;?]{1,80}\?")
 _TAKES_STORAGE = re.compile(rb"(?:(?:char|int8_t|void)\s*\*|Storage\s*&)[\w\s]*\)")
 _ENTRY = re.compile(rb"\bvoid\s+operator\s*\(|\bstatic\s+(?:inline\s+)?void\b")
+_TYPEDEF = re.compile(rb"typedef\s+(?:\w*::)*(\w+)\s+(\w+)\s*;")
+_USING = re.compile(rb"using\s+(\w+)\s*=\s*(?:\w*::)*(\w+)\s*;")
 _GETS_A_VALUE = re.compile(rb"\s*(?:\+?=(?!=)|[({])")
 
 
@@ -169,6 +171,24 @@ def _first_names(source: Source, topic: Words) -> frozenset[bytes]:
 @remembered
 def own_headers(source: Source) -> list[Source]:
     return [each for each in source.surroundings.visible(source) if each is source or not each.is_cutlass]
+
+
+@remembered
+def aliases(source: Source, names: Words) -> Words:
+    """Some names of types, and those that the project's aliases and macros give them where a file can see it."""
+
+    def renaming(fresh: Words) -> Words:
+        files = {file for name in fresh for file in source.surroundings.having(name, source) if not file.is_cutlass}
+        return frozenset(new for file in files for new, old in _renamings(file) if old in fresh)
+
+    return _closed(renaming, _NO_WORDS, names)
+
+
+@remembered
+def _renamings(source: Source) -> list[tuple[bytes, bytes]]:
+    typedefs = [(new, old) for old, new in _TYPEDEF.findall(source.raw)]
+    macros = [(name, body.strip()) for name, body, _ in _macro_words(source)]
+    return [*typedefs, *_USING.findall(source.raw), *macros]
 
 
 def is_near(source: Source, topic: Words) -> bool:

@@ -38,13 +38,14 @@ class StreamNotForwarded(Rule):
     event.
 
     **Reads names**: an argument whose name ends in `stream` counts as one. So does a local from `get_stream`,
-    `get_current_stream` or `getCurrentCUDAStream`. An operator's methods are `initialize` and `run`.
+    `get_current_stream` or `getCurrentCUDAStream`. An operator's methods are `initialize` and `run`. An alias of
+    `cudaStream_t` counts if its name has `Stream` or `stream_t` in it.
 
     **Fix** (unsafe): passes the stream, if every build has just that one in scope, and turns `cudaMemset` into
     `cudaMemsetAsync`.
 
-    **Cannot see**: functions that have no stream at all, streams that are members or have another type's name, blocking
-    copies, `cuLaunchKernelEx`, and libraries that keep their stream in a handle.
+    **Cannot see**: functions that have no stream at all, streams that are members or in a class of the project's,
+    blocking copies, `cuLaunchKernelEx`, and libraries that keep their stream in a handle.
     """
 
     id = "stream-not-forwarded"

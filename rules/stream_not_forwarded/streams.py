@@ -15,14 +15,15 @@ from cutlint.flow.store import Value
 from cutlint.kernel import search
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.model import model_of
+from cutlint.syntax.source import remembered
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import ZERO, Symbol, Term
 
 from . import adapters, blocking, runtime
 
-_TYPES = ("cudaStream_t", "CUstream", "CUDAStream")
+_TYPES = frozenset([b"cudaStream_t", b"CUstream", b"CUDAStream"])
 _GETTERS = ("getCurrentCUDAStream", "get_stream", "get_current_stream")  # of PyTorch and of TVM-FFI bindings
-TRIGGERS = (b"cudaStream_t", b"CUstream", b"CUDAStream", b"_stream(")
+TRIGGERS = (b"Stream", b"CUstream", b"stream_t", b"_stream(")
 _MEMBERS = ("stream", "cuda_stream")  # of `cudaLaunchConfig_t` and `ClusterLaunchParams`
 _NULL = ("0", "nullptr", "NULL", "cudaStreamDefault")
 
@@ -58,7 +59,7 @@ class Work(NamedTuple):
 def enqueued(source: Source) -> Iterator[Work]:
     """All the work in the functions of a file that have a stream."""
     model = model_of(source)
-    items = search.items_naming(source, [word.encode() for word in (*_TYPES, *_GETTERS)])
+    items = search.items_naming(source, [*_types_in(source), *map(str.encode, _GETTERS)])
     for function in model.functions(each for each in items if each.is_function and search.is_host_code(source, each)):
         yield from _Function(source, model.trace(function, "own host")).work()
 
@@ -229,8 +230,15 @@ class _Function:
         return span.source is self.source and not self.source.macros(text.partition("(")[0].strip())
 
 
+@remembered
+def _types_in(source: Source) -> frozenset[bytes]:
+    """An alias is known by its name alone, so one like `handle_type` would stand for other classes' too."""
+    return frozenset(each for each in search.aliases(source, _TYPES) if b"stream" in each.lower())
+
+
 def _is_stream(variable: tree.Variable) -> bool:
-    return isinstance(variable.type, tree.Name) and variable.type.parts[-1].name in _TYPES
+    name = variable.type.parts[-1].name.encode() if isinstance(variable.type, tree.Name) else b""
+    return b"stream" in name.lower() and name in _types_in(variable.span.source)
 
 
 def _stream_position(function: tree.Function) -> int | None:
