@@ -91,3 +91,54 @@ def test_a_suppression_in_a_branch_that_is_left_out_is_not_unused(project, run):
     excused = WAIT.replace("ID", "17").replace("\n", "  // cutlint: ignore[barrier-id-overflow]\n")
     project({"a.cu": EITHER.format(excused, "")})
     assert run(RULE).status == run(RULE, "-D", "USE_ROCM").status == 0
+
+
+TESTED = '#include "c.h"\n#if {}\n#define ID 1\n#else\n#define ID 17\n#endif\n' + WAIT.replace("{", "{{").replace(
+    "}", "}}"
+)
+
+
+@pytest.mark.parametrize(
+    ("test", "header"),
+    [
+        ("NARROW", "#define NARROW 1\n"),
+        ("!WIDE", "#pragma once\n#ifndef C_H\n#define C_H\n#define WIDE OFF\n#define OFF 0\n#endif\n"),
+        ("LANES == 32", '#include "d.h"\n'),
+        ("defined(APP_WITH_HIP)", "#ifdef __NVCC__\n#define APP_WITH_HIP\n#endif\n"),
+    ],
+)
+def test_a_macro_that_a_header_is_sure_to_define_settles_a_test(project, run, test, header):
+    project({"a.cu": TESTED.format(test), "c.h": header, "d.h": "#define LANES 32\n"})
+    assert "0 findings, 0 undecided" in run(RULE).out
+    project({"a.cu": TESTED.format(f"!({test})")})
+    assert "error[barrier-id-overflow]" in run(RULE).out
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "#ifndef NARROW\n#define NARROW 1\n#endif\n",
+        '#ifdef CUSTOM\n#include "d.h"\n#endif\n',
+        '#include "d.h"\n#ifdef CUSTOM\n#undef NARROW\n#endif\n',
+        '#include "d.h"\n#ifdef CUSTOM\n#include "end.h"\n#endif\n',
+        '#include "a.cu"\n#define NARROW 1\n',
+    ],
+)
+def test_one_that_some_build_may_lack_leaves_both_branches(project, run, header):
+    project({"a.cu": TESTED.format("NARROW"), "c.h": header, "d.h": "#define NARROW 1\n", "end.h": "#undef NARROW\n"})
+    assert "warning[barrier-id-overflow]" in run(RULE, "a.cu").out
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "#if defined(__HIPCC__) || defined(__CUDA_ARCH__)\n#define LANE threadIdx.x\n#else\n#define LANE 0\n#endif\n",
+        "#define LANE threadIdx.x\n#ifndef __CUDACC__\nstruct Stub { int x; };\nconst Stub threadIdx = {0};\n#endif\n",
+        "#define LANE threadIdx.x\n#if CUDA_VERSION < 9000\n#define __shfl_sync(m, x, i) __shfl(x, i)\n#endif\n",
+    ],
+)
+@pytest.mark.parametrize(("lanes", "status"), [(16, 0), (24, 1)])
+def test_a_stand_in_for_the_host_or_an_old_toolkit_is_not_taken(project, run, header, lanes, status):
+    kernel = f"__global__ void k(int* p) {{ if (LANE < {lanes}) p[LANE] = __shfl_sync(0xffff, p[0], 0); }}\n"
+    project({"a.cu": '#include "c.h"\n' + kernel + "void launch(int* p) { k<<<1, 32>>>(p); }\n", "c.h": header})
+    assert run("--select=warp-mask-mismatch", "--strict").status == status

@@ -16,7 +16,7 @@ from cutlint.syntax.source import Source, opened_by_macros, remembered
 _USE_BEFORE = re.compile(rb"(?:::|\w\.|->|[(<=+!?|\[]|\breturn|\btypename)[ \t]*\Z")
 _QUALIFIED_DECLARATION = re.compile(rb"\A[^=]*(?:using|template\s*<>)[^=]*\Z|\b(?:struct|class)\s+[\w:]+\Z")
 _OPERATOR = re.compile(r"operator\W")
-_MENTION = re.compile(rb"namespace\s+([\w:]+)\s*(?:=\s*([\w:]+)\s*)?([;{])")
+_MENTION = re.compile(rb"namespace\s+([\w:]+)\s*(?:=\s*([\w:]+)\s*|\b[A-Z_]\w*(?:\([^{};]*\))?\s*(?=\{))?([;{])")
 
 
 class _Mentions(NamedTuple):

@@ -34,11 +34,11 @@ from cutlint.flow.effects import Access, Assignment, CallSite, Operation
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import FIELD, PACK, Closure, Scope
 from cutlint.flow.store import Ref, Value
+from cutlint.syntax.conditions import holds_on
 from cutlint.values import terms
-from cutlint.values.terms import FALSE, TRUE, UNSET, ZERO, Const, Symbol, Term
+from cutlint.values.terms import UNSET, ZERO, Const, Symbol, Term
 
 _NOTED = frozenset(["<", "<=", ">", ">=", "/", "%", "-", "&"])
-_ON_THE_DEVICE = re.compile(r"defined\(?__CUDA_ARCH__\)?")
 
 
 def _literal(run: Machine, node: tree.Literal, scope: Scope) -> Value:
@@ -375,13 +375,12 @@ def _check(run: Machine, node: tree.Check, scope: Scope) -> Value:
 
 
 def _build(run: Machine, node: tree.Build, scope: Scope) -> Value:
+    if (is_taken := holds_on(node.condition, run.is_device)) is not None:
+        return Value(Const(is_taken), types.BOOL)
     spelled = "".join(node.condition.split())
     is_negated = spelled.startswith("!") and not re.search(r"[&|<>=]", spelled)
     spelled = re.sub(r"^defined\((\w+)\)$", r"defined\1", spelled[is_negated:])
-    if _ON_THE_DEVICE.fullmatch(spelled):
-        holds: Term = TRUE if run.is_device else FALSE
-    else:
-        holds = terms.truth(Symbol("build", spelled, spelled.rstrip("'").replace("defined", "defined "), 0, 1))
+    holds = terms.truth(Symbol("build", spelled, spelled.rstrip("'").replace("defined", "defined "), 0, 1))
     return Value(terms.negate(holds) if is_negated else holds, types.BOOL)
 
 

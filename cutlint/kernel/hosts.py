@@ -218,9 +218,8 @@ def _is_private(function: tree.Function) -> bool:
     source, item = function.span.source, function.item
     if item is None or not is_unit(source.path):
         return False
-    is_unnamed = item.block.parent is not None and not item.block.name
-    is_extern = is_unnamed and item.block.item is not None and source.code.startswith(b"extern", item.block.item.start)
-    is_hidden = not item.block.is_class and (function.is_static or (is_unnamed and not is_extern))
+    is_unnamed = item.block.parent is not None and not (item.block.name or item.block.is_linkage)
+    is_hidden = not item.block.is_class and (function.is_static or is_unnamed)
     return is_hidden or "main" in source.outline.by_name
 
 
@@ -230,7 +229,7 @@ def _is_exported(function: tree.Function) -> bool:
     if item is None or not is_unit(source.path) or _is_private(function):
         return False
     headers = [each for each in source.surroundings.having(function.name.encode(), source) if each is not source]
-    is_c = any(each and source.code.startswith(b"extern", each.start) for each in (item, item.block.item))
+    is_c = item.block.is_linkage or source.code.startswith(b"extern", item.start)
     return is_c or any(not each.is_cutlass for each in headers)
 
 

@@ -136,6 +136,9 @@ class Includes:
         """A file, and all that it sees."""
         return self._below(path) | self._always
 
+    def leads_to(self, path: str, header: str) -> bool:
+        return bool(self._below(path) & self.bit(header))
+
     @cached_property
     def _always(self) -> Files:
         return reduce(operator.or_, map(self._below, self.implicit), 0)

@@ -14,8 +14,7 @@ from cutlint.project.builds import Build
 from cutlint.project.compile_commands import NO_COMMAND, Command
 from cutlint.project.includes import MODEL, Files, Includes
 from cutlint.syntax.directives import INCLUDE, Macro, is_commented, macros_in
-from cutlint.syntax.prepass import live_directives
-from cutlint.syntax.source import Source, remembered
+from cutlint.syntax.source import Source, reading
 
 _COMMAND_LINE = "<command line>"
 
@@ -33,6 +32,7 @@ class Workspace:
         self.asked_for_includers: set[str] = set()
         self._sources: dict[str, Source] = {}
         self._includes: dict[str, list[Source]] = {_COMMAND_LINE: []}
+        self._read_first: dict[str, dict[int, Source]] = {}
         self._macros: dict[str, list[tuple[Source, Macro]]] = {}
         self._macro_names: set[bytes] = set()
         self._with_macros_read: Files = 0
@@ -84,6 +84,20 @@ class Workspace:
         written = INCLUDE.match(source.raw, directive)
         paths = [path for name, path in self.graph.resolved(source.path) if written and name == os.fsdecode(written[2])]
         return next(iter(self._headers(paths)), None)
+
+    def read_first(self, source: Source) -> dict[int, Source]:
+        """In a cycle, the macros would depend on which file was asked first. CUTLASS's headers settle nothing."""
+        if source.path not in self._read_first:
+            is_own, graph = source.is_on_disk and not source.is_cutlass, self.graph
+            paths = dict(graph.resolved(source.path)) if is_own else {}
+            written = {each.start(): paths.get(os.fsdecode(each[2])) for each in INCLUDE.finditer(source.raw)}
+            self._read_first[source.path] = {
+                at: header
+                for at, path in written.items()
+                for header in self._headers([path] if path and not graph.is_in_cutlass(path) else [])
+                if not graph.leads_to(header.path, source.path)
+            }
+        return self._read_first[source.path]
 
     def _folders_of(self, unit: Source) -> list[str]:
         """The include paths that would lead a compiler to the project's headers which a unit sees."""
@@ -218,9 +232,4 @@ class Workspace:
 
 def _is_live(source: Source, directive: int) -> bool:
     """CUTLASS's own headers are many, and get only a look at the line."""
-    return not is_commented(source.raw, directive) if source.is_cutlass else directive in _live_directives(source)
-
-
-@remembered
-def _live_directives(source: Source) -> set[int]:
-    return live_directives(source.raw, source.surroundings.defines)
+    return not is_commented(source.raw, directive) if source.is_cutlass else directive in reading(source).live

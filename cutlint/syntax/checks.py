@@ -37,7 +37,7 @@ def _is_check(source: Source, name: str, depth: int) -> bool | None:
 
 def _checks_first_argument(source: Source, macro: Macro, depth: int) -> bool:
     if not macro.parameters:
-        return False
+        return macro.parameters is None and macro.body == "assert"
     first = "__VA_ARGS__" if macro.parameters[0] == "..." else macro.parameters[0]
     body = re.sub(r"\s+", " ", macro.body)
     wrapped = rf"(?:\w*(?:likely|LIKELY|__builtin_expect|static_cast<bool>|bool) ?)?[( ]*{first}\b ?"

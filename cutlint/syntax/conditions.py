@@ -1,4 +1,4 @@
-"""The conditions of `#if`, as far as constants, `-D`, the file's own macros and the platform settle them."""
+"""The value of an `#if`'s condition, as far as constants, the macros that are known and the platform settle it."""
 
 from __future__ import annotations
 
@@ -12,15 +12,16 @@ from cutlint.values.terms import BINARY, NEGATED
 Known = Mapping[str, str | None]  # a macro's body, or None if it is known to be undefined
 
 _TOKEN = re.compile(r"\bdefined\b\s*(?:\(\s*(\w+)\s*\)|(\w+))|\w+|&&|\|\||[<>=!]=|<<|>>|\S")
-_HEAD = re.compile(r"\s*(\w+)(\()?")
 _NUMBER = re.compile(r"(0x[0-9a-f]+|[1-9]\d{0,19}|0[0-7]*)([ul]*)")
 _WORDS = {"true": "1", "false": "0", "and": "&&", "or": "||", "not": "!"}
 _LEVELS = ["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %"]
 _RANK = {op: rank for rank, ops in enumerate(_LEVELS) for op in ops.split()}
 _MOST_TOKENS = 200
-_PREFIXES = {"if": "", "ifdef": "defined ", "ifndef": "!defined "}
 _PREDEFINED = ("__cplusplus", "__CUDACC__", "__NVCC__")
-_OTHER_PLATFORM = re.compile(r"HIP(?:CC)?|ROCM|AMD(?:GCN)?|gfx\d\w*|MUSA(?:CC)?|SYCL|INTELLISENSE|CLANGD|IDE|DOXYGEN")
+_OTHER_PLATFORM = re.compile(
+    r"HIP(?:CC)?|ROCM|AMD(?:GCN)?|[CR]DNA\d?|gfx\d\w*|MUSA(?:CC)?|SYCL|OPENCL|INTELLISENSE|CLANGD|IDE|DOXYGEN"
+)
+_ARCHITECTURE = "__CUDA_ARCH__"
 _OR_THIS_ONE = frozenset(["CUDA", "CUDACC", "NVIDIA", "NVCC", "NO", "NOT", "NON", "WITHOUT", "DISABLE", "DISABLED"])
 _BEFORE_A_TRUTH = ("(", "!", "&&", "||")
 _AFTER_A_TRUTH = re.compile(r"\s*(?:\Z|\)|&&|\|\||and\b|or\b)")
@@ -33,68 +34,6 @@ class _Number(NamedTuple):
     is_unsigned: bool = False
 
 
-class Opening(NamedTuple):
-    """The start of a branch. `is_taken` is the outcome of its own test, if that is known."""
-
-    start: int
-    is_taken: bool | None
-    condition: str
-
-
-class Conditionals:
-    """The open `#if`s and what is known of the macros, while a file is read from the top. `-D` overrides the file."""
-
-    def __init__(self, defines: Mapping[str, str]) -> None:
-        self._defines = defines
-        self._known: dict[str, str | None] = dict(defines)
-        self._groups: list[list[Opening]] = []
-        self._states: list[list[dict[str, str | None]]] = []  # of each group: before it, and after each branch
-
-    @property
-    def is_ruled_out(self) -> bool:
-        """Whether no build has the text that comes next."""
-        return any(last.is_taken is False or any(each.is_taken for each in rest) for *rest, last in self._groups)
-
-    def read(self, directive: str, text: str, end: int) -> list[Opening]:
-        """Returns the branches of the group that this directive closes."""
-        if directive.startswith("if"):
-            self._states.append([dict(self._known)])
-            self._groups.append([self._opening(directive, text, end)])
-        elif directive.startswith(("elif", "else")) and self._groups:
-            self._states[-1].append(self._known)
-            self._known = dict(self._states[-1][0])
-            self._groups[-1].append(self._opening(directive.removeprefix("el"), text, end))
-        elif directive == "endif" and self._groups:
-            self._close([each.is_taken for each in self._groups[-1]])
-            return self._groups.pop()
-        else:
-            self._note(directive, text)
-        return []
-
-    def _opening(self, directive: str, text: str, start: int) -> Opening:
-        if directive not in _PREFIXES:
-            return Opening(start, True, "")
-        condition = _PREFIXES[directive] + text
-        return Opening(start, holds(condition, self._known), condition)
-
-    def _note(self, directive: str, text: str) -> None:
-        head = _HEAD.match(text) if directive in ("define", "undef") else None
-        if head and head[1] not in self._defines:
-            self._known[head[1]] = None if directive == "undef" else head[1] if head[2] else text[head.end() :]
-        elif directive in ("include", "pragma") and None in self._known.values():  # either may define it again
-            self._known = {name: body for name, body in self._known.items() if body is not None}
-
-    def _close(self, taken: list[bool | None]) -> None:
-        """Keep what all the branches that may have been taken agree on."""
-        before, *ends = [*self._states.pop(), self._known]
-        outcomes = [*taken, True]
-        ways = zip([*ends, before], outcomes[: outcomes.index(True) + 1], strict=False)
-        first, *others = (end for end, is_taken in ways if is_taken is not False)
-        for other in others:
-            first = dict(first.items() & other.items())
-        self._known = first
-
-
 class _UnreadableError(Exception):
     pass
 
@@ -103,6 +42,13 @@ def holds(condition: str, known: Known) -> bool | None:
     """Whether a condition is true, or None: a macro that is not known may come from anywhere."""
     tokens = _expanded(condition, known, frozenset())
     return _holds(tuple(tokens)) if len(tokens) <= _MOST_TOKENS else None
+
+
+@lru_cache(maxsize=1024)
+def holds_on(condition: str, is_device: bool) -> bool | None:
+    """The same for a condition that only tells device code from host code."""
+    on_the_device = holds(condition, {_ARCHITECTURE: _ARCHITECTURE})  # defined, with a value that is not known
+    return on_the_device if is_device or on_the_device is None else holds(condition, {_ARCHITECTURE: None})
 
 
 def _expanded(text: str, known: Known, hidden: frozenset[str]) -> list[str]:

@@ -6,6 +6,7 @@ import re
 
 from cutlint.syntax import sequence
 from cutlint.syntax.checks import is_check
+from cutlint.syntax.conditions import holds_on
 from cutlint.syntax.directives import INCLUDE, Macro, asked_for
 from cutlint.syntax.sequence import Definition
 from cutlint.syntax.source import Source, included_files, remembered, words_in
@@ -16,7 +17,8 @@ _NUMERIC = re.compile(r"[-(\d]")
 def in_force(source: Source, unit: Source, name: str, at: int) -> list[Macro]:
     """Several only if each is a value. `unit` is the file through which the compiler reads the source."""
     found = sequence.in_turn(source, unit, name, at)
-    return _chosen(_by_place(source, unit, name, at) if found is None else found)
+    found = _by_place(source, unit, name, at) if found is None else found
+    return _chosen([each for each in found if len(found) == 1 or not _is_only_for_the_host(*each)] or found)
 
 
 def _by_place(source: Source, unit: Source, name: str, at: int) -> list[Definition]:
@@ -104,6 +106,10 @@ def _last(source: Source, earlier: list[Macro], at: int) -> list[Macro]:
 
 def _tests_around(home: Source, macro: Macro) -> list[tuple[str, bool]]:
     return [test for each in home.prepared.branches if each.start <= macro.directive < each.end for test in each.tests]
+
+
+def _is_only_for_the_host(home: Source, macro: Macro) -> bool:
+    return any(holds_on(test, is_device=True) is (not outcome) for test, outcome in _tests_around(home, macro))
 
 
 def _is_in_default_build(home: Source, macro: Macro) -> bool:

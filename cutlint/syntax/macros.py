@@ -16,7 +16,11 @@ from cutlint.syntax.source import Source, Span, remembered, words_in
 
 SHARED = "__cutlint_shared_"  # with a number: stands for an argument that a switch macro repeats
 EITHER = "__cutlint_either_"  # with a macro's name: a call with the body from each `#if` branch
-_INTRINSICS = frozenset([b"__syncthreads", b"__syncwarp"])  # CUTLASS redefines them, to log their calls
+# CUTLASS redefines the first two, to log their calls. Projects define the others for toolkits before CUDA 9.
+_INTRINSICS = frozenset(
+    b"__syncthreads __syncwarp __shfl_sync __shfl_up_sync __shfl_down_sync __shfl_xor_sync __ballot_sync __any_sync "
+    b"__all_sync".split()
+)
 _MOST_BYTES = 2**20
 _MOST_DEPTH = 40
 _OPENS = re.compile(rb"\s*\(")

@@ -9,13 +9,14 @@ from typing import NamedTuple
 from cutlint.syntax import prepass
 from cutlint.syntax.annotations import Macros
 
-_OPENS = re.compile(r"(?:\s*(?:inline\s+)?namespace\b[^{};]*\{)+\s*")
-_CLOSES = re.compile(r"\s*\}[\s};]*")
+_OPENS = re.compile(r"(?:\s*(?:inline\s+)?namespace\b[^{};]*\{)+[^{}]*")
+_LINKAGE = re.compile(r'\s*extern\s*"[^"]*"\s*\{\s*')
+_CLOSES = re.compile(r"\s*\}[^{]*")
 _NAMED = re.compile(r"(inline\s+)?namespace\b([^{]*)")
-_PRAGMA = re.compile(r'_Pragma\s*\(\s*"(?:[^"\\]|\\.)*"\s*\)')
+_PRAGMA = re.compile(r"(?:_Pragma|__pragma|__attribute__)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)")
 _USE = re.compile(r"(\w+)(?:\s*\(([^()]*)\))?")
 _ARGUMENTS = re.compile(rb"[ \t]*\([^(){};]*\)")
-_STARTS = re.compile(r"(?:inline\s+)?namespace\b|\}|_Pragma\b|(\w+)")
+_ONLY_FORWARDS = re.compile(r"[\w\s(),]+")
 _MOST_FORWARDS = 4  # from one macro to the next
 _MOST_CHARACTERS = 1000
 
@@ -26,16 +27,19 @@ class Namespace(NamedTuple):
     opening: prepass.Extent
     closing: prepass.Extent
     name: str
+    is_linkage: bool  # it is `extern "C"`
 
 
 def among(words: Iterable[bytes], macros: Macros) -> list[bytes]:
     """The macros that may open or close one."""
-    return [word for word in words if _starts_like_one(word.decode(), macros, _MOST_FORWARDS)]
+    return [word for word in words if _has_a_lone_brace(word.decode(), macros, _MOST_FORWARDS)]
 
 
-def _starts_like_one(name: str, macros: Macros, depth: int) -> bool:
-    starts = filter(None, (_STARTS.match(macro.body) for macro in macros(name) if depth))
-    return any(not each[1] or _starts_like_one(each[1], macros, depth - 1) for each in starts)
+def _has_a_lone_brace(name: str, macros: Macros, depth: int) -> bool:
+    bodies = [macro.body for macro in macros(name)] if depth else []
+    named = {word for each in bodies if _ONLY_FORWARDS.fullmatch(each) for word in re.findall(r"\w+", each)}
+    is_lone = any(each.count("{") != each.count("}") for each in bodies)
+    return is_lone or any(_has_a_lone_brace(each, macros, depth - 1) for each in named)
 
 
 def found_in(code: bytes, words: Iterable[bytes], macros: Macros) -> list[Namespace]:
@@ -43,13 +47,13 @@ def found_in(code: bytes, words: Iterable[bytes], macros: Macros) -> list[Namesp
     found, opened = [], []
     for use in sorted(_uses(code, words)):
         text = _PRAGMA.sub(" ", _expanded(code[use[0] : use[1]].decode(errors="replace"), macros, _MOST_FORWARDS))
-        if _OPENS.fullmatch(text):
+        if (linkage := _LINKAGE.fullmatch(text)) or _OPENS.fullmatch(text):
             names = ("".join(name.split()) for is_inline, name in _NAMED.findall(text) if not is_inline)
-            opened.append((use, "::".join(filter(None, names))))
+            opened.append((use, "::".join(filter(None, names)), bool(linkage)))
         elif _CLOSES.fullmatch(text) and opened:
-            opening, name = opened.pop()
+            opening, name, is_linkage = opened.pop()
             if code.count(b"{", opening[1], use[0]) == code.count(b"}", opening[1], use[0]):
-                found.append(Namespace(opening, use, name))
+                found.append(Namespace(opening, use, name, is_linkage))
     return sorted(found)
 
 
@@ -61,10 +65,10 @@ def _uses(code: bytes, words: Iterable[bytes]) -> Iterator[prepass.Extent]:
 
 
 def _expanded(text: str, macros: Macros, depth: int) -> str:
-    """Of several definitions the first counts: they differ in the inline namespaces of a version, if at all."""
+    """Of several definitions the shortest counts. The others add the namespace of a version, or of a wrapper."""
 
     def body(use: re.Match[str]) -> str:
-        macro = next(iter(macros(use[1])), None)
+        macro = min(macros(use[1]), key=lambda each: len(each.body), default=None)
         if macro is None:
             return use[0]
         given = dict(zip(macro.parameters or (), (use[2] or "").split(","), strict=False))

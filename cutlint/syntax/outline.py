@@ -106,7 +106,7 @@ class Block:
 
     def __init__(self, code: bytes, closers: dict[int, int], parent: Block | None, name: str, start: int, end: int):
         self.code, self.closers, self.parent, self.name, self.start, self.end = code, closers, parent, name, start, end
-        self.is_class = False
+        self.is_class = self.is_linkage = False  # the last for `extern "C" { }`
         self.item: Item | None = None
         self.unbalanced: list[int] = []  # of a file: the braces that have no partner
         self.opened_by_macros: Sequence[Namespace] = parent.opened_by_macros if parent else ()  # in all the file
@@ -198,10 +198,10 @@ class Block:
 
     def _opened_by_macro(self, lead: int) -> Item | None:
         index = bisect_left(self.opened_by_macros, lead, key=lambda each: each.opening[0])
-        for (start, inside), (closer, end), name in self.opened_by_macros[index : index + 1]:
+        for (start, inside), (closer, end), name, is_linkage in self.opened_by_macros[index : index + 1]:
             if end <= self.end and not _STOP.search(self.code, lead, start):
                 inner = Block(self.code, self.closers, self, name, inside, closer)
-                inner.item = Item(self, lead, start, end, inside - 1, inner)
+                inner.item, inner.is_linkage = Item(self, lead, start, end, inside - 1, inner), is_linkage
                 return inner.item
         return None
 
@@ -209,7 +209,9 @@ class Block:
         code = self.code
         if not self.is_class and (namespace := _NAMESPACE.search(code, max(start, brace - 200), brace)):
             name = b"" if namespace[1] else b"".join((namespace[2] or b"").split())
-            return Block(code, self.closers, self, name.decode(), brace + 1, closer)
+            block = Block(code, self.closers, self, name.decode(), brace + 1, closer)
+            block.is_linkage = namespace[0].startswith(b"extern")
+            return block
         if head := _CLASS.match(code, heads.past_templates(code, start, brace), brace):
             block = Block(code, self.closers, self, head[1].decode(), brace + 1, closer)
             block.is_class = True

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from cutlint import limits
 from cutlint.errors import RefusedError
-from cutlint.syntax.conditions import Conditionals, Opening
+from cutlint.syntax.conditionals import Conditionals, Included, Opening, directives
 
 BOM = b"\xef\xbb\xbf"
 Extent = tuple[int, int]
@@ -28,7 +28,6 @@ _LITERAL_OR_COMMENT = re.compile(
     | '(?<![0-9a-fA-F]')(?:[^'\\\n]|\\.[0-9a-fA-F]{0,8})'""",
     re.VERBOSE,
 )
-_DIRECTIVE = re.compile(rb"#[ \t]*(\w*)((?:[^\\\n]++|\\[ \t]*\n|\\)*+)")
 _BRACKET_STEP = bytes.maketrans(b"([{)]}", b"\x01\x01\x01\xff\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"([{)]}"))
 _SEPARATE = bytes.maketrans(b",{}", b";;;")
@@ -41,7 +40,7 @@ _MOST_SEARCHES = 200  # which together take as long as that pass
 _UNPARSED = [*map(re.compile, [rb"typename(?=\s+(?:::)?\w+\s*(?:::|<))", rb"\[\[[^\[\];]*\]\]", rb"\\(?=[ \t]*\n)"])]
 _EMPTY_DEFAULT = re.compile(rb"=\s*(\{\s*\})\s*[,)]")
 _SPACED_CALL_OPERATOR = re.compile(rb"operator *(\( +\))")
-LAUNCH = re.compile(rb"<< ?<([^;]{1,2000}?)>> ?>(?=[\s\\]*\()")
+LAUNCH = re.compile(rb"<< ?<([^;]{1,2000}?)>> ?>(?=[\s\\]*(?:\(|\Z))")  # a macro's body can end with them
 _UNSIGNED_CAST = re.compile(rb"unsigned(?<!\wunsigned)(?=\()")
 _LOOP = re.compile(rb"\n[ \t]*+([A-Z][A-Z0-9_]++)(?:\(\w*\))?+\s++(?=for\b|while\b|do\b)")
 _BLOCK_COMMENT_GOES_ON = re.compile(rb"\\[ \t]*\n")
@@ -132,6 +131,7 @@ def prepare(
     annotations: Iterable[tuple[bytes, bool]] = (),
     defines: Mapping[str, str] | None = None,
     variant: int = 0,
+    included: Included | None = None,
 ) -> Prepared:
     """Run the pre-pass.
 
@@ -140,7 +140,7 @@ def prepare(
     """
     code = bytearray(mask(raw, keeps_splices=True))
     prepared = Prepared()
-    _blank_directives(code, prepared, defines or {}, variant)
+    _blank_directives(code, prepared, Conditionals(defines or {}, included), variant)
     _check_limits(code)
     prepared.annotations = rewrite(code, annotations)
     prepared.branches.sort(key=lambda branch: (branch.start, -branch.end))
@@ -257,34 +257,18 @@ def _blank_annotation(code: bytearray, word: bytes, takes_arguments: bool, found
         found.append((start, end))
 
 
-def _directives(code: bytes) -> Iterator[tuple[str, str, re.Match[bytes]]]:
-    for match in _DIRECTIVE.finditer(code):
-        yield match[1].decode(), match[2].decode(errors="replace").replace("\\", " "), match
-
-
-def live_directives(raw: bytes, defines: Mapping[str, str]) -> set[int]:
-    """The offsets of the `#define`s and `#include`s that are in no comment, string or branch that is ruled out."""
-    found = set()
-    conditionals = Conditionals(defines)
-    for name, text, match in _directives(mask(raw, keeps_splices=True)):
-        if name in ("define", "include") and not conditionals.is_ruled_out:
-            found.add(match.start())
-        conditionals.read(name, text, match.end())
-    return found
-
-
-def _blank_directives(code: bytearray, prepared: Prepared, defines: Mapping[str, str], variant: int) -> None:
-    conditionals = Conditionals(defines)
-    for name, text, match in _directives(bytes(code)):
-        _erase(code, *match.span())
+def _blank_directives(code: bytearray, prepared: Prepared, conditionals: Conditionals, variant: int) -> None:
+    for directive in directives(bytes(code)):
+        name, text, start, end = directive
+        _erase(code, start, end)
         if name == "define":
-            prepared.live_defines.add(match.start())
+            prepared.live_defines.add(start)
         elif name == "include":
-            prepared.includes.append(match.span())
+            prepared.includes.append((start, end))
         elif name == "undef":
-            prepared.undefined[match.start()] = text.strip()
-        if closed := conditionals.read(name, text, match.end()):
-            prepared.dead += _settle(code, closed, match.start(), prepared, variant)
+            prepared.undefined[start] = text.strip()
+        if closed := conditionals.read(directive):
+            prepared.dead += _settle(code, closed, start, prepared, variant)
     for start, end in prepared.dead:
         prepared.includes = [each for each in prepared.includes if not start <= each[0] < end]
         prepared.live_defines -= {at for at in prepared.live_defines if start <= at < end}

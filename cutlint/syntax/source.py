@@ -7,13 +7,14 @@ import os
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import cache, cached_property, wraps
+from functools import cache, cached_property, partial, wraps
 from typing import Any, NamedTuple, Protocol, TypeVar, TypeVarTuple
 
 from cutlint.errors import RefusedError
 from cutlint.findings import Edit, Location
 from cutlint.syntax import annotations as annotation_words
-from cutlint.syntax import namespace_macros, nodes, prepass
+from cutlint.syntax import conditionals, namespace_macros, nodes, prepass
+from cutlint.syntax.conditions import Known
 from cutlint.syntax.directives import Macro
 from cutlint.syntax.nodes import Node
 from cutlint.syntax.outline import Block, Item, by_braces, outline
@@ -67,6 +68,9 @@ class Surroundings(Protocol):
 
     def included_at(self, source: Source, directive: int) -> Source | None:
         """The file that the `#include` at an offset leads to."""
+
+    def read_first(self, source: Source) -> Mapping[int, Source]:
+        """By their `#include`s' offsets, the project's headers that a file includes and that do not lead back to it."""
 
     def includers(self, source: Source) -> list[Source]:
         """The project's files that include a file, directly or not, nearest first."""
@@ -144,7 +148,7 @@ class Source:
     def prepared(self) -> prepass.Prepared:
         found = annotation_words.annotations_among(self.words, self.macro_words, self.macros)
         try:
-            return prepass.prepare(self.raw, found, self.surroundings.defines, self.variant)
+            return prepass.prepare(self.raw, found, self.surroundings.defines, self.variant, partial(_included, self))
         except RefusedError as refusal:
             refusal.path = self.path
             raise
@@ -314,6 +318,23 @@ def included_files(source: Source) -> list[tuple[int, Source]]:
     """The live `#include`s that lead to a file, each with its offset."""
     found = ((at, source.surroundings.included_at(source, at)) for at, _ in source.prepared.includes)
     return [(at, file) for at, file in found if file]
+
+
+@remembered
+def reading(source: Source) -> conditionals.Reading:
+    """The directives alone, which are needed before the macros of other files are known."""
+    masked = prepass.mask(source.raw, keeps_splices=True)
+    return conditionals.read(masked, source.surroundings.defines, partial(_included, source))
+
+
+def _included(source: Source, directive: int, name: str) -> Known | None:
+    header = source.surroundings.read_first(source).get(directive)
+    return _left_by(header, name) if header else None
+
+
+@remembered
+def _left_by(header: Source, name: str) -> Known | None:
+    return reading(header).end.about(name)
 
 
 @remembered
