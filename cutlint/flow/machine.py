@@ -101,6 +101,7 @@ class Machine:
         self.read_sizes: set[Term] = set()  # the components of `threadIdx`, `gridDim` and their kin that were read
         self.integers: dict[Term, types.Integer] = {}  # the narrowest type of a variable that has held a value
         self.shared: dict[Term, Term] = {}  # the type of each `__shared__` variable, by its address
+        self.shared_by_instance: dict[tree.Variable, dict[tuple[Term, ...], tree.Variable]] = {}
 
     def evaluate(self, node: tree.Node, scope: Scope) -> Value:
         raise NotImplementedError

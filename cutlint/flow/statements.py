@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 from cutlint.cxx import types
@@ -18,6 +19,7 @@ from cutlint.flow import (
     passing,
     places,
     templates,
+    traits,
     tree,
     utilities,
     widths,
@@ -206,10 +208,20 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
 
 
 def _shared(run: Machine, node: tree.Variable, of: Term) -> Value:
-    found = lookup.in_shared_memory(node, of)
+    found = lookup.in_shared_memory(node if node.is_extern else _of_this_instance(run, node), of)
     if isinstance(found.place, Term) and not node.is_extern:
         run.shared[found.place] = of
     return found
+
+
+def _of_this_instance(run: Machine, node: tree.Variable) -> tree.Variable:
+    """Each instance of a function template has its own. Arguments that may be the same are taken to be."""
+    frame = next((each for each in run.frame.outward() if each.function.item), run.frame)
+    around, bindings = frame.instance or (None, {})
+    given = (getattr(around, "type", types.VOID), *bindings.values())
+    known = run.shared_by_instance.setdefault(node, {})
+    alike = (each for other, each in known.items() if FALSE not in map(traits.same, given, other))
+    return next(alike, None) or known.setdefault(given, copy(node) if known else node)
 
 
 def _constructed(run: Machine, node: tree.Variable, named: Value, listed: tree.Braces | None, scope: Scope) -> Value:
