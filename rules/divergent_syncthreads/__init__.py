@@ -37,7 +37,8 @@ class DivergentSyncthreads(Rule):
     block-wide barrier (also `bar.sync` with no count, and a thread block's `sync`), in the kernel or in anything that
     it calls, and they go on working with no such barrier in their own branches. A role that runs a loop and then
     returns counts too. Block-uniform and compile-time conditions are not reported. Nor are threads that only leave the
-    kernel, whatever they have tested: the barrier does not wait for them, and their missing work is not looked for.
+    kernel, whatever they have tested: the barrier does not wait for them, and their missing work is not looked for. Nor are
+    those that trap.
 
     **Assumes**: that the threads for which a branch was written exist; that a block has more than one warp unless its
     launch or its launch bounds say otherwise; that a size which the index is compared with can be any that the host's
@@ -87,7 +88,9 @@ class DivergentSyncthreads(Rule):
         verdicts = []
         for case in kernel.cases_for(barrier, [step.condition])[:8]:
             split = Split(barrier, step, kernel, case)
-            if split.is_uniform or not (split.first_work or split.may_come_unevenly) or split.is_paired:
+            if split.is_uniform or split.traps_the_others:
+                continue
+            if not (split.first_work or split.may_come_unevenly) or split.is_paired:
                 continue
             doubt = split.doubt()
             verdicts.append(self.undecided(site, doubt) if doubt else self._report(split, site))

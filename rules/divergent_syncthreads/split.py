@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cutlint.api import Effect, Kernel
-from cutlint.flow.effects import GUESSED, Access, Assignment, Operation, Repetition, Trips, Unknown
+from cutlint.flow.effects import GUESSED, Access, Assignment, Operation, Repetition, Trap, Trips, Unknown
 from cutlint.flow.geometry import BLOCK_SIZE, WARP
 from cutlint.flow.store import START, Step
 from cutlint.kernel import barriers, sites, threads
@@ -56,6 +56,16 @@ class Split:
     def is_uniform(self) -> bool:
         return self.passing[0] == self.before or not self.passing[1]
 
+    @property
+    def traps_the_others(self) -> bool:
+        """Whether a thread that fails the test ends the whole kernel."""
+        traps = [each.guard for each in self._order.of(Trap)]
+        return bool(traps) and guards.implies(self._fails, terms.any_of(traps))
+
+    @cached_property
+    def _fails(self) -> Term:
+        return terms.all_of([(self.step.parent or START).guard(), terms.negate(self.step.condition)])
+
     @cached_property
     def _order(self) -> Order:
         return order_of(self.kernel, self.barrier)
@@ -97,7 +107,7 @@ class Split:
     def _others_work(self) -> Iterator[Effect]:
         """What the other threads do in place of the barrier: in their own branches first, then after the test."""
         loops = [each for each in self.step.steps()[:-1] if each.kind == "loop"]
-        work = [each for each in self._trace if not isinstance(each, Operation | Assignment)]
+        work = [each for each in self._trace if not isinstance(each, Operation | Assignment | Trap)]
         own = (
             each for each in work if self._is_near(each) and self._is_for_others(each) and self._is_theirs_alone(each)
         )
@@ -156,10 +166,9 @@ class Split:
         """The loops around the test that a thread goes on with if it fails."""
         before = {START, *self.step.steps()[:-1]}
         loops = [each.trips for each in self._order.loops_around(self.barrier) if each.trips.path in before]
-        fails = terms.all_of([(self.step.parent or START).guard(), terms.negate(self.step.condition)])
-        if not loops or guards.implies(fails, loops[0].returns):
+        if not loops or guards.implies(self._fails, loops[0].returns):
             return []
-        return loops[1:] if guards.implies(fails, loops[0].leaves) else loops
+        return loops[1:] if guards.implies(self._fails, loops[0].leaves) else loops
 
     @property
     def _may_strand_some(self) -> bool:
