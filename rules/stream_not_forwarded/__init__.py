@@ -64,7 +64,7 @@ class StreamNotForwarded(Rule):
                 yield Clean(work.span)
 
     def _report(self, work: streams.Work) -> Finding:
-        stream = " or ".join(f"`{each.name}`" for each in work.streams)
+        stream = " or ".join(f"`{each.name}`" if each.name else "the unnamed stream" for each in work.streams)
         related = [(each.span, "the function has this stream") for each in work.streams]
         if work.parameter:
             related.append((work.parameter.span, "the callee takes one here"))

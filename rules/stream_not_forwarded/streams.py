@@ -15,6 +15,7 @@ from cutlint.flow.store import Value
 from cutlint.kernel import search
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.model import model_of
+from cutlint.kernel.primitives.names import name_of
 from cutlint.syntax.source import remembered
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import ZERO, Symbol, Term
@@ -197,7 +198,7 @@ class _Function:
             return work
         is_tested = any(each.args[:1] == (stream,) for each in effect.path.known for stream in streams.values())
         later = [each.site for each in self.calls if each.order > effect.order]
-        if is_tested or any(_waits_for_default(each, effect) for each in later):
+        if is_tested or all(map(self._creates, streams)) or any(_waits_for_default(each, effect) for each in later):
             return work._replace(goes_to="a stream")
         blocks = [blocking.callers_block(model_of(self.source), self.trace, each) for each in streams]
         if all(blocks):
@@ -205,6 +206,11 @@ class _Function:
         if False not in blocks or self._clears_new_memory(effect):
             return work._replace(doubt=_SEEN_CALLERS if False not in blocks else _SETS_UP)
         return work if self._can_fix(work, effect) else work._replace(edits=())
+
+    def _creates(self, stream: tree.Variable) -> bool:
+        """Whether a parameter is only there to hand a new stream back."""
+        created = (each.site.spans[:1] for each in self.calls if "StreamCreate" in each.site.name)
+        return any(span.compact == f"&{stream.name}" for spans in created for span in spans)
 
     def _clears_new_memory(self, effect: Effect) -> bool:
         """`cudaMalloc` and then `cudaMemset` is set-up code, which was not written to be ordered on a stream."""
@@ -222,7 +228,8 @@ class _Function:
             for each in spans
         )
         is_written_here = all(self._is_plain(span, effect) for span in spans)
-        return len(work.streams) == 1 and is_written_here and is_in_scope and _is_captured(stream, effect)
+        is_named = len(work.streams) == 1 and bool(stream.name)
+        return is_named and is_written_here and is_in_scope and _is_captured(stream, effect)
 
     def _is_plain(self, span: Span, effect: Effect) -> bool:
         """Whether the call is written out in the file, and not by a macro's body."""
@@ -232,13 +239,19 @@ class _Function:
 
 @remembered
 def _types_in(source: Source) -> frozenset[bytes]:
-    """An alias is known by its name alone, so one like `handle_type` would stand for other classes' too."""
+    """A callee's parameter is known by this name alone, so one like `handle_type` would be any class's."""
     return frozenset(each for each in search.aliases(source, _TYPES) if b"stream" in each.lower())
 
 
 def _is_stream(variable: tree.Variable) -> bool:
     name = variable.type.parts[-1].name.encode() if isinstance(variable.type, tree.Name) else b""
     return b"stream" in name.lower() and name in _types_in(variable.span.source)
+
+
+def _is_a_namesake(variable: tree.Variable, of: Term) -> bool:
+    """Whether the name of an alias means another type here, as `Stream` may."""
+    written = variable.type.parts[-1].name if isinstance(variable.type, tree.Name) else ""
+    return _TYPES.isdisjoint([written.encode(), name_of(of).encode()])
 
 
 def _stream_position(function: tree.Function) -> int | None:
@@ -253,9 +266,7 @@ def _streams_in(scope: Scope, place: Span) -> dict[tree.Variable, Term]:
             break
         found = {name: value for name, value in each.names.items() if _is_visible(value.variable, place)} | found
     return {
-        value.variable: value.term
-        for value in found.values()
-        if value.variable and _is_fetched(value.variable, value.term)
+        value.variable: value.term for value in found.values() if value.variable and _is_fetched(value.variable, value)
     }
 
 
@@ -265,9 +276,10 @@ def _is_visible(variable: tree.Variable | None, place: Span) -> bool:
     return not place.source.exclusive(variable.span.start, place.start)
 
 
-def _is_fetched(variable: tree.Variable, first: Term) -> bool:
+def _is_fetched(variable: tree.Variable, value: Value) -> bool:
     if _is_stream(variable):
-        return variable.extent is None or (bool(variable.initializer or variable.arguments) and first.has_symbols)
+        is_set = bool(variable.initializer or variable.arguments) and value.term.has_symbols
+        return (variable.extent is None or is_set) and not _is_a_namesake(variable, value.type)
     named = variable.initializer.span.text.partition("(")[0] if variable.initializer and variable.type is None else ""
     return named.rpartition(":")[2] in _GETTERS
 
