@@ -121,6 +121,7 @@ def test_a_macro_that_a_header_is_sure_to_define_settles_a_test(project, run, te
         '#ifdef CUSTOM\n#include "d.h"\n#endif\n',
         '#include "d.h"\n#ifdef CUSTOM\n#undef NARROW\n#endif\n',
         '#include "d.h"\n#ifdef CUSTOM\n#include "end.h"\n#endif\n',
+        '#pragma push_macro("NARROW")\n#define NARROW 1\n#pragma pop_macro("NARROW")\n',
         '#include "a.cu"\n#define NARROW 1\n',
     ],
 )
@@ -142,3 +143,10 @@ def test_a_stand_in_for_the_host_or_an_old_toolkit_is_not_taken(project, run, he
     kernel = f"__global__ void k(int* p) {{ if (LANE < {lanes}) p[LANE] = __shfl_sync(0xffff, p[0], 0); }}\n"
     project({"a.cu": '#include "c.h"\n' + kernel + "void launch(int* p) { k<<<1, 32>>>(p); }\n", "c.h": header})
     assert run("--select=warp-mask-mismatch", "--strict").status == status
+
+
+def test_a_namesake_does_not_stand_in_for_a_header_that_the_build_writes(project, run):
+    project({"a.cu": '#include "config.h"\n' + WAIT, "tests/stub/config.h": "#define ID 17\n"})
+    assert run(RULE).status == 1
+    project({"config.h.in": "#define ID @ID@\n"})
+    assert "0 findings, 1 undecided" in run(RULE).out

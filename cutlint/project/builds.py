@@ -83,4 +83,6 @@ class Search:
     def _nearest(self, folder: str, name: str) -> str | None:
         """With no include path to go by: the one project file of that name that is closest to the includer."""
         best = closest(self._project.namesakes(name), folder) or []
-        return self._project.real(best[0]) if len(best) == 1 and self._project.is_file(best[0]) else None
+        if len(best) != 1 or self._first_in(f"{name}.in", self._above(folder)):  # the build is yet to write that one
+            return None
+        return self._project.real(best[0]) if self._project.is_file(best[0]) else None

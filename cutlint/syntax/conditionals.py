@@ -50,6 +50,7 @@ class Conditionals:
         self._known: dict[str, str | None] = dict(defines)
         self._changed: set[str] = set()  # in any build
         self._includes: list[tuple[int, set[Opening]]] = []  # each with the branches around it that some builds lack
+        self._pushed: list[dict[str, str | None]] = []
         self._groups: list[list[Opening]] = []
         self._states: list[list[dict[str, str | None]]] = []  # of each group: before it, and after each branch
 
@@ -115,7 +116,11 @@ class Conditionals:
             self._changed.add(head[1])
         elif name in ("include", "pragma") and None in self._known.values():  # either may define it again
             self._known = {macro: body for macro, body in self._known.items() if body is not None}
-        if name == "include":
+        if name == "pragma" and "push_macro" in text:  # which one is in a string, and so is masked
+            self._pushed.append(dict(self._known))
+        elif name == "pragma" and "pop_macro" in text and self._pushed:
+            self._known = dict(self._known.items() & self._pushed.pop().items())
+        elif name == "include":
             self._includes.append((start, self._unsure()))
 
     def _close(self, taken: list[bool | None]) -> None:

@@ -22,7 +22,7 @@ _OTHER_PLATFORM = re.compile(
     r"HIP(?:CC)?|ROCM|AMD(?:GCN)?|[CR]DNA\d?|gfx\d\w*|MUSA(?:CC)?|SYCL|OPENCL|INTELLISENSE|CLANGD|IDE|DOXYGEN"
 )
 _ARCHITECTURE = "__CUDA_ARCH__"
-_OR_THIS_ONE = frozenset(["CUDA", "CUDACC", "NVIDIA", "NVCC", "NO", "NOT", "NON", "WITHOUT", "DISABLE", "DISABLED"])
+_OR_THIS_ONE = re.compile(r"CUDA(?:CC)?|NVIDIA|NVCC|OR|NO[NT]?|WITHOUT|DISABLED?")
 _BEFORE_A_TRUTH = ("(", "!", "&&", "||")
 _AFTER_A_TRUTH = re.compile(r"\s*(?:\Z|\)|&&|\|\||and\b|or\b)")
 
@@ -74,7 +74,7 @@ def _expanded(text: str, known: Known, hidden: frozenset[str]) -> list[str]:
 def _under_nvcc(macro: str) -> str:
     """Whether a macro is defined, as a digit, if its name tells. Other GPUs and editors have other primitives."""
     parts = macro.split("_")
-    is_foreign = any(map(_OTHER_PLATFORM.fullmatch, parts)) and _OR_THIS_ONE.isdisjoint(parts)
+    is_foreign = any(map(_OTHER_PLATFORM.fullmatch, parts)) and not any(map(_OR_THIS_ONE.fullmatch, parts))
     return "1" if macro in _PREDEFINED else "0" if is_foreign else ""
 
 

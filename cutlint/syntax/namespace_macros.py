@@ -11,7 +11,6 @@ from cutlint.syntax.annotations import Macros
 
 _OPENS = re.compile(r"(?:\s*(?:inline\s+)?namespace\b[^{};]*\{)+[^{}]*")
 _LINKAGE = re.compile(r'\s*extern\s*"[^"]*"\s*\{\s*')
-_CLOSES = re.compile(r"\s*\}[^{]*")
 _NAMED = re.compile(r"(inline\s+)?namespace\b([^{]*)")
 _PRAGMA = re.compile(r"(?:_Pragma|__pragma|__attribute__)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)")
 _USE = re.compile(r"(\w+)(?:\s*\(([^()]*)\))?")
@@ -47,14 +46,19 @@ def found_in(code: bytes, words: Iterable[bytes], macros: Macros) -> list[Namesp
     found, opened = [], []
     for use in sorted(_uses(code, words)):
         text = _PRAGMA.sub(" ", _expanded(code[use[0] : use[1]].decode(errors="replace"), macros, _MOST_FORWARDS))
-        if (linkage := _LINKAGE.fullmatch(text)) or _OPENS.fullmatch(text):
-            names = ("".join(name.split()) for is_inline, name in _NAMED.findall(text) if not is_inline)
-            opened.append((use, "::".join(filter(None, names)), bool(linkage)))
-        elif _CLOSES.fullmatch(text) and opened:
-            opening, name, is_linkage = opened.pop()
-            if code.count(b"{", opening[1], use[0]) == code.count(b"}", opening[1], use[0]):
-                found.append(Namespace(opening, use, name, is_linkage))
+        if text.count("{") > text.count("}"):  # those of loops and switches have closing macros of their own
+            opened.append((use, text))
+        elif text.count("{") < text.count("}") and opened:
+            opening, head = opened.pop()
+            is_balanced = code.count(b"{", opening[1], use[0]) == code.count(b"}", opening[1], use[0])
+            if is_balanced and ((linkage := _LINKAGE.fullmatch(head)) or _OPENS.fullmatch(head)):
+                found.append(Namespace(opening, use, _name(head), bool(linkage)))
     return sorted(found)
+
+
+def _name(head: str) -> str:
+    names = ("".join(name.split()) for is_inline, name in _NAMED.findall(head) if not is_inline)
+    return "::".join(filter(None, names))
 
 
 def _uses(code: bytes, words: Iterable[bytes]) -> Iterator[prepass.Extent]:
