@@ -95,7 +95,7 @@ def skipping(cover: Cover, what: str) -> list[str]:
 
 
 def of_replay(
-    replayed: Replayed, kinds: Sequence[Kind], own: Iterable[Effect], tell: Callable[[Witnessed], Race]
+    replayed: Replayed, kinds: Sequence[Kind], own: Iterable[Effect], tell: Callable[[Witnessed], Race | Doubt]
 ) -> Iterator[Judgement]:
     """The hazards of some kinds, and then the rule's own sites: clean if they have been run."""
     told: list[Hazard] = []

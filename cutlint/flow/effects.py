@@ -12,7 +12,7 @@ from cutlint.flow import tree
 from cutlint.flow.scopes import Candidate, Scope
 from cutlint.flow.store import Ref, Step, Value
 from cutlint.syntax.source import Span
-from cutlint.values import terms
+from cutlint.values import guards, terms
 from cutlint.values.terms import FALSE, TRUE, Symbol, Term
 from cutlint.values.witness import is_fixed
 
@@ -121,7 +121,15 @@ def _are_exclusive(one: Step, other: Step, by_thread: bool) -> bool:
         theirs.decide(each) is FALSE and (by_thread or is_fixed(each))
         for own, theirs in ((one, other), (other, one))
         for each in own.known - theirs.known
-    )
+    ) or _are_other_cases(one, other, by_thread)
+
+
+def _are_other_cases(one: Step, other: Step, by_thread: bool) -> bool:
+    """Whether two paths part at the labels of one `switch`."""
+    first, second = next(((a, b) for a, b in zip(one.steps(), other.steps(), strict=False) if a is not b), (one, one))
+    is_switch = first is not second and first.span == second.span and first.condition.op in ("==", "||")
+    may_count = is_switch and (by_thread or is_fixed(first.condition))
+    return may_count and guards.implies(first.condition, terms.negate(second.condition))
 
 
 Cause = Literal["call", "syntax", "limit"]

@@ -13,7 +13,7 @@ from cutlint.kernel.topics import SHARED_MEMORY
 
 from .. import races
 from ..races import Doubt, Judgement, Race
-from . import barriers, collectives
+from . import barriers, collectives, locks
 
 
 class SharedMemoryRace(Rule):
@@ -45,10 +45,11 @@ class SharedMemoryRace(Rule):
     called as a statement, or if its name has `reduce`, `scan`, `sync`, `shfl`, `shuffle`, `block`, `barrier`, `sort` or
     `sum`.
 
-    **Cannot see**: which elements of a CuTe tensor a thread has, whether two indices that are both data are equal, the
-    phase of an mbarrier between two roles, whether lanes that no test parts race in an instance that is only sampled,
-    and whether a block goes round a grid-stride loop whose grid is a tensor's extent (all undecided); races in global
-    memory or between blocks; what a TMA load writes; and races that only another block than the first has.
+    **Cannot see**: which elements of a CuTe tensor a thread has, whether two indices that are both data are equal, what
+    a spin lock protects, the phase of an mbarrier between two roles, whether lanes that no test parts race in an
+    instance that is only sampled, and whether a block goes round a grid-stride loop whose grid is a tensor's extent
+    (all undecided); races in global memory or between blocks; what a TMA load writes; and races that only another block
+    than the first has.
     """
 
     id = "shared-memory-race"
@@ -65,8 +66,10 @@ def _judge(order: Order) -> Iterator[Judgement]:
     yield from barriers.judge(order)
 
 
-def _told(order: Order, witnessed: Witnessed) -> Race:
+def _told(order: Order, witnessed: Witnessed) -> Race | Doubt:
     hazard = witnessed.hazard
+    if all(locks.may_hold_one(order, each) for each in (hazard.first, hazard.second)):
+        return Doubt(hazard.second, "a spin lock may keep the accesses apart")
     first, second = (uses_of(order)[each] for each in (hazard.first, hazard.second))
     who = [f"thread {each}" for each in hazard.threads] if hazard.threads else ["one thread", "another"]
     what = races.element(order, first, hazard)
