@@ -35,7 +35,7 @@ class StreamNotForwarded(Rule):
     **Assumes**: in a file that names `cutlass`, that `initialize` and `run` of an object whose type cannot be resolved
     have the signatures of CUTLASS's device operators; the finding says so. That the default stream is meant if the code
     tests its stream for null, names `cudaStreamLegacy`, waits for the device afterwards, or makes a stream wait for the
-    event.
+    event, or for a later one. That a call with a null pointer and then a reference only asks for a size, as in cub.
 
     **Reads names**: an argument whose name ends in `stream` counts as one. So does a local from `get_stream`,
     `get_current_stream` or `getCurrentCUDAStream`. An operator's methods are `initialize` and `run`. An alias of

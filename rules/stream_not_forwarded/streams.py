@@ -153,7 +153,7 @@ class _Function:
             for each, bindings in call.reached
             if each.function is not self.trace.function or call.site.owner
         ]
-        if not any(slots):
+        if not any(slots) or all(_asks_for_a_size(call.site, each.prototype) for each, _ in call.reached):
             return None
         # A null that is written out is a choice here: such calls often only ask for the size of a workspace.
         answers = [_given(work, given, slot) if slot and slot.position >= len(given) else work for slot in slots]
@@ -177,6 +177,7 @@ class _Function:
         trace = model_of(self.source).trace(function, "whole host", bindings)
         stream = trace.parameters[position]
         given = [each.stream.term for each in trace.of(Launch) if each.stream]
+        given = [each for each in given if each.op != "select"]  # which may fall back on a stream of its own
         unseen = [each for each in trace.of(Invocation) if not each.entered]
         return any(
             stream in each.symbols
@@ -198,14 +199,27 @@ class _Function:
             return work
         is_tested = any(each.args[:1] == (stream,) for each in effect.path.known for stream in streams.values())
         later = [each.site for each in self.calls if each.order > effect.order]
-        if is_tested or all(map(self._creates, streams)) or any(_waits_for_default(each, effect) for each in later):
+        if is_tested or all(map(self._creates, streams)) or self._is_awaited(effect):
             return work._replace(goes_to="a stream")
         blocks = [blocking.callers_block(model_of(self.source), self.trace, each) for each in streams]
         if all(blocks):
             return work._replace(goes_to="a stream")
         if False not in blocks or self._clears_new_memory(effect):
             return work._replace(doubt=_SEEN_CALLERS if False not in blocks else _SETS_UP)
+        if any(each.is_statement and each.name.encode() in self._waiting_helpers for each in later):
+            return work._replace(doubt="a function that is called later may wait for the device")
         return work if self._can_fix(work, effect) else work._replace(edits=())
+
+    def _is_awaited(self, work: Effect) -> bool:
+        """By the host, or by a stream that waits for an event which is recorded after it."""
+        later = [each for each in self.calls if each.order > work.order]
+        is_record = isinstance(work, Invocation) and "EventRecord" in work.site.name
+        records = [] if is_record else [each for each in later if _records_on_default(each.site)]
+        return any(_waits_for_default(each.site, marker) for each in later for marker in (work, *records))
+
+    @property
+    def _waiting_helpers(self) -> frozenset[bytes]:
+        return search.names_reaching(self.source, frozenset(map(str.encode, _WAITS_FOR_ALL)))
 
     def _creates(self, stream: tree.Variable) -> bool:
         """Whether a parameter is only there to hand a new stream back."""
@@ -252,6 +266,13 @@ def _is_a_namesake(variable: tree.Variable, of: Term) -> bool:
     """Whether the name of an alias means another type here, as `Stream` may."""
     written = variable.type.parts[-1].name if isinstance(variable.type, tree.Name) else ""
     return _TYPES.isdisjoint([written.encode(), name_of(of).encode()])
+
+
+def _asks_for_a_size(site: CallSite, callee: tree.Function) -> bool:
+    """By cub's convention, a call with no storage only writes how much it needs."""
+    size = next(iter(callee.parameters[1:]), None)
+    is_output = size is not None and size.is_reference and not size.is_const
+    return is_output and bool(site.spans) and site.spans[0].text in ("nullptr", "NULL")
 
 
 def _stream_position(function: tree.Function) -> int | None:
@@ -328,6 +349,10 @@ def _given(work: Work, given: list[Span], slot: Slot) -> Work:
         return dropped
     added = ", ".join([*[""][: len(given)], *slot.skipped, stream])
     return dropped._replace(edits=((work.span.after_arguments, added),))
+
+
+def _records_on_default(site: CallSite) -> bool:
+    return site.name == "cudaEventRecord" and all(each.term is ZERO for each in site.arguments[1:])
 
 
 def _waits_for_default(site: CallSite, work: Effect) -> bool:
