@@ -145,7 +145,7 @@ class Hosts:
             ]
         return self._launches[place]
 
-    def calls_of(self, function: tree.Function) -> Callers:
+    def calls_of(self, function: tree.Function, is_private_method: bool) -> Callers:
         users, is_partial = self._family.users(function.name.encode(), with_included=True)
         users = [each for each in users if each.item.is_function and each.item is not function.item]
         calls, has_other_uses = [], is_partial or len(users) > _MOST_CALLERS
@@ -155,7 +155,8 @@ class Hosts:
             own = [(effect, run) for run in runs for effect in run.effects if _calls(effect, function)]
             calls += [(effect, run) for effect, run in own if isinstance(effect, Invocation)]
             has_other_uses |= not own  # its address is taken, or the call was not understood
-        return Callers(calls, not has_other_uses and _is_private(function), _is_exported(function))
+        is_private = is_private_method or _is_private(function)
+        return Callers(calls, is_private and not has_other_uses, not is_private and _is_exported(function))
 
     def _launches_of(self, place: Place, function: tree.Function, unit: Source) -> Iterator[Launched]:
         parameters = parameters_of(function, unit)
@@ -226,7 +227,7 @@ def _is_private(function: tree.Function) -> bool:
 def _is_exported(function: tree.Function) -> bool:
     """Whether a source file defines it, and a header declares it or it is `extern "C"`."""
     source, item = function.span.source, function.item
-    if item is None or not is_unit(source.path) or _is_private(function):
+    if item is None or not is_unit(source.path):
         return False
     headers = [each for each in source.surroundings.having(function.name.encode(), source) if each is not source]
     is_c = item.block.is_linkage or source.code.startswith(b"extern", item.start)

@@ -69,6 +69,12 @@ def unknown_limit(given: Term, symbols: Iterable[Symbol]) -> Symbol | None:
     return None
 
 
+def may_be_padded(buffer: Term, size: Term) -> bool:
+    """An allocation is not followed, so its address is made from its size."""
+    parts = terms.subterms(*(given for each in dependencies(buffer) for given in each.inputs))
+    return any(each.op in ("/", ">>", "&") and not each.symbols.isdisjoint(size.symbols) for each in parts)
+
+
 def words(name: str) -> set[str]:
     """`rows` and `planes` for `rows_planes` or `rowsPlanes`."""
     return {each.lower() for each in _WORD.findall(name)}

@@ -49,7 +49,10 @@ class Model:
 
     def callers(self, function: tree.Function) -> Callers:
         """The calls of a host function in this file, in those that include it, and in those that it includes."""
-        return self._hosts.calls_of(function)
+        owner = self._owner(function) if function.owner or (function.item and function.item.block.is_class) else None
+        body = owner.definition.item.inner if owner and owner.definition.item else None
+        declared = body.by_name.get(function.name, []) if body else []
+        return self._hosts.calls_of(function, bool(declared) and all(each.is_private for each in declared))
 
     def writers(self, method: tree.Function, members: list[str]) -> list[Trace]:
         """The constructors and methods of a method's class that may give one of some members a value."""

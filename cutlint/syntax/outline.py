@@ -32,6 +32,7 @@ _ENUM = re.compile(rb"\s*(?:(?:typedef|static|const|constexpr)\s+)*enum\b")
 _CONCEPT = re.compile(rb"\s*concept\s+\w+\s*=")
 _CONTINUES = re.compile(rb"\s*(?:[,;{>).&|=<*+?-]|:(?!:))")
 _BODY_OPENS = re.compile(rb"\)[^;{})]*+\{")
+_ACCESS = re.compile(rb"\b(public|private|protected)\b")
 _UNION = re.compile(rb"\bunion\b")
 
 
@@ -76,6 +77,17 @@ class Item:
         while block.is_class and block.parent:
             block, found = block.parent, block
         return found
+
+    @property
+    def is_private(self) -> bool:
+        """Whether only its class can name it."""
+        block, code = self.block, self.block.code
+        if not block.is_class or block.item is None or code.find(b"friend", block.start, block.end) >= 0:
+            return False
+        earlier = (each for each in block.items if each.start <= self.start)
+        labels = [label for each in earlier for label in _ACCESS.findall(code, each.lead, each.start)]
+        head = heads.past_templates(code, block.item.start, block.item.brace)
+        return labels[-1] == b"private" if labels else code[head : block.start].lstrip().startswith(b"class")
 
     @property
     def is_enum(self) -> bool:

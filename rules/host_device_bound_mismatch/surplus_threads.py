@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from cutlint.flow import geometry
 from cutlint.flow.effects import Access
-from cutlint.kernel.inputs import ORDERINGS
+from cutlint.kernel.inputs import ORDERINGS, may_be_padded
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import ONE, WRAPS, ZERO, Symbol, Term, apply
@@ -67,6 +67,8 @@ def _compare(started: Started, accesses: list[Access], grid: Term, total: Term, 
         return Comparison(site, reason=doubt)
     if not any(each.is_store for each in accesses) or callers_bear_out(started, claim, started.given) is False:
         return Comparison(site, reason=_MAY_BE_MEANT)
+    if all(may_be_padded(started.on_device(each.pointer), total) for each in accesses if each.is_store):
+        return Comparison(site, reason="the kernel checks no index, but the host rounds the size of its buffer too")
     assumed = " and ".join(filter(None, [_NOT_PADDED, assumed_of(found)]))
     numbers, host = (found.of(total) or 0, found.of(covered) or 0), started.definition(started.launch.grid)
     return Comparison(site, Mismatch("surplus", *numbers, found, host, accesses[0].span, site, assumed))

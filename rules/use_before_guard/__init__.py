@@ -35,7 +35,7 @@ class UseBeforeGuard(Rule):
     handed first.
 
     **Cannot see**: reads of a CuTe tensor, and bounds that are constants or are loaded. It is undecided whether another
-    test of the index will do, and whether a grid that is sized by something else than the bound goes past the buffer.
+    test of the index will do, and whether a launch that is not sized by the bound goes past the buffer.
     """
 
     id = "use-before-guard"

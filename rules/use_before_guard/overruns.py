@@ -9,7 +9,6 @@ from cutlint.kernel import inputs
 from cutlint.kernel.instances import Case
 from cutlint.kernel.magnitudes import Setting
 from cutlint.values import terms, witness
-from cutlint.values.provenance import dependencies
 
 from .guards import Early
 
@@ -34,18 +33,14 @@ def of(early: Early, trace: Trace, case: Case) -> Overrun:
     sizes = {each for each in last.symbols if witness.is_input(each)}
     if sizes and sizes.isdisjoint(bound.symbols):
         return Overrun(False, doubt="the grid is sized by something else than the bound, and so may the buffer be")
-    if _may_be_padded(setting.bound(early.load.buffer), bound):
+    if not sizes and not early.guarded:
+        return Overrun(False, doubt="the launch is not sized by the bound, which may only be that of the output")
+    if inputs.may_be_padded(setting.bound(early.load.buffer), bound):
         return Overrun(False, doubt="the host rounds the size of the buffer, which may be padded")
     claim = terms.apply(">=" if guard.is_strict else ">", last, bound)
     found = witness.find_for_any_constants(claim, terms.all_of(setting.on_the_inputs))
     when = f": it is out of range with {inputs.listed(found.inputs)}" if found and found.inputs else ""
     return Overrun(found is not None, when)
-
-
-def _may_be_padded(buffer: terms.Term, bound: terms.Term) -> bool:
-    """An allocation is not followed, so its address is made from its size."""
-    parts = terms.subterms(*(given for each in dependencies(buffer) for given in each.inputs))
-    return any(each.op in ("/", ">>", "&") and not each.symbols.isdisjoint(bound.symbols) for each in parts)
 
 
 def _is_data(term: terms.Term) -> bool:

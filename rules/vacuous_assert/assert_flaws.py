@@ -128,6 +128,8 @@ def _is_self_comparison(check: Assertion, left: Node, right: Node) -> bool:
     left = nodes.unwrapped(left)
     if left.type == "number_literal" or _spelling(check, left) != _spelling(check, right):
         return False
+    if left.type == "sizeof_expression" and "complete" in check.message:  # it only has to compile
+        return False
     is_measure = _MEASURES.fullmatch(nodes.callee_name(left))
     return check.is_static or bool(is_measure and is_repeatable(check, left))
 
