@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from copy import copy
 from typing import Any
 
 from cutlint.cxx import types
@@ -18,8 +17,8 @@ from cutlint.flow import (
     objects,
     passing,
     places,
+    shared_variables,
     templates,
-    traits,
     tree,
     utilities,
     widths,
@@ -181,7 +180,7 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
     named = Value(compiled, types.TYPE) if compiled else named
     of = named.term if named and named.type in (types.TYPE, types.UNKNOWN) else types.UNKNOWN
     if node.is_shared:
-        return _shared(run, node, of)
+        return shared_variables.declared(run, node, of)
     if node.is_static and not node.is_const:  # it keeps its value from an earlier call
         return passing.copied(run, Value(run.fresh(node.name), of), node)
     listed = node.initializer if isinstance(node.initializer, tree.Braces) and node.initializer.type is None else None
@@ -205,35 +204,6 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
         if node.is_const and value.type is not types.DIM3:
             return value
     return passing.copied(run, value, node)
-
-
-def _shared(run: Machine, node: tree.Variable, of: Term) -> Value:
-    found = lookup.in_shared_memory(node if node.is_extern else _of_this_instance(run, node), of)
-    if isinstance(found.place, Term) and not node.is_extern:
-        run.shared[found.place] = of
-    return found
-
-
-def _of_this_instance(run: Machine, node: tree.Variable) -> tree.Variable:
-    """Each instance of a function template has its own."""
-    frame = next((each for each in run.frame.outward() if each.function.item), run.frame)
-    around, bindings = frame.instance or (None, {})
-    given = (getattr(around, "type", types.VOID), *bindings.values())
-    known = run.shared_by_instance.setdefault(node, {})
-    alike = (each for other, each in known.items() if not any(map(_are_unlike, given, other)))
-    return next(alike, None) or known.setdefault(given, copy(node) if known else node)
-
-
-def _are_unlike(first: Term, second: Term) -> bool:
-    """Two lambdas are, and so are types that are known by different names alone. Others that may be equal are not."""
-    if first.op == second.op == "closure":
-        return first.key.function is not second.key.function
-    names = [getattr(each, "name", each.key) for each in (first, second) if _is_only_named(each)]
-    return len(set(names)) == 2 or traits.same(first, second) is FALSE
-
-
-def _is_only_named(of: Term) -> bool:
-    return of.op == "library" or (isinstance(of, terms.Symbol) and of.is_a("undeclared"))
 
 
 def _constructed(run: Machine, node: tree.Variable, named: Value, listed: tree.Braces | None, scope: Scope) -> Value:

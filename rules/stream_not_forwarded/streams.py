@@ -10,20 +10,16 @@ from cutlint.cxx import types
 from cutlint.flow import tree
 from cutlint.flow.effects import Assignment, CallSite, Invocation
 from cutlint.flow.evaluator import Trace
-from cutlint.flow.scopes import PACK, Candidate, ClassScope, Scope
+from cutlint.flow.scopes import PACK, Candidate
 from cutlint.flow.store import Value
 from cutlint.kernel import search
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.model import model_of
-from cutlint.kernel.primitives.names import name_of
-from cutlint.syntax.source import remembered
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import ZERO, Symbol, Term
 
-from . import adapters, blocking, runtime
+from . import adapters, blocking, runtime, variables
 
-_TYPES = frozenset([b"cudaStream_t", b"CUstream", b"CUDAStream"])
-_GETTERS = ("getCurrentCUDAStream", "get_stream", "get_current_stream")  # of PyTorch and of TVM-FFI bindings
 TRIGGERS = (b"Stream", b"CUstream", b"stream_t", b"_stream(")
 _MEMBERS = ("stream", "cuda_stream")  # of `cudaLaunchConfig_t` and `ClusterLaunchParams`
 _NULL = ("0", "nullptr", "NULL", "cudaStreamDefault")
@@ -60,7 +56,7 @@ class Work(NamedTuple):
 def enqueued(source: Source) -> Iterator[Work]:
     """All the work in the functions of a file that have a stream."""
     model = model_of(source)
-    items = search.items_naming(source, [*_types_in(source), *map(str.encode, _GETTERS)])
+    items = search.items_naming(source, [*variables.types_in(source), *map(str.encode, variables.GETTERS)])
     for function in model.functions(each for each in items if each.is_function and search.is_host_code(source, each)):
         yield from _Function(source, model.trace(function, "own host")).work()
 
@@ -78,7 +74,8 @@ class _Function:
     def work(self) -> Iterator[Work]:
         for effect in self.effects:
             if isinstance(effect, Launch | Invocation):
-                streams = _streams_in(effect.scope if isinstance(effect, Launch) else effect.site.scope, effect.span)
+                scope = effect.scope if isinstance(effect, Launch) else effect.site.scope
+                streams = variables.streams_in(scope, effect.span)
                 found = (
                     (self._launch(effect, streams) if isinstance(effect, Launch) else self._call(effect, streams))
                     if streams
@@ -126,9 +123,8 @@ class _Function:
         is_operator = not call.reached and self._may_be_operator(site)
         if site.name == "initialize" and site.receiver and adapters.initialises_on_the_host(site.receiver.type):
             return work
-        if not (
-            is_runtime or is_operator or any(_stream_position(each.prototype) is not None for each, _ in call.reached)
-        ):
+        takes_one = any(variables.stream_position(each.prototype) is not None for each, _ in call.reached)
+        if not (is_runtime or is_operator or takes_one):
             return None
         if not is_runtime and any(
             _is_stream_value(each, work, self.trace, span)
@@ -163,7 +159,7 @@ class _Function:
 
     def _slot(self, callee: Candidate, bindings: dict[Term, Term], count: int) -> Slot | None:
         """The stream parameter of a function, unless it enqueues nothing there."""
-        parameters, position = callee.prototype.parameters, _stream_position(callee.prototype)
+        parameters, position = callee.prototype.parameters, variables.stream_position(callee.prototype)
         if position is None or (position >= count and not self._enqueues(callee.function, bindings, position)):
             return None
         defaults = tuple(each.initializer.span.text if each.initializer else "" for each in parameters[count:position])
@@ -243,7 +239,7 @@ class _Function:
         )
         is_written_here = all(self._is_plain(span, effect) for span in spans)
         is_named = len(work.streams) == 1 and bool(stream.name)
-        return is_named and is_written_here and is_in_scope and _is_captured(stream, effect)
+        return is_named and is_written_here and is_in_scope and variables.is_captured(stream, effect)
 
     def _is_plain(self, span: Span, effect: Effect) -> bool:
         """Whether the call is written out in the file, and not by a macro's body."""
@@ -251,58 +247,11 @@ class _Function:
         return span.source is self.source and not self.source.macros(text.partition("(")[0].strip())
 
 
-@remembered
-def _types_in(source: Source) -> frozenset[bytes]:
-    """A callee's parameter is known by this name alone, so one like `handle_type` would be any class's."""
-    return frozenset(each for each in search.aliases(source, _TYPES) if b"stream" in each.lower())
-
-
-def _is_stream(variable: tree.Variable) -> bool:
-    name = variable.type.parts[-1].name.encode() if isinstance(variable.type, tree.Name) else b""
-    return b"stream" in name.lower() and name in _types_in(variable.span.source)
-
-
-def _is_a_namesake(variable: tree.Variable, of: Term) -> bool:
-    """Whether the name of an alias means another type here, as `Stream` may."""
-    written = variable.type.parts[-1].name if isinstance(variable.type, tree.Name) else ""
-    return _TYPES.isdisjoint([written.encode(), name_of(of).encode()])
-
-
 def _asks_for_a_size(site: CallSite, callee: tree.Function) -> bool:
     """By cub's convention, a call with no storage only writes how much it needs."""
     size = next(iter(callee.parameters[1:]), None)
     is_output = size is not None and size.is_reference and not size.is_const
     return is_output and bool(site.spans) and site.spans[0].text in ("nullptr", "NULL")
-
-
-def _stream_position(function: tree.Function) -> int | None:
-    return next((at for at, parameter in enumerate(function.parameters) if _is_stream(parameter)), None)
-
-
-def _streams_in(scope: Scope, place: Span) -> dict[tree.Variable, Term]:
-    """The streams in scope that came from outside. Code that creates one may well use the default stream too."""
-    found: dict[str, Value] = {}
-    for each in scope.outward():
-        if isinstance(each, ClassScope):
-            break
-        found = {name: value for name, value in each.names.items() if _is_visible(value.variable, place)} | found
-    return {
-        value.variable: value.term for value in found.values() if value.variable and _is_fetched(value.variable, value)
-    }
-
-
-def _is_visible(variable: tree.Variable | None, place: Span) -> bool:
-    if variable is None or variable.span.start >= place.start:
-        return False
-    return not place.source.exclusive(variable.span.start, place.start)
-
-
-def _is_fetched(variable: tree.Variable, value: Value) -> bool:
-    if _is_stream(variable):
-        is_set = bool(variable.initializer or variable.arguments) and value.term.has_symbols
-        return (variable.extent is None or is_set) and not _is_a_namesake(variable, value.type)
-    named = variable.initializer.span.text.partition("(")[0] if variable.initializer and variable.type is None else ""
-    return named.rpartition(":")[2] in _GETTERS
 
 
 def _is_stream_value(value: Value, work: Work, trace: Trace, written: Span | None = None) -> bool:
@@ -361,15 +310,3 @@ def _waits_for_default(site: CallSite, work: Effect) -> bool:
     if site.name in ("cudaStreamWaitEvent", "cuStreamWaitEvent") and isinstance(work, Invocation):
         return "EventRecord" in work.site.name and given[1:2] == [each.term for each in work.site.arguments[:1]]
     return site.name in _WAITS_FOR_ALL or (site.name in _WAITS_FOR_ONE and given == [ZERO])
-
-
-def _is_captured(stream: tree.Variable, effect: Effect) -> bool:
-    """Whether each lambda between a stream and a place lets it through."""
-    lambdas = [frame.function for frame in effect.frame.outward() if frame.parent and frame.function.extent]
-    between = [
-        each
-        for each in lambdas
-        if each.extent and each.extent.contains(effect.span) and each.span.start > stream.span.start
-    ]
-    lists = [each.span.text.replace(" ", "")[1:-1].split(",") for each in between]
-    return all(each[0] in ("&", "=") or stream.name in each or f"&{stream.name}" in each for each in lists)
