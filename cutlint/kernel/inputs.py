@@ -19,6 +19,7 @@ from cutlint.values.witness import Inputs
 Search = Callable[[Term, Term], bool | None]  # whether a claim has a witness under some conditions
 ORDERINGS = ("<", "<=", ">", ">=")
 _MOST_LEVELS = 3  # of callers
+_LONGEST_CALL = 80
 _CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
@@ -86,8 +87,10 @@ def listed(values: Inputs, names: Mapping[Term, str] | None = None) -> str:
 
 
 def _label(symbol: Symbol) -> str:
-    """A load's operand is an offset in bytes, which the user never wrote."""
-    if symbol.base is None or not any(each.step == "[]" for each in symbol.wholes()):
+    """A load's operand is an offset in bytes, which the user never wrote. A long call loses its arguments."""
+    if symbol.base is None:
+        return symbol.label if len(symbol.label) <= _LONGEST_CALL else re.sub(r"(?<=.)\((?!\)).*", "(…)", symbol.label)
+    if len(symbol.label) <= _LONGEST_CALL and not any(each.step == "[]" for each in symbol.wholes()):
         return symbol.label
     return _label(symbol.base) + ("[…]" if symbol.step == "[]" else f".{symbol.name}")
 
