@@ -132,8 +132,8 @@ class Evidence(NamedTuple):
         members = {each for symbol in claim.symbols for each in symbol.wholes() if each.base is THIS}
         answers = []
         for writer in self.model.writers(host.function, sorted(each.step for each in members)):
-            stored = {each: terms.member(writer.this, each.step) for each in members}
-            if any(value is not each and value is not terms.UNSET for each, value in stored.items()):
-                bind = Binding({each: value for each, value in stored.items() if value is not terms.UNSET})
+            left = {each: terms.member(writer.this, each.step) for each in members}
+            if stored := {each: value for each, value in left.items() if value not in (each, terms.UNSET)}:
+                bind = Binding(dict[Term, Term](stored.items()))
                 answers.append(self.search(bind(claim), terms.all_of([bind(given), writer.checked])))
         return set(answers) != {False}

@@ -32,7 +32,7 @@ class Workspace:
         self.asked_for_includers: set[str] = set()
         self._sources: dict[str, Source] = {}
         self._includes: dict[str, list[Source]] = {_COMMAND_LINE: []}
-        self._read_first: dict[str, dict[int, Source]] = {}
+        self._targets, self._dead_includes = cache(self._targets_in), cache(self._dead_includes_of)
         self._macros: dict[str, list[tuple[Source, Macro]]] = {}
         self._macro_names: set[bytes] = set()
         self._with_macros_read: Files = 0
@@ -71,33 +71,26 @@ class Workspace:
             self._includes[source.path] = self._headers(e for e in self.graph.direct(source.path) if e not in dead)
         return self._includes[source.path]
 
-    def _dead_includes(self, source: Source) -> set[str]:
+    def _targets_in(self, source: Source) -> dict[int, list[str]]:
+        """By its offset, the files that each `#include`'s name leads to."""
+        by_name: dict[str, list[str]] = {}
+        for name, path in self.graph.resolved(source.path) if source is not self._command_line else ():
+            by_name.setdefault(name, []).append(path)
+        return {each.start(): by_name.get(os.fsdecode(each[2]), []) for each in INCLUDE.finditer(source.raw)}
+
+    def _dead_includes_of(self, source: Source) -> set[str]:
         """The files that a file names only in text that no build has."""
-        written = [] if source.is_cutlass else [*INCLUDE.finditer(source.raw)]
-        live = {os.fsdecode(each[2]) for each in written if _is_live(source, each.start())}
-        if len(live) == len(written):
-            return set()
-        resolved = self.graph.resolved(source.path)
-        return {path for _, path in resolved} - {path for name, path in resolved if name in live}
+        targets = {} if source.is_cutlass else self._targets(source)
+        live = (paths for at, paths in targets.items() if paths and _is_live(source, at))
+        return set[str]().union(*targets.values()).difference(*live)
 
     def included_at(self, source: Source, directive: int) -> Source | None:
-        written = INCLUDE.match(source.raw, directive)
-        paths = [path for name, path in self.graph.resolved(source.path) if written and name == os.fsdecode(written[2])]
-        return next(iter(self._headers(paths)), None)
+        return next(iter(self._headers(self._targets(source).get(directive, ()))), None)
 
-    def read_first(self, source: Source) -> dict[int, Source]:
+    def read_first(self, source: Source, directive: int) -> Source | None:
         """In a cycle, the macros would depend on which file was asked first. CUTLASS's headers settle nothing."""
-        if source.path not in self._read_first:
-            is_own, graph = source.is_on_disk and not source.is_cutlass, self.graph
-            paths = dict(graph.resolved(source.path)) if is_own else {}
-            written = {each.start(): paths.get(os.fsdecode(each[2])) for each in INCLUDE.finditer(source.raw)}
-            self._read_first[source.path] = {
-                at: header
-                for at, path in written.items()
-                for header in self._headers([path] if path and not graph.is_in_cutlass(path) else [])
-                if not graph.leads_to(header.path, source.path)
-            }
-        return self._read_first[source.path]
+        header = None if source.is_cutlass else self.included_at(source, directive)
+        return header if header and not (header.is_cutlass or self.graph.leads_to(header.path, source.path)) else None
 
     def _folders_of(self, unit: Source) -> list[str]:
         """The include paths that would lead a compiler to the project's headers which a unit sees."""

@@ -145,9 +145,10 @@ def read(masked: bytes, defines: Mapping[str, str], included: Included) -> Readi
     """An include guard is left open: what is inside it holds after every `#include` of the file."""
     found = Reading(set(), Conditionals(defines, included))
     listed = [each for each in directives(masked) if each.name != "pragma" or each.text.strip() != "once"]
-    for at, directive in enumerate(listed):
+    last_endif = listed[-1] if len(listed) > 3 and listed[-1].name == "endif" else None  # 3 are only a default
+    for directive in listed:
         if directive.name in ("define", "include") and not found.end.is_ruled_out:
             found.live.add(directive.start)
-        if not (at == len(listed) - 1 > 2 and directive.name == "endif" and found.end.is_guard(listed[1])):
+        if directive is not last_endif or not found.end.is_guard(listed[1]):
             found.end.read(directive)
     return found

@@ -69,8 +69,8 @@ class Surroundings(Protocol):
     def included_at(self, source: Source, directive: int) -> Source | None:
         """The file that the `#include` at an offset leads to."""
 
-    def read_first(self, source: Source) -> Mapping[int, Source]:
-        """By their `#include`s' offsets, the project's headers that a file includes and that do not lead back to it."""
+    def read_first(self, source: Source, directive: int) -> Source | None:
+        """The same, if it is one of the project's headers and does not lead back to the file."""
 
     def includers(self, source: Source) -> list[Source]:
         """The project's files that include a file, directly or not, nearest first."""
@@ -328,7 +328,7 @@ def reading(source: Source) -> conditionals.Reading:
 
 
 def _included(source: Source, directive: int, name: str) -> Known | None:
-    header = source.surroundings.read_first(source).get(directive)
+    header = source.surroundings.read_first(source, directive)
     return _left_by(header, name) if header else None
 
 

@@ -194,24 +194,17 @@ class _Function:
         if work.goes_to != "default":
             return work
         is_tested = any(each.args[:1] == (stream,) for each in effect.path.known for stream in streams.values())
-        later = [each.site for each in self.calls if each.order > effect.order]
-        if is_tested or all(map(self._creates, streams)) or self._is_awaited(effect):
+        later = [each for each in self.calls if each.order > effect.order]
+        if is_tested or all(map(self._creates, streams)) or _is_awaited(effect, later):
             return work._replace(goes_to="a stream")
         blocks = [blocking.callers_block(model_of(self.source), self.trace, each) for each in streams]
         if all(blocks):
             return work._replace(goes_to="a stream")
         if False not in blocks or self._clears_new_memory(effect):
             return work._replace(doubt=_SEEN_CALLERS if False not in blocks else _SETS_UP)
-        if any(each.is_statement and each.name.encode() in self._waiting_helpers for each in later):
+        if any(each.site.is_statement and each.site.name.encode() in self._waiting_helpers for each in later):
             return work._replace(doubt="a function that is called later may wait for the device")
         return work if self._can_fix(work, effect) else work._replace(edits=())
-
-    def _is_awaited(self, work: Effect) -> bool:
-        """By the host, or by a stream that waits for an event which is recorded after it."""
-        later = [each for each in self.calls if each.order > work.order]
-        is_record = isinstance(work, Invocation) and "EventRecord" in work.site.name
-        records = [] if is_record else [each for each in later if _records_on_default(each.site)]
-        return any(_waits_for_default(each.site, marker) for each in later for marker in (work, *records))
 
     @property
     def _waiting_helpers(self) -> frozenset[bytes]:
@@ -298,6 +291,13 @@ def _given(work: Work, given: list[Span], slot: Slot) -> Work:
         return dropped
     added = ", ".join([*[""][: len(given)], *slot.skipped, stream])
     return dropped._replace(edits=((work.span.after_arguments, added),))
+
+
+def _is_awaited(work: Effect, later: list[Invocation]) -> bool:
+    """By the host, or by a stream that waits for an event which is recorded after it."""
+    is_record = isinstance(work, Invocation) and "EventRecord" in work.site.name
+    records = [] if is_record else [each for each in later if _records_on_default(each.site)]
+    return any(_waits_for_default(each.site, marker) for each in later for marker in (work, *records))
 
 
 def _records_on_default(site: CallSite) -> bool:
