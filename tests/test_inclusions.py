@@ -71,7 +71,14 @@ def test_a_file_in_two_namespaces_is_not_given_the_names_of_either(barriers):
     assert barriers({"a.cu": spaces + meeting("s1::id"), "id.h": "constexpr int id = n;\n"}) == ["?"]
 
 
-@pytest.mark.parametrize("guarded", ["#pragma once\n%s", "#ifndef ID_H\n#define ID_H\n%s#endif\n"])
+@pytest.mark.parametrize(
+    "guarded",
+    [
+        "#pragma once\n%s",
+        "#ifndef ID_H\n#define ID_H\n%s#endif\n",
+        "#include <cstdint>\n#if !defined(ID_H)  // once\n#define ID_H 1\n%s#endif  // ID_H\n",
+    ],
+)
 def test_a_file_with_a_guard_is_where_it_is_first_included(barriers, guarded):
     host = '#include "id.h"\nstruct Team {\n#include "id.h"\n};\nnamespace lib {\n#include "id.h"\n}\n'
     host += "namespace lib { constexpr int last = id + 1; }\n" + meeting("lib::last + id")

@@ -123,10 +123,13 @@ def test_a_macro_that_a_header_is_sure_to_define_settles_a_test(project, run, te
         '#include "d.h"\n#ifdef CUSTOM\n#include "end.h"\n#endif\n',
         '#pragma push_macro("NARROW")\n#define NARROW 1\n#pragma pop_macro("NARROW")\n',
         '#include "a.cu"\n#define NARROW 1\n',
+        '#include "own.h"\n#include "d.h"\n',
+        '#ifndef C_H\n#define C_H\n#define NARROW 1\n#else\n#include "end.h"\n#endif\n',
     ],
 )
 def test_one_that_some_build_may_lack_leaves_both_branches(project, run, header):
-    project({"a.cu": TESTED.format("NARROW"), "c.h": header, "d.h": "#define NARROW 1\n", "end.h": "#undef NARROW\n"})
+    project({"d.h": "#pragma once\n#define NARROW 1\n", "own.h": '#include "d.h"\n#undef NARROW\n#define NARROW 0\n'})
+    project({"a.cu": TESTED.format("NARROW"), "c.h": header, "end.h": "#undef NARROW\n"})
     assert "warning[barrier-id-overflow]" in run(RULE, "a.cu").out
 
 

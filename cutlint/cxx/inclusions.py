@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from cutlint.syntax.directives import INCLUDE
 from cutlint.syntax.outline import Block, Item
-from cutlint.syntax.source import Source, included_files, remembered
+from cutlint.syntax.source import Source, included_files, reading, remembered
 
 Path = tuple[str, ...]
 _QUALIFIED = re.compile(r"\w+(?:::\w+)*")
-_GUARD = re.compile(rb"#[ \t]*(?:pragma[ \t]+once|ifndef[ \t]+(\w+)\s+#[ \t]*define[ \t]+\1[ \t1]*[\r\n/])")
 
 
 class Host(NamedTuple):
@@ -98,7 +97,7 @@ def _enter(source: Source, host: Host | None, found: dict[Source, list[Host | No
     """Follow the includes in their order, since a file with a guard is where it is first included."""
     earlier = found.setdefault(source, [])
     is_repeated = any((each and each.block) is (host and host.block) for each in earlier)
-    if source.is_cutlass or source in way or is_repeated or (earlier and _GUARD.search(source.raw)):
+    if source.is_cutlass or source in way or is_repeated or (earlier and reading(source).is_guarded):
         return
     earlier.append(host)
     if _has_inner_includes(source):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from itertools import accumulate
 from typing import NamedTuple
 
 from cutlint.syntax.conditions import Known, holds
+from cutlint.syntax.directives import asked_for
 
 # What the header of the `#include` at an offset leaves of a macro. None if it has no word on it, and empty if not sure.
 Included = Callable[[int, str], Known | None]
@@ -76,22 +78,19 @@ class Conditionals:
             self._note(directive)
         return []
 
-    def is_guard(self, define: Directive) -> bool:
-        """Whether the only open branch is that of an `#ifndef` which starts with this definition of its macro."""
-        name, *body = define.text.split() or [""]
-        tests = [re.findall(r"!|\w+", each.condition) for group in self._groups for each in group]
-        return define.name == "define" and body in ([], ["1"]) and tests == [["!", "defined", name]]
-
     def about(self, name: str) -> Known | None:
         """What holds of a macro here, as `Included` tells it."""
         if name in self._known:
             return {name: self._known[name]}
         if name in self._changed:
             return {}
-        for at, branches in reversed(self._includes):
-            if (found := self._included(at, name)) is not None:
-                return found if branches <= self._unsure() and None not in found.values() else {}
-        return None
+        answers = [(found, around) for at, around in self._includes if (found := self._included(at, name)) is not None]
+        if not answers:
+            return None
+        found = answers[-1][0]
+        # The last `#include` may only repeat a guarded header, so one that says otherwise leaves the macro open.
+        is_agreed = all(each == found for each, _ in answers) and None not in found.values()
+        return found if is_agreed and any(around <= self._unsure() for _, around in answers) else {}
 
     def _unsure(self) -> set[Opening]:
         return {last for *rest, last in self._groups if None in (each.is_taken for each in (*rest, last))}
@@ -139,16 +138,32 @@ class Reading(NamedTuple):
 
     live: set[int]
     end: Conditionals
+    guard: int | None  # the offset of the include guard's `#define`
+    is_guarded: bool  # by that, or by `#pragma once`
 
 
 def read(masked: bytes, defines: Mapping[str, str], included: Included) -> Reading:
     """An include guard is left open: what is inside it holds after every `#include` of the file."""
-    found = Reading(set(), Conditionals(defines, included))
-    listed = [each for each in directives(masked) if each.name != "pragma" or each.text.strip() != "once"]
-    last_endif = listed[-1] if len(listed) > 3 and listed[-1].name == "endif" else None  # 3 are only a default
-    for directive in listed:
-        if directive.name in ("define", "include") and not found.end.is_ruled_out:
-            found.live.add(directive.start)
-        if directive is not last_endif or not found.end.is_guard(listed[1]):
-            found.end.read(directive)
-    return found
+    listed, live, state = list(directives(masked)), set(), Conditionals(defines, included)
+    guard = _guard(listed, masked)
+    is_only_a_default = guard and listed[-2] is guard
+    for directive in listed[:-1] if guard and not is_only_a_default else listed:
+        if directive.name in ("define", "include") and not state.is_ruled_out:
+            live.add(directive.start)
+        state.read(directive)
+    has_pragma = any(each.name == "pragma" and each.text.strip() == "once" for each in listed)
+    return Reading(live, state, guard.start if guard else None, has_pragma or bool(guard))
+
+
+def _guard(listed: list[Directive], masked: bytes) -> Directive | None:
+    """The `#define` that starts an `#ifndef` for its macro, if that goes on to the end of the file."""
+    rest = [each for each in listed if each.name not in ("include", "pragma")]
+    if len(rest) < 3 or masked[rest[-1].end :].strip():
+        return None
+    test, define, *inside, last = rest
+    name, *body = define.text.split() or [""]
+    is_asked = asked_for(_PREFIXES.get(test.name, "") + test.text, True) == (name, True)
+    depths = accumulate(each.name.startswith("if") - (each.name == "endif") for each in inside)
+    is_whole = all(depth >= each.name.startswith("el") for each, depth in zip(inside, depths, strict=True))
+    is_guard = is_asked and is_whole and (define.name, last.name) == ("define", "endif") and body in ([], ["1"])
+    return define if is_guard else None

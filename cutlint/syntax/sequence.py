@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cutlint.syntax.directives import Macro, asked_for
-from cutlint.syntax.source import Source, included_files, remembered
-
-_ONCE = re.compile(rb"#[ \t]*pragma[ \t]+once")
+from cutlint.syntax.source import Source, included_files, reading, remembered
 
 Definition = tuple[Source, Macro]
 _Route = tuple[tuple[Source, int], ...]  # to a place: each `#include` on the way, and then the place itself
@@ -53,7 +51,7 @@ def _tests(change: _Change, place: _Route) -> Iterator[bool]:
         is_shared = change.route[:hop] == place[:hop] and hop < len(place)
         for start, end, tests in file.prepared.branches:
             for missing in (_missing(file, *each) for each in tests if start <= at < end):
-                if missing and (missing is change.macro or missing is not _guard(file)):
+                if missing and (missing is change.macro or missing.directive != reading(file).guard):
                     yield True
                 elif not missing and not (is_shared and start <= place[hop][1] < end):
                     yield False
@@ -64,16 +62,6 @@ def _missing(file: Source, test: str, outcome: bool) -> Macro | None:
     name, is_missing = asked_for(test, outcome) or ("", False)
     defined = file.surroundings.macros(file, name) if is_missing else []
     return next((macro for home, macro in defined if home.path == file.path), None)
-
-
-@remembered
-def _guard(file: Source) -> Macro | None:
-    """The macro of an `#ifndef` that stands around all of a file."""
-    for start, end, tests in file.prepared.branches[:1]:
-        is_around = all(start <= at < end for at in file.prepared.live_defines) and not file.code[end:].strip()
-        macro = _missing(file, *tests[0]) if is_around else None
-        return macro if macro and macro.body in ("", "1") else None
-    return None
 
 
 @remembered
@@ -123,7 +111,7 @@ def _route(unit: Source, header: Source) -> _Route | None:
 @remembered
 def _is_read_once(unit: Source, header: Source) -> bool:
     """Whether it has an include guard, or only one `#include` leads to it."""
-    if header is unit or _ONCE.search(header.raw) or _guard(header):
+    if header is unit or reading(header).is_guarded:
         return True
     users = (each for each in unit.surroundings.visible(unit) if header in unit.surroundings.includes(each))
     return sum(file is header for each in users for _, file in included_files(each)) < 2
