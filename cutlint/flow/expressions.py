@@ -62,13 +62,16 @@ def _name(run: Machine, node: tree.Name, scope: Scope) -> Value:
         found = memory.member_of(run, whole, name, found.term)
     elif isinstance(found.place, Term) and found.place.op == "within":
         return aliases.read(run, found.place, found.type, found.term)
-    return _from_shared_memory(run, node, found) if found.place else found
+    return _from_memory(run, node, found) if found.place else found
 
 
-def _from_shared_memory(run: Machine, node: tree.Node, found: Value) -> Value:
-    """A variable, a reference or a member is read without a pointer."""
-    is_number = found.type.op in ("integer", "enum", "builtin", "pointer", "template")
-    is_read = is_number and isinstance(found.place, Term) and memory.is_shared(found.place)
+def _from_memory(run: Machine, node: tree.Node, found: Value) -> Value:
+    """A variable, a reference or a member is read without a pointer. In global memory, only a `const&` counts."""
+    if found.type.op not in ("integer", "enum", "builtin", "pointer", "template") or not isinstance(found.place, Term):
+        return found
+    is_read = memory.is_shared(found.place) or (
+        found.variable and found.variable.is_const and found.variable.is_reference
+    )
     return memory.loaded(run, node.span, None, found) if is_read else found
 
 
@@ -134,7 +137,7 @@ def _loaded(run: Machine, node: tree.Node, scope: Scope) -> Value:
     found, pointer = _place(run, node, scope)
     may_be_empty = isinstance(node, tree.Unary) and isinstance(found.type, Symbol)  # as `*shared_storage` may
     if pointer is None:
-        return _from_shared_memory(run, node, found) if isinstance(node, tree.Member) else found
+        return _from_memory(run, node, found) if isinstance(node, tree.Member) else found
     return found if may_be_empty else memory.loaded(run, node.span, pointer, found)
 
 

@@ -89,12 +89,13 @@ def _unused(function: tree.Function) -> list[tree.Variable]:
     return [each for each in function.parameters if is_plain and each.name.encode() not in words]
 
 
-def bound(run: Machine, variable: tree.Variable, value: Value, scope: Scope) -> Value:
-    """A parameter or a reference, given its value."""
+def bound(run: Machine, variable: tree.Variable, value: Value, scope: Scope, is_local: bool = False) -> Value:
+    """A parameter or a reference, given its value. A `const` parameter counts as loaded at the call."""
     of, is_reference = run.declared_type(variable.type, scope) if variable.type else (types.unpacked(value.type), False)
     is_same = of is value.type or (value.type.op == "class" and of.op != "integer") or isinstance(of, Symbol)
     if (variable.is_reference or is_reference) and value.place and (is_same or not variable.is_const):
-        if variable.is_const and value.type.op not in ("class", "array") and not types.component_of(value.type):
+        is_scalar = value.type.op not in ("class", "array") and not types.component_of(value.type)
+        if variable.is_const and is_scalar and not (is_local and is_same and value.load is not None):
             is_alias = is_same and isinstance(value.place, Ref)  # it shows later writes to the variable
             value = value if is_same else run.convert(value, of, variable.span)
             return Value(value.term, value.type, value.place if is_alias else None, value.origin)

@@ -190,7 +190,7 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
         start = node.initializer or next(iter(node.arguments or []), None)
         value = run.evaluate(start, scope) if start else Value(run.fresh(node.name))
         if (node.is_reference or type(named) is ReferenceType) and value.place:
-            return passing.bound(run, node, value, scope)
+            return passing.bound(run, node, value, scope, is_local=True)
         if named or value.type is LIST:
             value = widths.converted(run, value, of, node.extent or node.span) if run.notes_widths else value
             value = run.convert(value, of, node.span)

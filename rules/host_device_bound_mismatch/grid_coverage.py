@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cutlint.flow import geometry
-from cutlint.flow.effects import Operation
+from cutlint.flow.effects import Access, Operation
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.inputs import ORDERINGS
 from cutlint.values import terms, witness
@@ -42,6 +42,7 @@ class _Check(NamedTuple):
     position: Term
     extent: Term
     mode: tuple[Term, ...]  # the switches under which it has this extent
+    is_index_first: bool
 
 
 def compare(started: Started) -> Iterator[Comparison]:
@@ -60,11 +61,11 @@ def _checks(started: Started, block: Symbol, grid: Term) -> Iterator[_Check]:
     for test in started.operations:
         if test.op in ORDERINGS and block in dependencies(apply("+", test.left, test.right)):
             left, right = (started.on_device(in_first_trip(each)) for each in (test.left, test.right))
-            for sides in ((left, right), (right, left)):
+            for is_index_first, sides in ((True, (left, right)), (False, (right, left))):
                 index, extent = _solved(*sides)
                 extent, mode = _in_the_grids_mode(extent, grid)
                 if any(map(witness.is_input, extent.symbols)) and extent.symbols.isdisjoint(_PER_THREAD):
-                    yield _Check(test, index, extent, mode)
+                    yield _Check(test, index, extent, mode, is_index_first)
 
 
 def _in_the_grids_mode(extent: Term, grid: Term) -> tuple[Term, tuple[Term, ...]]:
@@ -139,7 +140,8 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
     site = started.place(started.launch.grid)
     # `start + 32 <= n` picks a fast path for whole tiles; it is the checks of the start itself that drop work
     cut_offs = [each for each in checks if in_block(each.position, block, ZERO) is ZERO]
-    checks = cut_offs or checks
+    narrower = [each for each in checks if each not in cut_offs and _guards_every_store(started, each)]
+    checks = [*cut_offs, *narrower] if cut_offs else checks
     related = [each for each in checks if any(witness.is_input(s) and s in grid.symbols for s in each.extent.symbols)]
     if not related:
         return Comparison(site, reason="the grid is not computed from the extent that the kernel checks")
@@ -149,7 +151,7 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         for part in terms.subterms(each.position)
     ):
         return Comparison(site, reason="the kernel's index does not grow steadily with the block index")
-    test, index, extent, mode = related[0]
+    test, index, extent, mode, _ = related[0]
     start, step = in_block(index, block, grid), in_block(index, block, ONE)
     claim = terms.all_of(
         [*(apply("<", in_block(e.position, block, grid), e.extent) for e in related), apply(">", step, ZERO)]
@@ -172,6 +174,14 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
     assumptions = [assumed_of(found), *(f"that `{each}`" for each in mode[:1]), of_callers(started, claim, given)]
     assumed = " and ".join(filter(None, assumptions))
     return Comparison(site, Mismatch("grid", *numbers, found, host, test.span, site, assumed))
+
+
+def _guards_every_store(started: Started, check: _Check) -> bool:
+    """As `i + 1 < n` does where each thread takes the difference of two neighbours."""
+    test = apply(check.test.op, check.test.left, check.test.right)
+    in_range = test if check.test.op.startswith("<") == check.is_index_first else terms.negate(test)
+    paths = [each.path for each in started.kernel.effects if isinstance(each, Access) and each.is_store]
+    return bool(paths) and all(in_range in path.known for path in paths)
 
 
 def _in_whole_vectors(index: Term, extent: Term) -> Term:

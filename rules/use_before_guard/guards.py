@@ -147,6 +147,8 @@ def _early(load: Reach, guard: Guard, reaches: list[Reach], trace: Trace) -> Ite
     known = [*load.effect.path.known, *terms.conjuncts(load.effect.checked)]
     if guard.test in known or any(terms.negate(each) in guard.at.path.known for each in load.effect.path.known):
         return
+    if guard.bound is None and _has_room_for_a_sentinel(load.offset, guard.value):
+        return
     own = {each for each in guard.value.symbols if not witness.is_fixed(each) and each.high > 1}
     own -= guard.bound.symbols if guard.bound else set()
     tests = [each for each in known if not each.symbols.isdisjoint(own) and not _counts_trips(each, guard)]
@@ -158,6 +160,12 @@ def _early(load: Reach, guard: Guard, reaches: list[Reach], trace: Trace) -> Ite
     is_global = not buffers.is_in("shared", load.address)
     if guarded or (is_global and (guard.ends_the_thread or _is_hoisted(load, guard, trace))):
         yield Early(load, guard, next(iter(guarded), None), next(iter(tests), None))
+
+
+def _has_room_for_a_sentinel(offset: Term, index: Term) -> bool:
+    """As in `table[index + 1]`, where -1 stands for none."""
+    lowest = substitute(offset, {index: Const(-1)})
+    return isinstance(lowest, Const) and lowest.value >= 0
 
 
 def _is_hoisted(load: Reach, guard: Guard, trace: Trace) -> bool:
