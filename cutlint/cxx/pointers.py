@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from cutlint.cxx import names
 from cutlint.cxx.frames import Expression
-from cutlint.syntax.outline import Block
+from cutlint.syntax.outline import Block, Item
 from cutlint.syntax.source import Source, Span, remembered
 
 _POINTER_MEMBER = re.compile(rb"\*\s*(?:(?:const|__restrict__)\s+)*([A-Za-z_]\w*)\s*(?:=\s*\w+\s*|\{\w*\}\s*)?;")
@@ -24,6 +24,7 @@ _DECLARED = rb"\s*+(?:const\s++)?(?:__restrict__\s++)?(\w++)\s*+(?:[;\[{]|=\s*+n
 _SUBSCRIPT = rb"\s*+(?:\[[^\[\]]{0,40}\]\s*+)?"
 _STEP = re.compile(_SUBSCRIPT + rb"(?:\+(?!\+)|-(?![->]))")
 _SIZE = re.compile(rb"\b(?:sizeof(?:_bits|_bytes)?(?:_v)?|OffsetBytes)\s*+[<(]\s*+(?:typename\s++)?([\w:]++)")
+_INITIALISERS = re.compile(rb"\)\s*+:(?!:)")
 _BRACKETED = rb"(?:[^;(){}]|\((?:[^;()]|\([^;()]*+\))*+\))*+"  # up to the closing bracket, past two levels of others
 _MOST_HOMES = 4
 
@@ -85,9 +86,15 @@ def sizes_taken(source: Source, block: Block) -> Iterator[tuple[Span, Expression
     """Where a class's own methods ask for the size of a type, each with that type's name."""
     for match in _SIZE.finditer(source.code, block.start, block.end):
         item = source.outline.item_at(match.start())
-        is_in_a_method = item is not None and item.block is block and item.brace <= match.start()
+        is_in_a_method = item is not None and item.block is block and _code_of(source, item) <= match.start()
         if is_in_a_method and (named := names.expression_at(source, *match.span(1))):
             yield Span(source, match.start(), match.end() + 1), named
+
+
+def _code_of(source: Source, item: Item) -> int:
+    """Where the body starts, or a constructor's initialisers."""
+    colon = _INITIALISERS.search(source.code, item.start, item.brace) if item.is_function else None
+    return colon.end() if colon else item.brace
 
 
 @remembered

@@ -20,6 +20,7 @@ from cutlint.kernel.primitives import CUDA
 from cutlint.kernel.search import Place
 from cutlint.kernel.users import Family
 from cutlint.project.layout import is_unit
+from cutlint.syntax.outline import Block
 from cutlint.syntax.source import Source
 from cutlint.values.substitution import Binding
 from cutlint.values.terms import FALSE, Symbol, Term, spelled
@@ -219,9 +220,15 @@ def _is_private(function: tree.Function) -> bool:
     source, item = function.span.source, function.item
     if item is None or not is_unit(source.path):
         return False
-    is_unnamed = item.block.parent is not None and not (item.block.name or item.block.is_linkage)
-    is_hidden = not item.block.is_class and (function.is_static or is_unnamed)
-    return is_hidden or "main" in source.outline.by_name
+    is_static = function.is_static and not item.block.is_class
+    return is_static or _is_unnamed(item.block) or "main" in source.outline.by_name
+
+
+def _is_unnamed(block: Block) -> bool:
+    """Whether it is an unnamed namespace, or lies in one."""
+    if block.parent is None:
+        return False
+    return not (block.name or block.is_linkage or block.is_class) or _is_unnamed(block.parent)
 
 
 def _is_exported(function: tree.Function) -> bool:

@@ -60,7 +60,7 @@ def unknown_limit(given: Term, symbols: Iterable[Symbol]) -> Symbol | None:
     own = set(symbols)
     roots = {each.root for each in own}
     for test in terms.conjuncts(given):
-        for other in (each for each in terms.symbols_in(test) if each not in own and not witness.is_input(each)):
+        for other in (each for each in terms.symbols_in(test) if each not in own and _may_be_a_limit(each)):
             is_check = not roots.union(own).isdisjoint(dependencies(other)) and len(test.symbols) == 1
             is_compared = any(
                 e.op in ORDERINGS and other in e.symbols and e.symbols & own for e in terms.subterms(test)
@@ -68,6 +68,11 @@ def unknown_limit(given: Term, symbols: Iterable[Symbol]) -> Symbol | None:
             if is_compared or (is_check and _CHECKS.search(other.name)):
                 return other
     return None
+
+
+def _may_be_a_limit(symbol: Symbol) -> bool:
+    """The caller does not choose what a `cudaDeviceProp` holds."""
+    return not witness.is_input(symbol) or any(each.step == "maxGridSize" for each in symbol.wholes())
 
 
 def may_be_padded(buffer: Term, size: Term) -> bool:

@@ -74,6 +74,10 @@ class Model:
         run = self.evaluator(function)
         return run.type_of(function.result, run.scopes({})[1])
 
+    def default_of(self, function: tree.Function, parameter: tree.Variable) -> Term | None:
+        run = self.evaluator(function)
+        return run.evaluate(parameter.initializer, run.scopes({})[1]).term if parameter.initializer else None
+
     def fields(self, owner: ClassScope, function: tree.Function) -> frozenset[str]:
         return frozenset(objects.fields_of(self.evaluator(function), owner.type))
 
@@ -122,9 +126,16 @@ class Model:
         others = [each for each in others if not (kernel.template and search.has_words(*each, launches.WORDS))]
         holders = [each for each in others if not search.has_words(*each, launches.WORDS)]  # a table, or a getter
         names = sorted({name for each in holders for name in search.declared_by(*each)})
-        callers += [each for name in names for each in self._family.users(name)[0]]
-        others += [each for each in callers if each.item not in own]
-        return is_partial or any(each.item in search.reaching(each.source, launches.OPT_INS) for each in others)
+        tables = [each for name in names for each in self._family.users(name)[0]]
+        others += [each for each in tables if each.item not in own]
+        itself = {launched.trace.function.name.encode()} if kernel.template else set()
+        return (
+            is_partial
+            or any(each.item in search.reaching(each.source, launches.OPT_INS) for each in others)
+            or any(
+                search.reaches_apart_from(*each, launches.OPT_INS, itself) for each in callers if each.item not in own
+            )
+        )
 
     def may_launch_with(self, words: Words) -> bool:
         """Whether a function that names one of the file's kernels can launch with one of some spellings."""

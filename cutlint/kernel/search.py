@@ -260,6 +260,14 @@ def reaching(source: Source, topic: Words) -> list[Item]:
     return sorted(found, key=lambda item: item.start)
 
 
+def reaches_apart_from(source: Source, item: Item, topic: Words, names: set[bytes]) -> bool:
+    """Whether a declaration reaches a topic's primitives in another way than through some names."""
+    if item not in reaching(source, topic):
+        return False
+    rest = names_reaching(source, topic) - names - {own_name(item)}
+    return has_words(source, item, topic) or item in _callers(source, rest)
+
+
 def _unmarked_callers(source: Source, topic: Words) -> list[Item]:
     """A function that calls a primitive's wrapper is device code, or has some.
 

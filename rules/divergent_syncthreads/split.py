@@ -10,7 +10,7 @@ from functools import cached_property
 
 from cutlint.api import Effect, Kernel
 from cutlint.flow.effects import GUESSED, Access, Assignment, Operation, Repetition, Trap, Trips, Unknown
-from cutlint.flow.geometry import BLOCK_SIZE, WARP
+from cutlint.flow.geometry import BLOCK_SIZE, MAX_THREADS, WARP
 from cutlint.flow.store import START, Step
 from cutlint.kernel import barriers, sites, threads
 from cutlint.kernel.effects import is_block_wide
@@ -239,7 +239,8 @@ class Split:
             ]
         )
         for values in _run_time_values(condition):
-            if substitute(known, values) is not terms.FALSE and self._shows(substitute(condition, values), case):
+            sized = _sized_by(case, values)
+            if substitute(known, values) is not terms.FALSE and self._shows(substitute(condition, values), sized):
                 return True
         return False
 
@@ -266,6 +267,15 @@ class Split:
 @remembered
 def _effects_in(order: Order) -> list[Effect]:
     return [each for each in order.trace.effects if not isinstance(each, Repetition)]  # the end of a loop is no work
+
+
+def _sized_by(case: Case, values: dict[Term, Term]) -> Case:
+    """A launch may take its block from the size that the kernel tests."""
+    sizes = [substitute(each, values) for each in case.extents] if case.launch else []
+    numbers = [each.value for each in sizes if isinstance(each, Const) and each.value > 0]
+    if case.block.source == "launch" or len(numbers) < 3 or math.prod(numbers) > MAX_THREADS:
+        return case
+    return case.with_block(threads.Block(numbers[0], numbers[1], numbers[2], "launch"))
 
 
 def _run_time_values(condition: Term) -> Iterator[dict[Term, Term]]:

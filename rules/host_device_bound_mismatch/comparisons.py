@@ -133,7 +133,10 @@ def _by_the_host_alone(launch: Launch, site: Span) -> Comparison:
 
 
 def _numbers(started: Started) -> object:
-    return started.kernel, *map(started.case.on_host, _sizes(started.launch))
+    """With the tests of the grid's inputs, by which a switch picks an instance that checks nothing."""
+    grid, *others = map(started.case.on_host, _sizes(started.launch))
+    tests = terms.conjuncts(started.case.on_host(started.launch.guard))
+    return started.kernel, grid, *others, *(each for each in tests if not each.symbols.isdisjoint(grid.symbols))
 
 
 def _of_launch(started: Started, site: Span) -> list[Comparison]:

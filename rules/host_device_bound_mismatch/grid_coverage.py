@@ -164,6 +164,8 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         return Comparison(site, reason=doubt)
     if not witness.find_for_any_constants(terms.all_of([claim, _in_whole_vectors(index, extent)]), given):
         return Comparison(site, reason="the grid falls short only if the size is no multiple of a thread's vector")
+    if _knows_the_last_block(started, axis):
+        return Comparison(site, reason="the grid falls short, but its last block may take the remainder")
     if _may_handle_the_rest(started, extent, axis):
         return Comparison(site, reason="the grid falls short, but other code may handle the remainder")
     if not cut_offs:
@@ -199,6 +201,13 @@ def _one_sided(claim: Term, on_device: frozenset[Symbol], grid: Term) -> Symbol 
         if not is_known or (symbol in on_device) != (symbol in grid.symbols):
             return symbol
     return None
+
+
+def _knows_the_last_block(started: Started, axis: str) -> bool:
+    """Whether a bound is chosen, or a branch taken, by comparing the block's index with the grid's size."""
+    both = {geometry.BLOCK[axis], geometry.GRID_SIZE[axis]}
+    used = [term for each in started.operations for term in (each.left, each.right, *each.path.known)]
+    return any(each.op in terms.NEGATED and each.symbols == both for each in terms.subterms(*used))
 
 
 def _may_handle_the_rest(started: Started, extent: Term, axis: str) -> bool:

@@ -34,7 +34,8 @@ def compare(started: Started) -> Iterator[Comparison]:
 def _is_checked(started: Started, block: Symbol) -> bool:
     """Whether anything that comes from the block's index is compared, tested or asserted."""
     compared = [side for each in started.operations if each.op in ORDERINGS for side in (each.left, each.right)]
-    tested = {test for each in started.kernel.effects for test in each.path.known}
+    known = {test for each in started.kernel.effects if started.case.reaches(each) for test in each.path.known}
+    tested = [each for each in known if started.case.test(each) is not terms.TRUE]  # `kIsEven || i < n`
     return any(block in dependencies(each) for each in (*compared, *tested, started.kernel.checked))
 
 
@@ -59,6 +60,14 @@ def _goes_by_thread(started: Started, access: Access, axis: str, share: Term) ->
     return any(in_block(each, block, ONE) is share and in_block(each, block, ZERO) is ZERO for each in parts)
 
 
+def _asks_for_room(test: Term, grid: Term, total: Term) -> bool:
+    """As `capacity >= blocks * 256` does."""
+    is_of_whole_blocks = any(each.op == "/" and each in set(terms.subterms(grid)) for each in terms.subterms(test))
+    return is_of_whole_blocks and any(
+        not witness.is_fixed(each) for each in test.symbols - total.symbols - grid.symbols
+    )
+
+
 def _compare(started: Started, accesses: list[Access], grid: Term, total: Term, share: Term) -> Comparison:
     site, covered = started.place(started.launch.grid), apply("*", grid, share)
     claim = terms.all_of([apply(">", total, ZERO), apply(">", covered, total)])
@@ -69,6 +78,8 @@ def _compare(started: Started, accesses: list[Access], grid: Term, total: Term, 
         return Comparison(site, reason=_MAY_BE_MEANT)
     if all(may_be_padded(started.on_device(each.pointer), total) for each in accesses if each.is_store):
         return Comparison(site, reason="the kernel checks no index, but the host rounds the size of its buffer too")
+    if any(_asks_for_room(each, grid, total) for each in terms.conjuncts(started.given)):
+        return Comparison(site, reason="the kernel checks no index, but the host compares whole blocks with a size")
     assumed = " and ".join(filter(None, [_NOT_PADDED, assumed_of(found)]))
     numbers, host = (found.of(total) or 0, found.of(covered) or 0), started.definition(started.launch.grid)
     return Comparison(site, Mismatch("surplus", *numbers, found, host, accesses[0].span, site, assumed))

@@ -59,12 +59,18 @@ def of_grid(attempt: Attempt) -> Iterator[Judgement]:
     grid = attempt.launch.grid
     for axis in "yz":
         blocks, limit = attempt.along(grid.term, axis), MOST_BLOCKS[axis]
-        found = _too_long(attempt, blocks, limit) if blocks.has_symbols else attempt.past(blocks, limit, "the grid")
+        is_capped = not blocks.has_symbols or _is_capped(blocks)
+        found = attempt.past(blocks, limit, "the grid") if is_capped else _too_long(attempt, blocks, limit)
         if isinstance(found, Excess):
             message = f"`grid.{axis}` is {found.of(blocks):,}{found.when}, past the limit of {limit:,}"
             yield Breach(grid, message, "put it in `grid.x`, which takes 2^31 - 1, or check it", not found.values)
         else:
             yield found
+
+
+def _is_capped(blocks: Term) -> bool:
+    """A `min` with a number is there for the limit. A check of a size may be there for any reason."""
+    return blocks.op == "min" and any(isinstance(each, Const) for each in blocks.args)
 
 
 def _too_long(attempt: Attempt, blocks: Term, limit: int) -> Excess | Doubt | None:
@@ -83,7 +89,10 @@ def _too_long(attempt: Attempt, blocks: Term, limit: int) -> Excess | Doubt | No
     if excess is None or excess.assumed or not all(map(inputs.is_size, excess.values)):
         return Doubt("no input was found that makes the grid too long")
     given = terms.all_of(attempt.setting.given)
-    if inputs.unknown_limit(given, excess.values) or attempt.setting.may_be_checked(blocks, limit):
+    is_compared = any(
+        blocks in each.args and all(side.has_symbols for side in each.args) for each in attempt.setting.given
+    )
+    if is_compared or inputs.unknown_limit(given, excess.values) or attempt.setting.may_be_checked(blocks, limit):
         return Doubt("a check that is not followed may keep the grid in range")
     claim = terms.apply(">", substitute(blocks, excess.named), Const(limit))
     is_passed = _is_passed(attempt, claim, partial(_may_be_long, limit))

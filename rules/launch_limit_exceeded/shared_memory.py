@@ -36,7 +36,9 @@ def judge(attempt: Attempt) -> Iterator[Judgement]:
 def _with_an_opt_in(attempt: Attempt, given: Operand, opt_in: OptIn) -> Judgement:
     found = _below_the_opt_in(attempt, given, opt_in) or _past_the_opt_in(attempt, given, opt_in)
     is_sure = attempt.setting.bound(opt_in.kernel) is attempt.setting.bound(attempt.launch.named)
-    return Doubt("the opt-in may be for another instance") if isinstance(found, Breach) and not is_sure else found
+    is_needed = attempt.setting.range(given.term, trusted_bits=0).high > _USUAL_LIMIT
+    is_open = isinstance(found, Breach) or (found is None and is_needed)
+    return Doubt("the opt-in may be for another instance") if is_open and not is_sure else found
 
 
 def _condition(attempt: Attempt, opt_in: OptIn) -> Term:

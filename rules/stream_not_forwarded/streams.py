@@ -23,9 +23,11 @@ from . import adapters, blocking, runtime, variables
 TRIGGERS = (b"Stream", b"CUstream", b"stream_t", b"_stream(")
 _MEMBERS = ("stream", "cuda_stream")  # of `cudaLaunchConfig_t` and `ClusterLaunchParams`
 _NULL = ("0", "nullptr", "NULL", "cudaStreamDefault")
+_BUILT_IN = ("cudaStream", "CU_STREAM_", "CUstream", "NULL")  # the streams that CUDA names, and null ones
 
 _WAITS_FOR_ALL = ("cudaDeviceSynchronize", "cuCtxSynchronize")
 _WAITS_FOR_ONE = ("cudaStreamSynchronize", "cuStreamSynchronize")
+_WAITS_FOR_EVENT = ("cudaStreamWaitEvent", "cuStreamWaitEvent")
 _SEEN_CALLERS = "the callers that are seen pass a blocking stream, but other files may call it too"
 _SETS_UP = "it clears memory that was just allocated, and the callers' streams may all be blocking ones"
 _OPERATOR_METHODS = ("initialize", "run")
@@ -153,9 +155,19 @@ class _Function:
             return None
         # A null that is written out is a choice here: such calls often only ask for the size of a workspace.
         answers = [_given(work, given, slot) if slot and slot.position >= len(given) else work for slot in slots]
-        if len({answer.goes_to for answer in answers}) > 1:
+        if len({answer.goes_to for answer in answers}) > 1 or self._has_a_live_default(call):
             return work._replace(goes_to="unknown")
         return answers[0] if len({answer.edits for answer in answers}) == 1 else answers[0]._replace(edits=())
+
+    def _has_a_live_default(self, call: Invocation) -> bool:
+        """Whether the stream that is left out is fetched at each call, as the current one of a framework is."""
+        for callee, _ in call.reached:
+            position = variables.stream_position(callee.prototype)
+            if position is not None and position >= len(call.site.spans):
+                term = model_of(self.source).default_of(callee.prototype, callee.prototype.parameters[position])
+                if term and any(not each.name.startswith(_BUILT_IN) for each in term.symbols):
+                    return True
+        return False
 
     def _slot(self, callee: Candidate, bindings: dict[Term, Term], count: int) -> Slot | None:
         """The stream parameter of a function, unless it enqueues nothing there."""
@@ -195,7 +207,8 @@ class _Function:
             return work
         is_tested = any(each.args[:1] == (stream,) for each in effect.path.known for stream in streams.values())
         later = [each for each in self.calls if each.order > effect.order]
-        if is_tested or all(map(self._creates, streams)) or _is_awaited(effect, later):
+        is_joined = any(each.order < effect.order and _holds_up_the_default(each.site) for each in self.calls)
+        if is_tested or is_joined or all(map(self._creates, streams)) or _is_awaited(effect, later):
             return work._replace(goes_to="a stream")
         blocks = [blocking.callers_block(model_of(self.source), self.trace, each) for each in streams]
         if all(blocks):
@@ -244,6 +257,7 @@ def _asks_for_a_size(site: CallSite, callee: tree.Function) -> bool:
     """By cub's convention, a call with no storage only writes how much it needs."""
     size = next(iter(callee.parameters[1:]), None)
     is_output = size is not None and size.is_reference and not size.is_const
+    is_output |= any(each.text.startswith("&") for each in site.spans[1:2])
     return is_output and bool(site.spans) and site.spans[0].text in ("nullptr", "NULL")
 
 
@@ -300,6 +314,10 @@ def _is_awaited(work: Effect, later: list[Invocation]) -> bool:
     return any(_waits_for_default(each.site, marker) for each in later for marker in (work, *records))
 
 
+def _holds_up_the_default(site: CallSite) -> bool:
+    return site.name in _WAITS_FOR_EVENT and [each.term for each in site.arguments[:1]] == [ZERO]
+
+
 def _records_on_default(site: CallSite) -> bool:
     return site.name == "cudaEventRecord" and all(each.term is ZERO for each in site.arguments[1:])
 
@@ -307,6 +325,6 @@ def _records_on_default(site: CallSite) -> bool:
 def _waits_for_default(site: CallSite, work: Effect) -> bool:
     """Whether a call waits for the default stream, or makes a stream wait for the event that was recorded on it."""
     given = [each.term for each in site.arguments]
-    if site.name in ("cudaStreamWaitEvent", "cuStreamWaitEvent") and isinstance(work, Invocation):
+    if site.name in _WAITS_FOR_EVENT and isinstance(work, Invocation):
         return "EventRecord" in work.site.name and given[1:2] == [each.term for each in work.site.arguments[:1]]
     return site.name in _WAITS_FOR_ALL or (site.name in _WAITS_FOR_ONE and given == [ZERO])
