@@ -424,5 +424,6 @@ HANDLERS: dict[type, Callable[[Machine, Any, Scope], Value]] = {
     tree.Build: _build,
     tree.Opaque: _opaque,
     tree.Requirements: requirements.evaluate,
-    tree.Ends: range_for.ends,
+    tree.Ends: range_for.goes_on,
+    tree.Element: range_for.element,
 }

@@ -38,6 +38,8 @@ def execute(run: Machine, loop: tree.Loop, scope: Scope) -> None:
 
 def _may_unroll(run: Machine, loop: tree.Loop) -> bool:
     """A run for widths meets all of a file's host code, whose loops may fill whole images."""
+    if isinstance(loop.condition, tree.Ends):
+        return False
     return run.frame.function.is_constexpr or (loop.is_arithmetic and not run.notes_widths)
 
 

@@ -157,11 +157,11 @@ def _loop(reader: Reader, node: Node) -> tree.Node:
     if node.type == "for_range_loop":
         whole = reader.expression(field(node, "right"))
         if isinstance(whole, tree.Name | tree.Member):
-            condition = tree.Opaque(span, operand=tree.Ends(span, whole))
+            condition = tree.Ends(span, whole)
         else:  # it is made once, and its length may be the thread's own
             before.append(tree.Variable(whole.span, _RANGE, initializer=whole, is_reference=True))
             whole = tree.Name(whole.span, [tree.Part(_RANGE)])
-            condition = tree.Opaque(span, operand=tree.Ends(span, whole, is_temporary=True))
+            condition = tree.Ends(span, whole, is_temporary=True)
         body = tree.Block(span, [*_ranged(reader, node, whole), body])
     updates = tree.comma_separated(reader.expression(update)) if update else []
     names = list(dict.fromkeys(reader.assigned[assigned:]))
@@ -181,6 +181,8 @@ def _ranged(reader: Reader, loop: Node, whole: tree.Node) -> list[tree.Variable]
     is_const = any(each.type == "type_qualifier" for each in loop.children)
     if len(found) == 1 and not is_const and reader.word(declarator).startswith("&"):
         found[0].initializer, found[0].is_reference = tree.Index(span, whole, tree.Opaque(span)), True
+    if len(found) == 1 and found[0].initializer and "[" not in reader.word(declarator):
+        found[0].initializer = tree.Element(whole.span, whole, found[0].initializer)
     return found
 
 

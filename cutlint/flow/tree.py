@@ -196,10 +196,18 @@ class Requirements(Node):
 
 @dataclass(eq=False, slots=True, repr=False)
 class Ends(Node):
-    """What a range-based `for` runs between."""
+    """The condition of a range-based `for`."""
 
     range: Node
     is_temporary: bool = False
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Element(Node):
+    """That of one trip over a range. `some` stands for it where the range's length is not known."""
+
+    range: Node
+    some: Node
 
 
 @dataclass(eq=False, slots=True, repr=False)
