@@ -45,7 +45,7 @@ class MissingAsyncWait(Rule):
     counted.
 
     **Assumes** (`warning`): the sampled values that the notes name; and that the first work which a role starts after
-    waiting for a stage reads that stage. On those terms it reports:
+    waiting for a stage reads that stage, unless it is seen to read other variables. On those terms it reports:
 
     - a stage that is released while a `wgmma`, a TMA store or a `tcgen05.ld` may still read it;
     - a signal to another role while a `tcgen05.st` or a `cp.async` is in flight;
@@ -57,8 +57,8 @@ class MissingAsyncWait(Rule):
     **Reads names**: a copy's atom with `tma` or `bulk`, where its type is not known. The last coordinate of a slice of
     a CuTe tensor is taken for its stage.
 
-    **Cannot see**: how far a TMA store of a tensor reaches, beyond its first element; `tcgen05.mma`; and work that is
-    started, or waited for, in code that is not followed (undecided).
+    **Cannot see**: how far a TMA store of a tensor reaches, beyond its first element; what a `wgmma` reads outside a
+    pipeline's stages; `tcgen05.mma`; and work that is started, or waited for, in code that is not followed (undecided).
     """
 
     id = "missing-async-wait"

@@ -133,7 +133,7 @@ class Blame:
         if not self.run.in_any_order and self.run.has_shared_copies:
             return "several roles copy to one barrier, and it is not known how many bytes each of them brings"
         if any(each.event.operation == "use" for each in self.fault.users):
-            return "its barrier is handed to a function that is not known"
+            return "its barrier is used by a function or an instruction that is not followed"
         return next((each.reason for each in self.unknowns if self._may_signal(each)), "")
 
     def _guessed_operand(self) -> Symbol | None:

@@ -6,10 +6,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cutlint.flow.effects import Access, Effect, Unknown
-from cutlint.kernel import buffers, threads
-from cutlint.kernel.effects import BulkCopy, Issue, MBarrier, Pipeline
+from cutlint.kernel import threads
+from cutlint.kernel.effects import Issue, MBarrier, Pipeline
 from cutlint.kernel.execution import lanes
-from cutlint.kernel.order import signals
+from cutlint.kernel.order import refills, signals
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.flights import Flight
 from cutlint.kernel.order.hazards import Hazard
@@ -34,10 +34,6 @@ def is_release(effect: Effect) -> bool:
     return isinstance(effect, MBarrier) and effect.operation == "arrive"
 
 
-def _writes_a_buffer(effect: Effect) -> bool:
-    return isinstance(effect, Access) and effect.is_store and buffers.is_in("shared", effect.address)
-
-
 @dataclass(eq=False)
 class _Hold:
     stage: Hashable
@@ -51,7 +47,7 @@ class Stages:
     def __init__(self, order: Order, beats: Sequence[Beat]) -> None:
         self._order = order
         self._holds: list[_Hold] = []
-        self._refills = _refills(beats)
+        self._refills = refills.Refills(order, beats)
 
     def start(self, flight: Flight) -> None:
         """A TMA store reads the stage only if its role has written nothing itself since the wait."""
@@ -60,7 +56,7 @@ class Stages:
             if hold.flight is None and hold.threads & flight.pending:
                 wait = hold.wait.effect.order
                 if flight.queue != "bulk" or (
-                    wait < work.order and not self._order.within(_writes_a_buffer, wait, work.order)
+                    wait < work.order and not self._order.within(refills.writes_a_buffer, wait, work.order)
                 ):
                     hold.flight = flight
 
@@ -73,7 +69,7 @@ class Stages:
             self._holds += [_Hold(stage, beat, own) for stage, own in _stages(beat) if self._is_new(stage, own)]
         elif is_release(effect):
             for stage, own in _stages(beat):
-                yield from self._release(beat, self._refills.get(stage, stage), own)
+                yield from self._release(beat, self._refills.full.get(stage, stage), own)
 
     def _is_new(self, stage: Hashable, own: int) -> bool:
         """A second wait with no work since the first is for the same filling."""
@@ -98,6 +94,8 @@ class Stages:
             flight = hold.flight
             if flight and not hold.is_stale and flight.pending & threads.in_whole_warps(own):
                 doubt = signals.doubt(flight.doubt, "wait for the work") if flight.doubt else self._use(flight, beat)
+                if self._refills.misses(flight.start.effect, beat.effect, stage):
+                    doubt = "the work in flight seems to read other memory than this stage's"
                 yield Hazard(
                     "released", flight.start.effect, beat.effect, doubt or _unrelated(hold.wait, beat),
                     positions=(flight.start.position, beat.position), wait=flight.passed,
@@ -134,22 +132,4 @@ def _stages(beat: Beat) -> list[tuple[Hashable, int]]:
     if isinstance(effect, Pipeline):
         found = lanes.groups(beat.of(stage_of(effect)), beat.possible)
         return [(None if index is None else (effect.pipeline, index), own) for index, own in found]
-    barriers = (
-        effect.barriers if isinstance(effect, BulkCopy) else [effect.address] if isinstance(effect, MBarrier) else []
-    )
-    found = [group for each in barriers for group in lanes.groups(beat.of(each), beat.possible)]
-    return [(lanes.offset_of(each) if each and lanes.is_address(each) else None, own) for each, own in found]
-
-
-def _refills(beats: Sequence[Beat]) -> dict[Hashable, Hashable]:
-    """For each mbarrier, the one that its waiter signals next. That pairs a stage's empty barrier with its full one."""
-    found: dict[Hashable, Hashable] = {}
-    waited: list[tuple[Hashable, int]] = []
-    for beat in (each for each in beats if isinstance(each.effect, MBarrier | BulkCopy) and not each.is_cut):
-        operation = getattr(beat.effect, "operation", "expect")
-        for place, own in (each for each in _stages(beat) if each[0] and operation in ("wait", "arrive", "expect")):
-            if operation != "wait":
-                found |= {empty: place for empty, waiters in waited if waiters & own and empty not in found}
-            waited = [(empty, waiters & ~own) for empty, waiters in waited if waiters & ~own]
-            waited += [(place, own)] if operation == "wait" else []
-    return found
+    return refills.barriers_of(beat)
