@@ -48,7 +48,8 @@ class DependentLaunchRace(Rule):
       makes it empty.
 
     It leaves alone kernel parameters and prefetches. A read before a later wait may be meant, and is undecided; so is
-    one after a barrier that may pass another role's wait on, or after a loop that polls a flag.
+    one after a barrier that may pass another role's wait on, or after a loop that polls a flag, and a second
+    loader's read of a buffer that the previous launch is not handed.
 
     **Reads names**: a function with no definition and with `load` in its name reads what it is handed.
 
@@ -104,6 +105,8 @@ def _judged(order: Order, read: Effect, launch: Launch | None) -> Judgement:
     if own:
         return _before_the_wait(order, read, own[0], launch)
     if inputs.is_a_load(read) and (sibling := inputs.waiting_loader(order, waits)):
+        if launch and launches.is_kept_from_the_previous(order.kernel, launch, read):
+            return Doubt(read, "this role does not wait, but the previous launch is not handed what it loads")
         return Race(
             read,
             "this role loads from global memory without the wait for the previous grid that another role makes",

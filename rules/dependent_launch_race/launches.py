@@ -8,8 +8,9 @@ from functools import reduce
 from cutlint.api import Effect, Kernel, Source
 from cutlint.kernel import search, users
 from cutlint.kernel.effects import GridWait, Launch
+from cutlint.kernel.hosts import Launched
 from cutlint.kernel.launches import WORDS
-from cutlint.kernel.model import model_of
+from cutlint.kernel.model import Model, model_of
 from cutlint.kernel.search import Words
 from cutlint.kernel.topics import GRID_WAITS
 from cutlint.values import terms
@@ -45,19 +46,35 @@ def is_written_before(kernel: Kernel, launch: Launch, read: Effect) -> bool:
 
     A buffer that it reads too is a state or a cache, of which it may renew only a part.
     """
-    model = model_of(launch.frame.root.function.span.source)
-    launched = model.launched(lambda each: False)
-    own = next((each for each in launched if each.launch.span == launch.span), None)
-    earlier = [each for each in launched if own and each.trace is own.trace and _precedes(each.launch, own.launch)]
-    if own is None or not earlier:
+    found = _with_the_previous(launch)
+    if found is None:
         return False
+    own, previous = found
     wanted = _passed(kernel, own.launch, [read], is_store=False)
-    previous = earlier[-1].launch
     outputs = (
-        _passed(each, previous, each.effects, True) - _passed(each, previous, each.effects, False)
-        for each in model.started_by(earlier[-1:])
+        _passed(each, previous.launch, each.effects, True) - _passed(each, previous.launch, each.effects, False)
+        for each in _model(launch).started_by([previous])
     )
     return any(wanted & each for each in outputs)
+
+
+def is_kept_from_the_previous(kernel: Kernel, launch: Launch, read: Effect) -> bool:
+    """Whether the launch before this one is seen, and is not handed what is read, as with a layer's weights."""
+    found = _with_the_previous(launch)
+    wanted = terms.symbols_in(*_passed(kernel, found[0].launch, [read], is_store=False)) if found else ()
+    handed = terms.symbols_in(*(each.term for each in found[1].launch.arguments)) if found else ()
+    return bool(wanted) and {each.root for each in wanted}.isdisjoint(each.root for each in handed)
+
+
+def _model(launch: Launch) -> Model:
+    return model_of(launch.frame.root.function.span.source)
+
+
+def _with_the_previous(launch: Launch) -> tuple[Launched, Launched] | None:
+    launched = _model(launch).launched(lambda each: False)
+    own = next((each for each in launched if each.launch.span == launch.span), None)
+    earlier = [each for each in launched if own and each.trace is own.trace and _precedes(each.launch, own.launch)]
+    return (own, earlier[-1]) if own and earlier else None
 
 
 def _precedes(earlier: Launch, later: Launch) -> bool:

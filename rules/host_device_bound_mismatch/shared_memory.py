@@ -8,7 +8,8 @@ from functools import lru_cache
 
 from cutlint.api import Span
 from cutlint.flow import geometry, memory
-from cutlint.flow.effects import GUESSED, Access
+from cutlint.flow.effects import GUESSED, Access, Effect
+from cutlint.kernel.effects import BulkCopy, MBarrier
 from cutlint.kernel.generalise import spread
 from cutlint.kernel.inputs import is_about_the_build
 from cutlint.values import terms, witness
@@ -19,6 +20,7 @@ from cutlint.values.terms import ONE, TRUE, ZERO, Symbol, Term, apply
 from .mismatches import Comparison, Mismatch, Started, assumed_of, callers_bear_out, search
 
 _MOST_ACCESSES = 40
+_MBARRIER = terms.Const(8)  # bytes
 _ROUND_SIZES = (128, 64, 32, 16)
 _ONLY_ODD = "it is seen to fall short for odd sizes, which callers may rule out, and not for a round one"
 
@@ -90,8 +92,24 @@ def _is_known(symbol: Symbol) -> bool:
 
 
 def _dynamic_accesses(started: Started) -> list[Access]:
-    sized = (each for each in started.kernel.effects if isinstance(each, Access) and each.size)
+    sized = (each for each in map(_as_an_access, started.kernel.effects) if each and each.size)
     return [each for each in sized if memory.split(each.pointer)[0].key == "dynamic" and started.case.reaches(each)]
+
+
+@lru_cache(maxsize=2 * _MOST_ACCESSES)
+def _in_place_of(effect: Effect, address: Term, size: Term) -> Access:
+    return Access(
+        effect.span, effect.frame, effect.path, effect.facts, effect.order, True, address, ZERO, size, address
+    )
+
+
+def _as_an_access(effect: Effect) -> Access | None:
+    """An mbarrier and the target of a bulk copy take room too, and no ordinary store need ever go there."""
+    if isinstance(effect, MBarrier) and effect.operation == "init":
+        return _in_place_of(effect, effect.address, _MBARRIER)
+    if isinstance(effect, BulkCopy) and effect.shared and effect.size:
+        return _in_place_of(effect, effect.shared, effect.size)
+    return effect if isinstance(effect, Access) else None
 
 
 def _with_ends(accesses: list[Access]) -> list[tuple[Access, Term]]:

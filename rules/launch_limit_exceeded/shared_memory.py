@@ -37,7 +37,7 @@ def _with_an_opt_in(attempt: Attempt, given: Operand, opt_in: OptIn) -> Judgemen
     found = _below_the_opt_in(attempt, given, opt_in) or _past_the_opt_in(attempt, given, opt_in)
     is_sure = attempt.setting.bound(opt_in.kernel) is attempt.setting.bound(attempt.launch.named)
     is_needed = attempt.setting.range(given.term, trusted_bits=0).high > _USUAL_LIMIT
-    is_open = isinstance(found, Breach) or (found is None and is_needed)
+    is_open = isinstance(found, Breach) or (found is None and is_needed and opt_in.kernel.op != "function")
     return Doubt("the opt-in may be for another instance") if is_open and not is_sure else found
 
 
