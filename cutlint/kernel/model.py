@@ -128,13 +128,22 @@ class Model:
         names = sorted({name for each in holders for name in search.declared_by(*each)})
         tables = [each for name in names for each in self._family.users(name)[0]]
         others += [each for each in tables if each.item not in own]
-        itself = {launched.trace.function.name.encode()} if kernel.template else set()
+        launcher = launched.trace.function
+        itself = {launcher.name.encode()} if kernel.template and self._opts_in_by_instance(launcher) else set()
         return (
             is_partial
             or any(each.item in search.reaching(each.source, launches.OPT_INS) for each in others)
             or any(
                 search.reaches_apart_from(*each, launches.OPT_INS, itself) for each in callers if each.item not in own
             )
+        )
+
+    def _opts_in_by_instance(self, launcher: tree.Function) -> bool:
+        """Whether the kernel's instance and the size decide an opt-in. Under a flag, one call can serve the others."""
+        return all(
+            test.symbols <= each.kernel.symbols | each.size.term.symbols
+            for each in self.trace(launcher, "host").of(OptIn)
+            for test in each.path.known
         )
 
     def may_launch_with(self, words: Words) -> bool:
