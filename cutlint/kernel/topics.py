@@ -10,7 +10,8 @@ BLOCK_BARRIERS = frozenset(
 )
 MBARRIERS = frozenset(
     b"ClusterBarrier ClusterTransactionBarrier initialize_barrier arrive_and_expect_tx expect_transaction "
-    b"mbarrier.init set_barrier_transaction_bytes mbarrier_init barrier_arrive_tx expect_tx".split()
+    b"mbarrier.init set_barrier_transaction_bytes mbarrier_init barrier_arrive_tx expect_tx "
+    b"pipeline_shared_state".split()
 )
 # Whatever else waits on an mbarrier or signals one.
 SIGNALS = frozenset(
@@ -31,8 +32,9 @@ SHARED_MEMORY = frozenset([b"__shared__", b"make_smem_ptr"])
 # What commits, or waits for, a thread's own asynchronous work.
 DRAINS = frozenset(
     b"commit_group wait_group wait_all cp_async_wait cp_async_fence tma_store_wait tma_store_arrive warpgroup_wait "
-    b"warpgroup_commit_batch __pipeline_commit __pipeline_wait_prior tcgen05.wait tcgen05_wait fence_view_async_tmem "
-    b"cp.async.mbarrier cpasync_barrier_arrive".split()
+    b"warpgroup_commit_batch __pipeline_commit tcgen05.wait tcgen05_wait fence_view_async_tmem "
+    b"cp.async.mbarrier cpasync_barrier_arrive consumer_wait() wait_prior pipeline_producer_commit "
+    b"cg::wait( groups::wait(".split()
 )
 MAP_UPDATES = frozenset(
     b"tensormap.replace tensormap.cp_fenceproxy tensormap_replace tensormap_cp_fenceproxy "
@@ -40,7 +42,7 @@ MAP_UPDATES = frozenset(
 )
 WARPGROUP_MMA = frozenset(b"wgmma.mma_async warpgroup_commit_batch wgmma.commit_group".split())
 TENSOR_CORES = WARPGROUP_MMA | frozenset(b"tcgen05.ld tcgen05.st make_tmem_copy SM100_TMEM_".split())
-ASYNC_COPIES = frozenset(b"cp.async.ca cp.async.cg __pipeline_memcpy_async".split())
+ASYNC_COPIES = frozenset(b"cp.async.ca cp.async.cg memcpy_async(".split())
 ASYNC_WORK = DRAINS | BULK_STORES | MAP_UPDATES | TENSOR_CORES | ASYNC_COPIES
 PROXY_FENCES = frozenset(
     b"fence.proxy fence_proxy fence_view_async_shared tma_store_fence tma_descriptor_fence "

@@ -12,7 +12,7 @@ from cutlint.flow.scopes import Scope
 from cutlint.flow.store import Value
 from cutlint.kernel import buffers, launches, relevance
 from cutlint.kernel.effects import Barrier
-from cutlint.kernel.primitives import collectives, functions, instructions, mbarriers, pipelines
+from cutlint.kernel.primitives import collectives, functions, instructions, mbarriers, memcpy_async, pipelines
 from cutlint.kernel.primitives.names import name_of
 from cutlint.syntax.source import Source, Span
 from cutlint.values.terms import Term
@@ -43,7 +43,8 @@ class Cuda:
         return relevance.is_inert(header)
 
     def construct(self, run: Machine, of: Term, given: list[Value], span: Span) -> Term | None:
-        return pipelines.construct(run, of, given, span) or collectives.construct(run, of, given)
+        made = pipelines.construct(run, of, given, span) or collectives.construct(run, of, given)
+        return made or memcpy_async.construct(of, given)
 
     def is_handle(self, of: Term) -> bool:
         return pipelines.is_one(of)

@@ -23,7 +23,7 @@ from cutlint.kernel.effects import (
     Sync,
     WarpOperation,
 )
-from cutlint.kernel.primitives import collectives, mbarriers, pipelines, transfers
+from cutlint.kernel.primitives import collectives, groups, mbarriers, memcpy_async, pipelines, transfers
 from cutlint.kernel.primitives.names import name_of
 from cutlint.syntax.source import Span
 from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
@@ -39,40 +39,6 @@ def _sync(scope: Any) -> Callable[[Machine, CallSite], Value | None]:
         return Value(run.fresh(f"{site.name}()"), types.INT)  # what a block agrees on does not depend on the thread
 
     return handle
-
-
-def _scope_of(group: Value) -> tuple[str, Term | None]:
-    """What one of cooperative groups' handles spans, and its size if it is a tile."""
-    names = f"{name_of(group.type)} {name_of(group.term)}".split()
-    if not {"thread_block", "this_thread_block"}.isdisjoint(names):
-        return "block", None
-    if not {"cluster_group", "this_cluster"}.isdisjoint(names):
-        return "cluster", None
-    tile = group.term.inputs[-1:] if isinstance(group.term, Symbol) and "tiled_partition" in names else ()
-    sizes = (each for each in (*tile, *group.type.args[:1]) if isinstance(each, Const) and each.value <= geometry.WARP)
-    return ("warp", size) if (size := next(sizes, None)) else ("", None)
-
-
-def _group_sync(run: Machine, site: CallSite) -> Value | None:
-    """`group.sync()` and `sync(group)` of cooperative groups."""
-    group = site.receiver or next(iter(site.arguments), None)
-    scope = _scope_of(group)[0] if group and not site.candidates else ""
-    return _sync(scope)(run, site) if scope else None
-
-
-def _thread_rank(run: Machine, site: CallSite) -> Value | None:
-    """In a group that is not known, it at least differs between threads."""
-    if site.candidates or site.receiver is None:
-        return None
-    scope, size = _scope_of(site.receiver)
-    if scope == "block" or size:
-        return Value(apply("%", geometry.THREAD_RANK, size) if size else geometry.THREAD_RANK, types.UNSIGNED)
-    return Value(run.opaque(site.receiver.term, f"{site.name}()", geometry.THREAD["x"]), types.UNSIGNED)
-
-
-def _tile_rank(run: Machine, site: CallSite) -> Value | None:
-    size = _scope_of(site.receiver)[1] if site.receiver and not site.candidates else None
-    return Value(apply("/", geometry.THREAD_RANK, size), types.UNSIGNED) if size else None
 
 
 def _barrier_intrinsic(run: Machine, site: CallSite) -> Value | None:
@@ -114,14 +80,14 @@ def _grid_wait(run: Machine, site: CallSite) -> Value:
 
 
 def _method(run: Machine, site: CallSite) -> Value | None:
-    """`wait`, `arrive` and `advance`, which an `OrderedSequenceBarrier`, an mbarrier and a pipeline's state share."""
+    """`wait`, `arrive` and `advance`, of an `OrderedSequenceBarrier`, an mbarrier, a group or a pipeline's state."""
     is_ordered = name_of(pipelines.known_class(run, site.owner)) == pipelines.ORDERED
     if is_ordered or (site.name == "wait" and not site.arguments and not site.candidates):
         return pipelines.method(run, site)
     if site.name == "advance" and site.receiver and site.arguments and isinstance(site.owner, Symbol):
         memory.store(run, site.receiver, Value(apply("+", site.receiver.term, site.arguments[0].term)))
         return site.receiver
-    return mbarriers.call(run, site)
+    return (site.name == "wait" and memcpy_async.wait_of_a_group(run, site)) or mbarriers.call(run, site)
 
 
 def _cluster_arrival(run: Machine, site: CallSite) -> Value:
@@ -190,9 +156,6 @@ def _ignored(run: Machine, site: CallSite) -> Value:
 _FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"__syncthreads(?:_and|_or|_count)?": _sync("block"),
     r"cluster_sync|cluster_wait|__cluster_barrier_wait|barrier_cluster_wait": _sync("cluster"),
-    r"sync": _group_sync,
-    r"thread_rank": _thread_rank,
-    r"meta_group_rank": _tile_rank,
     r"__barrier_sync(?:_count)?": _barrier_intrinsic,
     r"__(?:shfl(?:_up|_down|_xor)?|ballot|any|all|match_any|match_all|reduce_\w+)_sync|__syncwarp": _warp,
     r"fence_view_async_shared|tma_store_fence|fence_proxy_async(?!_global)\w*": _fence("async proxy"),
@@ -200,7 +163,6 @@ _FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"tma_descriptor_fence_release": _fence("map release"),
     r"tma_descriptor_fence_acquire": _fence("map acquire"),
     r"fence_proxy_tensormap_generic": _map_fence,
-    pipelines.METHOD.pattern: pipelines.method,
     r"wait|arrive|advance": _method,
     r"warpgroup_reg_(?:de)?alloc": _registers,
     r"cudaStreamCreate(?:WithFlags|WithPriority)?|cuStreamCreate(?:WithPriority)?": _stream_creation,
@@ -211,6 +173,8 @@ _FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"synclog_\w+|prefetch_tma_descriptor|launch_dependent_grids": _ignored,
     r"cudaGridDependencySynchronize|wait_on_dependent_grids": _grid_wait,
     **transfers.FUNCTIONS,
+    **memcpy_async.FUNCTIONS,
+    **groups.FUNCTIONS,
     **collectives.FUNCTIONS,
 }
 

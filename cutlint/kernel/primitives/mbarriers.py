@@ -170,5 +170,5 @@ def note_other_use(run: Machine, site: CallSite) -> None:
     is_about_one = "barrier" in site.name or "mbar" in site.name
     for value in (*site.arguments, *([site.receiver] if site.receiver else [])):
         is_one = name_of(types.element_of(value.type) or value.type) in (*_CLASSES, "barrier")
-        if (is_one or (is_about_one and value.term.has_symbols)) and site.name not in ("memcpy_async", "invalidate"):
+        if (is_one or (is_about_one and value.term.has_symbols)) and site.name != "invalidate":
             Use(run, site.span, address_of(value), run.effects).emit("use", None, arrivals=ZERO)

@@ -124,6 +124,15 @@ def _call_back(run: Machine, site: CallSite, barrier: Term) -> None:
         call_sites.on_value(run, callee, call)
 
 
+def for_each(run: Machine, effect: Pipeline, count: Term) -> Symbol:
+    """Puts a call's steps into a loop."""
+    trips = effect.trips = Trips(effect.path, run.loop)
+    trips.iteration = Symbol("iteration", trips, "a stage", low=0)
+    trips.test = apply("<", trips.iteration, count)
+    run.path = Step(trips.path, trips.test, "loop", effect.span)
+    return trips.iteration
+
+
 class _Steps:
     """Fills in the steps of one call."""
 
@@ -156,14 +165,6 @@ class _Steps:
     def _empty(self) -> Use:
         return self._use("empty", self.index)
 
-    def _for_each(self, count: Term) -> Symbol:
-        """Puts the steps into a loop."""
-        trips = self.effect.trips = Trips(self.effect.path, self.run.loop)
-        trips.iteration = Symbol("iteration", trips, "a stage", low=0)
-        trips.test = apply("<", trips.iteration, count)
-        self.run.path = Step(trips.path, trips.test, "loop", self.effect.span)
-        return trips.iteration
-
     @property
     def _pair(self) -> Term:
         """How many blocks share one MMA."""
@@ -180,10 +181,10 @@ class _Steps:
         flags = given[2 if self.name in ("PipelineAsync", "PipelineTransactionAsync") else 3 :][:1]
         when = terms.all_of([*(terms.truth(each.term) for each in flags), apply("==", geometry.THREAD["x"], ZERO)])
         if self.name == ORDERED:
-            stage = self._for_each(apply("*", *self.of.args[:2]))
+            stage = for_each(self.run, self.effect, apply("*", *self.of.args[:2]))
             self._use("full", stage).emit("init", self._param("group_size"), when)
         elif self.name not in _WITHOUT_BARRIERS:
-            stage = self._for_each(self.stages)
+            stage = for_each(self.run, self.effect, self.stages)
             for ring, count in zip(("full", "empty"), self._counts(), strict=True):
                 self._use(ring, stage).emit("init", count, when)
 
@@ -269,7 +270,7 @@ class _Steps:
             self._empty().arrive_at(Const(rank), signals)
 
     def _tail(self) -> None:
-        position = apply("+", self.index, self._for_each(self.stages))
+        position = apply("+", self.index, for_each(self.run, self.effect, self.stages))
         parity = apply("^", self.phase, apply("/", position, self.stages))
         self._use("empty", apply("%", position, self.stages)).wait(parity)
 
