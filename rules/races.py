@@ -13,7 +13,7 @@ from cutlint.kernel.order.trials import Replayed, Witnessed
 from cutlint.kernel.order.uses import Use
 from cutlint.kernel.order.ways import Cover, Order, orders_of
 from cutlint.kernel.search import Words
-from cutlint.kernel.topics import TENSOR_CORES
+from cutlint.kernel.topics import BULK_LOADS, TENSOR_CORES
 from cutlint.values.terms import Const, Symbol
 
 from .verdicts import Verdict, by_kernel
@@ -49,8 +49,8 @@ def outcomes(rule: Rule, source: Source, topic: Words, judge: Judge) -> Iterator
 
 
 def without_wrappers(source: Source, topic: Words) -> Words:
-    """CuTe has thousands of functions that are one tensor-core instruction. They are judged where they are called."""
-    return topic - TENSOR_CORES if source.is_cute else topic
+    """CuTe has thousands of functions that are one instruction. They are judged where they are called."""
+    return topic - TENSOR_CORES - BULK_LOADS if source.is_cute else topic
 
 
 def _verdict(rule: Rule, source: Source, judgement: Judgement) -> Iterator[tuple[Span, Verdict]]:

@@ -113,8 +113,8 @@ class BulkCopy(Effect):
     blocks: Term | None = None  # as an `MBarrier`'s
 
 
-# The kinds of asynchronous work that a thread waits for by itself. Each finishes in order.
-Queue = Literal["cp.async", "bulk", "wgmma", "tcgen05.ld", "tcgen05.st"]
+# The kinds of asynchronous work that a thread waits for by itself. Each finishes in order, but for TMA's loads.
+Queue = Literal["cp.async", "bulk", "load", "wgmma", "tcgen05.ld", "tcgen05.st"]
 
 
 @dataclass(slots=True, eq=False)

@@ -43,7 +43,8 @@ MAP_UPDATES = frozenset(
 WARPGROUP_MMA = frozenset(b"wgmma.mma_async warpgroup_commit_batch wgmma.commit_group".split())
 TENSOR_CORES = WARPGROUP_MMA | frozenset(b"tcgen05.ld tcgen05.st make_tmem_copy SM100_TMEM_".split())
 ASYNC_COPIES = frozenset(b"cp.async.ca cp.async.cg memcpy_async(".split())
-ASYNC_WORK = DRAINS | BULK_STORES | MAP_UPDATES | TENSOR_CORES | ASYNC_COPIES
+BULK_LOADS = frozenset(b"complete_tx memcpy_async_tx D::copy( G2S::copy(".split())
+ASYNC_WORK = DRAINS | BULK_STORES | BULK_LOADS | MAP_UPDATES | TENSOR_CORES | ASYNC_COPIES
 PROXY_FENCES = frozenset(
     b"fence.proxy fence_proxy fence_view_async_shared tma_store_fence tma_descriptor_fence "
     b"fence_barrier_init fence.mbarrier_init fence_mbarrier_init".split()

@@ -17,19 +17,26 @@ from .. import races
 from ..races import Judgement, Race
 from . import handovers
 
-_NAMES = {"bulk": "TMA store", "cp.async": "`cp.async`", "wgmma": "`wgmma`", "tcgen05.ld": "`tcgen05.ld`"}
+_NAMES = {
+    "bulk": "TMA store",
+    "load": "TMA load",
+    "cp.async": "`cp.async`",
+    "wgmma": "`wgmma`",
+    "tcgen05.ld": "`tcgen05.ld`",
+}
 _WAITS = {
     "bulk": "`cute::tma_store_wait<N>()`",
     "cp.async": "`cp_async_wait<N>()`",
     "wgmma": "`cute::warpgroup_wait<N>()`",
     "tcgen05.ld": "`cutlass::arch::fence_view_async_tmem_load()`",
 }
+_WAIT_FOR_A_LOAD = "wait first for the mbarrier that the load is given"
 
 
 class MissingAsyncWait(Rule):
     """Memory that is read, overwritten or handed on while asynchronous work on it may be in flight.
 
-    `cp.async`, TMA stores, `wgmma` and `tcgen05` return before they have finished. A barrier does not wait for them:
+    `cp.async`, TMA copies, `wgmma` and `tcgen05` return before they have finished. A barrier does not wait for them:
     the thread that started the work has to, and `wait<N>` leaves its latest N committed groups in flight (PTX ISA,
     "Asynchronous copy").
 
@@ -40,7 +47,7 @@ class MissingAsyncWait(Rule):
     use(tile[current]);
     ```
 
-    **Proves** (`error`): in a replay of a real launch, an element is read or written while a `cp.async` or a TMA store
+    **Proves** (`error`): in a replay of a real launch, an element is read or written while a `cp.async` or a TMA copy
     on it is in flight, or after another thread's wait with no barrier between. `docs/races.md` says how groups are
     counted.
 
@@ -57,8 +64,9 @@ class MissingAsyncWait(Rule):
     **Reads names**: a copy's atom with `tma` or `bulk`, where its type is not known. The last coordinate of a slice of
     a CuTe tensor is taken for its stage.
 
-    **Cannot see**: how far a TMA store of a tensor reaches, beyond its first element; what a `wgmma` reads outside a
-    pipeline's stages; `tcgen05.mma`; and work that is started, or waited for, in code that is not followed (undecided).
+    **Cannot see**: how far a TMA copy of a tensor reaches, beyond its first element; a TMA load by multicast, into a
+    CuTe tensor or for another role; what a `wgmma` reads outside a pipeline's stages; `tcgen05.mma`; and work that is
+    started, or waited for, in code that is not followed (undecided).
     """
 
     id = "missing-async-wait"
@@ -91,8 +99,8 @@ def _told(order: Order, witnessed: Witnessed) -> Race:
         message = f"{act} after another thread has waited for the {name} on it, with no barrier between"
         help = "a wait holds only the thread that started the copy: put a barrier after it"
     else:
-        message = f"{act} while a {name} that {'writes' if queue == 'cp.async' else 'reads'} it may be in flight"
-        help = f"commit the work, and wait for it first with {_WAITS[queue]}"
+        message = f"{act} while a {name} that {'writes' if use and use.is_store else 'reads'} it may be in flight"
+        help = f"commit the work, and wait for it first with {_WAITS[queue]}" if queue in _WAITS else _WAIT_FOR_A_LOAD
     wait = [(hazard.wait, _at_the_wait(hazard))] if hazard.wait else []
     steps = [(hazard.first, f"the {name} starts"), *wait, (hazard.second, "it may not have finished here")]
     is_proved = witnessed.is_proved and hazard.kind != "released" and use is not None and not use.tensor

@@ -48,8 +48,8 @@ class SharedMemoryRace(Rule):
     **Cannot see**: which elements of a CuTe tensor a thread has, whether two indices that are both data are equal, what
     a spin lock protects, the phase of an mbarrier between two roles, whether lanes that no test parts race in an
     instance that is only sampled, and whether a block goes round a grid-stride loop whose grid is a tensor's extent
-    (all undecided); races in global memory or between blocks; what a TMA load writes; and races that only another block
-    than the first has.
+    (all undecided); races in global memory or between blocks; what a TMA load writes by multicast or into a CuTe
+    tensor; and races that only another block than the first has.
     """
 
     id = "shared-memory-race"
@@ -88,4 +88,5 @@ def _told(order: Order, witnessed: Witnessed) -> Race | Doubt:
 
 
 def _verb(effect: Effect, is_store: bool) -> str:
-    return "writes" if is_store else "has TMA read" if isinstance(effect, BulkCopy) else "reads"
+    verb = "write" if is_store else "read"
+    return f"has TMA {verb}" if isinstance(effect, BulkCopy) else f"{verb}s"

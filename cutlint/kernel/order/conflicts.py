@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from cutlint.flow.effects import Access
+from cutlint.flow.effects import Access, Unknown
 from cutlint.flow.geometry import RANK_SHIFT
 from cutlint.kernel import threads
 from cutlint.kernel.execution.events import Obstacle
@@ -28,10 +28,12 @@ def may_conflict(first: Touch, second: Touch) -> bool:
     one, other = first.effect, second.effect
     if first.use.memory != second.use.memory or not (first.use.is_store or second.use.is_store):
         return False
-    if bool(first.use.tensor) != bool(second.use.tensor):
+    if bool(first.use.tensor) != bool(second.use.tensor) or (first.use.queue == "load" and isinstance(other, Unknown)):
         return False
     are_atomic = all(isinstance(each, Access) and each.manner == "atomic" for each in (one, other))
-    return not (are_atomic or (first.use.queue and second.use.queue) or one.excludes(other))
+    queues = {first.use.queue, second.use.queue}
+    are_copies = None not in queues and queues != {"load", "bulk"}
+    return not (are_atomic or are_copies or one.excludes(other))
 
 
 def shared_cells(first: Touch, second: Touch) -> list[int]:

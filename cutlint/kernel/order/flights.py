@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from cutlint.flow.effects import Effect
 from cutlint.kernel.effects import Commit, Drain, Pipeline, Queue
-from cutlint.kernel.order import signals
+from cutlint.kernel.order import loads, signals
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.touches import Touch
 
@@ -36,7 +36,8 @@ class Flights:
         """Take a beat in. Returns the work that it has waited for, with the threads that did."""
         effect, landed = beat.effect, []
         is_counted = isinstance(effect, Commit | Drain)
-        for flight in (each for each in self.active if each.pending & beat.possible):
+        self._follow_loads(beat)
+        for flight in (each for each in self.active if each.pending & beat.possible and each.queue != "load"):
             if is_counted and getattr(effect, "queue", None) != flight.queue:
                 continue
             if is_counted and not beat.is_cut:
@@ -49,6 +50,14 @@ class Flights:
             flight.pending &= ~done
         self.active = [each for each in self.active if each.pending]
         return landed
+
+    def _follow_loads(self, beat: Beat) -> None:
+        for flight in (each for each in self.active if each.queue == "load"):
+            assert flight.touch
+            if signals.acquires(beat.effect) and loads.waiters(beat, loads.barriers_of(flight.touch)):
+                flight.pending = 0
+            elif signals.may_order(beat.effect):
+                flight.doubt = beat.effect
 
 
 def _counted(flight: Flight, beat: Beat) -> int:

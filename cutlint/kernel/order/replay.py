@@ -9,7 +9,7 @@ from functools import partial
 from cutlint.flow.effects import Effect, Unknown
 from cutlint.kernel import sites, threads
 from cutlint.kernel.effects import BulkCopy, Commit, Issue
-from cutlint.kernel.order import conflicts, signals, touches
+from cutlint.kernel.order import conflicts, loads, signals, touches
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.conflicts import Epoch
 from cutlint.kernel.order.flights import Flight, Flights
@@ -42,7 +42,7 @@ class _Replay:
         self._new_epoch = partial(Epoch, self.hazards, self._block.size, {}, stores)
         self._epoch = self._new_epoch()
         self._flights, self._stages = Flights(), Stages(order, beats)
-        self._links = Links(beats)
+        self._links, self._roles = Links(beats), loads.Roles(beats)
         self._company: dict[Flight, int] = {}  # the threads that are known to come after each copy's start
         self._later = [0] * (len(beats) + 1)  # the threads that do anything from each position on
         for beat in reversed(beats):
@@ -56,7 +56,9 @@ class _Replay:
             self.follow(touch.beats[0])
         else:
             self._epoch.touches.append(touch)
-        if touch.use.queue:
+        if touch.use.queue == "load":
+            self._epoch.links += self._links.of(touch.beats[-1])
+        if touch.use.queue and not (touch.use.queue == "load" and self._roles.is_handed_over(touch)):
             self._issue(touch.beats[0], self._flights.issue(touch.beats[0], touch.use.queue, touch.threads, touch))
 
     def _issue(self, beat: Beat, flight: Flight) -> None:

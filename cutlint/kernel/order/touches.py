@@ -92,7 +92,7 @@ def gathered(beats: Sequence[Beat], uses: dict[Effect, Use], computable: set[Eff
     """The beats in order, with those that use memory as touches."""
     grains: dict[object, int] = {}
     for effect, beat in {each.effect: each for each in beats if each.effect in uses and not each.is_cut}.items():
-        size = beat.of(uses[effect].size) if uses[effect].queue != "bulk" else None
+        size = beat.of(uses[effect].size) if uses[effect].queue not in ("bulk", "load") else None
         grain = size & -size if isinstance(size, int) and size > 0 else 16
         grains[uses[effect].memory] = min(grain, grains.get(uses[effect].memory, 16))
     open_touches: dict[Effect, Touch] = {}

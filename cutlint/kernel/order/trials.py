@@ -87,13 +87,14 @@ def _is_about_stages(effect: Effect) -> bool:
 def _chosen(order: Order, subject: Subject, uses: dict[Effect, Use]) -> dict[Effect, Sequence[Term]]:
     if subject == "memory" and not uses:
         return {}
-    is_async = subject == "stages" or any(each.queue for each in uses.values())
+    is_async = subject == "stages" or any(each.queue in ("cp.async", "bulk") for each in uses.values())
     effects = [
         *order.where(_orders_threads if subject == "memory" else _is_about_stages),
         *(order.where(_counts_work) if is_async else ()),
         *((*flag_accesses(order), *_loads_without_arrival(order)) if uses else ()),
     ]
-    return {each: _needs(each) for each in effects} | {each: (use.address, use.size) for each, use in uses.items()}
+    touched = {each: (use.address, use.size, *_needs(each)) for each, use in uses.items()}
+    return {each: _needs(each) for each in effects} | touched
 
 
 def _loads_without_arrival(order: Order) -> list[BulkCopy]:

@@ -37,11 +37,14 @@ class Use(NamedTuple):
 
 @remembered
 def uses_of(order: Order) -> dict[Effect, Use]:
-    """Memory that is only read, or only written by TMA, has no race."""
+    """Memory that is only read, or only filled by TMA for the tensor cores, has no race."""
     found = {each: use for each in order.where(_may_use) if not each.is_guess and (use := _use(order, each))}
     found = {effect: use._replace(memory=_pooled(order, use.memory)) for effect, use in found.items()}
     written = {each.memory[0] for each in found.values() if each.is_store} - _flags(order)
-    copied = {each.memory for each in found.values() if each.queue}
+    written &= {
+        use.memory[0] for effect, use in found.items() if use.queue != "load" and not isinstance(effect, Unknown)
+    }
+    copied = {each.memory for each in found.values() if each.queue in ("cp.async", "bulk")}
     return {
         effect: use
         for effect, use in found.items()
@@ -115,7 +118,12 @@ def _address(effect: Effect) -> Term | None:
         return next((each for each in pointers if buffers.is_in("shared", each)), None)
     if isinstance(effect, Access):
         return effect.address if effect.manner != "named" else None
-    return effect.shared if isinstance(effect, BulkCopy) and effect.is_store else None
+    return effect.shared if isinstance(effect, BulkCopy) and (effect.is_store or _is_plain_load(effect)) else None
+
+
+def _is_plain_load(copy: BulkCopy) -> bool:
+    """One into this block alone, by its address."""
+    return bool(copy.barriers) and copy.blocks is None and not any(e.is_tensor for e in buffers.views(copy.shared))
 
 
 def _shared_view(effect: Effect) -> View | None:
@@ -126,11 +134,9 @@ def _shared_view(effect: Effect) -> View | None:
 def _use(order: Order, effect: Effect) -> Use | None:
     view, address = _shared_view(effect), _address(effect)
     assert view and address
-    is_store = isinstance(effect, Access) and effect.is_store
-    queue: Queue | None = (
-        "bulk" if isinstance(effect, BulkCopy) else "cp.async" if is_async_copy(order, effect) else None
-    )
-    if not view.is_tensor:  # of a tensor that TMA stores, only the start is known
+    queue = _queue(order, effect)
+    is_store = queue == "load" or (isinstance(effect, Access) and effect.is_store)
+    if not view.is_tensor:  # of a tensor that TMA copies, only the start is known
         return Use(
             (view.buffer._replace(start=()), False),
             address,
@@ -143,6 +149,12 @@ def _use(order: Order, effect: Effect) -> Use | None:
     is_whole = len(buffers.views(address)) == 1 and view.buffer not in _moved(order) and _is_whole(order, effect, view)
     place = terms.apply("+", _STAGES, view.stage or ZERO)
     return Use((view.buffer, view.stage is not None), place, ONE, is_store, queue, view, is_whole)
+
+
+def _queue(order: Order, effect: Effect) -> Queue | None:
+    if isinstance(effect, BulkCopy):
+        return "bulk" if effect.is_store else "load"
+    return "cp.async" if is_async_copy(order, effect) else None
 
 
 def is_async_copy(order: Order, effect: Effect) -> bool:
