@@ -127,7 +127,7 @@ def on_value(run: Machine, callee: Value, site: CallSite) -> Value:
         if len(site.arguments) == 1 and callee.term.op not in ("class", "library", "select"):
             value = site.arguments[0]
             value = widths.converted(run, value, callee.term, site.span, site.callee) if run.notes_widths else value
-            return run.convert(value, callee.term, site.span)
+            return memory.as_temporary(run.convert(value, callee.term, site.span))
         return objects.construct(run, callee.term, site.arguments, site.spans, site.span)
     site = site.on(None, None)
     site.name = "operator()"

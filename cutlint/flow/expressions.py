@@ -33,7 +33,7 @@ from cutlint.flow import (
 from cutlint.flow.effects import Access, Assignment, CallSite, Operation
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import FIELD, PACK, Closure, Scope
-from cutlint.flow.store import Ref, Value
+from cutlint.flow.store import Ref, ReferenceType, Value
 from cutlint.syntax.conditions import holds_on
 from cutlint.values import terms
 from cutlint.values.terms import UNSET, ZERO, Const, Symbol, Term
@@ -65,9 +65,13 @@ def _name(run: Machine, node: tree.Name, scope: Scope) -> Value:
     return _from_memory(run, node, found) if found.place else found
 
 
+def _is_scalar(value: Value) -> bool:
+    return value.type.op in ("integer", "enum", "builtin", "pointer", "template")
+
+
 def _from_memory(run: Machine, node: tree.Node, found: Value) -> Value:
     """A variable, a reference or a member is read without a pointer. In global memory, only a `const&` counts."""
-    if found.type.op not in ("integer", "enum", "builtin", "pointer", "template") or not isinstance(found.place, Term):
+    if not _is_scalar(found) or not isinstance(found.place, Term):
         return found
     is_read = memory.is_shared(found.place) or (
         found.variable and found.variable.is_const and found.variable.is_reference
@@ -151,7 +155,7 @@ def _unary(run: Machine, node: tree.Unary, scope: Scope) -> Value:
         return Value(run.evaluate(node.operand, scope).term if items is None else UNSET, PACK, items=items)
     if node.op in ("sizeof", "decltype", "sizeof..."):
         return _unevaluated(run, node, scope)
-    return arithmetic.unary(run, node.op, run.evaluate(node.operand, scope))
+    return memory.as_temporary(arithmetic.unary(run, node.op, run.evaluate(node.operand, scope)))
 
 
 def _unevaluated(run: Machine, node: tree.Unary, scope: Scope) -> Value:
@@ -336,7 +340,8 @@ def _cast(run: Machine, node: tree.Cast, scope: Scope) -> Value:
             return aliases.read(run, aliases.around(aliases.within(value.place)), of, of)
         return Value(types.reinterpreted(value.term, of), of, value.place, load=value.load)
     value = widths.converted(run, value, named.term, node.span, node.type.span) if run.notes_widths else value
-    return run.convert(value, named.term, node.span)
+    value = run.convert(value, named.term, node.span)
+    return value if type(named) is ReferenceType else memory.as_temporary(value)
 
 
 def _braces(run: Machine, node: tree.Braces, scope: Scope) -> Value:
@@ -354,6 +359,8 @@ def _lambda(run: Machine, node: tree.Lambda, scope: Scope) -> Value:
         found = scope.local(name)
         if found and isinstance(found.place, Ref) and found.place.cell.is_local:
             captured.names[name] = passing.copied(run, run.at(found.place, found.type))
+        elif found and found.address and found.variable and found.variable.is_reference and _is_scalar(found):
+            captured.names[name] = passing.copied(run, memory.loaded(run, node.span, None, found))
     for name, initializer in node.initialised:
         value = run.evaluate(initializer, scope)
         captured.names[name] = passing.copied(run, value) if name in node.copied else value

@@ -179,8 +179,9 @@ def _ranged(reader: Reader, loop: Node, whole: tree.Node) -> list[tree.Variable]
         for word in words
     ]
     is_const = any(each.type == "type_qualifier" for each in loop.children)
-    if len(found) == 1 and not is_const and reader.word(declarator).startswith("&"):
-        found[0].initializer, found[0].is_reference = tree.Index(span, whole, tree.Opaque(span)), True
+    if len(found) == 1 and reader.word(declarator).startswith("&"):
+        found[0].is_reference, found[0].is_const = True, is_const
+        found[0].initializer = found[0].initializer if is_const else tree.Index(span, whole, tree.Opaque(span))
     if len(found) == 1 and found[0].initializer and "[" not in reader.word(declarator):
         found[0].initializer = tree.Element(whole.span, whole, found[0].initializer)
     return found

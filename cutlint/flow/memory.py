@@ -214,6 +214,12 @@ def either_record(run: Machine, span: Span, test: Term, chosen: Value, yes: Valu
     return loaded(run, span, None, Value(chosen.term, chosen.type, terms.select(test, yes.address, no.address)))
 
 
+def as_temporary(value: Value) -> Value:
+    """A number that was loaded and then converted. A reference to it does not lead back to memory."""
+    is_a_number = value.load is not None and value.address and value.type.op in ("integer", "enum", "builtin")
+    return Value(value.term, value.type, origin=value.origin) if is_a_number else value
+
+
 def only_named(run: Machine, value: Value) -> Value:
     """An expression turns out to stand for its place, so nothing has been loaded."""
     for effect in run.effects[value.load : value.load + 1] if value.load is not None else ():
