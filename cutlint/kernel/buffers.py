@@ -124,7 +124,7 @@ def _shifted(view: View, offset: Term, fixed: list[Term]) -> View:
     root, path, start = view.buffer
     if fixed and root.key == "dynamic" and not path:
         view = view._replace(buffer=Buffer(root, start=_sum(*start, *fixed)))
-    elif not view.is_tensor:
+    else:
         view = view._replace(shift=_sum(*view.shift, *filter(witness.is_fixed, fixed)))
     return view if witness.is_fixed(offset) else view._replace(coordinates=(*view.coordinates, offset))
 
@@ -165,7 +165,8 @@ def _made_by(call: Symbol, view: View) -> View:
     if call.name in ("local_tile()", "domain_offset()", "operator+()"):
         return view._replace(coordinates=(*view.coordinates, *call.inputs[1:]))
     if call.name == "make_tensor()":  # two that start at different places in one array are two buffers
-        return view._replace(buffer=view.buffer._replace(start=_sum(*view.buffer.start, *view.shift)), is_tensor=True)
+        start = _sum(*view.buffer.start, *view.shift)
+        return view._replace(buffer=view.buffer._replace(start=start), is_tensor=True, shift=())
     return view
 
 

@@ -79,6 +79,8 @@ def _barriers(beat: Beat) -> list[tuple[Hashable, int]]:
         which = beat.of(effect.barrier.term if isinstance(effect, Barrier) else effect.address)
         found = lanes.groups(which, beat.possible)
         return [(_ANY if number is None else ("at", lanes.offset_of(number)), own) for number, own in found]
+    if isinstance(effect, Pipeline) and signals.is_a_turn(effect):  # each group waits for the one before it
+        return [(_ANY, own) for _, own in lanes.groups(beat.of(signals.whose_turn(effect)), beat.possible)]
     is_of_block = isinstance(effect, Sync) and effect.scope == "block"
     key = ("at", 0) if is_of_block else "cluster" if isinstance(effect, Sync | ClusterArrival) else _ANY
     return [(_ANY if isinstance(effect, Pipeline) else key, beat.possible)]

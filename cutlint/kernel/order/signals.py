@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from cutlint.flow.effects import Effect, Unknown
+from cutlint.flow.geometry import THREAD, WARP
 from cutlint.kernel import relevance, sites
 from cutlint.kernel.effects import (
     Barrier,
@@ -16,7 +17,7 @@ from cutlint.kernel.effects import (
 )
 from cutlint.kernel.search import Words
 from cutlint.kernel.topics import DRAINS, PROXY_FENCES, SYNCHRONISATION, WARP_OPERATIONS
-from cutlint.values.terms import ZERO
+from cutlint.values.terms import ZERO, Const, Term, apply
 
 _ORDERING = SYNCHRONISATION | WARP_OPERATIONS | {b"cooperative_groups", b"sync("}
 _OTHER_FENCES = (
@@ -61,6 +62,16 @@ def acquires(effect: Effect) -> bool:
     if isinstance(effect, Pipeline):
         return effect.operation in ("consumer_wait", "producer_acquire", "producer_tail", "wait") and effect.steps != []
     return meets(effect) or (isinstance(effect, MBarrier) and effect.operation == "wait")
+
+
+def is_a_turn(effect: Pipeline) -> bool:
+    """Whether it is a method of an `OrderedSequenceBarrier`."""
+    return effect.operation in ("wait", "arrive")
+
+
+def whose_turn(effect: Pipeline) -> Term:
+    """What the threads of one group have in common. If their barrier is not known, groups are warpgroups."""
+    return effect.steps[0].address if effect.steps else apply("/", THREAD["x"], Const(4 * WARP))
 
 
 def may_order(effect: Effect) -> bool:

@@ -107,6 +107,8 @@ def _loads_without_arrival(order: Order) -> list[BulkCopy]:
 def _needs(effect: Effect) -> Sequence[Term]:
     if isinstance(effect, BulkCopy):
         return effect.barriers
+    if isinstance(effect, Pipeline) and signals.is_a_turn(effect):
+        return [signals.whose_turn(effect)]
     term = stages.stage_of(effect) if isinstance(effect, Pipeline) else getattr(effect, "pending", None)
     return [term] if term else []
 
