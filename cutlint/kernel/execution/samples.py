@@ -24,6 +24,7 @@ CLUSTER = Symbol("launch", "sampled cluster", "the cluster's size", 1, 2)
 THREADS = Symbol("launch", "sampled block", "the block's size", 1)
 MOST_TRIPS = 300
 SURVEYED_TRIPS = 20
+_ASYNC_WEIGHT = 4  # the fallback of a `cp.async` for older GPUs has more actions than it, and fewer hazards
 _NUMBERS = (2, 1, 3, 4, 8, 16, 32, 64, 128, 256, 384, 512)
 _THREAD_COUNTS = (128, 256, 32, 64, 384, 512, 96, 160, 192, 288, 640, 1024, 4, 8, 2, 1, 12, 16, 3)
 _STAGES = (2, 1, 3, 4, 5, 6, 8, 12, 16)
@@ -158,7 +159,8 @@ class Sampler:
         count, done = 0, dict[Term, ranges.Column]()
         for action, conditions in self._tested_by.get(variable, {}).items():
             is_run = all(ranges.evaluate(each, known, 1, done)[0] != 0 for each in conditions)
-            count += is_run if isinstance(action.effect, Trap) else not is_run
+            weight = _ASYNC_WEIGHT if getattr(action.effect, "manner", "") == "cp.async" else 1
+            count += weight * (is_run if isinstance(action.effect, Trap) else not is_run)
         return count
 
     @cached_property

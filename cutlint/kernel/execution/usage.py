@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from cutlint.flow import geometry
+from cutlint.flow import geometry, traits
 from cutlint.flow.effects import Trips
 from cutlint.kernel.effects import Barrier
 from cutlint.kernel.execution.program import Program
@@ -61,7 +61,8 @@ class Usage:
             _bare(e) for test in self.parts if any(isinstance(a, Const) for a in test.args) for e in test.args
         }
         names = [each for each in self.variables if each in self.flags and self._kinds[each] == "constant"]
-        return {each: 1000 + at for at, each in enumerate(names) if each not in beside_numbers}
+        numbers = beside_numbers.union(filter(traits.is_size_of_a_type, names))
+        return {each: 1000 + at for at, each in enumerate(names) if each not in numbers}
 
     def provided_for(self, variable: Symbol) -> list[int]:
         """The values that the code's own branches tell apart."""
