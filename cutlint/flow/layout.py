@@ -14,7 +14,7 @@ from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import ClassScope
 from cutlint.syntax import generated
 from cutlint.syntax.outline import Item
-from cutlint.syntax.source import Source, remembered
+from cutlint.syntax.source import Source, remembered, words_in
 from cutlint.values.terms import Const, Symbol, Term, apply, select
 
 _NO_FIELD = re.compile(rb"(?:using|typedef|static|static_assert|template|friend|enum|constexpr)\b")
@@ -161,7 +161,7 @@ def _is_regular(source: Source, item: Item) -> bool:
     body, code = item.inner, source.code
     if body is None or "" in body.by_name or _PACKS.search(source.raw) or source.find("virtual", item.start, item.end):
         return False
-    fields = [each for each in body.items if not each.is_function and not _NO_FIELD.match(code, each.start)]
+    fields = [each for each in body.items if _may_be_a_field(code, each)]
     stretches = [(item.lead, item.brace), (body.end, item.end), *((each.lead, each.end) for each in fields)]
     if any(_IRREGULAR.search(code, *each) or source.raw.find(b"[[", *each) >= 0 for each in stretches):
         return False
@@ -169,6 +169,11 @@ def _is_regular(source: Source, item: Item) -> bool:
         return False
     is_written = any(each.item.block is body for each in generated.uses_in(source))
     return not is_written and all(source.is_built_with(each.start, item.start) for each in fields)
+
+
+def _may_be_a_field(code: bytes, item: Item) -> bool:
+    is_only_a_type = item.inner and item.inner.name and not words_in(code[item.inner.end : item.end])
+    return not (item.is_function or is_only_a_type or _NO_FIELD.match(code, item.start))
 
 
 def _alignments(source: Source, item: Item) -> set[int]:

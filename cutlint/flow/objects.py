@@ -99,8 +99,7 @@ def construct(
         return Value(branches.fork(run, target.args[0], span, *arms).term, target)
     name = _name(target)
     if name in AGGREGATES and not (len(given) == 1 and given[0].type is target):
-        values = dict(zip(designators or AGGREGATES[name], given, strict=False))
-        return Value(terms.record({each: _as_member(run, values.get(each), span) for each in AGGREGATES[name]}), target)
+        return Value(aggregate(run, AGGREGATES[name], given, span, designators), target)
     is_library = _is_library(target)
     if is_library and given and (primitive := run.primitives.construct(run, target, given, span)):
         return Value(primitive, target)
@@ -121,6 +120,12 @@ def _name(of: Term) -> str:
     return (
         of.key.name if of.op == "class" else of.key if of.op == "library" else getattr(of, "name", "").split("::")[-1]
     )
+
+
+def aggregate(run: Machine, members: tuple[str, ...], given: list[Value], span: Span, named: tuple[str, ...]) -> Term:
+    """One of the `AGGREGATES`, from the values in its braces."""
+    values = dict(zip(named or members, given, strict=False))
+    return terms.record({each: _as_member(run, values.get(each), span) for each in members})
 
 
 def _as_member(run: Machine, value: Value | None, span: Span) -> Term:

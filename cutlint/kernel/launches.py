@@ -23,7 +23,7 @@ from cutlint.flow import (
 )
 from cutlint.flow.effects import CallSite, Effect
 from cutlint.flow.machine import Machine
-from cutlint.flow.scopes import PACK, Scope
+from cutlint.flow.scopes import LIST, PACK, Scope
 from cutlint.flow.store import Ref, Value
 from cutlint.kernel.effects import Launch, Operand, OptIn
 from cutlint.syntax.source import Span
@@ -128,6 +128,8 @@ def _members(run: Machine, config: Operand, roles: tuple[str, ...], function: st
     whole = memory.element(run, given, ZERO) if given.type.op == "pointer" else given
     is_runtime = function.startswith("cuda")
     names = objects.AGGREGATES["cudaLaunchConfig_t" if is_runtime else "ClusterLaunchParams"]
+    if whole.type is LIST and whole.items is not None:
+        whole = Value(objects.aggregate(run, names, whole.items, config.span, whole.term.key))
     span = memory.definition(whole) or config.span
     parts = [memory.part_of(run, whole, name, types.UNKNOWN).term for name in names]
     # A number that was assigned to a `dim3` must not pass for a whole one.
