@@ -205,9 +205,13 @@ def _one_sided(claim: Term, on_device: frozenset[Symbol], grid: Term) -> Symbol 
 
 def _knows_the_last_block(started: Started, axis: str) -> bool:
     """Whether a bound is chosen, or a branch taken, by comparing the block's index with the grid's size."""
-    both = {geometry.BLOCK[axis], geometry.GRID_SIZE[axis]}
+    block, grid = geometry.BLOCK[axis], started.extent(started.launch.grid, axis)
     used = [term for each in started.operations for term in (each.left, each.right, *each.path.known)]
-    return any(each.op in terms.NEGATED and each.symbols == both for each in terms.subterms(*used))
+    tests = [each for each in terms.subterms(*used) if each.op in terms.NEGATED and block in each.symbols]
+    sizes = [
+        each for each in terms.symbols_in(*tests) if each is geometry.GRID_SIZE[axis] or started.on_device(each) is grid
+    ]
+    return any(each.symbols == {block, size} and set(each.args) != {block, size} for each in tests for size in sizes)
 
 
 def _may_handle_the_rest(started: Started, extent: Term, axis: str) -> bool:

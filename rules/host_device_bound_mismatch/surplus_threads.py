@@ -28,7 +28,7 @@ def compare(started: Started) -> Iterator[Comparison]:
             accesses = [each for each in started.kernel.effects if isinstance(each, Access)]
             unchecked = [each for each in accesses if total.has_symbols and _goes_by_thread(started, each, axis, share)]
             if unchecked:
-                yield _compare(started, unchecked, grid, total, share)
+                yield _compare(started, unchecked, block, grid, total, share)
 
 
 def _is_checked(started: Started, block: Symbol) -> bool:
@@ -37,6 +37,15 @@ def _is_checked(started: Started, block: Symbol) -> bool:
     known = {test for each in started.kernel.effects if started.case.reaches(each) for test in each.path.known}
     tested = [each for each in known if started.case.test(each) is not terms.TRUE]  # `kIsEven || i < n`
     return any(block in dependencies(each) for each in (*compared, *tested, started.kernel.checked))
+
+
+def _is_picked_by_a_flag(started: Started, block: Symbol) -> bool:
+    """Whether another instance checks its index, and the host picks this one by something other than the size."""
+    known = {test for each in started.kernel.effects for test in each.path.known}
+    sizes = started.on_host(started.launch.grid.term).symbols
+    tests = terms.conjuncts(started.on_host(started.launch.guard))
+    flags = [each for each in tests if sizes.isdisjoint(each.symbols) and not witness.is_fixed(each)]
+    return bool(flags) and any(block in dependencies(each) for each in known)
 
 
 def _without_rounding(dividend: Term) -> Term:
@@ -68,7 +77,9 @@ def _asks_for_room(test: Term, grid: Term, total: Term) -> bool:
     )
 
 
-def _compare(started: Started, accesses: list[Access], grid: Term, total: Term, share: Term) -> Comparison:
+def _compare(
+    started: Started, accesses: list[Access], block: Symbol, grid: Term, total: Term, share: Term
+) -> Comparison:
     site, covered = started.place(started.launch.grid), apply("*", grid, share)
     claim = terms.all_of([apply(">", total, ZERO), apply(">", covered, total)])
     found, doubt = search(claim, started.given)
@@ -80,6 +91,10 @@ def _compare(started: Started, accesses: list[Access], grid: Term, total: Term, 
         return Comparison(site, reason="the kernel checks no index, but the host rounds the size of its buffer too")
     if any(_asks_for_room(each, grid, total) for each in terms.conjuncts(started.given)):
         return Comparison(site, reason="the kernel checks no index, but the host compares whole blocks with a size")
+    if _is_picked_by_a_flag(started, block):
+        return Comparison(
+            site, reason="this instance checks no index, but the flag that picks it may mean whole blocks"
+        )
     assumed = " and ".join(filter(None, [_NOT_PADDED, assumed_of(found)]))
     numbers, host = (found.of(total) or 0, found.of(covered) or 0), started.definition(started.launch.grid)
     return Comparison(site, Mismatch("surplus", *numbers, found, host, accesses[0].span, site, assumed))

@@ -30,14 +30,14 @@ class StreamNotForwarded(Rule):
     unless its default is a variable or a call, which is undecided.
     Whether that races depends on the caller's stream. It is clean if every caller passes one from `cudaStreamCreate`,
     which is blocking, and undecided if only the callers that can be seen do. So is a `cudaMemset` of memory that the
-    function has just got from `cudaMalloc`. `initialize` of a GEMM with a plain scheduler and epilogue enqueues
-    nothing, and is clean.
+    function has just got from `cudaMalloc`, and work after the default stream was made to wait for an event.
+    `initialize` of a GEMM with a plain scheduler and epilogue enqueues nothing, and is clean.
 
     **Assumes**: in a file that names `cutlass`, that `initialize` and `run` of an object whose type cannot be resolved
     have the signatures of CUTLASS's device operators; the finding says so. That the default stream is meant if the code
-    tests its stream for null, names `cudaStreamLegacy`, waits for the device afterwards, makes a stream wait for the
-    event or for a later one, or has made the default stream wait for an event. That a call with a null pointer and then
-    a reference or an address only asks for a size, as in cub.
+    tests its stream for null, names `cudaStreamLegacy`, waits for the device afterwards, or makes a stream wait for the
+    event or for a later one. That a call with a null pointer and then a reference or an address only asks for a size,
+    as in cub.
 
     **Reads names**: an argument whose name ends in `stream` counts as one. So does a local from `get_stream`,
     `get_current_stream` or `getCurrentCUDAStream`. An operator's methods are `initialize` and `run`. An alias of

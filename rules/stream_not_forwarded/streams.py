@@ -16,7 +16,8 @@ from cutlint.kernel import search
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.model import model_of
 from cutlint.values.provenance import dependencies
-from cutlint.values.terms import ZERO, Symbol, Term
+from cutlint.values.substitution import Binding
+from cutlint.values.terms import FALSE, ZERO, Const, Symbol, Term
 
 from . import adapters, blocking, runtime, variables
 
@@ -147,7 +148,7 @@ class _Function:
         """A call of a visible function. It drops the stream only if every overload that it may reach wants one."""
         given = call.site.spans
         slots = [
-            self._slot(each, bindings, len(given))
+            self._slot(each, bindings, call.site.arguments)
             for each, bindings in call.reached
             if each.function is not self.trace.function or call.site.owner
         ]
@@ -169,24 +170,29 @@ class _Function:
                     return True
         return False
 
-    def _slot(self, callee: Candidate, bindings: dict[Term, Term], count: int) -> Slot | None:
+    def _slot(self, callee: Candidate, bindings: dict[Term, Term], given: list[Value]) -> Slot | None:
         """The stream parameter of a function, unless it enqueues nothing there."""
         parameters, position = callee.prototype.parameters, variables.stream_position(callee.prototype)
-        if position is None or (position >= count and not self._enqueues(callee.function, bindings, position)):
+        count = len(given)
+        if position is None or (position >= count and not self._enqueues(callee.function, bindings, given, position)):
             return None
         defaults = tuple(each.initializer.span.text if each.initializer else "" for each in parameters[count:position])
         is_plain = all(each.isdecimal() or each in (*_NULL, "true", "false") for each in defaults)
         return Slot(position, defaults if is_plain else None, parameters[position])
 
-    def _enqueues(self, function: tree.Function, bindings: dict[Term, Term], position: int) -> bool:
-        """Whether a function may put work on its stream, rather than ignore it or only ask about it."""
+    def _enqueues(
+        self, function: tree.Function, bindings: dict[Term, Term], passed: list[Value], position: int
+    ) -> bool:
+        """Whether a call may put work on its stream, rather than ignore it, only ask about it or return early."""
         if function.extent is None or function.item is None:
             return True
         trace = model_of(self.source).trace(function, "whole host", bindings)
         stream = trace.parameters[position]
-        given = [each.stream.term for each in trace.of(Launch) if each.stream]
+        pairs = zip(trace.parameters, passed, strict=False)
+        bind = Binding({parameter: each.term for parameter, each in pairs if isinstance(each.term, Const)})
+        given = [each.stream.term for each in trace.of(Launch) if each.stream and bind(each.guard) is not FALSE]
         given = [each for each in given if each.op != "select"]  # which may fall back on a stream of its own
-        unseen = [each for each in trace.of(Invocation) if not each.entered]
+        unseen = [each for each in trace.of(Invocation) if not each.entered and bind(each.guard) is not FALSE]
         return any(
             stream in each.symbols
             for each in (*given, *(value.term for call in unseen for value in call.site.arguments))
@@ -207,14 +213,15 @@ class _Function:
             return work
         is_tested = any(each.args[:1] == (stream,) for each in effect.path.known for stream in streams.values())
         later = [each for each in self.calls if each.order > effect.order]
-        is_joined = any(each.order < effect.order and _holds_up_the_default(each.site) for each in self.calls)
-        if is_tested or is_joined or all(map(self._creates, streams)) or _is_awaited(effect, later):
+        if is_tested or all(map(self._creates, streams)) or _is_awaited(effect, later):
             return work._replace(goes_to="a stream")
         blocks = [blocking.callers_block(model_of(self.source), self.trace, each) for each in streams]
         if all(blocks):
             return work._replace(goes_to="a stream")
         if False not in blocks or self._clears_new_memory(effect):
             return work._replace(doubt=_SEEN_CALLERS if False not in blocks else _SETS_UP)
+        if any(each.order < effect.order and _holds_up_the_default(each.site) for each in self.calls):
+            return work._replace(doubt="the default stream waits for an event, which may follow all that it needs")
         if any(each.site.is_statement and each.site.name.encode() in self._waiting_helpers for each in later):
             return work._replace(doubt="a function that is called later may wait for the device")
         return work if self._can_fix(work, effect) else work._replace(edits=())
@@ -258,7 +265,7 @@ def _asks_for_a_size(site: CallSite, callee: tree.Function) -> bool:
     size = next(iter(callee.parameters[1:]), None)
     is_output = size is not None and size.is_reference and not size.is_const
     is_output |= any(each.text.startswith("&") for each in site.spans[1:2])
-    return is_output and bool(site.spans) and site.spans[0].text in ("nullptr", "NULL")
+    return is_output and [each.term for each in site.arguments[:1]] == [ZERO]
 
 
 def _is_stream_value(value: Value, work: Work, trace: Trace, written: Span | None = None) -> bool:
