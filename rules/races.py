@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
+from cutlint.flow.effects import Access
 from cutlint.kernel import buffers, sites
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.hazards import Hazard, Kind
 from cutlint.kernel.order.trials import Replayed, Witnessed
-from cutlint.kernel.order.uses import Use
+from cutlint.kernel.order.uses import uses_of
 from cutlint.kernel.order.ways import Cover, Order, orders_of
 from cutlint.kernel.search import Words
 from cutlint.kernel.topics import BULK_LOADS, TENSOR_CORES
@@ -121,9 +122,10 @@ def values(witnessed: Witnessed) -> list[str]:
     return [f"with {witnessed.values}"] if witnessed.values else []
 
 
-def element(order: Order, use: Use, hazard: Hazard) -> str:
+def element(order: Order, effect: Effect, hazard: Hazard) -> str:
     """Such as "element 3 of `tile`". They are those of a static array's declaration, or else of the second access."""
-    views = [use.tensor] if use.tensor else buffers.views(use.address)
+    use = uses_of(order)[effect]
+    views = [use.tensor] if use.tensor else buffers.views(effect.address if isinstance(effect, Access) else use.address)
     name = " or ".join(sorted({f"`{each.buffer.name}`" for each in views}))
     is_scalar = isinstance(use.address, Symbol) and not hazard.offset and use.memory[0].root.key != "dynamic"
     is_whole = use.tensor or is_scalar or hazard.offset is None

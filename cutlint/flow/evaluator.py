@@ -27,7 +27,7 @@ from cutlint.flow import (
 )
 from cutlint.flow.effects import CallSite, Effect, Frame
 from cutlint.flow.lowering import lowered
-from cutlint.flow.machine import NOTHING, Machine, Primitives
+from cutlint.flow.machine import NOTHING, Machine, Overlay, Primitives
 from cutlint.flow.modes import Mode
 from cutlint.flow.scopes import PACK, ClassScope, Scope, Unit
 from cutlint.flow.store import START, Ref, Value
@@ -60,6 +60,7 @@ class Trace:
     seen: dict[tuple[int, int], Value]  # by the place of each expression, in the mode "record"
     final: dict[tree.Declaration, Value]  # the function's own variables, at its end
     fields: dict[Term, Term]
+    overlays: dict[Term, Overlay]
     entered: list[tree.Function]
     read_sizes: set[Term]
     integers: dict[Term, types.Integer]
@@ -190,6 +191,7 @@ class Evaluator(Machine):
             self.seen or {},
             {each: Value(cell.term, cell.type) for each, cell in self.cells.items() if self._is_own(each.span)},
             self.fields,
+            self.overlays,
             [function, *self.entered],
             self.read_sizes,
             self.integers,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
@@ -64,6 +64,14 @@ def _highest(integer: types.Integer) -> float:
     return integer.values.high
 
 
+class Overlay(NamedTuple):
+    """A member of a union. An anonymous struct in one is one member, of which each field is a part."""
+
+    union: Hashable
+    member: Hashable
+    is_at_the_start: bool = True
+
+
 class Machine:
     """See `Evaluator`, which adds the methods that are left open here."""
 
@@ -93,6 +101,7 @@ class Machine:
         self.classes: dict[ClassScope, None] = {}  # those whose methods have run
         self.closures: list[tuple[Closure, Step | None]] = []
         self.fields: dict[Term, Term] = {}  # which data member a symbol was read from
+        self.overlays: dict[Term, Overlay] = {}  # by their addresses in shared memory
         self.entered: dict[tree.Function, None] = {}
         self.length = frame.function.size  # in bytes, of the functions that have been run
         self.endless: set[tree.Function] = set()  # those whose recursion has met the limit on depth

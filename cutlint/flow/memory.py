@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from cutlint.cxx import types
-from cutlint.flow import aliases, fragments, layout, lookup
+from cutlint.flow import aliases, fragments, layout, lookup, tree
 from cutlint.flow.effects import Access
-from cutlint.flow.machine import Machine
+from cutlint.flow.machine import Machine, Overlay
 from cutlint.flow.scopes import FIELD
 from cutlint.flow.store import START, Ref, Value
 from cutlint.syntax.source import Span
@@ -41,6 +41,8 @@ def field_of(run: Machine, whole: Value, name: str) -> Value:
     part = part_of(run, whole, _PAIR.get(name, name) if whole.type.key == "tuple" else name, _plain_type(whole.type))
     if part.term.op in ("thread", "launch"):
         run.read_sizes.add(part.term)
+    if whole.type is types.UNION and part.address and is_shared(part.address):
+        run.overlays[part.address] = Overlay(whole.place, name)
     return part
 
 
@@ -50,9 +52,19 @@ def member_of(run: Machine, whole: Value, name: str, field: Term) -> Value:
         return run.at(part.term.key, part.term.key.cell.type if part.type is types.UNKNOWN else part.type)
     if field.op == "field" and field.key[0].is_in_union and isinstance(whole.place, Ref):
         part = aliases.of_union(run, whole.place, name, part.type)
+    elif field.op == "field" and field.key[0].is_in_union and part.address and is_shared(part.address):
+        run.overlays[part.address] = _overlay(whole, field.key[0])
     run.fields[part.term] = field
     run.note_type(part)
     return part
+
+
+def _overlay(whole: Value, field: tree.Variable) -> Overlay:
+    item = field.item
+    while item and item.block.item and item.block.is_in_union and not item.block.is_union:
+        item = item.block.item
+    union = (whole.place, item and item.block)
+    return Overlay(union, field) if item is field.item else Overlay(union, item, is_at_the_start=False)
 
 
 def type_of_field(run: Machine, field: Term) -> Term:

@@ -133,8 +133,11 @@ class Block:
         """Whether it is a union, or an anonymous struct in one."""
         if self.item is None or not self.is_class:
             return False
-        is_union = _UNION.search(self.code, self.item.start, self.start) is not None
-        return is_union or (self.item.block.is_in_union and self.item.names() == {b""})
+        return self.is_union or (self.item.block.is_in_union and self.item.names() == {b""})
+
+    @property
+    def is_union(self) -> bool:
+        return self.item is not None and _UNION.search(self.code, self.item.start, self.start) is not None
 
     @cached_property
     def items(self) -> list[Item]:

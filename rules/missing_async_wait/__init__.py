@@ -112,7 +112,7 @@ def _act(order: Order, hazard: Hazard) -> str:
         return "this stage is released"
     use = uses_of(order)[hazard.second]
     verb = "written" if use.is_store else "read" if isinstance(hazard.second, Access | BulkCopy) else "used"
-    return f"{races.element(order, use, hazard)} is {verb}"
+    return f"{races.element(order, hazard.second, hazard)} is {verb}"
 
 
 def _at_the_wait(hazard: Hazard) -> str:

@@ -72,7 +72,7 @@ def _told(order: Order, witnessed: Witnessed) -> Race | Doubt:
         return Doubt(hazard.second, "a spin lock may keep the accesses apart")
     first, second = (uses_of(order)[each] for each in (hazard.first, hazard.second))
     who = [f"thread {each}" for each in hazard.threads] if hazard.threads else ["one thread", "another"]
-    what = races.element(order, first, hazard)
+    what = races.element(order, hazard.first, hazard)
     verbs = [_verb(each, use.is_store) for each, use in ((hazard.first, first), (hazard.second, second))]
     when = " on the next trip" * hazard.is_on_next_trip
     remedy = "`__syncwarp()`" if hazard.is_in_a_warp else "a barrier"

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from cutlint.flow.effects import Access, Unknown
+from cutlint.flow.effects import Access, Effect, Unknown
 from cutlint.flow.geometry import RANK_SHIFT
 from cutlint.kernel import threads
 from cutlint.kernel.execution.events import Obstacle
-from cutlint.kernel.order import rivals, tables, values
+from cutlint.kernel.order import rivals, tables, unions, values
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.hazards import Hazard, Hazards, Kind
 from cutlint.kernel.order.knowledge import Knowledge, Link
@@ -19,6 +19,7 @@ from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Term
 
 _LAYOUTS = "which threads share an element depends on CuTe's layouts"
+_UNION = "two members of a union may be in use at once, and where their parts lie is not known"
 _MOST_CELLS = 96  # of one pair of touches, spread over all that they share
 _MOST_WORK = 60_000  # touches times links, between two barriers for the whole block
 _MOST_DOUBTS = 3  # after so many, a pair of effects stays undecided
@@ -34,6 +35,12 @@ def may_conflict(first: Touch, second: Touch) -> bool:
     queues = {first.use.queue, second.use.queue}
     are_copies = None not in queues and queues != {"load", "bulk"}
     return not (are_atomic or are_copies or one.excludes(other))
+
+
+def _are_overlaid(first: Touch, second: Touch) -> bool:
+    one, other = first.use, second.use
+    is_hazard = (one.is_store or other.is_store) and not first.effect.excludes(second.effect)
+    return is_hazard and one.memory != other.memory and unions.overlap(one.overlays, other.overlays)
 
 
 def shared_cells(first: Touch, second: Touch) -> list[int]:
@@ -96,6 +103,18 @@ class Epoch:
                 is_in_flight = first.use.queue and first.landing is None
                 if second.landing is None and not is_in_flight and may_conflict(first, second):
                     self._compare(first, second)
+        self._check_unions()
+
+    def _check_unions(self) -> None:
+        """Each touch in a union, with the latest of each effect on another of its members."""
+        latest: dict[Effect, Touch] = {}
+        for second in (each for each in self.touches if each.use.overlays):
+            for first in (each for each in latest.values() if _are_overlaid(each, second)):
+                key = ("union", first.effect, second.effect)
+                if key not in self._doubts and any(self._strangers(first, second, first.threads, second.threads, True)):
+                    self._doubts[key] = 1
+                    self._hazards.add(Hazard("race", first.effect, second.effect, _UNION))
+            latest[second.effect] = second
 
     def _compare(self, first: Touch, second: Touch) -> None:
         kind: Kind = "unshared" if first.landing else "race"

@@ -10,6 +10,7 @@ from cutlint.kernel.buffers import Buffer, View
 from cutlint.kernel.effects import BulkCopy, Commit, Queue
 from cutlint.kernel.execution.variables import loop_of
 from cutlint.kernel.order import signals
+from cutlint.kernel.order.unions import Overlays, Unions
 from cutlint.kernel.order.ways import Order, Way
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
@@ -33,13 +34,15 @@ class Use(NamedTuple):
     queue: Queue | None = None
     tensor: View | None = None
     is_whole: bool = False
+    overlays: Overlays = frozenset()
 
 
 @remembered
 def uses_of(order: Order) -> dict[Effect, Use]:
     """Memory that is only read, or only filled by TMA for the tensor cores, has no race."""
     found = {each: use for each in order.where(_may_use) if not each.is_guess and (use := _use(order, each))}
-    found = {effect: use._replace(memory=_pooled(order, use.memory)) for effect, use in found.items()}
+    unions = Unions(order.trace.overlays)
+    found = {effect: _pooled(order, _overlaid(unions, use)) for effect, use in found.items()}
     written = {each.memory[0] for each in found.values() if each.is_store} - _flags(order)
     written &= {
         use.memory[0] for effect, use in found.items() if use.queue != "load" and not isinstance(effect, Unknown)
@@ -57,8 +60,18 @@ def guessed_stores(order: Order) -> list[Effect]:
     return [each for each in order.where(_may_use) if isinstance(each, Access) and each.is_store and each.is_guess]
 
 
-def _pooled(order: Order, memory: tuple[Buffer, bool]) -> tuple[Buffer, bool]:
-    return _aliases(order).get(memory[0], memory[0]), memory[1]
+def _overlaid(unions: Unions, use: Use) -> Use:
+    buffer = use.memory[0]
+    if not (overlays := unions.around(buffer)):
+        return use
+    if not use.tensor and (address := unions.rebased(use.address, buffer)) is not use.address:
+        use = use._replace(address=address, memory=(buffers.views(address)[0].buffer._replace(start=()), False))
+    return use._replace(overlays=overlays)
+
+
+def _pooled(order: Order, use: Use) -> Use:
+    buffer, has_stages = use.memory
+    return use._replace(memory=(_aliases(order).get(buffer, buffer), has_stages))
 
 
 @remembered
