@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -64,9 +65,10 @@ class MissingAsyncWait(Rule):
     **Reads names**: a copy's atom with `tma` or `bulk`, where its type is not known. The last coordinate of a slice of
     a CuTe tensor is taken for its stage.
 
-    **Cannot see**: how far a TMA copy of a tensor reaches, beyond its first element; a TMA load by multicast, into a
-    CuTe tensor or for another role; what a `wgmma` reads outside a pipeline's stages; `tcgen05.mma`; and work that is
-    started, or waited for, in code that is not followed (undecided).
+    **Cannot see**: how far a TMA copy of a box reaches beyond its first element, unless it is a load with an
+    `expect_tx` of its own; a TMA load by multicast, into a CuTe tensor or for another role; whether each reader waits
+    for a load that some thread has waited for; what a `wgmma` reads outside a pipeline's stages; `tcgen05.mma`; and
+    work that is started, or waited for, in code that is not followed (undecided).
     """
 
     id = "missing-async-wait"
@@ -95,16 +97,23 @@ def _told(order: Order, witnessed: Witnessed) -> Race:
     use = uses_of(order).get(hazard.first)
     queue = getattr(hazard.first, "queue", None) or (use.queue if use else None) or "bulk"
     name, act = _NAMES[queue], _act(order, hazard)
-    if hazard.kind == "unshared":
+    is_on_a_barrier = hazard.wait is not None and hazard.wait.span == hazard.first.span  # as a `memcpy_async` can be
+    if hazard.kind == "unshared" and not is_on_a_barrier:
         message = f"{act} after another thread has waited for the {name} on it, with no barrier between"
         help = "a wait holds only the thread that started the copy: put a barrier after it"
     else:
         message = f"{act} while a {name} that {'writes' if use and use.is_store else 'reads'} it may be in flight"
-        help = f"commit the work, and wait for it first with {_WAITS[queue]}" if queue in _WAITS else _WAIT_FOR_A_LOAD
-    wait = [(hazard.wait, _at_the_wait(hazard))] if hazard.wait else []
+        help = _WAIT_FOR_A_LOAD if is_on_a_barrier or queue == "load" else _help(hazard.first, queue)
+    wait = [(hazard.wait, _at_the_wait(hazard))] if hazard.wait and not is_on_a_barrier else []
     steps = [(hazard.first, f"the {name} starts"), *wait, (hazard.second, "it may not have finished here")]
     is_proved = witnessed.is_proved and hazard.kind != "released" and use is not None and not use.tensor
     return Race(hazard.second, message, steps, help, races.values(witnessed), is_proved)
+
+
+def _help(work: Effect, queue: str) -> str:
+    if re.search(r"\bmemcpy_async", work.span.text):
+        return "wait for it first, with its pipeline's `consumer_wait()` or its group's `wait`"
+    return f"commit the work, and wait for it first with {_WAITS[queue]}"
 
 
 def _act(order: Order, hazard: Hazard) -> str:

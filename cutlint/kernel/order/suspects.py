@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from cutlint.kernel.order.uses import Use
 from cutlint.values import terms
 from cutlint.values.terms import Const, Symbol, Term
 
+_DEBUG = re.compile(r"\b(?:\w*_)?DEBUG\w*")
 _MOST_GUESSES = 1  # two may have to change together, which trying each in turn does not find
 _BLOCKS = (64, 128, 256, 512, 1024)
 _SMALL = (4, 1, 2, 3, 8, 16)
@@ -61,6 +63,8 @@ class Suspects:
         guesses = [each for each in self.of(hazard) if self._is_guess(each)]
         if len(guesses) > _MOST_GUESSES:
             return f"`{guesses[0].label}` and `{guesses[1].label}` are only guessed"
+        if macro := _for_debugging(hazard.first) or _for_debugging(hazard.second):
+            return f"it takes a build with `{macro}`"
         if hazard.kind != "released" and self._start(hazard.first) != self._start(hazard.second):
             return "it is not known whether the two buffers overlap"
         if hazard.kind == "race" and not self._is_kernel and self._lacks_threads(hazard):
@@ -148,6 +152,8 @@ class Suspects:
         ties = [each for each in dict.fromkeys([block.size, block.x, WARP, block.size // WARP, block.y]) if each > 1]
         if variable in self.strided:
             return ()
+        if variable in self._counting() and self._is_guess(variable):
+            return (0,)
         is_count = variable in self._program.sources(self._counting())
         return [*ties, *_SMALL] if self._is_guess(variable) else (3, 4) if is_count else ties
 
@@ -155,3 +161,11 @@ class Suspects:
         parts = terms.subterms(*self._terms(hazard.first), *self._terms(hazard.second))
         divided = [each for each in parts if each.args and terms.unwrapped(each.args[0]) is THREAD["x"]]
         return any((each.op, each.args[1]) in (("/", Const(WARP)), (">>", Const(5))) for each in divided)
+
+
+def _for_debugging(effect: Effect) -> str:
+    """The macro that an effect is only built with. A dump of memory need not wait for anything."""
+    macros = (
+        macro for each in effect.path.known if each.op == "!=" for macro in each.symbols if macro.origin == "build"
+    )
+    return min((match[0] for each in macros if (match := _DEBUG.search(each.name))), default="")

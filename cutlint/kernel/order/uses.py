@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import NamedTuple
 
 from cutlint.flow.effects import Access, Effect, Repetition, Unknown
 from cutlint.kernel import buffers
 from cutlint.kernel.buffers import Buffer, View
-from cutlint.kernel.effects import BulkCopy, Commit, Queue
+from cutlint.kernel.effects import BulkCopy, Commit, MBarrier, Queue
 from cutlint.kernel.execution.variables import loop_of
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.unions import Overlays, Unions
@@ -136,7 +137,8 @@ def _address(effect: Effect) -> Term | None:
 
 def _is_plain_load(copy: BulkCopy) -> bool:
     """One into this block alone, by its address."""
-    return bool(copy.barriers) and copy.blocks is None and not any(e.is_tensor for e in buffers.views(copy.shared))
+    views = buffers.views(copy.shared) if copy.shared and copy.barriers and copy.blocks is None else ()
+    return bool(views) and not any(each.is_tensor for each in views)
 
 
 def _shared_view(effect: Effect) -> View | None:
@@ -149,19 +151,33 @@ def _use(order: Order, effect: Effect) -> Use | None:
     assert view and address
     queue = _queue(order, effect)
     is_store = queue == "load" or (isinstance(effect, Access) and effect.is_store)
-    if not view.is_tensor:  # of a tensor that TMA copies, only the start is known
-        return Use(
-            (view.buffer._replace(start=()), False),
-            address,
-            getattr(effect, "size", None) or ONE,
-            is_store,
-            queue,
-        )
+    if not view.is_tensor:  # of a box that TMA copies, only the start is known, unless its bytes are expected
+        size = getattr(effect, "size", None) or _expected_bytes(order).get(effect, ONE)
+        return Use((view.buffer._replace(start=()), False), address, size, is_store, queue)
     if isinstance(address, Symbol) and address.step == "data()":
         return None
     is_whole = len(buffers.views(address)) == 1 and view.buffer not in _moved(order) and _is_whole(order, effect, view)
     place = terms.apply("+", _STAGES, view.stage or ZERO)
     return Use((view.buffer, view.stage is not None), place, ONE, is_store, queue, view, is_whole)
+
+
+@remembered
+def _expected_bytes(order: Order) -> dict[Effect, Term]:
+    """The size of each load, where all loads on an array of mbarriers have an `expect_tx` of their own."""
+    loads = [each for each in order.of(BulkCopy) if not each.is_store]
+    found: dict[Effect, Term] = {}
+    for array in {buffer for each in loads for barrier in each.barriers for buffer in buffers.buffers(barrier)}:
+        copies = [each for each in loads if any(array in buffers.buffers(barrier) for barrier in each.barriers)]
+        uses = [each for each in order.of(MBarrier) if array in buffers.buffers(each.address)]
+        pairs = [*zip_longest(copies, (each for each in uses if each.operation in ("expect", "use", "complete")))]
+        if all(copy and use and _is_expected(copy, use) for copy, use in pairs):
+            found |= {copy: use.count for copy, use in pairs if use.count}
+    return found
+
+
+def _is_expected(copy: BulkCopy, use: MBarrier) -> bool:
+    is_alike = use.address in copy.barriers and use.path.known == copy.path.known
+    return use.operation == "expect" and is_alike and copy.blocks is None and use.blocks is None
 
 
 def _queue(order: Order, effect: Effect) -> Queue | None:

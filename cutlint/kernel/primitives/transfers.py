@@ -57,7 +57,8 @@ def _bulk_copy(run: Machine, site: CallSite) -> Value:
         run.effects.append(BulkCopy(*run.here(site.span), True, addresses[1 if size else -1], addresses[:1], size=size))
     else:
         is_plain = "tensor" not in name and len(listed) > 3
-        size, _, blocks = [*(each.term for each in listed[2:]), None][:3] if is_plain else (None, None, ANY_BLOCK)
+        to_others = None if name.endswith("_to_shared") or len(listed) == 4 else ANY_BLOCK
+        size, _, blocks = [*(each.term for each in listed[2:]), None][:3] if is_plain else (None, None, to_others)
         barriers = addresses[3:4] if name.endswith(("bulk", "tensor")) else addresses[-1:]
         run.effects.append(BulkCopy(*run.here(site.span), False, addresses[0], addresses[1:2], barriers, size, blocks))
     return NOTHING
@@ -215,10 +216,17 @@ def _commit(queue: Queue) -> Handler:
     return handle
 
 
+def _number(given: Value) -> Term:
+    """libcu++ takes a constant as an `n32_t<N>`. Without its headers, `n32_t<N>()` looks like a call."""
+    if isinstance(given.term, Symbol) and name_of(given.term) == "n32_t" and given.term.inputs:
+        return given.term.inputs[0]
+    return given.type.args[0] if given.type.key == "n32_t" else given.term
+
+
 def _drain(queue: Queue) -> Handler:
     def handle(run: Machine, site: CallSite) -> Value:
         given = [*(site.template or []), *site.arguments][:1]
-        count = next((each.type.args[0] if each.type.key == "n32_t" else each.term for each in given), None)
+        count = next(map(_number, given), None)
         is_for_all = count is ZERO and site.name == "cp_async_wait"  # CUTLASS and CuTe make it a `wait_all`
         run.effects.append(Drain(*run.here(site.span), queue, None if is_for_all else count))
         return NOTHING
