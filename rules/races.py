@@ -130,5 +130,6 @@ def element(order: Order, effect: Effect, hazard: Hazard) -> str:
     is_scalar = isinstance(use.address, Symbol) and not hazard.offset and use.memory[0].root.key != "dynamic"
     is_whole = use.tensor or is_scalar or hazard.offset is None
     declared = None if use.memory[0].path else order.trace.shared.get(use.memory[0].root)
-    size = declared.element.value if declared and isinstance(declared.element, Const) else hazard.size
+    own = declared.element if declared else use.size if use.overlays and not use.queue else None
+    size = own.value if isinstance(own, Const) else hazard.size
     return name if is_whole else f"element {(hazard.offset or 0) // size} of {name}"

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from cutlint.flow.effects import Effect
 from cutlint.flow.geometry import GRID_SIZE, THREAD, WARP
-from cutlint.kernel.effects import Drain
+from cutlint.kernel.effects import BulkCopy, Drain
 from cutlint.kernel.execution.repairs import in_turn
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
 from cutlint.kernel.execution.usage import outside_subscripts
@@ -67,7 +67,9 @@ class Suspects:
             return f"it takes a build with `{macro}`"
         if hazard.kind != "released" and self._start(hazard.first) != self._start(hazard.second):
             return "it is not known whether the two buffers overlap"
-        if hazard.kind == "race" and not self._is_kernel and self._lacks_threads(hazard):
+        if hazard.kind != "released" and (sizes := self._sizes(hazard.first) ^ self._sizes(hazard.second)):
+            return f"it depends on `{min(each.label for each in sizes)}`, which is not known"
+        if hazard.kind in ("race", "unshared") and not self._is_kernel and self._lacks_threads(hazard):
             return "its callers say which threads come, and with what arguments"
         if hazard.is_on_next_trip and self._may_make_one_trip(hazard):
             return "the grid is a tensor's extent, so a block may make only one trip"
@@ -89,7 +91,8 @@ class Suspects:
         """Whether an argument may stand for the thread's index, or nothing says that many threads come."""
         kinds, sides = self._sampler.kinds, []
         for action in (self._actions[hazard.first], self._actions[hazard.second]):
-            own = [*map(self._program.variables, action.needs), *self._program.conditions(action)]
+            places = () if isinstance(action.effect, BulkCopy) else action.needs  # a test elects its one thread
+            own = [*map(self._program.variables, places), *self._program.conditions(action)]
             sides.append(any(each.varies for each in own))
             if not sides[-1] and any(kinds.get(each) in ("input", "guess") for each in self._near(own)):
                 return True
@@ -106,6 +109,11 @@ class Suspects:
         return {
             each for each in parts if each.has_symbols and not each.varies and each.symbols.isdisjoint(variables.moving)
         }
+
+    def _sizes(self, effect: Effect) -> set[Symbol]:
+        """Those of types that were not found. Another type's elements can lie in any way among theirs."""
+        found = self._program.variables(self._uses[effect].address).symbols
+        return {each for each in found if each.is_a("sizeof") and each.origin == "unknown"}
 
     def tied(self, sample: Sample) -> Sample:
         """A loop in which the threads take turns steps by the size of the block."""

@@ -216,6 +216,11 @@ def _commit(queue: Queue) -> Handler:
     return handle
 
 
+def _shared_address(run: Machine, site: CallSite) -> Value | None:
+    """Its overloads differ only in `const`, and one calls the other."""
+    return library.function("cast_smem_ptr_to_uint", [], site.arguments)
+
+
 def _number(given: Value) -> Term:
     """libcu++ takes a constant as an `n32_t<N>`. Without its headers, `n32_t<N>()` looks like a call."""
     if isinstance(given.term, Symbol) and name_of(given.term) == "n32_t" and given.term.inputs:
@@ -256,6 +261,7 @@ def _map_update(run: Machine, site: CallSite) -> Value:
 
 FUNCTIONS: dict[str, Handler] = {
     r"cp_(?:reduce_)?async_bulk(?:\w*_(?:shared_to_global|global_to_shared)|_tensor)?|memcpy_async_tx": _bulk_copy,
+    r"cutlass_get_smem_pointer": _shared_address,
     r"with": _with,
     r"copy|copy_if|copy_aligned": _copy,
     r"fill|clear": _fill,
