@@ -99,7 +99,9 @@ class _Replay:
         for flight in self._flights.active if is_meeting else ():
             self._company[flight] |= link.threads if link.threads & self._company[flight] else 0
         if is_meeting and not self._later[link.beat.position] & ~link.threads and self._has_all_users(link):
+            of_other_roles = [each for each in self._epoch.links if not each.threads & link.threads]
             self.close(link.beat)
+            self._epoch.links += of_other_roles  # they stand earlier in the text, but run at the same time
         else:
             self._epoch.links.append(link)
 

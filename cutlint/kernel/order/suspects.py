@@ -112,7 +112,8 @@ class Suspects:
 
     def _sizes(self, effect: Effect) -> set[Symbol]:
         """Those of types that were not found. Another type's elements can lie in any way among theirs."""
-        found = self._program.variables(self._uses[effect].address).symbols
+        use = self._uses[effect]
+        found = terms.symbols_in(*map(self._program.variables, (use.address, use.size)))
         return {each for each in found if each.is_a("sizeof") and each.origin == "unknown"}
 
     def tied(self, sample: Sample) -> Sample:
