@@ -107,6 +107,7 @@ EDITS = {
 @pytest.mark.parametrize("edit", EDITS)
 @pytest.mark.parametrize("path", MARKED, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_findings_survive_an_edit_that_keeps_the_meaning(project, path, edit):
-    siblings = {other.name: other.read_text() for other in MARKED if other.parent == path.parent}
-    root = project({**siblings, path.name: EDITS[edit](path.read_text())})
-    check_fixture(root / path.name, path.parent.name, strict=True)
+    others = [*(other for other in MARKED if other.parent == path.parent), *path.parents[1].glob("*.cuh")]
+    files = {other.relative_to(path.parents[1]): other.read_text() for other in others}
+    own = path.relative_to(path.parents[1])
+    check_fixture(project({**files, own: EDITS[edit](path.read_text())}) / own, path.parent.name, strict=True)
