@@ -5,7 +5,7 @@ from __future__ import annotations
 from cutlint.cxx import types
 from cutlint.values import terms
 from cutlint.values.substitution import Binding
-from cutlint.values.terms import FALSE, TRUE, Const, Symbol, Term, apply, select
+from cutlint.values.terms import FALSE, ONE, TRUE, Const, Symbol, Term, apply, select
 
 _ENABLE_IF = "enable_if<>"
 
@@ -74,6 +74,9 @@ def is_same_qualified(first: Term, second: Term) -> Term:
 
 
 def bits_of(of: Term) -> Term:
+    """CUTLASS's `sizeof_bits`, for which a `bool` is one bit."""
+    if of is types.BOOL:
+        return ONE
     integer = types.integer_of(of)
     size = integer.bits // 8 if integer else types.BUILTIN_SIZES.get(of.key) if of.op == "builtin" else None
     return Const(8 * size) if size else Symbol("template", "bits", "sizeof_bits()", 1, inputs=(of,))
@@ -93,7 +96,7 @@ class TypeBinding(Binding):
         if is_size_of_a_type(symbol):
             of = self(symbol.inputs[0])
             if isinstance(bits := bits_of(of), Const):
-                return bits if symbol.key == "bits" else Const(bits.value // 8)
+                return bits if symbol.key == "bits" else Const(-(-bits.value // 8))
             return Symbol(
                 symbol.origin, "bits" if symbol.key == "bits" else ("sizeof", of), symbol.name, 1, inputs=(of,)
             )

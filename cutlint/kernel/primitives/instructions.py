@@ -192,9 +192,14 @@ class _Asm:
 
     def async_copy(self, instruction: ptx.Instruction) -> None:
         if len(addresses := self.addresses(instruction)) == 2 and len(instruction.operands) > 2:
-            transfers.async_copy(
-                self.run, self.node.span, addresses[0], addresses[1], self.term(instruction.operands[2])
-            )
+            size, *rest = instruction.operands[2:]
+            reads = self.reads(rest[0]) if len(rest) > ("cache_hint" in instruction.opcode) else terms.TRUE
+            transfers.async_copy(self.run, self.node.span, addresses[0], addresses[1], self.term(size), reads)
+
+    def reads(self, written: str) -> Term:
+        """A `cp.async` takes how many bytes its source has, or a predicate that says to ignore it."""
+        test = terms.truth(self.term(written))
+        return test if self.position(written) is not None or types.literal(written) else terms.negate(test)
 
     def group(self, instruction: ptx.Instruction) -> None:
         """A commit of asynchronous work, or a wait for it."""

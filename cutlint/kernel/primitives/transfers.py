@@ -9,14 +9,14 @@ from cutlint.cxx import types
 from cutlint.flow import layout, library, unfollowed
 from cutlint.flow.effects import Access, CallSite, Manner
 from cutlint.flow.machine import NOTHING, Machine
-from cutlint.flow.store import Value
+from cutlint.flow.store import Step, Value
 from cutlint.kernel import buffers
 from cutlint.kernel.effects import ANY_BLOCK, BulkCopy, Commit, Drain, Issue, MapUpdate, Queue, TensorMemory
 from cutlint.kernel.primitives import mbarriers
 from cutlint.kernel.primitives.names import address_of, name_of
 from cutlint.syntax.source import Span
 from cutlint.values.provenance import dependencies
-from cutlint.values.terms import ZERO, Const, Symbol, Term
+from cutlint.values.terms import TRUE, ZERO, Const, Symbol, Term, apply
 
 Handler = Callable[[Machine, CallSite], Value | None]
 
@@ -32,15 +32,18 @@ def _touch(
     return len(run.effects) - 1
 
 
-def async_copy(run: Machine, span: Span, to: Term, source: Term, size: Term | None) -> None:
-    _touch(run, span, source, False, size, "cp.async")
+def async_copy(run: Machine, span: Span, to: Term, source: Term, size: Term | None, reads: Term = TRUE) -> None:
+    """One that does not read its source writes zeros."""
+    load = run.effects[_touch(run, span, source, False, size, "cp.async")]
+    load.path = load.path if reads is TRUE else Step(load.path, reads, "branch", span)
     _touch(run, span, to, True, size, "cp.async")
 
 
 def _pipeline_copy(run: Machine, site: CallSite) -> Value | None:
     if len(site.arguments) < 3:
         return None
-    async_copy(run, site.span, site.arguments[0].term, site.arguments[1].term, site.arguments[2].term)
+    to, source, size, *zeros = (each.term for each in site.arguments)
+    async_copy(run, site.span, to, source, size, apply("!=", size, zeros[0]) if zeros else TRUE)
     return NOTHING
 
 
