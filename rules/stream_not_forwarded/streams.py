@@ -17,7 +17,7 @@ from cutlint.kernel.effects import Launch
 from cutlint.kernel.model import model_of
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import Binding
-from cutlint.values.terms import FALSE, ZERO, Const, Symbol, Term
+from cutlint.values.terms import FALSE, ONE, ZERO, Const, Symbol, Term
 
 from . import adapters, blocking, runtime, variables
 
@@ -188,8 +188,8 @@ class _Function:
             return True
         trace = model_of(self.source).trace(function, "whole host", bindings)
         stream = trace.parameters[position]
-        pairs = zip(trace.parameters, passed, strict=False)
-        bind = Binding({parameter: each.term for parameter, each in pairs if isinstance(each.term, Const)})
+        pairs = zip(trace.parameters, (ONE if e.term.op == "address" else e.term for e in passed), strict=False)
+        bind = Binding({parameter: term for parameter, term in pairs if isinstance(term, Const)})
         given = [each.stream.term for each in trace.of(Launch) if each.stream and bind(each.guard) is not FALSE]
         given = [each for each in given if each.op != "select"]  # which may fall back on a stream of its own
         unseen = [each for each in trace.of(Invocation) if not each.entered and bind(each.guard) is not FALSE]
@@ -269,7 +269,10 @@ def _asks_for_a_size(site: CallSite, callee: tree.Function) -> bool:
 
 
 def _is_stream_value(value: Value, work: Work, trace: Trace, written: Span | None = None) -> bool:
-    names = [each.name for each in dependencies(value.term)] + [
+    """Memory that was allocated on a stream is made from it too, but does not carry it."""
+    element = types.element_of(value.type)
+    is_memory = element is not None and element.op in ("integer", "builtin")
+    names = [each.name for each in (value.term.symbols if is_memory else dependencies(value.term))] + [
         getattr(value.type, "name", ""),
         written.text if written else "",
     ]
