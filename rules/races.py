@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
 from cutlint.flow.effects import Access
 from cutlint.kernel import buffers, sites
+from cutlint.kernel.inputs import is_about_the_build
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.hazards import Hazard, Kind
 from cutlint.kernel.order.trials import Replayed, Witnessed
@@ -15,7 +16,7 @@ from cutlint.kernel.order.uses import uses_of
 from cutlint.kernel.order.ways import Cover, Order, orders_of
 from cutlint.kernel.search import Words
 from cutlint.kernel.topics import BULK_LOADS, TENSOR_CORES
-from cutlint.values.terms import Const, Symbol
+from cutlint.values.terms import Const, Symbol, negate
 
 from .verdicts import Verdict, by_kernel
 
@@ -107,9 +108,16 @@ def of_replay(
         elif not any(_is_mended_with(hazard, other) for other in told):
             told.append(hazard)
             yield tell(each)
-    reason = replayed.obstacle.explanation if replayed.obstacle else "no run with small inputs comes here"
     passed = {each.span for each in replayed.seen}
-    yield from (each if each.span in passed else Doubt(each, reason) for each in own)
+    yield from (each if each.span in passed else Doubt(each, _why_not_run(replayed, each)) for each in own)
+
+
+def _why_not_run(replayed: Replayed, effect: Effect) -> str:
+    if replayed.obstacle:
+        return replayed.obstacle.explanation
+    others = {negate(each) for each in effect.path.known if is_about_the_build(each)}
+    is_other_arm = any(not others.isdisjoint(each.path.known) for each in replayed.seen)
+    return "only the other arm of an `#if` is run" if is_other_arm else "no run with small inputs comes here"
 
 
 def _is_mended_with(hazard: Hazard, earlier: Hazard) -> bool:
