@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import permutations
 
 from cutlint.flow.effects import Effect
 from cutlint.flow.geometry import GRID_SIZE, THREAD, WARP
@@ -67,8 +68,8 @@ class Suspects:
             return f"it takes a build with `{macro}`"
         if hazard.kind != "released" and self._start(hazard.first) != self._start(hazard.second):
             return "it is not known whether the two buffers overlap"
-        if hazard.kind != "released" and (sizes := self._sizes(hazard.first) ^ self._sizes(hazard.second)):
-            return f"it depends on `{min(each.label for each in sizes)}`, which is not known"
+        if hazard.kind != "released" and (strides := self._unknown_strides(hazard)):
+            return f"it depends on `{min(each.label for each in strides)}`, which is not known"
         if hazard.kind in ("race", "unshared") and not self._is_kernel and self._lacks_threads(hazard):
             return "its callers say which threads come, and with what arguments"
         if hazard.is_on_next_trip and self._may_make_one_trip(hazard):
@@ -110,10 +111,11 @@ class Suspects:
             each for each in parts if each.has_symbols and not each.varies and each.symbols.isdisjoint(variables.moving)
         }
 
-    def _sizes(self, effect: Effect) -> set[Symbol]:
-        """Those of types that were not found. Another type's elements can lie in any way among theirs."""
-        use = self._uses[effect]
-        found = terms.symbols_in(*map(self._program.variables, (use.address, use.size)))
+    def _unknown_strides(self, hazard: Hazard) -> set[Symbol]:
+        """The sizes of types that were not found, by which one access steps among elements of another type."""
+        variables, found = self._program.variables, set[Symbol]()
+        for one, other in permutations((self._uses[hazard.first], self._uses[hazard.second])):
+            found |= variables(one.address).symbols - variables(other.address).symbols - variables(other.size).symbols
         return {each for each in found if each.is_a("sizeof") and each.origin == "unknown"}
 
     def tied(self, sample: Sample) -> Sample:
