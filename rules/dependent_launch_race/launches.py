@@ -61,8 +61,11 @@ def is_written_before(kernel: Kernel, launch: Launch, read: Effect) -> bool:
 def is_kept_from_the_previous(kernel: Kernel, launch: Launch, read: Effect) -> bool:
     """Whether the launch before this one is seen, and is not handed what is read, as with a layer's weights."""
     found = _with_the_previous(launch)
-    wanted = terms.symbols_in(*_passed(kernel, found[0].launch, [read], is_store=False)) if found else ()
-    handed = terms.symbols_in(*(each.term for each in found[1].launch.arguments)) if found else ()
+    if found is None:
+        return False
+    own, previous = found
+    wanted = terms.symbols_in(*_passed(kernel, own.launch, [read], is_store=False))
+    handed = terms.symbols_in(*(each.term for each in previous.launch.arguments))
     return bool(wanted) and {each.root for each in wanted}.isdisjoint(each.root for each in handed)
 
 

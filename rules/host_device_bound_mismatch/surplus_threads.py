@@ -71,10 +71,9 @@ def _goes_by_thread(started: Started, access: Access, axis: str, share: Term) ->
 
 def _asks_for_room(test: Term, grid: Term, total: Term) -> bool:
     """As `capacity >= blocks * 256` does."""
-    is_of_whole_blocks = any(each.op == "/" and each in set(terms.subterms(grid)) for each in terms.subterms(test))
-    return is_of_whole_blocks and any(
-        not witness.is_fixed(each) for each in test.symbols - total.symbols - grid.symbols
-    )
+    quotients = {each for each in terms.subterms(grid) if each.op == "/"}
+    others = test.symbols - total.symbols - grid.symbols
+    return not quotients.isdisjoint(terms.subterms(test)) and not all(map(witness.is_fixed, others))
 
 
 def _compare(

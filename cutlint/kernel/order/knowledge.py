@@ -14,7 +14,6 @@ from cutlint.kernel.execution import lanes
 from cutlint.kernel.execution.lanes import Lanes
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.beats import Beat
-from cutlint.values.terms import Term
 
 _ANY = "any barrier"
 Kind = Literal["warp", "meeting", "handshake"]
@@ -77,19 +76,14 @@ def _is_regular(uses: list[tuple[Beat, int]]) -> bool:
 def _barriers(beat: Beat) -> list[tuple[Hashable, int]]:
     effect = beat.effect
     if isinstance(effect, Barrier | MBarrier | BulkCopy):
-        found = [group for each in _named(effect) for group in lanes.groups(beat.of(each), beat.possible)]
+        named = [effect.barrier.term] if isinstance(effect, Barrier) else signals.mbarriers_of(effect)
+        found = [group for each in named for group in lanes.groups(beat.of(each), beat.possible)]
         return [(_ANY if number is None else ("at", lanes.offset_of(number)), own) for number, own in found]
     if isinstance(effect, Pipeline) and signals.is_a_turn(effect):  # each group waits for the one before it
         return [(_ANY, own) for _, own in lanes.groups(beat.of(signals.whose_turn(effect)), beat.possible)]
     is_of_block = isinstance(effect, Sync) and effect.scope == "block"
     key = ("at", 0) if is_of_block else "cluster" if isinstance(effect, Sync | ClusterArrival) else _ANY
     return [(_ANY if isinstance(effect, Pipeline) else key, beat.possible)]
-
-
-def _named(effect: Barrier | MBarrier | BulkCopy) -> Sequence[Term]:
-    if isinstance(effect, BulkCopy):
-        return effect.barriers
-    return [effect.barrier.term if isinstance(effect, Barrier) else effect.address]
 
 
 def _count(beat: Beat) -> Lanes:

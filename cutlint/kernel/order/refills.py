@@ -10,6 +10,7 @@ from cutlint.kernel import buffers
 from cutlint.kernel.buffers import Buffer
 from cutlint.kernel.effects import BulkCopy, Issue, MBarrier
 from cutlint.kernel.execution import lanes
+from cutlint.kernel.order import signals
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.ways import Order
 from cutlint.values.terms import Term
@@ -19,8 +20,7 @@ _Use = tuple[Effect, Hashable, int]  # with the barrier's place, and the threads
 
 def barriers_of(beat: Beat) -> list[tuple[Hashable, int]]:
     """The place of each mbarrier that a beat uses, with the threads that do. None stands for one that is not known."""
-    effect = beat.effect
-    used = effect.barriers if isinstance(effect, BulkCopy) else [effect.address] if isinstance(effect, MBarrier) else []
+    used = signals.mbarriers_of(beat.effect)
     found = [group for each in used for group in lanes.groups(beat.of(each), beat.possible)]
     return [(lanes.offset_of(each) if each and lanes.is_address(each) else None, own) for each, own in found]
 
@@ -64,8 +64,8 @@ class Refills:
 
     def misses(self, start: Effect, release: Effect, full: Hashable) -> bool:
         """Whether the MMAs before a release are seen to read only other variables than a barrier announces."""
-        signals = {effect for effect, place, _ in self._uses if place == full and _operation(effect) == "signal"}
-        filled = [_variables(address) for each in signals for address in self._written_for(each)]
+        fills = {effect for effect, place, _ in self._uses if place == full and _operation(effect) == "signal"}
+        filled = [_variables(address) for each in fills for address in self._written_for(each)]
         work = [each for each in self._order.of(Issue) if start.order <= each.order < release.order]
         read = [_variables(operand) for each in work for operand in each.operands]
         return bool(read and filled) and all(

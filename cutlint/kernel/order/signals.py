@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from cutlint.flow.effects import Effect, Unknown
 from cutlint.flow.geometry import THREAD, WARP
 from cutlint.kernel import relevance, sites
 from cutlint.kernel.effects import (
     Barrier,
+    BulkCopy,
     ClusterArrival,
     Collective,
     Foreign,
@@ -62,6 +65,12 @@ def acquires(effect: Effect) -> bool:
     if isinstance(effect, Pipeline):
         return effect.operation in ("consumer_wait", "producer_acquire", "producer_tail", "wait") and effect.steps != []
     return meets(effect) or (isinstance(effect, MBarrier) and effect.operation == "wait")
+
+
+def mbarriers_of(effect: Effect) -> Sequence[Term]:
+    if isinstance(effect, BulkCopy):
+        return effect.barriers
+    return [effect.address] if isinstance(effect, MBarrier) else []
 
 
 def is_a_turn(effect: Pipeline) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from cutlint.cxx import types
@@ -20,7 +20,6 @@ from cutlint.kernel.effects import (
     MBarrier,
     Operand,
     Registers,
-    Sync,
     WarpOperation,
 )
 from cutlint.kernel.primitives import collectives, groups, mbarriers, memcpy_async, pipelines, transfers
@@ -31,14 +30,6 @@ from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
 
 def _operands(site: CallSite) -> list[Operand]:
     return [Operand(*each) for each in zip(site.arguments, site.spans, strict=True)]
-
-
-def _sync(scope: Any) -> Callable[[Machine, CallSite], Value | None]:
-    def handle(run: Machine, site: CallSite) -> Value:
-        run.effects.append(Sync(*run.here(site.span), scope, site.name))
-        return Value(run.fresh(f"{site.name}()"), types.INT)  # what a block agrees on does not depend on the thread
-
-    return handle
 
 
 def _barrier_intrinsic(run: Machine, site: CallSite) -> Value | None:
@@ -52,7 +43,7 @@ def _warp(run: Machine, site: CallSite) -> Value:
     given = site.arguments
     run.effects.append(WarpOperation(*run.here(site.span), site.name, next(iter(_operands(site)), None)))
     if site.name == "__syncwarp":
-        return _sync("warp")(run, site) or NOTHING
+        return groups.sync("warp", run, site)
     is_broadcast = site.name == "__shfl_sync" and len(given) == 3
     if is_broadcast and (term := geometry.in_one_lane(given[1].term, given[2].term)):
         return Value(term, given[1].type, origin=given[1].origin)
@@ -106,7 +97,7 @@ def _of_cluster(run: Machine, site: CallSite) -> Value | None:
 def _split_cluster_barrier(run: Machine, site: CallSite) -> Value | None:
     if not (site.receiver and _is_a_cluster(site.receiver)):
         return None
-    return _sync("cluster")(run, site) if site.name == "barrier_wait" else _cluster_arrival(run, site)
+    return groups.sync("cluster", run, site) if site.name == "barrier_wait" else _cluster_arrival(run, site)
 
 
 def _is_a_cluster(group: Value) -> bool:
@@ -154,8 +145,8 @@ def _ignored(run: Machine, site: CallSite) -> Value:
 
 
 _FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
-    r"__syncthreads(?:_and|_or|_count)?": _sync("block"),
-    r"cluster_sync|cluster_wait|__cluster_barrier_wait|barrier_cluster_wait": _sync("cluster"),
+    r"__syncthreads(?:_and|_or|_count)?": partial(groups.sync, "block"),
+    r"cluster_sync|cluster_wait|__cluster_barrier_wait|barrier_cluster_wait": partial(groups.sync, "cluster"),
     r"__barrier_sync(?:_count)?": _barrier_intrinsic,
     r"__(?:shfl(?:_up|_down|_xor)?|ballot|any|all|match_any|match_all|reduce_\w+)_sync|__syncwarp": _warp,
     r"fence_view_async_shared|tma_store_fence|fence_proxy_async(?!_global)\w*": _fence("async proxy"),

@@ -1,4 +1,4 @@
-"""Cooperative groups' handles for a block, a tile and a cluster."""
+"""A block, a tile and a cluster as groups: their `sync`, and cooperative groups' handles for them."""
 
 from __future__ import annotations
 
@@ -14,9 +14,11 @@ from cutlint.kernel.effects import Sync
 from cutlint.kernel.primitives.names import name_of
 from cutlint.values.terms import Const, Symbol, Term, apply
 
+Extent = Literal["warp", "block", "cluster"]
+
 
 class Group(NamedTuple):
-    scope: Literal["warp", "block", "cluster"]
+    scope: Extent
     size: Term | None = None  # of a tile
 
     @property
@@ -38,14 +40,16 @@ def group_of(handle: Value) -> Group | None:
     return Group("warp", size) if (size := next(sizes, None)) else None
 
 
+def sync(scope: Extent, run: Machine, site: CallSite) -> Value:
+    run.effects.append(Sync(*run.here(site.span), scope, site.name))
+    return Value(run.fresh(f"{site.name}()"), types.INT)  # what a block agrees on does not depend on the thread
+
+
 def _sync(run: Machine, site: CallSite) -> Value | None:
     """`group.sync()` and `sync(group)`."""
     handle = site.receiver or next(iter(site.arguments), None)
     group = group_of(handle) if handle and not site.candidates else None
-    if group is None:
-        return None
-    run.effects.append(Sync(*run.here(site.span), group.scope, site.name))
-    return Value(run.fresh(f"{site.name}()"), types.INT)
+    return sync(group.scope, run, site) if group else None
 
 
 def _thread_rank(run: Machine, site: CallSite) -> Value | None:
