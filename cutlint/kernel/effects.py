@@ -15,6 +15,7 @@ from cutlint.syntax.source import Span
 from cutlint.values.terms import ZERO, Const, Symbol, Term
 
 ANY_BLOCK = Const(-1)  # as the `blocks` of a multicast whose mask is not known
+Extent = Literal["warp", "block", "cluster"]
 
 
 class Operand(NamedTuple):
@@ -44,7 +45,7 @@ class Sync(Effect):
     """`__syncthreads()` and its relatives."""
 
     kind = "sync"
-    scope: Literal["warp", "block", "cluster"]
+    scope: Extent
     name: str
 
 

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from cutlint.api import Effect, Kernel
 from cutlint.flow import geometry
 from cutlint.flow.effects import Access
 from cutlint.kernel import buffers, launches
 from cutlint.kernel.buffers import Buffer
-from cutlint.kernel.effects import ANY_BLOCK, BulkCopy, MBarrier
+from cutlint.kernel.effects import ANY_BLOCK, MBarrier
 from cutlint.kernel.execution import faults
 from cutlint.kernel.execution.hardware import Visit
 from cutlint.kernel.execution.outcome import outcome_of
 from cutlint.kernel.execution.runs import Run
 from cutlint.kernel.instances import Case
+from cutlint.kernel.order.signals import mbarriers_of
 from cutlint.kernel.order.ways import Order
 from cutlint.values import terms
 from cutlint.values.terms import Const, Term
@@ -24,11 +25,8 @@ from ..races import Judgement, Race
 _MOST_BLOCKS = 16
 
 
-def _addresses(effect: Effect) -> list[Term]:
-    if isinstance(effect, BulkCopy):
-        return [*effect.barriers]
-    is_used = isinstance(effect, MBarrier) or (isinstance(effect, Access) and effect.manner != "named")
-    return [effect.address] if is_used and isinstance(effect, MBarrier | Access) else []
+def _addresses(effect: Effect) -> Sequence[Term]:
+    return [effect.address] if isinstance(effect, Access) and effect.manner != "named" else mbarriers_of(effect)
 
 
 def _ranks(effect: Effect) -> list[Term]:

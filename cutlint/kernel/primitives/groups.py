@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from cutlint.cxx import types
 from cutlint.flow import geometry
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Value
-from cutlint.kernel.effects import Sync
+from cutlint.kernel.effects import Extent, Sync
 from cutlint.kernel.primitives.names import name_of
 from cutlint.values.terms import Const, Symbol, Term, apply
-
-Extent = Literal["warp", "block", "cluster"]
 
 
 class Group(NamedTuple):
