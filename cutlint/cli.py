@@ -107,16 +107,14 @@ def _lint(run: Run, options: argparse.Namespace) -> int:
 
 def _map_barriers(run: Run, options: argparse.Namespace) -> int:
     from cutlint.report import barrier_map  # imported late: they bring the whole analysis
-    from cutlint.run.mapper import Mapper
+    from cutlint.run.mapper import map_files
 
-    mapper = Mapper()
     with _progress_bar() as progress:
-        result = engine.run(run.jobs, [mapper], progress)
-    result.trouble += dict.fromkeys([*run.said_in_advance().trouble, *mapper.refused])
+        result, maps = map_files(run, progress)
     result.notes += run.selection.notes
     _print_trouble(result)
     draw = barrier_map.as_json if options.format == "json" else barrier_map.as_text
-    _write(draw(mapper.maps, Report(result, [], run.root)), options.output)
+    _write(draw(maps, Report(result, [], run.root)), options.output)
     return TROUBLE if result.trouble else CLEAN
 
 

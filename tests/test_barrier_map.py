@@ -1,6 +1,9 @@
 import json
+import os
 
 import pytest
+
+from cutlint.run import mapper, workers
 
 KERNEL = """#include <cutlass/arch/barrier.h>
 using cutlass::arch::NamedBarrier;
@@ -117,3 +120,29 @@ def test_one_map_spans_a_kernels_files_with_warps_and_mbarriers(project, run, pa
     assert named["warps"] == {"arrive": [0], "sync": [1, 2]}
     assert named["places"] == {"arrive": [{"path": "roles.h", "line": 5}], "sync": [{"path": "kernel.cu", "line": 10}]}
     assert (loaded["name"], loaded["warps"]["expect"], loaded["warps"]["wait"]) == ("loaded", [0], [1, 2])
+
+
+def test_the_parts_that_several_workers_have_of_a_kernel_make_one_map(project, run, monkeypatch):
+    loop = "#include <cutlass/arch/barrier.h>\ntemplate <int N> __global__ void kernel() {\n"
+    loop += "  __shared__ cutlass::arch::ClusterBarrier done;\n  if (threadIdx.x == 0) done.init(N);\n"
+    loop += "  __syncthreads();\n  cutlass::arch::NamedBarrier::sync(N, 1);\n}\n"
+    unit = '#include "kernel.h"\nvoid start() {{ kernel<{0}><<<1, {0}>>>(); }}\n'
+    project({"kernel.h": loop, "a.cu": unit.format(32), "b.cu": unit.format(64), **ROLES})
+    serial = run("--barriers", "--format", "json", "--jobs", "1").out
+    monkeypatch.setattr(workers, "_RETIRE_AT_BYTES", 0)
+    assert run("--barriers", "--format", "json", "--jobs", "3").out == serial
+    roles, sized = json.loads(serial)["maps"]
+    assert [user["warps"] for user in roles["barriers"][9]["users"]] == [{"arrive": [0], "sync": [1, 2]}]
+    assert [user["threads"] for user in sized["barriers"][9]["users"]] == [32, 64]
+    assert [user["threads"] for user in sized["mbarriers"]] == ["32 or 64"]
+
+
+def test_a_crash_in_one_file_leaves_the_maps_of_the_others(project, run, monkeypatch):
+    project({"a.cu": KERNEL, "b.cu": KERNEL})
+    check = mapper.Mapper.check
+    monkeypatch.setattr(
+        mapper.Mapper, "check", lambda self, source: os._exit(3) if "a.cu" in source.path else check(self, source)
+    )
+    done = run("--barriers", "--format", "json")
+    assert (done.status, {each["path"] for each in json.loads(done.out)["maps"]}) == (2, {"b.cu"})
+    assert "a.cu: crashed the analysis" in done.err

@@ -66,6 +66,8 @@ def test_a_macro_whose_name_is_pasted_together_is_each_files_own(targets, run, v
     files = {"a.cu": USER, "b.cu": USER, "ids.h": "#define OF(role) role##_ID\nenum { kId = OF(LOAD) };"}
     targets(files, {name: f"-DLOAD_ID={value}" for name, value in zip(("a.cu", "b.cu"), values, strict=True)})
     assert reported(run) == ["a.cu" if values[0] == 9 else "b.cu"]
+    maps = json.loads(run("-p", "build", "--barriers", "--format=json").out)["maps"]
+    assert [(9 not in each["free"], bool(each["unplaced"])) for each in maps] == [(v == 1, v == 9) for v in values]
 
 
 @pytest.mark.parametrize(("value", "expected"), [(1, []), (9, ["include/kernel.cuh"])])

@@ -1,7 +1,8 @@
-"""Who uses each of a kernel's barriers, over all its instances."""
+"""Who uses each of a kernel's barriers, over all its instances. A map is plain data, which a worker can send."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,14 +36,23 @@ class User:
     ids: tuple[int, ...] = ()
     is_assumed: bool = False
     places: dict[str, set[Place]] = field(default_factory=dict)  # by operation
-    sites: set[Span] = field(default_factory=set)
+    sites: set[Location] = field(default_factory=set)
     warps: dict[str, set[int] | None] = field(default_factory=dict)  # None where they are not known
 
     def add(self, operation: str, site: Span, mask: int | None) -> None:
         self.places.setdefault(operation, set()).add(Place(site.source.path, site.line))
-        self.sites.add(site)
+        self.sites.add(site.location())
+        self._add_warps(operation, None if mask is None else set(threads.warps(mask)))
+
+    def merge(self, other: User) -> None:
+        self.sites |= other.sites
+        for operation, places in other.places.items():
+            self.places.setdefault(operation, set()).update(places)
+            self._add_warps(operation, other.warps[operation])
+
+    def _add_warps(self, operation: str, warps: set[int] | None) -> None:
         known = self.warps.get(operation, set())
-        self.warps[operation] = None if known is None or mask is None else known | set(threads.warps(mask))
+        self.warps[operation] = None if known is None or warps is None else known | warps
 
 
 @dataclass
@@ -54,7 +64,7 @@ class BarrierMap:
     run: Summary = field(default_factory=Summary)
     _named: dict[tuple[str, object, int | None], User] = field(default_factory=dict)
     _mbarriers: dict[str, User] = field(default_factory=dict)
-    _counts: dict[str, dict[Term, None]] = field(default_factory=dict)  # that each mbarrier is initialised with
+    _counts: dict[str, dict[int | str, None]] = field(default_factory=dict)  # that each mbarrier is initialised with
 
     @property
     def users(self) -> list[User]:
@@ -87,6 +97,21 @@ class BarrierMap:
             if isinstance(effect, MBarrier) and effect.operation != "use":
                 self._add_mbarrier(kernel, effect)
 
+    def merge(self, other: BarrierMap) -> None:
+        """Take in what another file has of the same kernel."""
+        self.run.merge(other.run)
+        for key, user in other._named.items():
+            self._named.setdefault(key, user).merge(user)
+        for name, user in other._mbarriers.items():
+            self._mbarriers.setdefault(name, user).merge(user)
+        for name, counts in other._counts.items():
+            self._add_counts(name, counts)
+
+    def _add_counts(self, name: str, counts: Iterable[int | str]) -> None:
+        known = self._counts.setdefault(name, {})
+        known.update(dict.fromkeys(counts))
+        self._mbarriers[name].threads = _one_of(list(known))
+
     def _add_claim(self, kernel: Instance, case: Case, claim: Claim, count: int | str | None) -> None:
         comers = barriers.comers(claim.use, case)
         is_known = comers and kernel.is_kernel and barriers.is_bounded_role(comers.by_id.values(), case.block)
@@ -100,18 +125,17 @@ class BarrierMap:
         user = self._mbarriers.setdefault(name, User(name, None, is_named=False))
         cases = kernel.cases_for(effect, [effect.count or terms.ZERO])[:_MOST_CASES]
         if effect.operation == "init" and effect.count:
-            counts = self._counts.setdefault(name, {})
-            counts.update(dict.fromkeys(each.bind(effect.count) for each in cases))
-            user.threads = _one_of(list(counts))
+            counts = [each.bind(effect.count) for each in cases]
+            self._add_counts(name, (each.value if isinstance(each, Const) else repr(each) for each in counts))
         for case in cases:
             mask = case.role(effect).threads
             is_known = kernel.is_kernel and barriers.is_bounded_role([mask], case.block)
             user.add(effect.operation, site_of(effect), mask if is_known else None)
 
 
-def _one_of(counts: list[Term]) -> int | str:
-    numbers = sorted(each.value for each in counts if isinstance(each, Const))
-    others = dict.fromkeys(repr(each) for each in counts if not isinstance(each, Const))
+def _one_of(counts: list[int | str]) -> int | str:
+    numbers = sorted(each for each in counts if isinstance(each, int))
+    others = [each for each in counts if isinstance(each, str)]
     return numbers[0] if len(counts) == len(numbers) == 1 else " or ".join([*map(str, numbers), *others])
 
 

@@ -42,7 +42,7 @@ def _lines(drawn: BarrierMap) -> Iterator[str]:
 def hovers(drawn: BarrierMap, path: str) -> Iterator[tuple[Location, str]]:
     """For each use of a barrier in a file, what an editor says about it."""
     for user in (*drawn.users, *drawn.mbarriers):
-        for place in sorted(each.location() for each in user.sites if each.source.path == path):
+        for place in sorted(each for each in user.sites if each.path == path):
             yield place, "\n".join(map(printable, _about(user, drawn, place)))
 
 

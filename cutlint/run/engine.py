@@ -19,18 +19,27 @@ from cutlint.run.selection import Job
 
 if TYPE_CHECKING:
     from cutlint.api import Rule
+    from cutlint.project.workspace import Workspace
 
 _BATCH = 8  # files, so that a library with one unit still keeps all cores busy
 Progress = Callable[[int], object]  # called after each file, with the number of all files
+Checker = Callable[[str, "Workspace", Relay | None], Result]
 _Groups = dict[Build, list[str]]  # of one project's files
 _Results = Generator[tuple[str, Result], None, None]
 
 
 def run(jobs: Sequence[Job], rules: Sequence[Rule], progress: Progress | None = None) -> Result:
     """Lint the files in this process, and without the cache."""
-    found = total(_by_file(jobs, _Checks(rules, 0, False).of, progress).values())
+    found = total(run_checker(jobs, _checker(rules), progress, 0, False).values())
     found.sort()
     return found
+
+
+def run_checker(
+    jobs: Sequence[Job], checker: Checker, progress: Progress | None, processes: int, uses_cache: bool
+) -> dict[str, Result]:
+    """No result is stored. The cache serves only the index and `--deep`."""
+    return _by_file(jobs, _Checks(checker, processes, uses_cache).of, progress)
 
 
 def run_installed(
@@ -77,7 +86,7 @@ def _known_or_checked(
     if fresh:
         # The optional rules come last: those about widths share a run of their own, and may need another worker for it.
         rules = sorted(map(registry.load, rule_ids), key=lambda rule: not rule.on_by_default)
-        with closing(_Checks(rules, processes, uses_cache).of(graphs, fresh)) as results:
+        with closing(_Checks(_checker(rules), processes, uses_cache).of(graphs, fresh)) as results:
             for path, result in results:
                 cache.put(path, result)
                 yield path, result
@@ -85,8 +94,14 @@ def _known_or_checked(
     graphs.index.save()
 
 
+def _checker(rules: Sequence[Rule]) -> Checker:
+    from cutlint.run.checker import check_file
+
+    return lambda path, workspace, relay: check_file(path, workspace, rules, relay=relay)
+
+
 class _Checks(NamedTuple):
-    rules: Sequence[Rule]
+    checker: Checker
     processes: int
     uses_cache: bool
 
@@ -106,7 +121,6 @@ class _Checks(NamedTuple):
     def _under(self, graphs: Graphs, groups: _Groups, own: dict[str, Build]) -> _Results:
         """The same workers go through all builds, since a project can have a thousand with one file each."""
         from cutlint.project.workspace import Workspace
-        from cutlint.run.checker import check_file
 
         @lru_cache(maxsize=1)
         def workspace(build: Build) -> Workspace:
@@ -122,7 +136,7 @@ class _Checks(NamedTuple):
             passing = None
             if relay and not taken[path].is_deep:  # a unit in libclang is past the limit in any worker
                 passing = relay._replace(keep=lambda part: relay.keep(part._replace(result=marked(path, part.result))))
-            return marked(path, check_file(path, workspace(taken[path]), self.rules, relay=passing))
+            return marked(path, self.checker(path, workspace(taken[path]), passing))
 
         taken, batches = _builds(groups), []
         for build, paths in groups.items():

@@ -51,6 +51,10 @@ class Run:
         """The ids of those that run on any of the files."""
         return sorted({rule for rules in self.rules_of.values() for rule in rules})
 
+    @property
+    def processes(self) -> int:
+        return self.selection.flags.jobs or workers.available_cores()
+
     def look_again(self) -> None:
         """Forget what was read, since files have been written."""
         anew = cache(lambda graphs: graphs.anew())
@@ -69,8 +73,7 @@ class Run:
 
     def _linted(self, jobs: list[Job], rules: list[str], progress: engine.Progress | None) -> dict[str, Result]:
         """Of a header that a commit only uses, what it had before is left out."""
-        flags, only_used = self.selection.flags, self._choice.only_used
-        processes = flags.jobs or workers.available_cores()
+        flags, only_used, processes = self.selection.flags, self._choice.only_used, self.processes
         found = engine.run_installed(jobs, rules, progress, processes, not flags.no_cache)
         known = set()
         if paths := sorted(only_used & {each.location.path for result in found.values() for each in result.findings}):

@@ -22,7 +22,12 @@ class Summary:
     ended: list[str] = field(default_factory=list)  # the values of each run
     stuck: list[Location] = field(default_factory=list)
     stuck_with: str = ""
-    obstacle: Location | None = None
+    _obstacle: Location | None = None
+    _unreached: Location | None = None
+
+    @property
+    def obstacle(self) -> Location | None:
+        return self._obstacle or self._unreached
 
     def add(self, kernel: Instance) -> None:
         if not any(map(kernel.reaches, filter(has_partners, kernel.effects))):
@@ -35,8 +40,18 @@ class Summary:
         runs = [(each, run) for each in outcome.trials for run in each.ended]
         runs.sort(key=lambda each: -len(each[1].depths))  # those that did the most come first
         values = [wording.inputs(each.sampler, run.sample) for each, run in runs[: 2 * _MOST_SHOWN]]
+        self._add_ended(values)
+        if outcome.obstacle:
+            self._obstacle = self._obstacle or outcome.obstacle.span.location(outcome.obstacle.reason)
+        elif not (values or hang):
+            self._unreached = kernel.span.location("no small input that was tried reaches its barriers")
+
+    def merge(self, other: Summary) -> None:
+        self.is_of_kernel |= other.is_of_kernel
+        if not self.stuck:
+            self.stuck, self.stuck_with = other.stuck, other.stuck_with
+        self._add_ended(other.ended)
+        self._obstacle, self._unreached = self._obstacle or other._obstacle, self._unreached or other._unreached
+
+    def _add_ended(self, values: list[str]) -> None:
         self.ended = [*dict.fromkeys([*self.ended, *values])][:_MOST_SHOWN]
-        if outcome.obstacle and not self.obstacle:
-            self.obstacle = outcome.obstacle.span.location(outcome.obstacle.reason)
-        elif not (self.ended or self.stuck or self.obstacle):
-            self.obstacle = kernel.span.location("no small input that was tried reaches its barriers")
