@@ -1,6 +1,7 @@
 """How a hang is told: once, in text and SARIF, and in the barrier map."""
 
 import json
+import re
 
 import pytest
 
@@ -124,6 +125,17 @@ def test_the_map_says_how_a_run_ends(ring, run, count, state, line):
     assert line in run("--barriers", "k.cu").out
     (drawn,) = json.loads(run("--barriers", "--format", "json", "k.cu").out)["maps"]
     assert drawn["run"]["state"] == state
+
+
+def test_the_values_of_a_run_come_in_the_same_order_every_time(project, run):
+    names = ["kQ", "kK", "kV", "kBias", "kMask", "kOut"]
+    start = 'asm("mbarrier.init.shared.b64 [%0], 1;" ::"l"(&bars[{}][i]) : "memory");'
+    body = "".join(f"for (int i = 0; i < {name}; ++i) {start.format(at)}\n" for at, name in enumerate(names))
+    body = f"__shared__ uint64_t bars[6][8];\nif (threadIdx.x == 0) {{ {body} }}\n" + 'asm("bar.sync 1, 64;");'
+    parameters = ", ".join(f"int {name}" for name in names)
+    project({"k.cu": f"template <{parameters}> __global__ void __launch_bounds__(64) k() {{ {body} }}"})
+    (drawn,) = json.loads(run("--barriers", "--format", "json").out)["maps"]
+    assert re.findall(r"k\w+", drawn["run"]["inputs"][0].replace("block", "")) == names
 
 
 def test_a_sum_with_many_branches_in_a_loop_takes_no_time(project, run):

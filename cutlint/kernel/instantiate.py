@@ -97,7 +97,7 @@ def _launched(_: Unit, trace: Trace, *given: _Given) -> Instance:
 
 def _operator(kernel: tree.Function, trace: Trace) -> tree.Function:
     """CUTLASS's kernels only call an operator, perhaps through a wrapper. That is what the user calls the kernel."""
-    frames = {each for effect in trace.effects for each in effect.frame.outward() if each.depth <= 2}
+    frames = {each: None for effect in trace.effects for each in effect.frame.outward() if each.depth <= 2}
     called = sorted(
         (each for each in frames if each.function.name in ("operator()", "invoke")),
         key=lambda each: -each.function.size,

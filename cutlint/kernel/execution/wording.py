@@ -49,9 +49,8 @@ def inputs(sampler: Sampler, sample: Sample, first: Iterable[Symbol] = ()) -> st
     kinds, usage = sampler.kinds, sampler.usage
     lengths = [each for each in usage.variables if any(each in own for own in usage.lengths.values())]
     others = [each for each in usage.variables if each in usage.controls and kinds[each] in ("parameter", "input")]
-    shown = [
-        each for each in dict.fromkeys([*first, *lengths, *usage.stages, *others]) if each not in (CLUSTER, THREADS)
-    ]
+    stages = [each for each in usage.variables if each in usage.stages]  # a set's order differs from run to run
+    shown = [each for each in dict.fromkeys([*first, *lengths, *stages, *others]) if each not in (CLUSTER, THREADS)]
     given = sampler.program.variables.given.items()
     names = {term: each for each, term in given if isinstance(term, Symbol) and kinds[term] == "guess"}
     values = _of_the_launch(sampler) | {
