@@ -58,6 +58,11 @@ def pointer_steps(count):
     return f"__global__ void k(int* p, const int* flags) {{\n{body}  {BAD_WAIT}\n}}\n"
 
 
+def early_returns(count):
+    body = "".join(f"  x[{n}] = 0;\n  if (flags[{n}]) return;\n" for n in range(count))
+    return f"__global__ void k(int* x, const int* flags) {{\n  {BAD_WAIT}\n{body}}}\n"
+
+
 def conditionals(count):
     body = "".join(f"#if OPTION_{n}\n  x += {n};\n  __syncthreads();\n#endif\n" for n in range(count))
     kernel = f"__global__ void k(int* out) {{\n  int x = 0;\n{body}  out[threadIdx.x] = x;\n  {BAD_WAIT}\n}}\n"
@@ -89,14 +94,14 @@ def overloads(count):
 
 @pytest.fixture
 def seconds(project):
-    """The CPU time that a text takes, with 1.5 GB of address space."""
+    """The CPU time that a text takes, with a limit on address space."""
 
-    def measure(text):
+    def measure(text, megabytes=1500):
         project({"a.cu": text})
         process = subprocess.Popen(
             [*COMMAND, "--no-cache", "--format=concise"],
             stdout=subprocess.PIPE,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (1_500_000_000,) * 2),
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (megabytes * 10**6,) * 2),
         )
         with process.stdout as out:
             findings = out.readlines()
@@ -128,6 +133,10 @@ def test_ten_thousand_checks(seconds, source):
 def test_the_cost_is_in_proportion_to_the_length(seconds, source, size):
     """A quarter of the length may be a quarter of the cost. The other factor of two is for a noisy machine."""
     assert seconds(source(size)) < 2 * 4 * seconds(source(size // 4))
+
+
+def test_the_places_after_many_early_returns_share_what_is_known_there(seconds):
+    assert seconds(early_returns(3_000), megabytes=300) < 20
 
 
 def test_calls_past_the_budget_are_not_called_clean(project, run):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from cutlint.cxx import types
@@ -11,6 +12,8 @@ from cutlint.flow import tree
 from cutlint.syntax.source import Span
 from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, Const, Term, negate, select
+
+_MOST_LATEST = 64  # conditions that a step has a set of its own for
 
 
 class Named(NamedTuple):
@@ -67,16 +70,33 @@ class ReferenceType(Value):
     __slots__ = ()
 
 
+@lru_cache(maxsize=16)
+def _union(first: frozenset[Term], second: frozenset[Term]) -> frozenset[Term]:
+    return first | second
+
+
 class Step:
     """One condition on the way to a place. An "exit" step is the condition of not having left earlier."""
 
-    __slots__ = ("condition", "kind", "known", "parent", "span")
+    __slots__ = ("_earlier", "_latest", "condition", "kind", "parent", "span")
+    _earlier: frozenset[Term]  # shared with many other steps, or a long path would cost the square of its length
+    _latest: frozenset[Term]
 
     def __init__(
         self, parent: Step | None, condition: Term, kind: Literal["branch", "loop", "exit"], span: Span | None
     ) -> None:
         self.parent, self.condition, self.kind, self.span = parent, condition, kind, span
-        self.known: frozenset[Term] = parent.known.union(terms.conjuncts(condition)) if parent else frozenset()
+        if parent is None:
+            self._earlier = self._latest = frozenset()
+        elif len(parent._latest) < _MOST_LATEST:
+            self._earlier, self._latest = parent._earlier, parent._latest.union(terms.conjuncts(condition))
+        else:
+            self._earlier, self._latest = parent.known, frozenset(terms.conjuncts(condition))
+
+    @property
+    def known(self) -> frozenset[Term]:
+        """The conditions that hold here."""
+        return _union(self._earlier, self._latest) if self._earlier else self._latest
 
     def steps(self, since: Step | None = None) -> list[Step]:
         """The steps from the start, or from an earlier one, to here."""
@@ -93,11 +113,11 @@ class Step:
         """A condition as true or false if this path settles it, else as it is."""
         if isinstance(condition, Const):
             return condition
-        if condition in self.known:
+        if condition in self._latest or condition in self._earlier:
             return TRUE
-        if (condition.negated or negate(condition)) in self.known:
+        if (opposite := condition.negated or negate(condition)) in self._latest or opposite in self._earlier:
             return FALSE
-        if depth and self.known and condition.op in ("&&", "||"):
+        if depth and self.parent and condition.op in ("&&", "||"):
             left, right = condition.args
             return terms.rebuilt(condition, (self.decide(left, depth - 1), self.decide(right, depth - 1)))
         return condition

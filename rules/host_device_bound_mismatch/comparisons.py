@@ -37,7 +37,9 @@ def comparisons(source: Source) -> Iterator[Comparison]:
             wanted.append(launched)
         elif launch.kernel:
             yield _by_the_host_alone(launch, _site(launch, source))
-    for site, starts in _by_site(wanted, source).items():
+    by_site = _by_site(wanted, source)
+    for site in list(by_site):
+        starts = by_site.pop(site)  # each keeps what it has worked out about all the tests before it
         distinct = {_numbers(each): each for each in starts if each.is_likely} or {None: starts[0]}
         for started in spread(list(distinct.values()), _MOST_CASES):
             yield from _of_launch(started, site)
