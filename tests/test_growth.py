@@ -63,6 +63,13 @@ def early_returns(count):
     return f"__global__ void k(int* x, const int* flags) {{\n  {BAD_WAIT}\n{body}}}\n"
 
 
+def offset_from_flags(count):
+    """The shared array makes the checks for races look at the offset."""
+    body = "".join(f"  at += flags[{n}] ? {n % 7 + 1} : 0;\n" for n in range(count))
+    head = f"__global__ void k(int* x, const int* flags) {{\n  __shared__ int s[32];\n  {BAD_WAIT}\n  int at = 0;\n"
+    return head + body + "  x[at] = 0;\n}\nvoid start(int* x, int* flags) { k<<<2, 32>>>(x, flags); }\n"
+
+
 def conditionals(count):
     body = "".join(f"#if OPTION_{n}\n  x += {n};\n  __syncthreads();\n#endif\n" for n in range(count))
     kernel = f"__global__ void k(int* out) {{\n  int x = 0;\n{body}  out[threadIdx.x] = x;\n  {BAD_WAIT}\n}}\n"
@@ -135,8 +142,9 @@ def test_the_cost_is_in_proportion_to_the_length(seconds, source, size):
     assert seconds(source(size)) < 2 * 4 * seconds(source(size // 4))
 
 
-def test_the_places_after_many_early_returns_share_what_is_known_there(seconds):
-    assert seconds(early_returns(3_000), megabytes=300) < 20
+@pytest.mark.parametrize(("source", "size"), [(early_returns, 3_000), (offset_from_flags, 5_000)])
+def test_the_links_of_a_long_chain_do_not_each_keep_all_that_went_before(seconds, source, size):
+    assert seconds(source(size), megabytes=300) < 20
 
 
 def test_calls_past_the_budget_are_not_called_clean(project, run):

@@ -16,6 +16,7 @@ _MADE: dict[Hashable, ref[Any]] = {}  # a `WeakValueDictionary` would double the
 _sweep_at = 2**16
 FRESH = ("changed", None)  # the key of a symbol that is like no other, and so needs no place in that table
 _MOST_SPELLED = 4  # members of one object
+_MOST_KEPT = 512  # symbols of an operand that nobody asked about
 
 
 def _made(identity: Hashable, kind: type[Any]) -> Any:
@@ -39,6 +40,19 @@ def _symbols_of(args: tuple[Term, ...]) -> frozenset[Symbol]:
         if not (own := arg.symbols) <= found:
             found = own if found <= own else _shared(found | own)
     return found
+
+
+def _gathered(term: Term) -> frozenset[Symbol]:
+    """Leaves no set with the operands: those of a long chain would take the square of its length."""
+    found: set[Symbol] = set()
+    seen, pending = {term}, [term]
+    while pending:
+        if (each := pending.pop())._symbols is None and each.args:
+            pending += set(each.args) - seen
+            seen.update(each.args)
+        else:
+            found |= each.symbols
+    return frozenset(found)
 
 
 @lru_cache(maxsize=4096)
@@ -87,6 +101,8 @@ class Term:
                 pending += missing
             elif pending.pop()._symbols is None:
                 term._symbols = frozenset([term]) if isinstance(term, Symbol) else _symbols_of(term.args)
+                if pending and len(term._symbols) > _MOST_KEPT:
+                    self._symbols = _gathered(self)
         return self._symbols
 
     def __repr__(self) -> str:
