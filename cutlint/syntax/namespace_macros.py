@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from cutlint.syntax import prepass
 from cutlint.syntax.annotations import Macros
+from cutlint.syntax.directives import Macro
 
 _OPENS = re.compile(r"(?:\s*(?:inline\s+)?namespace\b[^{};]*\{)+[^{}]*")
 _LINKAGE = re.compile(r'\s*extern\s*"[^"]*"\s*\{\s*')
 _NAMED = re.compile(r"(inline\s+)?namespace\b([^{]*)")
+_WRITTEN = re.compile(rb'(?:\b(?:inline\s+)?namespace\b[\w:\s]*+|\bextern\s*"[^"]*"\s*)?\{|\}')
 _PRAGMA = re.compile(r"(?:_Pragma|__pragma|__attribute__)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)")
 _USE = re.compile(r"(\w+)(?:\s*\(([^()]*)\))?")
 _ARGUMENTS = re.compile(rb"[ \t]*\([^(){};]*\)")
@@ -21,12 +24,16 @@ _MOST_CHARACTERS = 1000
 
 
 class Namespace(NamedTuple):
-    """`opening` and `closing` are the uses of the two macros. An unnamed or inline namespace has the name ""."""
+    """A macro supplies `opening`, `closing` or both. An unnamed or inline namespace has the name ""."""
 
     opening: prepass.Extent
     closing: prepass.Extent
     name: str
     is_linkage: bool  # it is `extern "C"`
+
+    def written_in(self, code: bytes) -> list[int]:
+        """The offsets of its braces that no macro supplies."""
+        return [end - 1 for _, end in (self.opening, self.closing) if code[end - 1] in b"{}"]
 
 
 def among(words: Iterable[bytes], macros: Macros) -> list[bytes]:
@@ -42,23 +49,34 @@ def _has_a_lone_brace(name: str, macros: Macros, depth: int) -> bool:
 
 
 def found_in(code: bytes, words: Iterable[bytes], macros: Macros) -> list[Namespace]:
-    """In the order of their starts. A pair counts only if the braces between them balance."""
-    found, opened = [], []
-    for use in sorted(_uses(code, words)):
-        text = _PRAGMA.sub(" ", _expanded(code[use[0] : use[1]].decode(errors="replace"), macros, _MOST_FORWARDS))
-        if text.count("{") > text.count("}"):  # those of loops and switches have closing macros of their own
-            opened.append((use, text))
-        elif text.count("{") < text.count("}") and opened:
-            opening, head = opened.pop()
-            is_balanced = code.count(b"{", opening[1], use[0]) == code.count(b"}", opening[1], use[0])
-            if is_balanced and ((linkage := _LINKAGE.fullmatch(head)) or _OPENS.fullmatch(head)):
-                found.append(Namespace(opening, use, _name(head), bool(linkage)))
-    return sorted(found)
+    """In the order of their starts. A written brace pairs with a macro's only if all of the file's then balance."""
+    uses = ((use, code[use[0] : use[1]].decode(errors="replace")) for use in _uses(code, words))
+    made = [(use, _PRAGMA.sub(" ", _expanded(text, macros, _MOST_FORWARDS))) for use, text in uses]
+    written = [(each.span(), each[0].decode(errors="replace")) for each in _WRITTEN.finditer(code)]
+    found, opened, is_balanced = [], [], True
+    for extent, head in (each for use, text in sorted(made + written) for each in _levels(use, text)):
+        if head is not None:
+            opened.append((extent, head))
+        elif not opened:
+            is_balanced = False
+        elif (start := opened.pop())[1]:
+            found.append(Namespace(start[0], extent, _name(start[1]), bool(_LINKAGE.fullmatch(start[1]))))
+    most_written = 1 if is_balanced and not opened else 0
+    return sorted(each for each in found if len(each.written_in(code)) <= most_written)
+
+
+def _levels(use: prepass.Extent, text: str) -> Iterator[tuple[prepass.Extent, str | None]]:
+    """Each lone brace with its own part of the use. The head is None for `}`, and empty for a loop or a switch."""
+    count = text.count("{") - text.count("}")
+    is_namespace = _OPENS.fullmatch(text) or _LINKAGE.fullmatch(text)
+    heads = re.findall(r"[^{]*\{", text) if is_namespace else ["" if count > 0 else None] * abs(count)
+    cuts = [*range(*use)[: len(heads)], use[1]]
+    return zip(pairwise(cuts), heads, strict=False)
 
 
 def _name(head: str) -> str:
-    names = ("".join(name.split()) for is_inline, name in _NAMED.findall(head) if not is_inline)
-    return "::".join(filter(None, names))
+    named = _NAMED.search(head)
+    return "".join(named[2].split()) if named and not named[1] else ""
 
 
 def _uses(code: bytes, words: Iterable[bytes]) -> Iterator[prepass.Extent]:
@@ -68,11 +86,16 @@ def _uses(code: bytes, words: Iterable[bytes]) -> Iterator[prepass.Extent]:
             yield at, arguments.end() if arguments else at + len(word)
 
 
+def _size(macro: Macro) -> tuple[int, int]:
+    """Braces come first, so that a macro that opens and one that closes are taken from the same build."""
+    return abs(macro.body.count("{") - macro.body.count("}")), len(macro.body)
+
+
 def _expanded(text: str, macros: Macros, depth: int) -> str:
-    """Of several definitions the shortest counts. The others add the namespace of a version, or of a wrapper."""
+    """Of several definitions the simplest counts. The others add the namespace of a version, or of a wrapper."""
 
     def body(use: re.Match[str]) -> str:
-        macro = min(macros(use[1]), key=lambda each: len(each.body), default=None)
+        macro = min(macros(use[1]), key=_size, default=None)
         if macro is None:
             return use[0]
         given = dict(zip(macro.parameters or (), (use[2] or "").split(","), strict=False))

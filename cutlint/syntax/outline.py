@@ -10,6 +10,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from cutlint.syntax import heads
 from cutlint.syntax.namespace_macros import Namespace
@@ -235,6 +236,8 @@ class Block:
 
 
 def outline(code: bytes, raw: bytes, opened_by_macros: Sequence[Namespace] = ()) -> Block:
+    if written := [at for each in opened_by_macros for at in each.written_in(code)]:
+        code = b" ".join(code[start + 1 : end] for start, end in pairwise([-1, *sorted(written), len(code)]))
     file = by_braces(code)
     file.opened_by_macros = opened_by_macros
     if not len(file.closers) == code.count(b"{") == code.count(b"}"):
