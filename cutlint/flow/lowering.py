@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache, partial
 
 from cutlint.cxx.namespaces import opened_namespaces
@@ -18,6 +19,8 @@ from cutlint.syntax.repairs import edited, misleads, misreadings, repaired
 from cutlint.syntax.source import Source, Span, remembered
 
 UNBALANCED = "the braces of this declaration do not balance"
+_BRACKETED = re.compile(rb"\[\[.*?\]\]", re.DOTALL)
+_NORETURN = re.compile(rb"\b_*noreturn_*\b")
 _ATTRIBUTES = ("__launch_bounds__", "__cluster_dims__", "__maxnreg__")
 
 
@@ -157,12 +160,20 @@ def _annotate(function: tree.Function, item: Item, reader: Reader) -> None:
     function.annotations = annotations_of(source, item)
     if reader.text and not spans:  # a macro wrote the whole function
         function.annotations = prepass.mask(reader.raw[: reader.code.find(b"{")]).decode(errors="replace")
+    function.is_noreturn = not is_written and _is_noreturn(source, item)
     function.attributes = {
         name: cache(partial(_arguments, reader.expander, span))
         for span in spans
         for name in _ATTRIBUTES
         if source.raw.startswith(name.encode(), span.start)
     }
+
+
+def _is_noreturn(source: Source, item: Item) -> bool:
+    """The pre-pass keeps no note of an attribute in square brackets."""
+    head = source.raw[item.lead : item.brace]
+    written = _BRACKETED.findall(prepass.mask(head)) if b"noreturn" in head else []
+    return bool(_NORETURN.search(annotations_of(source, item).encode() + b"".join(written)))
 
 
 def _arguments(expander: Expander, annotation: Span) -> list[tree.Node]:

@@ -369,6 +369,7 @@ class Function(Declaration):
     is_constructor: bool = False
     is_virtual: bool = False
     is_variadic: bool = False
+    is_noreturn: bool = False
     annotations: str = ""
     extent: Span | None = None  # of the body
     lower: Callable[[], tuple[list[tuple[Name, list[Node]]], Node]] | None = None

@@ -21,22 +21,32 @@ ORDERINGS = ("<", "<=", ">", ">=")
 _MOST_LEVELS = 3  # of callers
 _LONGEST_CALL = 80
 _CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
+_FAILURES = re.compile(r"abort|bail|die|error|exit|fail(?:ed|ure)?|fatal|panic|raise|throw|unsupported")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
 
 
 @lru_cache(maxsize=16)  # each set of template arguments asks again
 def established(at: Effect, host: Trace) -> Term:
-    """What holds at a place on the host: by tests, by checks, and by calls that are named like checks."""
+    """What holds at a place on the host: by tests, by checks, and by calls that are named like checks or failures."""
     earlier = [each for each in host.of(Invocation) if each.order < at.order]
-    unseen = [each.site for each in earlier if not each.entered and each.site.is_statement]
-    checks = [
-        Symbol("unknown", each, f"{each.name}()", inputs=tuple(given.term for given in each.arguments))
-        for each in unseen
-        if _CHECKS.search(each.name) and not each.name.isupper()
-    ]
+    unseen = [each for each in earlier if not each.entered and each.site.is_statement]
+    checks = [found for each in unseen if not each.site.name.isupper() and (found := _if_it_returns(each, at))]
     tests = terms.conjuncts(terms.all_of([at.guard, at.checked]))
     return terms.all_of([*(each for each in tests if not is_about_the_build(each) and not _is_a_status(each)), *checks])
+
+
+def _if_it_returns(call: Invocation, at: Effect) -> Term | None:
+    """What a call that is not followed may guarantee to a later place."""
+    site, name = call.site, f"{call.site.name}()"
+    if _CHECKS.search(name):
+        return Symbol("unknown", site, name, inputs=tuple(each.term for each in site.arguments))
+    if not any(map(_FAILURES.fullmatch, words(name))) or _RUNTIME.match(name):
+        return None
+    tests = [each for each in terms.conjuncts(call.guard) if at.path.decide(each) is not terms.TRUE]
+    is_of_the_inputs = any(map(is_size, terms.symbols_in(*tests))) and not any(map(_is_a_status, tests))
+    returns = terms.truth(Symbol("unknown", site, name))
+    return terms.any_of([terms.negate(terms.all_of(tests)), returns]) if is_of_the_inputs else None
 
 
 def is_about_the_build(test: Term) -> bool:
