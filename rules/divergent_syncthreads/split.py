@@ -122,10 +122,18 @@ class Split:
 
     @cached_property
     def _leaves_the_kernel(self) -> bool:
-        return not any(
+        return not self._syncs_on_later_trips and not any(
             each.order > self.barrier.order and self._is_for_others(each) and not self._is_theirs_alone(each)
             for each in self._trace
         )
+
+    @property
+    def _syncs_on_later_trips(self) -> bool:
+        """Whether the other threads go round a loop to another barrier, which then pairs up with this one."""
+        resumed = self._loops_resumed()
+        loops = [each for each in self._order.loops_around(self.barrier) if each.trips in resumed]
+        others = (each for loop in loops for each in self._order.within(is_block_wide, loop.start - 1, loop.order))
+        return any(map(self._is_for_others, others))
 
     def _is_near(self, effect: Effect) -> bool:
         """Whether no barrier that all threads pass comes between an effect and this one."""
