@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from cutlint.flow.effects import Access, Effect, Trips
+from cutlint.flow.effects import Access, Effect, Trips, next_value
 from cutlint.flow.store import Step
 from cutlint.kernel.effects import Commit
 from cutlint.kernel.execution import lanes
@@ -21,7 +21,7 @@ from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Term
 
 MOST_BEATS = 4000
-# Trips that are run: of a loop that fills a ring or that has no loop in it, and of any other. The last has to do.
+# Trips that are run: of a loop that needs many, and of any other. The last pair has to do.
 _TRIPS = ((12, 4), (6, 3), (3, 2))
 
 
@@ -48,7 +48,7 @@ class Beat:
 @contextmanager
 def unrolled(program: Program, world: World, is_short: bool) -> Iterator[list[Beat]]:
     for inner, outer in _TRIPS[-1:] if is_short else _TRIPS:
-        cuts = {each.trips: inner if _is_inner(each) else outer for each in program.loops}
+        cuts = {each.trips: inner if _needs_many_trips(each) else outer for each in program.loops}
         if _most_beats(program.body, cuts) < 4 * MOST_BEATS:
             break
     with started(replace(world, cuts=cuts), 1) as [start]:
@@ -65,9 +65,16 @@ def _numbered(program: Program, start: Moment) -> list[Beat]:
     return found
 
 
-def _is_inner(loop: Loop) -> bool:
+def _needs_many_trips(loop: Loop) -> bool:
+    """Whether it fills a ring, is logarithmic, or has no loop in it."""
     commits = any(isinstance(each, Action) and isinstance(each.effect, Commit) for each in loop.body)
-    return commits or not any(isinstance(each, Loop) for each in loop.body)
+    return commits or _is_logarithmic(loop.trips) or not any(isinstance(each, Loop) for each in loop.body)
+
+
+def _is_logarithmic(trips: Trips) -> bool:
+    """Whether it doubles or halves what it tests. Only the late or the early trips of such a loop cross warps."""
+    steps = (next_value(each) for each in trips.test.symbols if each.is_a("carried") and each.key[1] is trips)
+    return any(part.op in ("*", "/", "<<", ">>") for each in steps if each for part in terms.subterms(each))
 
 
 def _most_beats(nodes: list[Action | Loop], cuts: dict[Trips, int]) -> int:
