@@ -36,9 +36,9 @@ class DivergentSyncthreads(Rule):
     **Proves** (`warning`): a test of the thread, lane or warp index, or an election, keeps some threads from a
     block-wide barrier (also `bar.sync` with no count, and a thread block's `sync`), in the kernel or in anything that
     it calls, and they go on working with no such barrier in their own branches. A role that runs a loop and then
-    returns counts too. Block-uniform and compile-time conditions are not reported. Nor are threads that only leave the
-    kernel, whatever they have tested: the barrier does not wait for them, and their missing work is not looked for. A
-    thread that traps ends them all.
+    returns counts too, and so do threads that `continue` to another barrier. Block-uniform and compile-time conditions
+    are not reported. Nor are threads that only leave the kernel, whatever they have tested: the barrier does not wait
+    for them, and their missing work is not looked for. A thread that traps ends them all.
 
     **Assumes**: that the threads for which a branch was written exist; that a block has more than one warp unless its
     launch or its launch bounds say otherwise; that a size which the index is compared with can be any that the host's

@@ -48,10 +48,10 @@ class SharedMemoryRace(Rule):
     `shuffle`, `block`, `barrier`, `sort` or `sum`.
 
     **Cannot see**: which elements of a CuTe tensor a thread has, whether two indices that are both data are equal, what
-    a spin lock protects, the phase of an mbarrier between two roles, whether lanes that no test parts race in an
-    instance that is only sampled, and whether a block goes round a grid-stride loop whose grid is a tensor's extent
-    (all undecided); races in global memory or between blocks; what a TMA load writes by multicast or into a CuTe
-    tensor; and races that only another block than the first has.
+    a spin lock protects, whether cub touches the bytes of another member of its union, the phase of an mbarrier between
+    two roles, whether lanes that no test parts race in an instance that is only sampled, and whether a block goes round
+    a grid-stride loop whose grid is a tensor's extent (all undecided); races in global memory or between blocks; what a
+    TMA load writes by multicast or into a CuTe tensor; and races that only another block than the first has.
     """
 
     id = "shared-memory-race"

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cutlint.api import Effect
-from cutlint.kernel import buffers
+from cutlint.flow.effects import Access
+from cutlint.kernel import buffers, sites
 from cutlint.kernel.effects import Collective
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.uses import are_overlaid, starts_its_union
@@ -26,7 +27,22 @@ def judge(order: Order) -> Iterator[Judgement]:
         is_fixed = not any(view.coordinates for view in buffers.views(second.storage))
         for way in (each for each in ways if is_fixed or each.loop is None):
             yield from (_judged(order, way, cover, second) for cover in _covers(order, way, second))
+        yield from _beside_other_members(order, second)
         yield second
+
+
+def _beside_other_members(order: Order, call: Collective) -> Iterator[Doubt]:
+    """Which bytes of its storage an algorithm touches before its first barrier and after its last is not known."""
+    for access in order.where(_is_shared_access) if order.trace.overlays else ():
+        if isinstance(access, Access) and are_overlaid(order, access.address, call.storage):
+            ways = filter(order.can_follow, (*order.ways(access, call), *order.ways(call, access)))
+            if any(order.cover(each, _has_a_barrier, signals.may_order).kind != "always" for each in ways):
+                yield Doubt(call, f"the member of its union at {sites.cited(access.span)} may be in use at once")
+                return
+
+
+def _is_shared_access(effect: Effect) -> bool:
+    return isinstance(effect, Access) and effect.manner != "named" and buffers.is_in("shared", effect.address)
 
 
 def _share_storage(order: Order, first: Collective, second: Collective) -> bool:

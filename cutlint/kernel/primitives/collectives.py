@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
-from cutlint.flow import geometry, unfollowed
+from cutlint.flow import geometry, memory, unfollowed
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Ref, Value
@@ -28,17 +28,19 @@ _TOGETHER = re.compile(
 
 
 def construct(run: Machine, of: Term, given: list[Value]) -> Term | None:
-    return _made(name_of(of), of.args, given) if name_of(of) in _CLASSES else None
+    return _made(run, name_of(of), of.args, given) if name_of(of) in _CLASSES else None
 
 
 def _temporary(run: Machine, site: CallSite) -> Value | None:
     """Without cub's headers, `BlockReduce<T, N>(storage)` looks like the call of a function."""
     template = [each.term for each in site.template or []]
-    made = None if site.candidates or site.receiver else _made(site.name, template, site.arguments)
+    made = None if site.candidates or site.receiver else _made(run, site.name, template, site.arguments)
     return Value(made) if made else None
 
 
-def _made(name: str, template: Sequence[Term], given: list[Value]) -> Term | None:
+def _made(run: Machine, name: str, template: Sequence[Term], given: list[Value]) -> Term | None:
+    for storage in given:
+        memory.only_named(run, storage)
     transposes = _TRANSPOSES.fullmatch(name_of(template[3])) if name in _MOVERS and template[3:] else None
     if len(given) != 1 or (name in _MOVERS and not transposes):
         return None
