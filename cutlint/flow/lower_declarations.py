@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cutlint.cxx import types
 from cutlint.flow import tree
-from cutlint.flow.lower_expressions import has_qualifiers, listed, made_up_name, parts_of
+from cutlint.flow.lower_expressions import has_qualifiers, listed, parts_of
 from cutlint.flow.reading import Reader
 from cutlint.syntax import nodes, prepass
 from cutlint.syntax.nodes import Node, children, field
@@ -152,10 +152,7 @@ def _type_definition(reader: Reader, node: Node) -> list[tree.Declaration]:
         return [tree.Class(reader.span(name), nodes.last_name(name), is_defined=False, pattern=pattern)]
     if body is None:
         return []
-    span, (*owner, part) = (
-        reader.span(name or node),
-        parts_of(reader, name) if name else [tree.Part(made_up_name(node))],
-    )
+    span, (*owner, part) = reader.span(name or node), parts_of(reader, name) if name else [tree.Part("")]
     if node.type == "enum_specifier":
         enum = _enum(reader, node, body, tree.Enum(span, part.name))
         return [enum] if enum.is_scoped else [enum, *enum.entries]

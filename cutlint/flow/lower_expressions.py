@@ -280,19 +280,8 @@ def _described(reader: Reader, node: Node) -> tree.Node:
     return found
 
 
-def made_up_name(specifier: Node) -> str:
-    """For a local class that has no name, so that what is declared with it can refer to it."""
-    is_unnamed = specifier.type != "enum_specifier" and not field(specifier, "name") and field(specifier, "body")
-    is_used = (
-        is_unnamed and field(specifier.parent, "declarator") and nodes.enclosing(specifier, ["compound_statement"])
-    )
-    return f"unnamed_{specifier.start_byte}" if is_used else ""
-
-
 def _specifier(reader: Reader, node: Node) -> tree.Node:
     name = field(node, "name")
-    if made_up := made_up_name(node):
-        return tree.Name(reader.span(node), [tree.Part(made_up)])
     if name is None and node.type == "union_specifier":
         return tree.Literal(reader.span(node), types.UNION, types.TYPE)
     return lower(reader, name) if name else tree.Opaque(reader.span(node))

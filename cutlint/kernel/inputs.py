@@ -21,7 +21,7 @@ ORDERINGS = ("<", "<=", ">", ">=")
 _MOST_LEVELS = 3  # of callers
 _LONGEST_CALL = 80
 _CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
-_FAILURES = re.compile(r"abort|bail|die|error|exit|fail(?:ed|ure)?|fatal|panic|raise|throw|unsupported")
+_FAILURES = re.compile(r"abort|die|error|exit|fail(?:ed|ure)?|fatal|panic|raise|throw")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
 

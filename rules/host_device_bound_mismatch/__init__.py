@@ -65,7 +65,8 @@ class HostDeviceBoundMismatch(Rule):
 
     **Reads names**: CUTLASS's `get_grid_shape` and `get_block_shape`. A function that is not followed may reject its
     arguments if it is named with `check`, `valid`, `verify`, `require` or `ensure`, and may round if it is named with
-    `round`, `align`, `pad`, `ceil` or `div`. Both leave a site undecided.
+    `round`, `align`, `pad`, `ceil` or `div`. It may end the program if it is named with `abort`, `die`, `error`,
+    `exit`, `fail`, `fatal`, `panic`, `raise` or `throw`. Each leaves a site undecided.
 
     **Cannot see**: mismatches that need an input of zero or a large one, because it only searches small inputs, and
     finding none is no proof; callers in other languages or files; kernels whose definition the launching file does not
