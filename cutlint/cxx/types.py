@@ -48,7 +48,6 @@ UNKNOWN = Symbol("unknown", "type", "an unknown type")
 TYPE = Term("kind", key="a type")  # the type of an expression that names a type
 VOID, FLOAT, DOUBLE = (Term("builtin", key=name) for name in ("void", "float", "double"))
 DIM3 = Term("library", key="dim3")
-UNION = Term("library", key="union")  # one that has no name
 OPS = frozenset(["integer", "builtin", "pointer", "array", "enum", "class", "library"])
 
 _KEYWORDS = re.compile(r"(?:(?:unsigned|signed|long|short|int|char)\s*)+")

@@ -414,6 +414,7 @@ HANDLERS: dict[type, Callable[[Machine, Any, Scope], Value]] = {
     tree.Literal: _literal,
     tree.Name: _name,
     tree.Derived: _derived,
+    tree.Class: lookup.class_of,
     tree.Member: _loaded,
     tree.Index: _loaded,
     tree.Unary: _unary,

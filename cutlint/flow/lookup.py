@@ -274,12 +274,16 @@ def declared(run: Machine, declaration: tree.Declaration, around: Scope) -> Valu
         of, is_reference = run.declared_type(target, around)
         return (ReferenceType if is_reference or declaration.is_reference else Value)(of, types.TYPE)
     if isinstance(declaration, tree.Class):
-        return Value(Term("class", (), Declared(declaration, templates.outer_of(around))), types.TYPE)
+        return class_of(run, declaration, around)
     if isinstance(declaration, tree.Enum):
         return Value(_enum_type(run, declaration, around), types.TYPE)
     if isinstance(declaration, tree.Enumerator) and declaration.enum:
         return enumerators(run, declaration.enum, around).get(declaration.name)
     return _variable(run, declaration, around) if isinstance(declaration, tree.Variable) else None
+
+
+def class_of(run: Machine, definition: tree.Class, around: Scope) -> Value:
+    return Value(Term("class", (), Declared(definition, templates.outer_of(around))), types.TYPE)
 
 
 def _variable(run: Machine, variable: tree.Variable, around: Scope) -> Value:

@@ -165,6 +165,7 @@ def _type_definition(reader: Reader, node: Node) -> list[tree.Declaration]:
         put_in_union(members)
     made = tree.Class(span, part.name, bases, members, pattern=part.arguments, is_constrained=has_qualifiers(name))
     made.owner = owner
+    reader.classes[node.start_byte] = made
     return [made]
 
 

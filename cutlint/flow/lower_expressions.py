@@ -282,9 +282,7 @@ def _described(reader: Reader, node: Node) -> tree.Node:
 
 def _specifier(reader: Reader, node: Node) -> tree.Node:
     name = field(node, "name")
-    if name is None and node.type == "union_specifier":
-        return tree.Literal(reader.span(node), types.UNION, types.TYPE)
-    return lower(reader, name) if name else tree.Opaque(reader.span(node))
+    return lower(reader, name) if name else reader.classes.get(node.start_byte) or tree.Opaque(reader.span(node))
 
 
 _NAMES = (*nodes.NAMES, "namespace_identifier", "dependent_name", "dependent_type", "template_method", "this")

@@ -36,13 +36,9 @@ def field_of(run: Machine, whole: Value, name: str) -> Value:
         return found
     if found:
         return member_of(run, whole, name, found.term)
-    if whole.type is types.UNION and isinstance(whole.place, Ref):
-        return aliases.of_union(run, whole.place, name, types.UNKNOWN)
     part = part_of(run, whole, _PAIR.get(name, name) if whole.type.key == "tuple" else name, _plain_type(whole.type))
     if part.term.op in ("thread", "launch"):
         run.read_sizes.add(part.term)
-    if whole.type is types.UNION and part.address and is_shared(part.address):
-        run.overlays[part.address] = Overlay(whole.place, name)
     return part
 
 

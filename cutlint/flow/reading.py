@@ -21,6 +21,7 @@ class Reader:
         self.raw = text.raw if text else self.source.raw
         self.code = prepass.without_statement_macros(text.code) if text else self.source.code
         self.assigned: list[str] = []  # the names that have been assigned to so far, for the loops around them
+        self.classes: dict[int, tree.Class] = {}  # by their starts: one with no name can only be referred to so
         self.calls = self.exits = 0  # how many there have been; a subscript counts as a call
 
     def expression(self, node: Node | None, /) -> tree.Node:
