@@ -15,10 +15,14 @@ from cutlint.syntax import ptx
 _MANY = 16  # outputs
 _OWN_RESULT = re.compile(r"(?:atom|activemask|ldmatrix|tcgen05\.ld|wgmma\.mma_async)\.")
 _OWN_REGISTER = re.compile(r"%+(?:tid|laneid|lanemask_|warpid|clock|globaltimer)")
+_TRAP = re.compile(r"[\s{]*trap\s*;[\s}]*")
 _LOCAL_STORE = re.compile(r"(?:st|atom|red)\b(?!.*\.(?:shared|global))")
 
 
 def evaluate(run: Machine, node: tree.Asm, scope: Scope) -> Value:
+    if _TRAP.fullmatch(node.template):
+        run.never_returns()
+        return NOTHING
     array = _array_of(run, node, scope)
     operands = [array] * node.outputs if array else []
     operands += [run.evaluate(operand, scope) for _, operand in node.operands[len(operands) :]]
