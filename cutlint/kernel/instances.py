@@ -12,7 +12,7 @@ from cutlint.flow import geometry, traits
 from cutlint.flow.effects import Access, Effect, Unknown
 from cutlint.flow.evaluator import Trace
 from cutlint.flow.store import Step
-from cutlint.kernel import threads
+from cutlint.kernel import buffers, threads
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.threads import Block, Role
 from cutlint.syntax.source import Span, remembered
@@ -154,7 +154,7 @@ class Instance:
     def shared_sizes(self, case: Case) -> list[Term]:
         """Those of the static `__shared__` variables that are read. nvcc leaves the others out."""
         accesses = [each for each in self.effects if isinstance(each, Access) and not each.is_store]
-        used = {own.root for each in accesses if case.reaches(each) for own in each.address.symbols}
+        used = {own.root for each in accesses if case.reaches(each) for own in buffers.buffers(each.address)}
         return [own.whole for trace in self.traces for address, own in trace.shared.items() if address in used]
 
     def threads(self, effect: Effect) -> frozenset[int] | None:
