@@ -183,6 +183,11 @@ class Trips:
         """The conditions that decide how many trips a thread makes."""
         return self.test, self.leaves, self.goes_on
 
+    @property
+    def variables_tested(self) -> list[Symbol]:
+        """Those in its test that a trip changes, and that do not just count."""
+        return [each for each in self.test.symbols if each.is_a("carried") and each.key[1] is self]
+
 
 def next_value(variable: Symbol) -> Term | None:
     """A loop's variable at the start of the next trip. None while the loop is being run."""

@@ -8,9 +8,9 @@ from cutlint.api import Effect
 from cutlint.flow.effects import Access
 from cutlint.kernel import buffers, sites
 from cutlint.kernel.effects import Collective
-from cutlint.kernel.order import signals
+from cutlint.kernel.order import last_trips, signals
 from cutlint.kernel.order.uses import are_overlaid, starts_its_union
-from cutlint.kernel.order.ways import Cover, Order, Test, Way, may_be_on_the_last_trip
+from cutlint.kernel.order.ways import Cover, Order, Test, Way
 from cutlint.values.terms import FALSE, Term, negate
 
 from .. import races
@@ -87,7 +87,8 @@ def _doubt(order: Order, way: Way, second: Collective) -> str:
     storages = {way.first.storage, second.storage}
     if len(storages) > 1 and not all(starts_its_union(order, each) for each in storages):
         return "where the storages lie in their union is not known"
-    return "the use with no barrier after it may be on the last trip alone" if may_be_on_the_last_trip(way) else ""
+    is_last = way.loop and last_trips.may_be_on_the_last_alone(way.first, way.loop.trips)
+    return "the use with no barrier after it may be on the last trip alone" if is_last else ""
 
 
 def _has_a_barrier(effect: Effect) -> bool:

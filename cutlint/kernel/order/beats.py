@@ -73,7 +73,7 @@ def _needs_many_trips(loop: Loop) -> bool:
 
 def _is_logarithmic(trips: Trips) -> bool:
     """Whether it doubles or halves what it tests. Only the late or the early trips of such a loop cross warps."""
-    steps = (next_value(each) for each in trips.test.symbols if each.is_a("carried") and each.key[1] is trips)
+    steps = map(next_value, trips.variables_tested)
     return any(part.op in ("*", "/", "<<", ">>") for each in steps if each for part in terms.subterms(each))
 
 

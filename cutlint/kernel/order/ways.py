@@ -7,15 +7,14 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from cutlint.flow.effects import Assignment, Effect, Frame, Jump, Operation, Repetition, Trap, Trips, next_value
+from cutlint.flow.effects import Assignment, Effect, Frame, Jump, Operation, Repetition, Trap
 from cutlint.flow.evaluator import Kind, Trace
 from cutlint.flow.store import START, Step
 from cutlint.kernel.inputs import is_about_the_build
 from cutlint.kernel.instances import Instance
-from cutlint.kernel.order import conditions
+from cutlint.kernel.order import conditions, last_trips
 from cutlint.syntax.source import remembered
-from cutlint.values import guards, terms, witness
-from cutlint.values.substitution import substitute
+from cutlint.values import guards, terms
 from cutlint.values.terms import Term
 
 Test = Callable[[Effect], bool]  # its answers are kept, so it has to be a lasting function
@@ -142,73 +141,21 @@ class Order:
         if doubtful := [*self.on(way, may), *(found if escape.answer == "perhaps" else [])]:
             return Cover("unknown", doubtful[0])
         missing = Cover("skipped", found[0], escape.how) if found else Cover("never")
-        return next(self._on_a_further_trip(way, test, may), missing)
+        return min(self._on_a_further_trip(way, test, may), key=lambda each: each.kind != "always", default=missing)
 
     def _on_a_further_trip(self, way: Way, test: Test, may: Test) -> Iterator[Cover]:
-        """A loop that is left from its middle runs its first part once more than the rest."""
+        """What stands before the start of a way, in a loop that the way leaves."""
         for loop in (each for each in self.loops_around(way.first) if not each.start <= way.second.order < each.order):
-            sure, doubtful = (self.within(each, loop.start - 1, way.first.order) for each in (test, may))
-            again = _another_trip(loop.trips) if sure or doubtful else terms.FALSE
-            early = [each for each in (*sure, *doubtful) if _is_apart_from(again, each, loop.trips)]
-            if early and (follows := _leads_to(way.first, again, loop.trips)) is not False:
-                always = [each for each in early if follows and each in sure and _is_on_every_trip(each, loop.trips)]
-                yield Cover("always", always[0]) if always else Cover("unknown", early[0])
-
-
-def _another_trip(trips: Trips) -> Term:
-    """When a trip is not the last."""
-    own = (each for each in trips.test.symbols if each.is_a("carried") and each.key[1] is trips)
-    following: dict[Term, Term] = {each: next_value(each) or each for each in own}
-    following[trips.iteration] = terms.apply("+", trips.iteration, terms.ONE)
-    return terms.all_of([terms.negate(trips.leaves), trips.goes_on, substitute(trips.test, following)])
-
-
-def _tests_in(trips: Trips, effect: Effect) -> list[Term]:
-    """Those on the way to an effect inside a loop, but for the loop's own."""
-    tests = (each for step in effect.path.steps(trips.path)[1:] for each in terms.conjuncts(step.condition))
-    return [each for each in tests if each.has_symbols]
-
-
-def _is_on_every_trip(effect: Effect, trips: Trips) -> bool:
-    return all(map(is_about_the_build, _tests_in(trips, effect)))
-
-
-def _is_apart_from(again: Term, effect: Effect, trips: Trips) -> bool:
-    """Whether no test on the way to an effect bears on the end of the loop, so that the last trip may run it too."""
-    return again is not terms.FALSE and all(again.symbols.isdisjoint(each.symbols) for each in _tests_in(trips, effect))
-
-
-def _leads_to(effect: Effect, again: Term, trips: Trips) -> bool | None:
-    """Whether another trip follows each that runs an effect. None if that is neither proved nor refuted."""
-    reached = effect.path.guard(trips.path)
-    if again is terms.TRUE or guards.implies(reached, again):
-        return True
-    if _is_apart_from(again, effect, trips):
-        return False
-    return False if _can_hold(terms.all_of([reached, terms.negate(again)]), trips) else None
-
-
-def _can_hold(claim: Term, trips: Trips) -> bool:
-    either = (claim, substitute(claim, {trips.iteration: terms.ZERO}))  # a witness has no zeros
-    return any(witness.find(each, terms.symbols_in(each)) is not None for each in either)
+            before = loop.start - 1, way.first.order
+            for effect in (*self.within(test, *before), *self.within(may, *before)):
+                if (comes := last_trips.comes_again(effect, way.first, loop.trips)) is not False:
+                    yield Cover("always" if comes and test(effect) else "unknown", effect)
 
 
 def _repeats(way: Way) -> Term:
     """What has to hold for its loop to make a second trip, as far as that is known."""
     last = way.loop.trips.iteration.last if way.loop else None
     return terms.TRUE if last is None else terms.apply(">", last, terms.ZERO)
-
-
-def may_be_on_the_last_trip(way: Way) -> bool:
-    """Whether it starts under a test of the trip, and no input is found with which another trip follows that one."""
-    if way.loop is None:
-        return False
-    trips = way.loop.trips
-    tests = [each for each in way.first.path.known if trips.iteration in each.symbols]
-    if set(tests) <= set(terms.conjuncts(trips.test)):
-        return False
-    again = substitute(trips.test, {trips.iteration: terms.apply("+", trips.iteration, terms.ONE)})
-    return not _can_hold(terms.all_of([*tests, again]), trips)
 
 
 def _order(effect: Effect) -> int:
