@@ -39,14 +39,24 @@ class _Layout(NamedTuple):
 
 
 def own_fields(run: Machine, scope: ClassScope) -> list[Field]:
-    if own_fields not in scope.memo:
+    return _data_members(scope, run)[0]
+
+
+def has_anonymous_members(run: Machine, scope: ClassScope) -> bool:
+    """Whether it has a struct or a union with no name and no variable. Their members are not among its fields."""
+    return _data_members(scope, run)[1]
+
+
+def _data_members(scope: ClassScope, run: Machine) -> tuple[list[Field], bool]:
+    if _data_members not in scope.memo:
         members = list(scope.definition.members)
         for source, item in run.unit.items_of(scope.definition):
             if not item.is_function and not _NO_FIELD.match(source.code, item.start):
                 members += lowered(source, item, run.unit.source)
         variables = [each for each in members if isinstance(each, tree.Variable) and not each.is_static]
-        scope.memo[own_fields] = [Field(each, scope) for each in variables]
-    found: list[Field] = scope.memo[own_fields]
+        is_any_anonymous = any(isinstance(each, tree.Class) and each.is_anonymous for each in members)
+        scope.memo[_data_members] = [Field(each, scope) for each in variables], is_any_anonymous
+    found: tuple[list[Field], bool] = scope.memo[_data_members]
     return found
 
 

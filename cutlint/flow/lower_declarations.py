@@ -164,7 +164,7 @@ def _type_definition(reader: Reader, node: Node) -> list[tree.Declaration]:
     if node.type == "union_specifier":
         put_in_union(members)
     made = tree.Class(span, part.name, bases, members, pattern=part.arguments, is_constrained=has_qualifiers(name))
-    made.owner = owner
+    made.owner, made.is_anonymous = owner, not name and not field(node.parent, "declarator")
     reader.classes[node.start_byte] = made
     return [made]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cutlint.cxx import arrays, types
-from cutlint.flow import aliases, fragments, layout, lookup, tree
+from cutlint.flow import aliases, fragments, layout, lookup, templates, tree
 from cutlint.flow.effects import Access
 from cutlint.flow.machine import Machine, Overlay
 from cutlint.flow.scopes import FIELD
@@ -36,9 +36,24 @@ def field_of(run: Machine, whole: Value, name: str) -> Value:
         return found
     if found:
         return member_of(run, whole, name, found.term)
+    if whole.type.op == "class" and layout.has_anonymous_members(run, templates.class_scope(run, whole.type)):
+        return _of_an_anonymous_member(run, whole, name)
     part = part_of(run, whole, _PAIR.get(name, name) if whole.type.key == "tuple" else name, _plain_type(whole.type))
     if part.term.op in ("thread", "launch"):
         run.read_sizes.add(part.term)
+    return part
+
+
+def _of_an_anonymous_member(run: Machine, whole: Value, name: str) -> Value:
+    """Those of a local class are not looked up. They may lie over other members."""
+    if isinstance(whole.place, Ref):
+        return aliases.of_union(run, whole.place, name, types.UNKNOWN)
+    part, fields = (
+        part_of(run, whole, name, types.UNKNOWN),
+        layout.own_fields(run, templates.class_scope(run, whole.type)),
+    )
+    if part.address and is_shared(part.address) and any(each.variable.is_in_union for each in fields):
+        run.overlays[part.address] = Overlay((whole.place, None), None, is_at_the_start=False)
     return part
 
 

@@ -332,9 +332,11 @@ def _aggregate(run: Machine, this: Value, given: list[Value], span: Span, design
     assert isinstance(this.place, Ref)
     scope = templates.class_scope(run, this.type)
     bases, fields = lookup.bases(run, scope), layout.own_fields(run, scope)
-    if given and (any(base.op != "class" for base in bases) or (len(given) == 1 and given[0].type is types.UNKNOWN)):
+    is_out_of_step = not designators and layout.has_anonymous_members(run, scope)
+    is_unknown = any(base.op != "class" for base in bases) or (len(given) == 1 and given[0].type is types.UNKNOWN)
+    if given and (is_unknown or is_out_of_step):
         made = run.opaque(this.type, f"{scope.definition.name}()", *(each.term for each in given))
-        run.write(this.place, given[0].term if len(given) == 1 else made)
+        run.write(this.place, given[0].term if is_unknown and len(given) == 1 else made)
         return
     rest = list(given)
     for base in bases:

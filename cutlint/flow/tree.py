@@ -355,6 +355,7 @@ class Class(Declaration):
     bases: list[Node] = field(default_factory=list)
     members: list[Declaration] = field(default_factory=list)
     is_defined: bool = True
+    is_anonymous: bool = False  # it has no name, and nothing is declared with it
 
 
 @dataclass(eq=False, repr=False)

@@ -48,6 +48,8 @@ def uses_of(order: Order) -> dict[Effect, Use]:
     written &= {
         use.memory[0] for effect, use in found.items() if use.queue != "load" and not isinstance(effect, Unknown)
     }
+    covered = frozenset().union(*(each.overlays for each in found.values() if each.is_store and each.queue != "load"))
+    written |= {each.memory[0] for each in found.values() if overlap(each.overlays, covered)}
     copied = {each.memory for each in found.values() if each.queue in ("cp.async", "bulk")}
     return {
         effect: use
