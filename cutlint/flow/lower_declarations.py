@@ -37,6 +37,8 @@ def lower(reader: Reader, node: Node) -> list[tree.Declaration]:
         return [_concept(reader, node)]
     if kind == "alias_declaration" and (name := field(node, "name")):
         target = field(node, "type")
+        if (specifier := field(target, "type")) and specifier.type in _CLASSES:
+            _type_definition(reader, specifier)  # the reader keeps it for the target
         is_reference = reader.word(target).endswith("&") and "const" not in nodes.words(target)
         return [tree.Alias(reader.span(name), reader.word(name), reader.expression(target), is_reference=is_reference)]
     if kind == "using_declaration" and node.named_children:
