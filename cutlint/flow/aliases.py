@@ -11,11 +11,9 @@ from typing import NamedTuple
 
 from cutlint.flow import fragments
 from cutlint.flow.machine import Machine
-from cutlint.flow.store import Ref, Value
+from cutlint.flow.store import UNION_BYTES, Ref, Value
 from cutlint.values import terms
 from cutlint.values.terms import UNSET, Symbol, Term
-
-_STORAGE = "<union>"  # the member that stands for the bytes which a union's members share
 
 
 class _Targets(NamedTuple):
@@ -170,9 +168,9 @@ def forget(run: Machine, pointer: Term, *causes: Term) -> None:
 
 def of_union(run: Machine, whole: Ref, name: str, of: Term) -> Value:
     """A member that shares its bytes with others. It is known until one of them is written to."""
-    storage = whole.part(_STORAGE)
+    storage = whole.part(UNION_BYTES)
     held = run.read(storage)
-    is_untouched = held is UNSET or (isinstance(held, Symbol) and held.step == _STORAGE)
+    is_untouched = held is UNSET or (isinstance(held, Symbol) and held.step == UNION_BYTES)
     return Value(run.read(whole.part(name)) if is_untouched else terms.member(held, name), of, within(storage))
 
 

@@ -13,6 +13,7 @@ from cutlint.syntax.source import Span
 from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, Const, Term, negate, select
 
+UNION_BYTES = "<union>"  # the member that stands for the bytes which a union's members share
 _MOST_LATEST = 64  # conditions that a step has a set of its own for
 
 
@@ -152,7 +153,8 @@ class Ref(NamedTuple):
 
     @property
     def name(self) -> str:
-        return ".".join([*([self.cell.declaration.name] if self.cell.declaration else []), *self.path]) or "a value"
+        written = (each for each in self.path if each != UNION_BYTES)
+        return ".".join([*([self.cell.declaration.name] if self.cell.declaration else []), *written]) or "a value"
 
     def part(self, name: str) -> Ref:
         return Ref(self.cell, (*self.path, name))
