@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property, partial, reduce
+from itertools import filterfalse
 
 from cutlint.flow import geometry, traits
 from cutlint.flow.effects import Trap, Trips
@@ -166,11 +167,16 @@ class Sampler:
     @cached_property
     def _tested_by(self) -> dict[Symbol, dict[Action, list[Term]]]:
         found: dict[Symbol, dict[Action, list[Term]]] = {}
-        for action in self.program.actions:
+        for action in filterfalse(self._traps_on_data, self.program.actions):
             for condition in self.program.conditions(action):
                 for symbol in condition.symbols:
                     found.setdefault(symbol, {}).setdefault(action, []).append(condition)
         return found
+
+    def _traps_on_data(self, action: Action) -> bool:
+        """As after a timeout. No sample is sure to come there, so none has to avoid it."""
+        tested = terms.symbols_in(*self.program.conditions(action)) if isinstance(action.effect, Trap) else ()
+        return any(each.origin == "unknown" and each not in self.program.variables.kinds for each in tested)
 
     @cached_property
     def _builds(self) -> list[Symbol]:
