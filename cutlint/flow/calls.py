@@ -41,10 +41,10 @@ MOST_STEPS = 200_000  # statements in one run
 # Real kernels take less than one step for each byte of the functions that they enter.
 _FREE_STEPS, _STEPS_PER_BYTE = 10_000, 4
 _LARGEST_AMBIGUOUS = 800  # bytes of a body that is run although another overload may be the one
-_NEVER_RETURN = re.compile(
-    r"__trap|__builtin_trap|(?:__builtin_)?unreachable|__assert_fail|abort|(?:quick_|_)?exit|_Exit|errx|longjmp"
-    r"|terminate|rethrow_exception|throw_with_nested"
-)
+_NEVER_RETURN = frozenset([
+    "__trap", "__builtin_trap", "__builtin_unreachable", "unreachable", "__assert_fail", "abort", "exit", "quick_exit",
+    "_exit", "_Exit", "errx", "longjmp", "terminate", "rethrow_exception", "throw_with_nested",
+])  # fmt: skip
 _GIVES_UP = re.compile(r"(?:[A-Z\d]+_)*(?:THROW|FATAL|ABORT|PANIC|UNREACHABLE)(?:_ERROR|_EXCEPTION)?|AT_ERROR")
 _TESTS_FIRST = re.compile(r"CHECK|ASSERT|EXPECT|REQUIRE|(?:\b|_)(?:NO|OR|IF)_")
 Prologue = Callable[[Scope], None]
@@ -125,7 +125,7 @@ def _library(run: Machine, site: CallSite) -> Value | None:
             if run.notes_widths and site.name == "make_stride":
                 widths.note_call(run, site)
             return known
-        if _NEVER_RETURN.fullmatch(site.name) or _gives_up(run, site):
+        if site.name in _NEVER_RETURN or _gives_up(run, site):
             run.never_returns()
             return NOTHING
         if site.name == "advance" and site.qualifier[-1:] == ("std",) and len(site.arguments) == 2:

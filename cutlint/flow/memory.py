@@ -48,10 +48,8 @@ def _of_an_anonymous_member(run: Machine, whole: Value, name: str) -> Value:
     """Those of a local class are not looked up. They may lie over other members."""
     if isinstance(whole.place, Ref):
         return aliases.of_union(run, whole.place, name, types.UNKNOWN)
-    part, fields = (
-        part_of(run, whole, name, types.UNKNOWN),
-        layout.own_fields(run, templates.class_scope(run, whole.type)),
-    )
+    part = part_of(run, whole, name, types.UNKNOWN)
+    fields = layout.own_fields(run, templates.class_scope(run, whole.type))
     if part.address and is_shared(part.address) and any(each.variable.is_in_union for each in fields):
         run.overlays[part.address] = Overlay((whole.place, None), None, is_at_the_start=False)
     return part

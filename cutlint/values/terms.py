@@ -43,7 +43,10 @@ def _symbols_of(args: tuple[Term, ...]) -> frozenset[Symbol]:
 
 
 def _gathered(term: Term) -> frozenset[Symbol]:
-    """Leaves no set with the operands: those of a long chain would take the square of its length."""
+    """Leaves no set with the operands: those of a long chain would take the square of its length.
+
+    Unlike `subterms`, it stops at an operand that has its set.
+    """
     found: set[Symbol] = set()
     seen, pending = {term}, [term]
     while pending:

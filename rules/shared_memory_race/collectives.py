@@ -33,16 +33,12 @@ def judge(order: Order) -> Iterator[Judgement]:
 
 def _beside_other_members(order: Order, call: Collective) -> Iterator[Doubt]:
     """Which bytes of its storage an algorithm touches before its first barrier and after its last is not known."""
-    for access in order.where(_is_shared_access) if order.trace.overlays else ():
-        if isinstance(access, Access) and are_overlaid(order, access.address, call.storage):
+    for access in order.of(Access) if order.trace.overlays else ():
+        if access.manner != "named" and are_overlaid(order, access.address, call.storage):
             ways = filter(order.can_follow, (*order.ways(access, call), *order.ways(call, access)))
             if any(order.cover(each, _has_a_barrier, signals.may_order).kind != "always" for each in ways):
                 yield Doubt(call, f"the member of its union at {sites.cited(access.span)} may be in use at once")
                 return
-
-
-def _is_shared_access(effect: Effect) -> bool:
-    return isinstance(effect, Access) and effect.manner != "named" and buffers.is_in("shared", effect.address)
 
 
 def _share_storage(order: Order, first: Collective, second: Collective) -> bool:

@@ -66,9 +66,9 @@ def _numbered(program: Program, start: Moment) -> list[Beat]:
 
 
 def _needs_many_trips(loop: Loop) -> bool:
-    """Whether it fills a ring, is logarithmic, or has no loop in it."""
+    """Whether it fills a ring, has no loop in it, or is logarithmic."""
     commits = any(isinstance(each, Action) and isinstance(each.effect, Commit) for each in loop.body)
-    return commits or _is_logarithmic(loop.trips) or not any(isinstance(each, Loop) for each in loop.body)
+    return commits or not any(isinstance(each, Loop) for each in loop.body) or _is_logarithmic(loop.trips)
 
 
 def _is_logarithmic(trips: Trips) -> bool:
