@@ -15,14 +15,17 @@ from cutlint.syntax import ptx
 _MANY = 16  # outputs
 _OWN_RESULT = re.compile(r"(?:atom|activemask|ldmatrix|tcgen05\.ld|wgmma\.mma_async)\.")
 _OWN_REGISTER = re.compile(r"%+(?:tid|laneid|lanemask_|warpid|clock|globaltimer)")
-_TRAP = re.compile(r"[\s{]*trap\s*;[\s}]*")
 _LOCAL_STORE = re.compile(r"(?:st|atom|red)\b(?!.*\.(?:shared|global))")
 
 
 def evaluate(run: Machine, node: tree.Asm, scope: Scope) -> Value:
-    if _TRAP.fullmatch(node.template):
-        run.never_returns()
-        return NOTHING
+    match _first_opcode(node.template):
+        case "trap":
+            run.never_returns()
+            return NOTHING
+        case "exit":
+            run.leave("exit")
+            return NOTHING
     array = _array_of(run, node, scope)
     operands = [array] * node.outputs if array else []
     operands += [run.evaluate(operand, scope) for _, operand in node.operands[len(operands) :]]
@@ -39,6 +42,13 @@ def evaluate(run: Machine, node: tree.Asm, scope: Scope) -> Value:
             name = output.place.name if isinstance(output.place, Ref) else "(…)"
             memory.store(run, output, Value(known.get(position) or run.fresh(name, *inputs, varies=varies)))
     return NOTHING
+
+
+@cache
+def _first_opcode(template: str) -> str:
+    """Empty if a predicate may skip the first instruction."""
+    first = next(iter(ptx.instructions(template)), None)
+    return first.opcode if first and not first.predicate else ""
 
 
 def _array_of(run: Machine, node: tree.Asm, scope: Scope) -> Value | None:

@@ -224,15 +224,24 @@ def enter(run: Machine, choice: Choice, site: CallSite, frame: Frame, prologue: 
     if prologue:
         prologue(scope)
     run.execute(function.code[1], scope)
-    result, returned, is_single = run.result, run.returned, len(run.exits) == 1
+    result, returned, exits, last = run.result, run.returned, run.exits, run.path
     run.frame, run.path, run.exits, run.result, run.result_type, run.returned = saved
+    if exits:
+        _pass_on_exits(run, exits, last, site.span)
     if returned is None:
         return NOTHING if of in (None, types.VOID) else Value(run.fresh(f"{site.name}()"), of or types.UNKNOWN)
-    if is_single and (frame.returns_reference or returned.type.op == "class"):
+    if len(exits) == 1 and (frame.returns_reference or returned.type.op == "class"):
         return _referred_to(run, site, returned) if frame.returns_reference else passing.copied(run, returned)
     found = run.at(result, returned.type)
     is_inner = found.origin.passed and found.origin.passed.call == site.span  # this call computes; it uses nothing
     return Value(found.term, found.type, origin=found.origin._replace(passed=None) if is_inner else found.origin)
+
+
+def _pass_on_exits(run: Machine, exits: list[tuple[str, Step]], last: Step | None, span: Span) -> None:
+    """PTX's `exit` leaves the callers too. `last` is the path at the end of the callee's body."""
+    if ended := [each for each in exits if each[0] == "exit"]:
+        run.exits += ended
+        run.path = branches.joined(run.path, [last, *(path for kind, path in exits if kind != "exit")], span)
 
 
 def expect_result(run: Machine, scope: Scope) -> Term | None:
