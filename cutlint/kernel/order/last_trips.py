@@ -24,8 +24,7 @@ def may_be_on_the_last_alone(effect: Effect, trips: Trips) -> bool:
     tests = [each for each in effect.path.known if trips.iteration in each.symbols]
     if set(tests) <= set(terms.conjuncts(trips.test)):
         return False
-    again = substitute(trips.test, {trips.iteration: terms.apply("+", trips.iteration, terms.ONE)})
-    return not _can_hold(terms.all_of([*tests, again]), trips)
+    return not _can_hold(terms.all_of([*tests, _another_trip(trips)]), trips)
 
 
 def _another_trip(trips: Trips) -> Term:
