@@ -63,6 +63,7 @@ class Early(NamedTuple):
     guard: Guard
     guarded: Reach | None
     other_test: Term | None  # one before the load, which may do instead
+    is_written_anyway: bool  # at that index or past it, by the threads that fail the test
 
 
 def early_loads(trace: Trace) -> Iterator[Early]:
@@ -159,7 +160,18 @@ def _early(load: Reach, guard: Guard, reaches: list[Reach], trace: Trace) -> Ite
         return  # the thread has filled that element itself
     is_global = not buffers.is_in("shared", load.address)
     if guarded or (is_global and (guard.ends_the_thread or _is_hoisted(load, guard, trace))):
-        yield Early(load, guard, next(iter(guarded), None), next(iter(tests), None))
+        is_written = any(_is_a_free_store(each, load, own) for each in reaches if each.effect.order > guard.at.order)
+        yield Early(load, guard, next(iter(guarded), None), next(iter(tests), None), is_written)
+
+
+def _is_a_free_store(other: Reach, load: Reach, own: set[Symbol]) -> bool:
+    """Whether it writes what a load reads, or a later element, with no test of the index."""
+    if other.is_load or other.buffer is not load.buffer:
+        return False
+    written, read = _on_any_trip(other.offset), _on_any_trip(load.offset)
+    if not read.symbols <= written.symbols or any(not own.isdisjoint(e.symbols) for e in other.effect.path.known):
+        return False
+    return witness.find(terms.apply("<", written, read), terms.symbols_in(written)) is None
 
 
 def _has_room_for_a_sentinel(offset: Term, index: Term) -> bool:

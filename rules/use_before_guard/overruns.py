@@ -24,6 +24,8 @@ def of(early: Early, trace: Trace, case: Case) -> Overrun:
     guard = early.guard
     if early.other_test:
         return Overrun(False, doubt="another test of the index comes first, and may keep it in range")
+    if early.is_written_anyway:
+        return Overrun(False, doubt="all threads write that far into the buffer, so the test may only pick some")
     if guard.bound is None:
         return Overrun(True)
     setting = Setting(early.load.effect, trace, case)
