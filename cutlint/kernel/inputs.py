@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from cutlint.flow.effects import Effect, Invocation
+from cutlint.flow.effects import CallSite, Effect, Invocation
 from cutlint.flow.evaluator import THIS, Trace
 from cutlint.kernel.model import Model
 from cutlint.values import terms, witness
@@ -22,13 +22,14 @@ _MOST_LEVELS = 3  # of callers
 _LONGEST_CALL = 80
 _CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
 _FAILURES = re.compile(r"abort|die|error|exit|fail(?:ed|ure)?|fatal|panic|raise|throw")
+_PRINTS = re.compile(r"\w*printf|f?puts|perror|fwrite|warnx?|syslog|nvtx\w+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
 
 
 @lru_cache(maxsize=16)  # each set of template arguments asks again
 def established(at: Effect, host: Trace) -> Term:
-    """What holds at a place on the host: by tests, by checks, and by calls that are named like checks or failures."""
+    """What holds at a place on the host: by tests, by checks, and by calls that look like checks or failures."""
     earlier = [each for each in host.of(Invocation) if each.order < at.order]
     unseen = [each for each in earlier if not each.entered and each.site.is_statement]
     checks = [found for each in unseen if not each.site.name.isupper() and (found := _if_it_returns(each, at))]
@@ -41,12 +42,18 @@ def _if_it_returns(call: Invocation, at: Effect) -> Term | None:
     site, name = call.site, f"{call.site.name}()"
     if _CHECKS.search(name):
         return Symbol("unknown", site, name, inputs=tuple(each.term for each in site.arguments))
-    if not any(map(_FAILURES.fullmatch, words(name))) or _RUNTIME.match(name):
+    if not (any(map(_FAILURES.fullmatch, words(name))) or _is_given_a_message(site)) or _RUNTIME.match(name):
         return None
     tests = [each for each in terms.conjuncts(call.guard) if at.path.decide(each) is not terms.TRUE]
     is_of_the_inputs = any(map(is_size, terms.symbols_in(*tests))) and not any(map(_is_a_status, tests))
     returns = terms.truth(Symbol("unknown", site, name))
     return terms.any_of([terms.negate(terms.all_of(tests)), returns]) if is_of_the_inputs else None
+
+
+def _is_given_a_message(site: CallSite) -> bool:
+    """Whether a function that is defined elsewhere gets a string. It may log that and return, or end the program."""
+    is_seen = any(each.function.extent for each in site.candidates) or _PRINTS.fullmatch(site.name)
+    return not is_seen and any(b'"' in source.code[start:end] for source, start, end in site.spans)
 
 
 def is_about_the_build(test: Term) -> bool:

@@ -59,14 +59,16 @@ class HostDeviceBoundMismatch(Rule):
     each of four settings; that a size which comes from code that cannot be followed can be any; that a function which
     other files could call has other callers than those that are seen to pass good sizes; that the callers of one which
     is `extern "C"`, or which a header declares for other source files, can pass any size; that a buffer is not padded,
-    unless the function that launches allocates it with a rounded size, or compares a size with whole blocks; or that a
-    host list and a device list hold the same problems. It always assumes that any other host function with no caller in
-    sight can be given any small positive input, and that two accessors of one list agree.
+    unless the function that launches allocates it with a rounded size, or compares a size with whole blocks; that a
+    store which only the thread at `i == n` makes is needed for every `n`; or that a host list and a device list hold
+    the same problems. It always assumes that any other host function with no caller in sight can be given any small
+    positive input, and that two accessors of one list agree.
 
     **Reads names**: CUTLASS's `get_grid_shape` and `get_block_shape`. A function that is not followed may reject its
     arguments if it is named with `check`, `valid`, `verify`, `require` or `ensure`, and may round if it is named with
     `round`, `align`, `pad`, `ceil` or `div`. It may end the program if it is named with `abort`, `die`, `error`,
-    `exit`, `fail`, `fatal`, `panic`, `raise` or `throw`. Each leaves a site undecided.
+    `exit`, `fail`, `fatal`, `panic`, `raise` or `throw`, or if it is defined elsewhere and is handed a string, unless
+    that is one of C's printing functions. Each leaves a site undecided.
 
     **Cannot see**: mismatches that need an input of zero or a large one, because it only searches small inputs, and
     finding none is no proof; callers in other languages or files; kernels whose definition the launching file does not

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from cutlint.flow import geometry
 from cutlint.flow.effects import Access, Operation
+from cutlint.kernel import buffers
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.inputs import ORDERINGS
-from cutlint.values import terms, witness
+from cutlint.values import guards, terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import assuming, substitute
-from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
+from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
 
 from .mismatches import (
     Comparison,
@@ -29,13 +30,15 @@ from .mismatches import (
 _BLOCKS = frozenset(geometry.BLOCK.values())
 _PER_THREAD = _BLOCKS.union(geometry.THREAD.values())
 _REMAINDERS = ("%", "-", "&")
+_SENTINEL = "that the store by the thread at the extent itself is always needed"
 _OWN_EXTENTS = "each block of the kernel checks against an extent of its own"
 
 
 class _Check(NamedTuple):
     """An `index < extent` that decides whether a thread does its work.
 
-    `index <= extent` is read in the same way. It may only be too lax, and then a larger grid would do harm.
+    `index <= extent` is read in the same way. It may only be too lax, and then a larger grid would do harm. The extent
+    is one more only if some store is for the thread at `extent` alone.
     """
 
     test: Operation
@@ -43,6 +46,7 @@ class _Check(NamedTuple):
     extent: Term
     mode: tuple[Term, ...]  # the switches under which it has this extent
     is_index_first: bool
+    has_sentinel: bool
 
 
 def compare(started: Started) -> Iterator[Comparison]:
@@ -60,12 +64,28 @@ def compare(started: Started) -> Iterator[Comparison]:
 def _checks(started: Started, block: Symbol, grid: Term) -> Iterator[_Check]:
     for test in started.operations:
         if test.op in ORDERINGS and block in dependencies(apply("+", test.left, test.right)):
-            left, right = (started.on_device(in_first_trip(each)) for each in (test.left, test.right))
-            for is_index_first, sides in ((True, (left, right)), (False, (right, left))):
-                index, extent = _solved(*sides)
-                extent, mode = _in_the_grids_mode(extent, grid)
-                if any(map(witness.is_input, extent.symbols)) and extent.symbols.isdisjoint(_PER_THREAD):
-                    yield _Check(test, index, extent, mode, is_index_first)
+            yield from filter(None, (_check(started, test, grid, is_index_first) for is_index_first in (True, False)))
+
+
+def _check(started: Started, test: Operation, grid: Term, is_index_first: bool) -> _Check | None:
+    written = (test.left, test.right) if is_index_first else (test.right, test.left)
+    sides = tuple(started.on_device(in_first_trip(each)) for each in written)
+    index, extent = _solved(*sides)
+    is_plain = (index, extent) == sides
+    extent, mode = _in_the_grids_mode(extent, grid)
+    if not any(map(witness.is_input, extent.symbols)) or not extent.symbols.isdisjoint(_PER_THREAD):
+        return None
+    has_sentinel = is_plain and _is_a_sentinel_stored(started, *written)
+    return _Check(test, index, apply("+", extent, Const(has_sentinel)), mode, is_index_first, has_sentinel)
+
+
+def _is_a_sentinel_stored(started: Started, index: Term, extent: Term) -> bool:
+    """Whether the thread at `index == extent` has a store of its own, as for the last of `n + 1` offsets."""
+    equal, in_range = apply("==", index, extent), apply("<", index, extent)
+    ways = (equal, apply("==", extent, index), terms.all_of([apply("<=", index, extent), terms.negate(in_range)]))
+    stores = [each for each in started.kernel.of(Access) if each.is_store and not each.loops]
+    tests = {each.guard for each in stores if started.case.reaches(each) and not buffers.is_in("shared", each.address)}
+    return any(guards.implies(each, way) and not guards.implies(each, in_range) for each in tests for way in ways)
 
 
 def _in_the_grids_mode(extent: Term, grid: Term) -> tuple[Term, tuple[Term, ...]]:
@@ -151,7 +171,7 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         for part in terms.subterms(each.position)
     ):
         return Comparison(site, reason="the kernel's index does not grow steadily with the block index")
-    test, index, extent, mode, _ = related[0]
+    test, index, extent, mode, _, has_sentinel = related[0]
     start, step = in_block(index, block, grid), in_block(index, block, ONE)
     claim = terms.all_of(
         [*(apply("<", in_block(e.position, block, grid), e.extent) for e in related), apply(">", step, ZERO)]
@@ -174,7 +194,7 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         return Comparison(site, reason="the grid falls short, but for no size that its callers or its class give it")
     numbers, host = (found.of(start) or 0, found.of(extent) or 0), started.definition(started.launch.grid)
     assumptions = [assumed_of(found), *(f"that `{each}`" for each in mode[:1]), of_callers(started, claim, given)]
-    assumed = " and ".join(filter(None, assumptions))
+    assumed = " and ".join(filter(None, [*assumptions, _SENTINEL * has_sentinel]))
     return Comparison(site, Mismatch("grid", *numbers, found, host, test.span, site, assumed))
 
 
