@@ -27,7 +27,7 @@ from cutlint.flow import (
 )
 from cutlint.flow.effects import CallSite, Effect, Frame
 from cutlint.flow.lowering import lowered
-from cutlint.flow.machine import NOTHING, Machine, Overlay, Primitives
+from cutlint.flow.machine import NOTHING, Machine, Member, Overlay, Primitives
 from cutlint.flow.modes import Mode
 from cutlint.flow.scopes import PACK, ClassScope, Scope, Unit
 from cutlint.flow.store import START, Ref, Value
@@ -61,6 +61,7 @@ class Trace:
     final: dict[tree.Declaration, Value]  # the function's own variables, at its end
     fields: dict[Term, Term]
     overlays: dict[Term, Overlay]
+    members: dict[Term, Member]
     entered: list[tree.Function]
     read_sizes: set[Term]
     integers: dict[Term, types.Integer]
@@ -192,6 +193,7 @@ class Evaluator(Machine):
             {each: Value(cell.term, cell.type) for each, cell in self.cells.items() if self._is_own(each.span)},
             self.fields,
             self.overlays,
+            self.members,
             [function, *self.entered],
             self.read_sizes,
             self.integers,

@@ -339,6 +339,8 @@ def _cast(run: Machine, node: tree.Cast, scope: Scope) -> Value:
         if isinstance(value.place, Ref) and value.place.cell.is_local and of.op == "array" and of is not value.type:
             return aliases.read(run, aliases.around(aliases.within(value.place)), of, of)
         return Value(types.reinterpreted(value.term, of), of, value.place, load=value.load)
+    if named.term is types.VOID:
+        memory.only_named(run, value)
     value = widths.converted(run, value, named.term, node.span, node.type.span) if run.notes_widths else value
     value = run.convert(value, named.term, node.span)
     return value if type(named) is ReferenceType else memory.as_temporary(value)

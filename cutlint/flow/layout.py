@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ _ONLY_AN_ENUM = rb"enum\b(?:[^;{]*\{[^;]*\}|\s+(?:class|struct)\s+\w+|[\w\s]+:(?
 _NO_FIELD = re.compile(rb"(?:using|typedef|static|static_assert|template|friend|constexpr)\b|" + _ONLY_AN_ENUM)
 # These have layout rules of their own.
 _IRREGULAR = re.compile(rb"\[\[|\w\s*:\s*\w+\s*[;,]|PACKED|ALIGN|\(\s*\*")
-_AT_MOST_A_NAME = re.compile(rb"\}?\s*\w*\s*;")  # after the body of a struct or a union
+_AT_MOST_A_NAME = re.compile(rb"\}?\s*(\w*)\s*;")  # after the body of a struct or a union
 _ATTRIBUTE = re.compile(r"__attr|__declspec|(?i:pack)")
 _LARGEST_RECORD = 16  # bytes
 _PACKS = re.compile(rb"#\s*pragma\s+pack")
@@ -36,6 +36,7 @@ class Field(NamedTuple):
 class _Layout(NamedTuple):
     size: int
     alignments: set[int]  # a macro can give each build its own
+    offsets: Mapping[str, int] = {}  # of its members, with those of its anonymous members
 
 
 def own_fields(run: Machine, scope: ClassScope) -> list[Field]:
@@ -102,6 +103,11 @@ def sizes_of(run: Machine, of: Term) -> Sizes:
     return Sizes(size_of(run, of), None if inner is of else size_of(run, inner))
 
 
+def offset_of(run: Machine, of: Term, member: str) -> int | None:
+    found = _layout(run, of, 8)
+    return found.offsets.get(member) if found else None
+
+
 def offsets_in_a_record(run: Machine, of: Term) -> Mapping[str, int]:
     """Where the members lie in a vector, or in a struct of a few numbers. Those are stored whole and read by member."""
     if component := types.component_of(of):
@@ -139,11 +145,11 @@ def _layout(run: Machine, of: Term, depth: int) -> _Layout | None:
         return _Layout(size, {types.alignment_of(of.key) if of.op == "builtin" else size})
     if of.op == "array" and len(of.args) > 1 and isinstance(extent := of.args[1], Const):
         element = _layout(run, of.args[0], depth)
-        return element._replace(size=element.size * extent.value) if element else None
+        return _Layout(element.size * extent.value, element.alignments) if element else None
     if array := arrays.of_class(of):
         plain, asked = _layout(run, array.plain, depth), array.alignment
         is_known = isinstance(asked, Const) and asked.value > 0
-        return _followed_by(plain, 0, {asked.key}) if plain and is_known else None
+        return _followed_by(plain, _Layout(0, {asked.key})) if plain and is_known else None
     if of.op != "class" or not depth:
         return None
     scope = templates.class_scope(run, of)
@@ -155,7 +161,24 @@ def _layout(run: Machine, of: Term, depth: int) -> _Layout | None:
 
 def _struct_layout(run: Machine, scope: ClassScope, depth: int) -> _Layout | None:
     item = scope.definition.item
-    return None if item is None or lookup.bases(run, scope) else _body_layout(run, scope, item, depth)
+    if lookup.bases(run, scope):
+        return None
+    if item and item.inner:
+        return _body_layout(run, scope, item, depth)
+    return _local_layout(run, scope, scope.definition, depth)
+
+
+def _local_layout(run: Machine, scope: ClassScope, body: tree.Class, depth: int) -> _Layout | None:
+    """Of a class that is lowered with its members, as one inside a function or an alias is."""
+    if not body.is_regular or _PACKS.search(body.span.source.raw):
+        return None
+    parts = []
+    for member in body.members:
+        if isinstance(member, tree.Class) and member.is_anonymous:
+            parts.append(_local_layout(run, scope, member, depth))
+        elif isinstance(member, tree.Variable) and not member.is_static:
+            parts.append(_field_layout(run, Field(member, scope), depth, {1}))
+    return _joined(parts, {1}, body.is_union)
 
 
 def _body_layout(run: Machine, scope: ClassScope, item: Item, depth: int) -> _Layout | None:
@@ -163,37 +186,52 @@ def _body_layout(run: Machine, scope: ClassScope, item: Item, depth: int) -> _La
     source, body = scope.definition.span.source, item.inner
     if body is None or not _is_regular(source, item):
         return None
-    whole: _Layout | None = _Layout(0, _alignments(source, item))
-    for member in (each for each in body.items if _may_be_a_field(source.code, each)):
-        for part in _member_layouts(run, scope, member, depth):
-            if whole is None or part is None:
-                return None
-            whole = _overlaid(whole, part) if body.is_union else _followed_by(whole, *part)
+    members = (each for each in body.items if _may_be_a_field(source.code, each))
+    parts = (part for each in members for part in _member_layouts(run, scope, each, depth))
+    return _joined(parts, _alignments(source, item), body.is_union)
+
+
+def _joined(parts: Iterable[_Layout | None], alignments: set[int], is_union: bool) -> _Layout | None:
+    whole: _Layout | None = _Layout(0, alignments)
+    for part in parts:
+        if whole is None or part is None:
+            return None
+        whole = _overlaid(whole, part) if is_union else _followed_by(whole, part)
     if whole is None or not whole.size:  # an empty struct uses none of its size
         return None
-    return _followed_by(whole, 0, whole.alignments)
+    return _followed_by(whole, _Layout(0, whole.alignments))
 
 
 def _member_layouts(run: Machine, scope: ClassScope, member: Item, depth: int) -> Iterator[_Layout | None]:
     source, inner = scope.definition.span.source, member.inner
-    if inner and not inner.name and _AT_MOST_A_NAME.fullmatch(source.code, inner.end, member.end):
-        yield _body_layout(run, scope, member, depth)
+    if inner and not inner.name and (end := _AT_MOST_A_NAME.fullmatch(source.code, inner.end, member.end)):
+        body = _body_layout(run, scope, member, depth)
+        yield body._replace(offsets={end[1].decode(): 0}) if body and end[1] else body
         return
     for variable in lowered(source, member, run.unit.source):
         if isinstance(variable, tree.Variable) and not variable.is_static:
-            is_plain = not variable.bits and not variable.is_reference
-            part = _layout(run, field_type(run, Field(variable, scope)), depth) if is_plain else None
-            yield part and part._replace(alignments=_strictest(part.alignments, _alignments(source, member)))
+            yield _field_layout(run, Field(variable, scope), depth, _alignments(source, member))
+
+
+def _field_layout(run: Machine, field: Field, depth: int, asked: set[int]) -> _Layout | None:
+    is_plain = not field.variable.bits and not field.variable.is_reference
+    part = _layout(run, field_type(run, field), depth) if is_plain else None
+    return part and _Layout(part.size, _strictest(part.alignments, asked), {field.variable.name: 0})
 
 
 def _overlaid(whole: _Layout, part: _Layout) -> _Layout:
-    return _Layout(max(whole.size, part.size), _strictest(whole.alignments, part.alignments))
+    alignments = _strictest(whole.alignments, part.alignments)
+    return _Layout(max(whole.size, part.size), alignments, {**whole.offsets, **part.offsets})
 
 
-def _followed_by(whole: _Layout, size: int, alignments: set[int]) -> _Layout | None:
+def _followed_by(whole: _Layout, part: _Layout) -> _Layout | None:
     """None if where the next part starts depends on the build."""
-    starts = {-(-whole.size // each) * each for each in alignments}
-    return _Layout(starts.pop() + size, _strictest(whole.alignments, alignments)) if len(starts) == 1 else None
+    starts = {-(-whole.size // each) * each for each in part.alignments}
+    if len(starts) != 1:
+        return None
+    start = starts.pop()
+    offsets = {**whole.offsets, **{name: start + at for name, at in part.offsets.items()}}
+    return _Layout(start + part.size, _strictest(whole.alignments, part.alignments), offsets)
 
 
 def _strictest(first: set[int], second: set[int]) -> set[int]:

@@ -19,6 +19,7 @@ _CLASSES = ("class_specifier", "struct_specifier", "union_specifier")
 _WITH_DECLARATORS = ("declaration", "function_definition", "type_definition", "field_declaration")
 _TRANSPARENT = ("ERROR", "linkage_specification", "friend_declaration", "labeled_statement")
 _WRAPPERS = ("parenthesized_declarator", "attributed_declarator")
+_LAYOUT = re.compile(rb"(?i)align|attribute|declspec|packed|pragma|virtual|#|\[\[|\(\s*\*")
 _SHARED = re.compile(rb"\b__shared__\b")
 
 
@@ -163,12 +164,29 @@ def _type_definition(reader: Reader, node: Node) -> list[tree.Declaration]:
         reader.expression(each) for clause in clauses for each in clause.named_children if each.type in nodes.NAMES
     ]
     members = [each for child in body.named_children for each in lower(reader, child)]
-    if node.type == "union_specifier":
-        put_in_union(members)
     made = tree.Class(span, part.name, bases, members, pattern=part.arguments, is_constrained=has_qualifiers(name))
     made.owner, made.is_anonymous = owner, not name and not field(node.parent, "declarator")
+    made.is_union, made.is_regular = node.type == "union_specifier", bool(members) and _is_regular(reader, node)
+    if made.is_union:
+        _make_alternatives(made)
     reader.classes[node.start_byte] = made
     return [made]
+
+
+def _is_regular(reader: Reader, node: Node) -> bool:
+    """An attribute may follow the closing brace, and a macro that is none of CUDA's may stand for one."""
+    start, end = node.start_byte, max(reader.code.find(b";", node.end_byte), node.end_byte)
+    written = prepass.mask(reader.raw[start:end])
+    annotations = reader.source.annotations(*reader.between(start, end)[1:])
+    return not (node.has_error or _LAYOUT.search(written) or any(each.text[:2] != "__" for each in annotations))
+
+
+def _make_alternatives(union: tree.Class) -> None:
+    for member in union.members:
+        inner = member.with_anonymous_members() if isinstance(member, tree.Class) and member.is_anonymous else [member]
+        for each in inner:
+            if isinstance(each, tree.Variable):
+                each.is_in_union, each.alternative = True, each.alternative or (union, member)
 
 
 def put_in_union(members: list[tree.Declaration]) -> None:

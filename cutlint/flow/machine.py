@@ -67,9 +67,17 @@ def _highest(integer: types.Integer) -> float:
 class Overlay(NamedTuple):
     """A member of a union. An anonymous struct in one is one member, of which each field is a part."""
 
-    union: Hashable
+    union: tuple[Term | None, Hashable]  # the object that has it, and which of its unions it is
     member: Hashable
     is_at_the_start: bool = True
+
+
+class Member(NamedTuple):
+    """Where a member lies in a struct or a union in shared memory."""
+
+    whole: Term  # that object's address
+    size: Term  # and its size
+    offset: int | None
 
 
 class Machine:
@@ -102,6 +110,7 @@ class Machine:
         self.closures: list[tuple[Closure, Step | None]] = []
         self.fields: dict[Term, Term] = {}  # which data member a symbol was read from
         self.overlays: dict[Term, Overlay] = {}  # by their addresses in shared memory
+        self.members: dict[Term, Member] = {}  # the same
         self.entered: dict[tree.Function, None] = {}
         self.length = frame.function.size  # in bytes, of the functions that have been run
         self.endless: set[tree.Function] = set()  # those whose recursion has met the limit on depth

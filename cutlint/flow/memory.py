@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from cutlint.cxx import arrays, types
-from cutlint.flow import aliases, fragments, layout, lookup, templates, tree
+from cutlint.flow import aliases, fragments, layout, lookup, tree
 from cutlint.flow.effects import Access
-from cutlint.flow.machine import Machine, Overlay
+from cutlint.flow.machine import Machine, Member, Overlay
 from cutlint.flow.scopes import FIELD
 from cutlint.flow.store import START, Ref, Value
 from cutlint.syntax.source import Span
@@ -36,22 +36,9 @@ def field_of(run: Machine, whole: Value, name: str) -> Value:
         return found
     if found:
         return member_of(run, whole, name, found.term)
-    if whole.type.op == "class" and layout.has_anonymous_members(run, templates.class_scope(run, whole.type)):
-        return _of_an_anonymous_member(run, whole, name)
     part = part_of(run, whole, _PAIR.get(name, name) if whole.type.key == "tuple" else name, _plain_type(whole.type))
     if part.term.op in ("thread", "launch"):
         run.read_sizes.add(part.term)
-    return part
-
-
-def _of_an_anonymous_member(run: Machine, whole: Value, name: str) -> Value:
-    """Those of a local class are not looked up. They may lie over other members."""
-    if isinstance(whole.place, Ref):
-        return aliases.of_union(run, whole.place, name, types.UNKNOWN)
-    part = part_of(run, whole, name, types.UNKNOWN)
-    fields = layout.own_fields(run, templates.class_scope(run, whole.type))
-    if part.address and is_shared(part.address) and any(each.variable.is_in_union for each in fields):
-        run.overlays[part.address] = Overlay((whole.place, None), None, is_at_the_start=False)
     return part
 
 
@@ -69,10 +56,13 @@ def member_of(run: Machine, whole: Value, name: str, field: Term) -> Value:
 
 
 def _overlay(whole: Value, field: tree.Variable) -> Overlay:
+    if field.alternative:
+        local, member = field.alternative
+        return Overlay((whole.address, local), member, is_at_the_start=member is field)
     item = field.item
     while item and item.block.item and item.block.is_in_union and not item.block.is_union:
         item = item.block.item
-    union = (whole.place, item and item.block)
+    union = (whole.address, item and item.block)
     return Overlay(union, field) if item is field.item else Overlay(union, item, is_at_the_start=False)
 
 
@@ -96,6 +86,10 @@ def part_of(run: Machine, whole: Value, name: str, of: Term) -> Value:
         return Value(term, of, aliases.part(whole.place, name))
     offset = layout.offsets_in_a_record(run, whole.type).get(name) if run.is_device else None
     address = terms.member(whole.place, name) if offset is None else apply("+", whole.place, Const(offset))
+    if offset is None and whole.type.op == "class" and address not in run.members and is_shared(address):
+        run.members[address] = Member(
+            whole.place, layout.size_of(run, whole.type), layout.offset_of(run, whole.type, name)
+        )
     return Value(address if of.op == "array" else term, of, address)
 
 
@@ -238,7 +232,9 @@ def loaded(run: Machine, span: Span, pointer: Value | None, found: Value) -> Val
 def either_record(run: Machine, span: Span, test: Term, chosen: Value, yes: Value, no: Value) -> Value:
     """`test ? a[i] : a[j]` is a place too, of which a reference may read only some members."""
     are_loaded = yes.load is not None and no.load is not None and yes.type is no.type
-    if not (are_loaded and yes.address and no.address and layout.offsets_in_a_record(run, yes.type)):
+    if not (are_loaded and yes.address and no.address):
+        return chosen
+    if not (layout.offsets_in_a_record(run, yes.type) or (yes.type.op == "class" and is_shared(yes.address))):
         return chosen
     only_named(run, yes)
     only_named(run, no)

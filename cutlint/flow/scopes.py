@@ -187,7 +187,7 @@ class Unit:
     def in_class(self, definition: tree.Class, name: str) -> list[tree.Declaration]:
         block = definition.item.inner if definition.item else None
         if block is None:
-            return [each for each in definition.members if each.name == name]
+            return [each for each in definition.with_anonymous_members() if each.name == name]
         parts = inclusions.parts_of(self.source, definition.span.source, block)
         return [each for part in parts for each in self._in_block(*part, name)]
 

@@ -282,6 +282,7 @@ class Variable(Declaration):
     is_shared: bool = False
     is_pack: bool = False
     is_in_union: bool = False
+    alternative: tuple[Class, Declaration] | None = None  # in a local class: its union, and which member of that has it
     bits: Node | None = None
     extent: Span | None = None  # the name and what follows it
     bindings: list[str] = field(default_factory=list)  # `auto [a, b]`
@@ -356,6 +357,15 @@ class Class(Declaration):
     members: list[Declaration] = field(default_factory=list)
     is_defined: bool = True
     is_anonymous: bool = False  # it has no name, and nothing is declared with it
+    is_union: bool = False
+    is_regular: bool = False  # `members` show all that decides its layout
+
+    def with_anonymous_members(self) -> Iterator[Declaration]:
+        """Its `members`, and after an anonymous struct or union, the members of that."""
+        for member in self.members:
+            yield member
+            if isinstance(member, Class) and member.is_anonymous:
+                yield from member.with_anonymous_members()
 
 
 @dataclass(eq=False, repr=False)

@@ -42,6 +42,10 @@ class Buffer(NamedTuple):
         members = [each for each in self.path if not each.isdigit()]
         return members[-1] if members else repr(self.root)
 
+    def is_inside(self, whole: Buffer) -> bool:
+        """Whether it is a member of another, at any depth."""
+        return self.root is whole.root and self.path != whole.path and self.path[: len(whole.path)] == whole.path
+
 
 class View(NamedTuple):
     buffer: Buffer

@@ -155,10 +155,13 @@ class Declarations:
         name = self.name("Block")
         fields = [f"{self.random.choice(self.sized)} m{at}{self.random.choice(['', '', '[3]'])};" for at in range(3)]
         odd = ["alignas(16) char wide;", "int bits : 3;", "static constexpr int k = 1;", "char a, *b;", "void f() {}"]
+        odd += ["union { char c[5]; struct { short s, t; }; };", "using Inner = struct { double d; };"]
         body = f"{{ {' '.join(fields)} {self.random.choice([*odd, '', '', ''])} }}"
         forms = [
             *[f"struct {name} {body};"] * 4,
             f"union {name} {body};",
+            *(f"using {name} = {kind} {body.replace('static constexpr', '')};" for kind in ("struct", "union")),
+            f"using {name} = struct {body.replace('static constexpr', '')} __attribute__((packed));",
             f"struct __attribute__((packed)) {name} {body};",
             f"struct {name} {body} __attribute__((packed));",
             f"struct alignas(32) {name} {body};",

@@ -19,7 +19,7 @@ from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Term
 
 _LAYOUTS = "which threads share an element depends on CuTe's layouts"
-_UNION = "two members of a union may be in use at once, and where their parts lie is not known"
+_UNION = "two members of a union, or a struct and its member, may be in use at once, and their offsets are not known"
 _MOST_CELLS = 96  # of one pair of touches, spread over all that they share
 _MOST_WORK = 60_000  # touches times links, between two barriers for the whole block
 _MOST_DOUBTS = 3  # after so many, a pair of effects stays undecided
@@ -28,6 +28,8 @@ _MOST_DOUBTS = 3  # after so many, a pair of effects stays undecided
 def may_conflict(first: Touch, second: Touch) -> bool:
     one, other = first.effect, second.effect
     if first.use.memory != second.use.memory or not (first.use.is_store or second.use.is_store):
+        return False
+    if first.use.is_apart_from(second.use):
         return False
     if bool(first.use.tensor) != bool(second.use.tensor) or (first.use.queue == "load" and isinstance(other, Unknown)):
         return False

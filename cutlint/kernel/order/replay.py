@@ -13,11 +13,11 @@ from cutlint.kernel.order import conflicts, loads, signals, touches
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.conflicts import Epoch
 from cutlint.kernel.order.flights import Flight, Flights
+from cutlint.kernel.order.footprints import Use
 from cutlint.kernel.order.hazards import Hazard, Hazards
 from cutlint.kernel.order.knowledge import Link, Links
 from cutlint.kernel.order.stages import Stages
 from cutlint.kernel.order.touches import Touch
-from cutlint.kernel.order.uses import Use
 from cutlint.kernel.order.ways import Order
 
 

@@ -14,8 +14,8 @@ from cutlint.kernel.execution.repairs import in_turn
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
 from cutlint.kernel.execution.usage import outside_subscripts
 from cutlint.kernel.execution.valuation import Sample
+from cutlint.kernel.order.footprints import Use
 from cutlint.kernel.order.hazards import Hazard
-from cutlint.kernel.order.uses import Use
 from cutlint.values import terms
 from cutlint.values.terms import Const, Symbol, Term
 

@@ -21,7 +21,7 @@ def cells_of(lookup: Touch, filling: Touch, stores: Collection[Touch]) -> list[i
     if not (isinstance(start, int) and lanes.is_address(start) and filling.use.is_store):
         return []
     found = [*takewhile(filling.cells.__contains__, count(start // filling.grain))]
-    own = (each for each in stores if each.use.memory == filling.use.memory)
+    own = (each for each in stores if each.use.memory == filling.use.memory and not each.use.is_apart_from(filling.use))
     return found if found and not any(found[-1] + 1 in each.cells for each in own) else []
 
 

@@ -10,7 +10,7 @@ from cutlint.flow.effects import Effect
 from cutlint.kernel.execution import lanes
 from cutlint.kernel.execution.lanes import Lanes
 from cutlint.kernel.order.beats import Beat
-from cutlint.kernel.order.uses import Use
+from cutlint.kernel.order.footprints import Use
 
 _MOST_CELLS = 512  # of one thread's access
 

@@ -21,9 +21,10 @@ from cutlint.kernel.execution.valuation import Sample
 from cutlint.kernel.execution.variables import Variables
 from cutlint.kernel.instances import Case
 from cutlint.kernel.order import beats, replay, signals, stages
+from cutlint.kernel.order.footprints import Use
 from cutlint.kernel.order.hazards import Hazard, Hazards
 from cutlint.kernel.order.suspects import Suspects
-from cutlint.kernel.order.uses import Use, flag_accesses, uses_of
+from cutlint.kernel.order.uses import flag_accesses, uses_of
 from cutlint.kernel.order.ways import Order
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness

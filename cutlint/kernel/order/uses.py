@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from itertools import zip_longest
-from typing import NamedTuple
 
 from cutlint.flow.effects import Access, Effect, Repetition, Unknown
 from cutlint.kernel import buffers
@@ -11,7 +10,9 @@ from cutlint.kernel.buffers import Buffer, View
 from cutlint.kernel.effects import BulkCopy, Commit, MBarrier, Queue
 from cutlint.kernel.execution.variables import loop_of
 from cutlint.kernel.order import signals
-from cutlint.kernel.order.unions import Overlays, Unions, overlap
+from cutlint.kernel.order.footprints import Use
+from cutlint.kernel.order.records import Records
+from cutlint.kernel.order.unions import Unions, overlap
 from cutlint.kernel.order.ways import Order, Way
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
@@ -21,29 +22,12 @@ from cutlint.values.terms import ONE, ZERO, Symbol, Term
 _STAGES = Symbol("shared", "stages", "a tensor")
 
 
-class Use(NamedTuple):
-    """`memory` is what two uses must share to be compared.
-
-    A CuTe tensor's layout is not followed, so each of its stages counts as one byte. Such a use has its `tensor`, and
-    `is_whole` if it touches all of that stage.
-    """
-
-    memory: tuple[Buffer, bool]
-    address: Term
-    size: Term
-    is_store: bool
-    queue: Queue | None = None
-    tensor: View | None = None
-    is_whole: bool = False
-    overlays: Overlays = frozenset()
-
-
 @remembered
 def uses_of(order: Order) -> dict[Effect, Use]:
     """Memory that is only read, or only filled by TMA for the tensor cores, has no race."""
     found = {each: use for each in order.where(_may_use) if not each.is_guess and (use := _use(order, each))}
-    unions = _unions(order)
-    found = {effect: _pooled(order, _overlaid(unions, use)) for effect, use in found.items()}
+    found = Records(order.trace.members, _unions(order), _flags(order)).joined(found)
+    found = {effect: _pooled(order, use) for effect, use in found.items()}
     written = {each.memory[0] for each in found.values() if each.is_store} - _flags(order)
     written &= {
         use.memory[0] for effect, use in found.items() if use.queue != "load" and not isinstance(effect, Unknown)
@@ -80,15 +64,6 @@ def starts_its_union(order: Order, address: Term) -> bool:
 def guessed_stores(order: Order) -> list[Effect]:
     """Those in an overload that may not be the one that is called. No replay has them."""
     return [each for each in order.where(_may_use) if isinstance(each, Access) and each.is_store and each.is_guess]
-
-
-def _overlaid(unions: Unions, use: Use) -> Use:
-    buffer = use.memory[0]
-    if not (overlays := unions.around(buffer)):
-        return use
-    if not use.tensor and (address := unions.rebased(use.address, buffer)) is not use.address:
-        use = use._replace(address=address, memory=(buffers.views(address)[0].buffer._replace(start=()), False))
-    return use._replace(overlays=overlays)
 
 
 def _pooled(order: Order, use: Use) -> Use:
