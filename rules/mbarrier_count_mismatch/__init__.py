@@ -31,7 +31,7 @@ class MbarrierCountMismatch(Rule):
     signals a barrier that is waited for. `docs/hangs.md` says how kernels are run.
 
     **Assumes** (`warning`): what the finding's notes name: sampled template arguments, a block that fills its launch
-    bounds, one role getting ahead, or a call that was not followed.
+    bounds, one role getting ahead, a call that was not followed, or a size that ends in a partial tile.
 
     **Cannot see**: the size of a tensor copy, which is in its tensor map, so any such copy brings all of a phase's
     bytes; kernels that cannot be run (their barriers are undecided); clusters of more than two blocks.
@@ -86,7 +86,8 @@ def _of_bytes(fault: Fault, name: str) -> Account:
     if not copied:
         return Account(f"{name} expects bytes, and no copy signals it", expects, "hand the copy this barrier")
     return Account(
-        f"{name} expects {expected:,} bytes in a phase, and its copies bring {copied:,}",
+        f"{name} expects {expected:,} bytes in a phase, and its copies bring {copied:,}"
+        + " on average" * fault.has_unequal_phases,
         expects,
         "expect the sum of all the copies that signal it, in bytes",
     )

@@ -15,6 +15,7 @@ from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.execution.program import Action, Program
 from cutlint.kernel.execution.runs import Run
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
+from cutlint.kernel.execution.transactions import Transactions
 from cutlint.kernel.execution.usage import outside_subscripts
 from cutlint.kernel.execution.valuation import Moment, started
 from cutlint.kernel.topics import SYNCHRONISATION
@@ -97,6 +98,12 @@ class Blame:
         found |= {each for each in self._unshared if kinds[each] != "input" and self._may_mend(each)}
         found |= {each for each in self._deciding(self._skipped) if each in usage.flags and kinds[each] in _UNSTATED}
         return [each for each in self.sampler.variables if each in found and each not in usage.enumerators]
+
+    @cached_property
+    def tile_ends(self) -> dict[Symbol, Term]:
+        """The inputs that cut a tile short for its copies or for the bytes that are expected, and not for both."""
+        is_compared = self.fault.kind == "bytes" and self.fault.state.counts_bytes
+        return Transactions(self._program, [each.event for each in self.fault.users]).tile_ends if is_compared else {}
 
     def _near(self, test: Term) -> Iterator[Symbol]:
         """The symbols that a thread's index is compared with. Those that only lead to a tile's place are not."""

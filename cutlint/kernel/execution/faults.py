@@ -57,6 +57,10 @@ class Fault:
         return _bytes(self.users, "signal") // phases, _bytes(self.users, "complete") // phases
 
     @property
+    def has_unequal_phases(self) -> bool:
+        return len({(each.event.action, each.event.size) for each in self.users}) > len(self.actions)
+
+    @property
     def actions(self) -> list[Action]:
         return list(dict.fromkeys(each.event.action for each in self.users))
 

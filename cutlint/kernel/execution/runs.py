@@ -14,6 +14,7 @@ from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.execution.hardware import Hardware, Role, State, Visit
 from cutlint.kernel.execution.program import Action, Program, has_partners
 from cutlint.kernel.execution.samples import Sampler
+from cutlint.kernel.execution.transactions import Transactions
 from cutlint.kernel.execution.valuation import Sample
 
 
@@ -104,20 +105,6 @@ def _initialised(program: Program, roles: list[Role]) -> dict[Place, State]:
 
 
 def _are_bytes_known(program: Program, own: list[Event]) -> bool:
-    """Sizes are compared only if both sides are numbers, or come from the same variables."""
     if any(each.size is None for each in own) or not any(each.operation == "complete" for each in own):
         return False
-    expected, copied = (
-        program.sources(
-            [
-                program.variables(size)
-                for action in {each.action for each in own if each.operation == operation}
-                for size in action.counts
-            ]
-        )
-        for operation in ("signal", "complete")
-    )
-    copies = {each.action for each in own if each.operation == "complete"}
-    return (
-        copied <= expected <= copied | program.sources([test for each in copies for test in program.conditions(each)])
-    )
+    return Transactions(program, own).are_comparable

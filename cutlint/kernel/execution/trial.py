@@ -18,6 +18,7 @@ from cutlint.kernel.execution.samples import CLUSTER, Sampler
 from cutlint.kernel.execution.valuation import Sample
 from cutlint.kernel.execution.variables import Variables
 from cutlint.kernel.instances import Case
+from cutlint.values import witness
 from cutlint.values.terms import Symbol
 
 MOST_VARIATIONS = 8  # of the values that the code's branches provide for, and of the sizes that it tests for zero
@@ -89,6 +90,9 @@ class Trial:
         """Note how a run has come out, after an attempt to mend its sample."""
         while run.fault:
             blame = Blame(self.sampler, run, run.fault, resize is None and given is None)
+            if blame.tile_ends:
+                self._accuse_the_last_tile(blame)
+                break
             better = self._repairs.better(blame, given, resize)
             if self._rests_on_an_overload(run, better, given):
                 self.ended.clear()
@@ -101,6 +105,21 @@ class Trial:
             self.ended.append(run)
         self.obstacle = self.obstacle or run.obstacle
         return run
+
+    def _accuse_the_last_tile(self, blame: Blame) -> None:
+        """Code that cuts its last tile short provides for any size, so a round one mends nothing.
+
+        If a whole tile does not serve either, the callers may have some other size in mind.
+        """
+        sample, sampler = blame.run.sample, self.sampler
+        wholes = ((each, witness.value_at(tile, dict(sample.values))) for each, tile in blame.tile_ends.items())
+        others = filter(None, (sampler.mended(sample, each, size) for each, size in wholes if size))
+        blame.needs_odd_sizes = any(runs.run(sampler, each).has_ended for each in others)
+        if blame.needs_odd_sizes:
+            self._accuse(blame)
+        else:
+            site = blame.fault.at.event.action.site
+            blame.run.obstacle = Obstacle("a run is stuck, but its callers may pass other sizes", site, "unknown")
 
     def _rests_on_an_overload(self, stuck: Run, better: Run | None, given: Symbol | None) -> bool:
         """Only one of them is called, so a run that ends with the other clears nothing."""
