@@ -11,6 +11,7 @@ from cutlint.syntax.directives import INCLUDE, Macro, asked_for
 from cutlint.syntax.sequence import Definition
 from cutlint.syntax.source import Source, included_files, remembered, words_in
 
+_CASE = re.compile(r"case\b")
 _NUMERIC = re.compile(r"[-(\d]")
 
 
@@ -58,7 +59,9 @@ def _chosen(found: list[Definition]) -> list[Macro]:
     if len(options) < 2 or all(_is_value(macro, options[0]) for macro in options):
         return options
     by_default = [macro for home, macro in found if _is_in_default_build(home, macro)]
-    if len({macro.body for macro in by_default}) == 1:
+    # A case that a build adds to a switch changes no other, and without it a dispatch macro may launch nothing.
+    adds_a_case = not any(macro.body for macro in by_default) and any(_CASE.match(macro.body) for macro in options)
+    if len({macro.body for macro in by_default}) == 1 and not adds_a_case:
         return by_default[:1]
     # A build switches a macro off by emptying it, so the longest body has the code to check.
     return [max(options, key=lambda macro: len(macro.body))] if options[0].parameters is not None else []
