@@ -32,6 +32,7 @@ class StreamNotForwarded(Rule):
     which is blocking, and undecided if only the callers that can be seen do. So is a `cudaMemset` of memory that the
     function has just got from `cudaMalloc`, and work after the default stream was made to wait for an event.
     Work between a wait for the stream and a blocking copy to the host is undecided too, unless the stream is used then.
+    So is an event that is recorded there and waited for.
     `initialize` of a GEMM with a plain scheduler and epilogue enqueues nothing, and is clean.
 
     **Assumes**: in a file that names `cutlass`, that `initialize` and `run` of an object whose type cannot be resolved

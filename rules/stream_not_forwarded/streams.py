@@ -223,7 +223,9 @@ class _Function:
             return work._replace(doubt="a function that is called later may wait for the device")
         copiers = search.names_reaching(self.source, waits.COPIES)
         if waits.may_be_while_idle(effect, self.effects, streams.values(), copiers):
-            return work._replace(doubt="the stream may be idle, from the wait for it until a blocking copy to the host")
+            return work._replace(
+                doubt="the stream may be idle, from the wait for it until the host waits for this work"
+            )
         return work if self._can_fix(work, effect) else work._replace(edits=())
 
     @property

@@ -41,13 +41,21 @@ def _waits_for_default(site: CallSite, work: Effect) -> bool:
 def may_be_while_idle(
     work: Effect, effects: list[Effect], streams: Collection[Term], copiers: Collection[bytes]
 ) -> bool:
-    """Whether the host has waited for the streams, and may copy a result back before it names one of them again.
+    """Whether the host has waited for the streams, and may wait for the work before it names one of them again.
 
     Only a copy to the host is sure to end before it returns (CUDA Runtime API, "API synchronization behavior").
     """
     calls = [each for each in effects if isinstance(each, Launch | Invocation) and not each.excludes(work)]
-    copy = next((each for each in calls if each.order > work.order and _may_copy_back(each, copiers)), None)
+    later = (each for each in calls if each.order > work.order)
+    copy = next((each for each in later if _may_copy_back(each, copiers) or _waits_for_the_record(each, work)), None)
     return copy is not None and all(_is_idle(stream, work, copy, calls) for stream in streams)
+
+
+def _waits_for_the_record(effect: Effect, work: Effect) -> bool:
+    if not (isinstance(effect, Invocation) and isinstance(work, Invocation) and "EventRecord" in work.site.name):
+        return False
+    awaited, recorded = ([each.term for each in call.site.arguments[:1]] for call in (effect, work))
+    return effect.site.name.endswith("EventSynchronize") and awaited == recorded
 
 
 def _is_idle(stream: Term, work: Effect, copy: Effect, calls: list[Launch | Invocation]) -> bool:
