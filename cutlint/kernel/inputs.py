@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from cutlint.flow.effects import CallSite, Effect, Invocation
@@ -94,7 +95,11 @@ def _may_be_a_limit(symbol: Symbol) -> bool:
 
 def may_be_padded(buffer: Term, size: Term) -> bool:
     """An allocation is not followed, so its address is made from its size."""
-    parts = terms.subterms(*(given for each in dependencies(buffer) for given in each.inputs))
+    return _is_rounded(size, (given for each in dependencies(buffer) for given in each.inputs))
+
+
+def _is_rounded(size: Term, among: Iterable[Term]) -> bool:
+    parts = terms.subterms(*among)
     return any(each.op in ("/", ">>", "&") and not each.symbols.isdisjoint(size.symbols) for each in parts)
 
 
@@ -151,11 +156,30 @@ class Evidence(NamedTuple):
 
     def _is_stored(self, host: Trace, claim: Term, given: Term) -> bool:
         """False if a claim needs values in members that none of their class's functions gives them."""
-        members = {each for symbol in claim.symbols for each in symbol.wholes() if each.base is THIS}
-        answers = []
-        for writer in self.model.writers(host.function, sorted(each.step for each in members)):
+        return all(
+            {self.search(bind(claim), terms.all_of([bind(given), writer.checked])) for bind, writer in own} != {False}
+            for own in _as_stored(self.model, host, claim)
+        )
+
+
+def _as_stored(model: Model, host: Trace, term: Term) -> Iterator[list[tuple[Binding, Trace]]]:
+    """For each object with members in a term: what each function of its class leaves in them."""
+    parts = {each for symbol in term.symbols for each in symbol.wholes()}
+    for whole, parameter in [(THIS, None), *zip(host.parameters, host.function.parameters, strict=True)]:
+        members, found = {each for each in parts if each.base is whole and each.step.isidentifier()}, []
+        for writer in model.writers(host.function, parameter, sorted(e.step for e in members)) if members else ():
             left = {each: terms.member(writer.this, each.step) for each in members}
-            if stored := {each: value for each, value in left.items() if value not in (each, terms.UNSET)}:
-                bind = Binding(dict[Term, Term](stored.items()))
-                answers.append(self.search(bind(claim), terms.all_of([bind(given), writer.checked])))
-        return set(answers) != {False}
+            kept = {terms.UNSET, *(THIS.part(each.step) for each in members)}
+            if stored := {each: value for each, value in left.items() if value not in kept}:
+                found.append((Binding(dict[Term, Term](stored.items())), writer))
+        yield found
+
+
+def may_be_padded_by_its_class(model: Model, host: Trace, buffer: Term, size: Term) -> bool:
+    """Whether the function that stores a size allocates a buffer with a rounded one. `&member` is the member's term."""
+    for bind, writer in chain.from_iterable(_as_stored(model, host, terms.tuple_of(buffer, size))):
+        calls = ([each.term for each in call.site.arguments] for call in writer.of(Invocation))
+        beside = (each for given in calls if bind(buffer) in given for each in given)
+        if may_be_padded(bind(buffer), bind(size)) or _is_rounded(bind(size), beside):
+            return True
+    return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from cutlint.flow import objects, places, tree
+from cutlint.flow import objects, places, templates, tree
 from cutlint.flow.effects import Frame
 from cutlint.flow.evaluator import Evaluator, Trace
 from cutlint.flow.lowering import lowered
@@ -54,14 +54,19 @@ class Model:
         declared = body.by_name.get(function.name, []) if body else []
         return self._hosts.calls_of(function, bool(declared) and all(each.is_private for each in declared))
 
-    def writers(self, method: tree.Function, members: list[str]) -> list[Trace]:
-        """The constructors and methods of a method's class that may give one of some members a value."""
-        owner = self._owner(method) if members else None
-        files = dict.fromkeys([owner.definition.span.source, method.span.source]) if owner else {}
+    def writers(self, user: tree.Function, parameter: tree.Variable | None, members: list[str]) -> list[Trace]:
+        """The constructors and methods that may give one of some members a value, of `this` or of a parameter."""
+        owner = self._declared_class(user, parameter) if parameter else self._owner(user)
+        files = dict.fromkeys([owner.definition.span.source, user.span.source]) if owner else {}
         named = [(file, item) for file in files for each in members for item in search.assigning(file, each.encode())]
         functions = [each for file, item in dict.fromkeys(named) for each in self.functions([item], file)]
         own = [each for each in functions if each.runs_on_host and self._owner(each) is owner]
         return [self.trace(each, "whole host") for each in own]
+
+    def _declared_class(self, function: tree.Function, parameter: tree.Variable) -> ClassScope | None:
+        run = self.evaluator(function)
+        of = run.type_of(parameter.type, run.scopes({})[1])
+        return templates.class_scope(run, of) if of.op == "class" else None
 
     def _owner(self, function: tree.Function) -> ClassScope | None:
         around = self.evaluator(function).scopes({})[0]

@@ -53,16 +53,17 @@ class HostDeviceBoundMismatch(Rule):
     it. The inputs pass the checks that the host function makes of them. If a function that provides too little has
     callers in its file or in those that include it, one of them can pass such inputs. If they are members, a
     constructor or a method of their class can store them. No work counts as dropped where the other blocks take another
-    role, other code takes the remainder, or a guard is only too lax (`i > n`).
+    role, other code takes the remainder, the one index that is missed stores nothing, or a guard is only too lax
+    (`i > n`).
 
     **Assumes** (`warning`): the values named for template arguments that nothing binds, where the mismatch shows under
     each of four settings; that a size which comes from code that cannot be followed can be any; that a function which
     other files could call has other callers than those that are seen to pass good sizes; that the callers of one which
     is `extern "C"`, or which a header declares for other source files, can pass any size; that a buffer is not padded,
-    unless the function that launches allocates it with a rounded size, or compares a size with whole blocks; that a
-    store which only the thread at `i == n` makes is needed for every `n`; or that a host list and a device list hold
-    the same problems. It always assumes that any other host function with no caller in sight can be given any small
-    positive input, and that two accessors of one list agree.
+    unless its class or the function that launches allocates it with a rounded size, or that function compares a size
+    with whole blocks; that a store which only the thread at `i == n` makes is needed for every `n`; or that a host list
+    and a device list hold the same problems. It always assumes that any other host function with no caller in sight can
+    be given any small positive input, and that two accessors of one list agree.
 
     **Reads names**: CUTLASS's `get_grid_shape` and `get_block_shape`. A function that is not followed may reject its
     arguments if it is named with `check`, `valid`, `verify`, `require` or `ensure`, and may round if it is named with

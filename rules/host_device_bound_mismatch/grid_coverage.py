@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cutlint.flow import geometry
-from cutlint.flow.effects import Access, Operation
+from cutlint.flow.effects import Access, Operation, Repetition
 from cutlint.kernel import buffers
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.inputs import ORDERINGS
@@ -173,9 +173,8 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         return Comparison(site, reason="the kernel's index does not grow steadily with the block index")
     test, index, extent, mode, _, has_sentinel = related[0]
     start, step = in_block(index, block, grid), in_block(index, block, ONE)
-    claim = terms.all_of(
-        [*(apply("<", in_block(e.position, block, grid), e.extent) for e in related), apply(">", step, ZERO)]
-    )
+    dropped = [apply("<", in_block(e.position, block, grid), e.extent) for e in related]
+    claim = terms.all_of([*dropped, apply(">", step, ZERO), *_past_the_exempt(started, related[0], start)])
     if unrelated := _one_sided(claim, step.symbols | extent.symbols, grid):
         return Comparison(site, reason=f"the relation of `{unrelated.label}` to the launch is not known")
     given = assuming(terms.all_of([started.given, started.on_device(test.checked)]), terms.all_of([*mode]))
@@ -204,6 +203,17 @@ def _guards_every_store(started: Started, check: _Check) -> bool:
     in_range = test if check.test.op.startswith("<") == check.is_index_first else terms.negate(test)
     paths = [each.path for each in started.kernel.effects if isinstance(each, Access) and each.is_store]
     return bool(paths) and all(in_range in path.known for path in paths)
+
+
+def _past_the_exempt(started: Started, check: _Check, start: Term) -> Iterator[Term]:
+    """If no store is made at some index, as under `i != n - 1`, a grid has to miss more than that one."""
+    index = check.test.left if check.is_index_first else check.test.right
+    paths = [each.path for each in started.kernel.of(Access) if each.is_store]
+    for test in terms.conjuncts(paths[0].guard()) if paths else ():
+        if test.op == "!=" and index in test.args and all(test in each.known for each in paths):
+            exempt = started.on_device(test.args[test.args[0] is index])
+            if exempt.has_symbols and exempt.symbols <= check.extent.symbols:
+                yield apply("||", apply("!=", start, exempt), apply("<", apply("+", start, ONE), check.extent))
 
 
 def _in_whole_vectors(index: Term, extent: Term) -> Term:
@@ -235,7 +245,9 @@ def _knows_the_last_block(started: Started, axis: str) -> bool:
 
 
 def _may_handle_the_rest(started: Started, extent: Term, axis: str) -> bool:
-    """Whether either side takes a remainder of the extent, or another launch starts where this grid ends."""
+    """Whether either side takes a remainder of the extent, or a loop or another launch starts where this grid ends."""
+    if _host_loops_on(started, extent, axis):
+        return True
     inputs = frozenset(filter(witness.is_input, extent.symbols))
     host = [each for each in started.host.effects if isinstance(each, Operation) and each.op in _REMAINDERS]
     for each in host:
@@ -249,6 +261,13 @@ def _may_handle_the_rest(started: Started, extent: Term, axis: str) -> bool:
     others = [each for each in started.host.effects if isinstance(each, Launch) and each.span != started.launch.span]
     passed = terms.subterms(*(given.term for other in others for given in other.arguments))
     return terms.member(started.launch.grid.term, axis) in set(passed)
+
+
+def _host_loops_on(started: Started, extent: Term, axis: str) -> bool:
+    grid = terms.unwrapped(started.extent(started.launch.grid, axis))
+    tests = (started.on_host(each.trips.test) for each in started.host.of(Repetition))
+    sides = (each.args for each in tests if each.op in terms.NEGATED)
+    return any(extent in each and grid in set(terms.subterms(*each)) for each in sides)
 
 
 def _is_only_checked(operation: Operation, started: Started) -> bool:

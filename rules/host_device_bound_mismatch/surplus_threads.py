@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from cutlint.flow import geometry
 from cutlint.flow.effects import Access
-from cutlint.kernel.inputs import ORDERINGS, may_be_padded
+from cutlint.kernel.inputs import ORDERINGS, may_be_padded, may_be_padded_by_its_class
+from cutlint.kernel.model import model_of
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import ONE, WRAPS, ZERO, Symbol, Term, apply
@@ -76,6 +77,11 @@ def _asks_for_room(test: Term, grid: Term, total: Term) -> bool:
     return not quotients.isdisjoint(terms.subterms(test)) and not all(map(witness.is_fixed, others))
 
 
+def _may_be_padded(started: Started, buffer: Term, total: Term) -> bool:
+    model = model_of(started.viewer)
+    return may_be_padded(buffer, total) or may_be_padded_by_its_class(model, started.host, buffer, total)
+
+
 def _compare(
     started: Started, accesses: list[Access], block: Symbol, grid: Term, total: Term, share: Term
 ) -> Comparison:
@@ -86,7 +92,7 @@ def _compare(
         return Comparison(site, reason=doubt)
     if not any(each.is_store for each in accesses) or callers_bear_out(started, claim, started.given) is False:
         return Comparison(site, reason=_MAY_BE_MEANT)
-    if all(may_be_padded(started.on_device(each.pointer), total) for each in accesses if each.is_store):
+    if all(_may_be_padded(started, started.on_device(each.pointer), total) for each in accesses if each.is_store):
         return Comparison(site, reason="the kernel checks no index, but the host rounds the size of its buffer too")
     if any(_asks_for_room(each, grid, total) for each in terms.conjuncts(started.given)):
         return Comparison(site, reason="the kernel checks no index, but the host compares whole blocks with a size")
