@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
 from cutlint.flow.effects import Access
 from cutlint.kernel import buffers, sites
+from cutlint.kernel.effects import Fence
 from cutlint.kernel.inputs import is_about_the_build
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.footprints import Use
@@ -87,7 +88,10 @@ def _reported(rule: Rule, source: Source, race: Race) -> Iterator[tuple[Span, Ve
 
 def unless_missing(cover: Cover, at: Effect, what: str) -> Judgement:
     """The judgement on a way whose cover is not missing."""
-    return Doubt(at, signals.doubt(cover.by, what)) if cover.kind == "unknown" and cover.by else at
+    if cover.kind != "unknown" or not cover.by:
+        return at
+    is_the_thing = signals.meets(cover.by) or isinstance(cover.by, Fence)
+    return Doubt(at, signals.doubt(cover.by, "be skipped" if is_the_thing else what))
 
 
 def skipping(cover: Cover, what: str) -> list[str]:

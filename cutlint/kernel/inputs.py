@@ -14,7 +14,7 @@ from cutlint.kernel.model import Model
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import Binding
-from cutlint.values.terms import Symbol, Term
+from cutlint.values.terms import Const, Symbol, Term
 from cutlint.values.witness import Inputs
 
 Search = Callable[[Term, Term], bool | None]  # whether a claim has a witness under some conditions
@@ -23,6 +23,7 @@ _MOST_LEVELS = 3  # of callers
 _LONGEST_CALL = 80
 _CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
 _FAILURES = re.compile(r"abort|die|error|exit|fail(?:ed|ure)?|fatal|panic|raise|throw")
+_ROUNDS = re.compile(r"(?i)round|align|pad|ceil|div")
 _PRINTS = re.compile(r"\w*printf|f?puts|perror|fwrite|warnx?|syslog|nvtx\w+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
@@ -71,6 +72,14 @@ def is_size(symbol: Symbol) -> bool:
     if symbol.origin != "unknown" or witness.is_compile_time(symbol):
         return witness.is_input(symbol)
     return any(map(witness.is_input, dependencies(symbol)))
+
+
+def may_round(term: Term) -> bool:
+    """Whether an operation, or a call that is not followed, may give only multiples of some number."""
+    if isinstance(term, Symbol):
+        has_factor = any(isinstance(each, Const) and each.value > 4 for each in terms.subterms(*term.inputs))
+        return has_factor or bool(_ROUNDS.search(term.name)) or (term.base is not None and may_round(term.base))
+    return term.op in ("/", ">>", "&", "<<") or (term.op == "*" and any(isinstance(each, Const) for each in term.args))
 
 
 def unknown_limit(given: Term, symbols: Iterable[Symbol]) -> Symbol | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
@@ -20,8 +19,6 @@ from cutlint.values import terms, witness
 from cutlint.values.substitution import Binding, first_trip, substitute
 from cutlint.values.terms import ZERO, Const, Symbol, Term
 from cutlint.values.witness import Witness
-
-_ROUNDS = re.compile(r"(?i)round|align|pad|ceil|div")
 
 
 class Mismatch(NamedTuple):
@@ -129,8 +126,9 @@ def search(claim: Term, given: Term, prefer: Term = terms.TRUE) -> tuple[Witness
     found = witness.find_for_any_constants(claim, plain, prefer)
     if found is None or not opaque or (found := witness.find_for_any_constants(claim, given, prefer)):
         return found, ""
-    test = next(iter(opaque.values())).label
-    return None, f"the bounds differ for some inputs, unless the test of `{test}` rules them out"
+    test = next(iter(opaque.values()))
+    cause = "a test that depends on a loop" if test.is_a("after") else f"the test of `{test.label}`"
+    return None, f"the bounds differ for some inputs, unless {cause} rules them out"
 
 
 def _is_opaque(symbol: Symbol) -> bool:
@@ -147,17 +145,10 @@ def _sizes_as_inputs(*host: Term) -> dict[Term, Term]:
         opaque = [
             each for each in terms.symbols_in(term) if each.origin == "unknown" and not witness.is_compile_time(each)
         ]
-        if opaque and term.op in ("unknown", "select") and not any(map(_may_round, terms.subterms(term))):
+        if opaque and term.op in ("unknown", "select") and not any(map(inputs.may_round, terms.subterms(term))):
             label = term.label if isinstance(term, Symbol) else f"a size that depends on {opaque[0].label}"
             found[term] = Symbol("parameter", ("size", term), label, low=0)
     return found
-
-
-def _may_round(term: Term) -> bool:
-    if isinstance(term, Symbol):
-        has_factor = any(isinstance(each, Const) and each.value > 4 for each in terms.subterms(*term.inputs))
-        return has_factor or bool(_ROUNDS.search(term.name)) or (term.base is not None and _may_round(term.base))
-    return term.op in ("/", ">>", "&", "<<") or (term.op == "*" and any(isinstance(each, Const) for each in term.args))
 
 
 def assumed_of(found: Witness) -> str:

@@ -33,6 +33,9 @@ class MbarrierCountMismatch(Rule):
     **Assumes** (`warning`): what the finding's notes name: sampled template arguments, a block that fills its launch
     bounds, one role getting ahead, a call that was not followed, or a size that ends in a partial tile.
 
+    **Reads names**: a size that comes from a function named with `round`, `align`, `pad`, `ceil` or `div`, which is not
+    followed, is not taken to end in a partial tile.
+
     **Cannot see**: the size of a tensor copy, which is in its tensor map, so any such copy brings all of a phase's
     bytes; kernels that cannot be run (their barriers are undecided); clusters of more than two blocks.
     """

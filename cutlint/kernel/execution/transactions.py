@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from cutlint.kernel.execution.events import Event
 from cutlint.kernel.execution.program import Program
-from cutlint.kernel.inputs import ORDERINGS
+from cutlint.kernel.inputs import ORDERINGS, is_size, may_round
 from cutlint.values import terms, witness
 from cutlint.values.terms import Symbol, Term
 
@@ -28,10 +28,14 @@ class Transactions:
     def tile_ends(self) -> dict[Symbol, Term]:
         """The inputs at which one side alone cuts a tile short, each with the size of a whole tile."""
         program = self._program
-        inputs = {each for each in self._one_sided if program.variables.kinds[each] == "input"}
+        inputs = {each for each in self._one_sided if self._may_be_any_size(each)}
         parts = terms.subterms(*self._sides[0], *self._sides[1]) if inputs else ()
         cuts = ((part, tile) for part in parts for tile in _limits(part) if witness.is_fixed(tile))
         return {each: tile for part, tile in cuts for each in program.sources([part]) & inputs}
+
+    def _may_be_any_size(self, variable: Symbol) -> bool:
+        kind = self._program.variables.kinds[variable]
+        return kind == "input" or (kind == "guess" and is_size(variable) and not may_round(variable))
 
     @property
     def _one_sided(self) -> frozenset[Symbol]:
