@@ -143,8 +143,8 @@ def element(order: Order, effect: Effect, hazard: Hazard) -> str:
     views = [use.tensor] if use.tensor else buffers.views(effect.address if isinstance(effect, Access) else use.address)
     name = " or ".join(sorted({f"`{each.buffer.name}`" for each in views}))
     is_scalar = isinstance(use.address, Symbol) and not hazard.offset and use.memory[0].root.key != "dynamic"
-    is_whole = use.tensor or is_scalar or hazard.offset is None
     declared = None if use.memory[0].path else order.trace.shared.get(use.memory[0].root)
+    is_whole = use.tensor or is_scalar or hazard.offset is None or (declared and declared.element is None)
     own = declared.element if declared else use.size if use.overlays and not use.queue else None
     size = own.value if isinstance(own, Const) else hazard.size
     return name if is_whole else f"element {(hazard.offset or 0) // size} of {name}"

@@ -124,6 +124,8 @@ def _library(run: Machine, site: CallSite) -> Value | None:
         if known := library.function(site.name, [each.term for each in site.template or []], site.arguments):
             if run.notes_widths and site.name == "make_stride":
                 widths.note_call(run, site)
+            for value in site.arguments:
+                memory.handed_on(run, value)
             return known
         if site.name in _NEVER_RETURN or _gives_up(run, site):
             run.never_returns()

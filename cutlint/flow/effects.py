@@ -221,6 +221,7 @@ class Access(Effect):
     stored: Term | None = None  # unless it is computed from what was there
     manner: Manner = "plain"
     is_managed: bool = False  # an asynchronous copy that a pipeline, a barrier or a group completes
+    may_be_partial: bool = False  # a load of an object for code that is not followed, which may read only some members
 
 
 @dataclass(slots=True, eq=False)

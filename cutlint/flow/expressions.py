@@ -17,6 +17,7 @@ from cutlint.flow import (
     call_sites,
     calls,
     conversions,
+    copies,
     layout,
     lookup,
     memory,
@@ -274,7 +275,7 @@ def _spelled(node: tree.Assign) -> str:
 
 
 def _assigned_by_a_call(run: Machine, node: tree.Assign, target: Value, value: Value, scope: Scope) -> Value | None:
-    """A copy of an object is taken to be memberwise."""
+    """A copy of an object is taken to be memberwise, unless it is in shared memory."""
     if target.type is utilities.TIED:
         utilities.assign_tied(run, target, value, node.span)
         return target
@@ -283,7 +284,9 @@ def _assigned_by_a_call(run: Machine, node: tree.Assign, target: Value, value: V
     if target.type.op == "enum":
         return operators.free(run, op, node.span, [target, *given], scope) if node.op else None
     is_copy = not node.op and value.type.op not in ("integer", "enum", "builtin", "pointer")
-    if is_copy or not operators.is_member(run, op, target.type):
+    is_shared = is_copy and any(each.address and memory.is_shared(each.address) for each in (target, value))
+    is_memberwise = is_copy and not (is_shared and copies.has_an_assignment(run, target.type, value.type))
+    if is_memberwise or not operators.is_member(run, op, target.type):
         return None
     before = run.mark()
     result = memory.only_named(run, operators.on_object(run, op, node.span, target, given, scope))

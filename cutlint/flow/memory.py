@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cutlint.cxx import arrays, types
-from cutlint.flow import aliases, fragments, layout, lookup, tree
+from cutlint.flow import aliases, copies, fragments, layout, lookup, tree
 from cutlint.flow.effects import Access
 from cutlint.flow.machine import Machine, Member, Overlay
 from cutlint.flow.scopes import FIELD
@@ -226,6 +226,8 @@ def loaded(run: Machine, span: Span, pointer: Value | None, found: Value) -> Val
         return found
     if found.type is types.UNKNOWN and isinstance(found.place, Symbol) and found.place.step.isidentifier():
         access.manner = "named"  # the member may be an array
+    if found.type.op == "class" and is_shared(access.address):
+        access.may_be_partial = copies.may_be_read_in_part(run, found.type)
     return Value(found.term, found.type, found.place, found.origin, found.items, found.variable, access.order)
 
 
@@ -253,6 +255,13 @@ def only_named(run: Machine, value: Value) -> Value:
         if isinstance(effect, Access) and not effect.is_store:
             effect.manner = "named"
     return value
+
+
+def handed_on(run: Machine, value: Value) -> None:
+    """An object goes to code that is not followed, which may take it by reference."""
+    for effect in run.effects[value.load : value.load + 1] if value.load is not None else ():
+        if isinstance(effect, Access) and value.type.op == "class":
+            effect.may_be_partial = True
 
 
 def store(run: Machine, target: Value, value: Value) -> None:

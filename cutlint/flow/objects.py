@@ -48,6 +48,8 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
         return construct(run, target, value.items, [span] * len(value.items), span, value.term.key)
     if value.type.op == "kind" or value.term.op == "closure":
         return value
+    if value.load is not None and target.op in ("class", "pointer", "integer", "builtin"):
+        memory.handed_on(run, value)  # to a constructor or to a base's conversion, or a base is cut from it
     if value.type.op == "class" and target.op in ("pointer", "integer"):
         value = conversions.to_type(run, value, target, span) or value
     if integer := types.integer_of(target):

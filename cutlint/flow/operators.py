@@ -30,6 +30,8 @@ def on_object(run: Machine, op: str, span: Span, left: Value, given: list[Value]
     if is_member(run, op, left.type):
         site = CallSite(span, name, given, [span] * len(given), scope)
         return call_sites.on_object(run, memory.only_named(run, left), site)
+    for each in (left, *given):
+        memory.handed_on(run, each)
     return Value(run.opaque(op, f"{name}()", left.term, *(each.term for each in given)))
 
 

@@ -214,6 +214,7 @@ class Unit:
         functions = (each for each in found if isinstance(each, tree.Function))
         return next((each for each in functions if each.name.startswith("~") and each.extent), None)
 
+    @remembered
     def conversions(self, definition: tree.Class) -> list[tree.Function]:
         """A class's conversion operators. They have no name to be looked up by."""
         items = [

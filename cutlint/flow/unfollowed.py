@@ -45,6 +45,8 @@ def not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
     reads_index = function.extent and function.span.source.find("threadIdx", *function.extent[1:])
     inputs += [geometry.THREAD["x"]] if reads_index else []
     for parameter, value in zip(function.parameters, site.arguments, strict=False):
+        if parameter.is_reference:
+            memory.handed_on(run, value)
         if (
             parameter.is_reference
             and not parameter.is_const
@@ -103,6 +105,7 @@ def unresolved(run: Machine, site: CallSite, call_back: CallBack) -> Value:
     if run.is_device and not _own(inputs) and (_answers_each_thread(site) or _reads_a_fragment(run, site)):
         inputs.append(geometry.THREAD["x"])
     for value in site.arguments:
+        memory.handed_on(run, value)
         if site.is_statement:  # it may be taken by reference
             memory.only_named(run, value)
         if value.term.op == "closure":

@@ -22,6 +22,9 @@ def call(run: Machine, site: CallSite) -> Value | None:
     if site.name not in ("swap", "exchange") or len(given) != 2 or site.candidates:
         return None
     first, second = given
+    for each in given[: 1 if site.name == "exchange" else 2]:
+        if each.address and memory.is_shared(each.address):
+            memory.note_access(run, site.span, None, each, is_store=True)
     memory.store(run, first, run.convert(second, first.type, site.span))
     if site.name == "exchange":
         return Value(first.term, first.type)

@@ -64,6 +64,9 @@ def hazard_at(kind: Kind, first: Touch, second: Touch, cell: int, pair: tuple[in
 
 
 def _doubt(first: Touch, second: Touch, one: Beat, other: Beat) -> str:
+    is_partial = any(isinstance(each.effect, Access) and each.effect.may_be_partial for each in (first, second))
+    if is_partial and first.use.size is not second.use.size:
+        return "code that is not followed may read only other members of the object"
     own, theirs = one.doubts - other.doubts, other.doubts - one.doubts
     if _causes(own) & _causes(theirs):
         return "it is not known whether both accesses are made"
