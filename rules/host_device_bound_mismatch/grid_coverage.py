@@ -43,10 +43,14 @@ class _Check(NamedTuple):
 
     test: Operation
     position: Term
-    extent: Term
+    checked: Term  # the extent, as the test has it
     mode: tuple[Term, ...]  # the switches under which it has this extent
     is_index_first: bool
     has_sentinel: bool
+
+    @property
+    def extent(self) -> Term:
+        return apply("+", self.checked, Const(self.has_sentinel))
 
 
 def compare(started: Started) -> Iterator[Comparison]:
@@ -76,7 +80,7 @@ def _check(started: Started, test: Operation, grid: Term, is_index_first: bool) 
     if not any(map(witness.is_input, extent.symbols)) or not extent.symbols.isdisjoint(_PER_THREAD):
         return None
     has_sentinel = is_plain and _is_a_sentinel_stored(started, *written)
-    return _Check(test, index, apply("+", extent, Const(has_sentinel)), mode, is_index_first, has_sentinel)
+    return _Check(test, index, extent, mode, is_index_first, has_sentinel)
 
 
 def _is_a_sentinel_stored(started: Started, index: Term, extent: Term) -> bool:
@@ -171,7 +175,7 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         for part in terms.subterms(each.position)
     ):
         return Comparison(site, reason="the kernel's index does not grow steadily with the block index")
-    test, index, extent, mode, _, has_sentinel = related[0]
+    (test, index, _, mode, _, has_sentinel), extent = related[0], related[0].extent
     start, step = in_block(index, block, grid), in_block(index, block, ONE)
     dropped = [apply("<", in_block(e.position, block, grid), e.extent) for e in related]
     claim = terms.all_of([*dropped, apply(">", step, ZERO), *_past_the_exempt(started, related[0], start)])
@@ -185,7 +189,7 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         return Comparison(site, reason="the grid falls short only if the size is no multiple of a thread's vector")
     if _knows_the_last_block(started, axis):
         return Comparison(site, reason="the grid falls short, but its last block may take the remainder")
-    if _may_handle_the_rest(started, extent, axis):
+    if _may_handle_the_rest(started, related[0].checked, axis):
         return Comparison(site, reason="the grid falls short, but other code may handle the remainder")
     if not cut_offs:
         return Comparison(site, reason="the grid falls short, but the kernel only tests whether a tile is whole")

@@ -3,10 +3,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cutlint.api import Effect, Kernel, Outcome, Rule, Source, Span
-from cutlint.kernel import sites
+from cutlint.kernel import inputs, sites
 from cutlint.kernel.effects import MBarrier, Pipeline
+from cutlint.kernel.execution.blame import Blame
 from cutlint.kernel.execution.faults import Fault
+from cutlint.kernel.execution.outcome import outcome_of
+from cutlint.kernel.model import model_of
 from cutlint.kernel.topics import HANDSHAKES
+from cutlint.values import terms, witness
+from cutlint.values.terms import Term
 
 from .. import hangs
 from ..hangs import Account
@@ -31,7 +36,8 @@ class MbarrierCountMismatch(Rule):
     signals a barrier that is waited for. `docs/hangs.md` says how kernels are run.
 
     **Assumes** (`warning`): what the finding's notes name: sampled template arguments, a block that fills its launch
-    bounds, one role getting ahead, a call that was not followed, or a size that ends in a partial tile.
+    bounds, one role getting ahead, a call that was not followed, or a size that ends in a partial tile, unless
+    the callers that are seen pass none.
 
     **Reads names**: a size that comes from a function named with `round`, `align`, `pad`, `ceil` or `div`, which is not
     followed, is not taken to end in a partial tile.
@@ -50,7 +56,25 @@ class MbarrierCountMismatch(Rule):
         """A file whose barriers are initialised elsewhere is judged by its arrivals."""
         has_counts = any(sites.site_of(each).source is source for each in kernel.effects if _sets_a_count(each))
         is_site = _arrives if kernel.is_kernel and not has_counts else _sets_a_count
-        return hangs.verdicts(self, kernel, source, is_site, _account)
+        hang = outcome_of(kernel).hang
+        is_spared = hang is not None and _gets_whole_tiles(hang, source)
+        return hangs.verdicts(self, kernel, source, is_site, (lambda _: None) if is_spared else _account)
+
+
+def _gets_whole_tiles(hang: Blame, source: Source) -> bool:
+    """Whether a hang needs a partial tile, and the callers of the launching function pass none."""
+    case = hang.sampler.case
+    if not (case.host and hang.tile_ends):
+        return False
+    is_partial = terms.any_of([terms.truth(terms.apply("%", each, tile)) for each, tile in hang.tile_ends.items()])
+    evidence = inputs.Evidence(model_of(source), _can_hold)
+    return evidence.bears_out(case.host, case.on_host, is_partial, terms.TRUE) is False
+
+
+def _can_hold(claim: Term, given: Term) -> bool | None:
+    if witness.find_for_any_constants(claim, given):
+        return True
+    return False if all(witness.is_input(each) or witness.is_fixed(each) for each in claim.symbols) else None
 
 
 def _arrives(effect: Effect) -> bool:

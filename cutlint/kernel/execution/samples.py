@@ -19,6 +19,7 @@ from cutlint.kernel.instances import Case, is_a_block
 from cutlint.kernel.launches import is_implied
 from cutlint.kernel.threads import Block
 from cutlint.values import ranges, terms, witness
+from cutlint.values.substitution import substitute
 from cutlint.values.terms import ONE, TRUE, ZERO, Const, Symbol, Term, apply
 
 CLUSTER = Symbol("launch", "sampled cluster", "the cluster's size", 1, 2)
@@ -96,6 +97,7 @@ class Sampler:
     def constraints(self) -> Constraints:
         trace, launch = self.program.trace, self.case.launch
         stated = [self._restate(each) for each in (*trace.constraints, trace.checked)]
+        stated += map(_in_the_first_thread, terms.conjuncts(stated[-1]))
         if launch:
             stated += [self._restate.on_host(self.case.on_host(each)) for each in (launch.guard, launch.checked)]
         known = set(self.variables)
@@ -224,6 +226,11 @@ class Sampler:
     def moves_loops(self, changed: Collection[Symbol]) -> bool:
         tests = [test for each in self.program.loops if each.is_essential for test in self.program.tests(each.trips)]
         return not (self.program.sources(tests) | {CLUSTER}).isdisjoint(changed)
+
+
+def _in_the_first_thread(check: Term) -> Term:
+    """A check that only an elected thread makes still binds the inputs."""
+    return substitute(check, dict.fromkeys(geometry.THREAD.values(), ZERO)) if check.varies else TRUE
 
 
 def _outside_tests(term: Term) -> frozenset[Symbol]:
