@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from cutlint.flow import objects, places, templates, tree
+from cutlint.flow import layout, objects, places, templates, tree
 from cutlint.flow.effects import Frame
 from cutlint.flow.evaluator import Evaluator, Trace
 from cutlint.flow.lowering import lowered
@@ -56,17 +56,21 @@ class Model:
 
     def writers(self, user: tree.Function, parameter: tree.Variable | None, members: list[str]) -> list[Trace]:
         """The constructors and methods that may give one of some members a value, of `this` or of a parameter."""
-        owner = self._declared_class(user, parameter) if parameter else self._owner(user)
+        owner = self._keeper(user, parameter, members) if parameter else self._owner(user)
         files = dict.fromkeys([owner.definition.span.source, user.span.source]) if owner else {}
         named = [(file, item) for file in files for each in members for item in search.assigning(file, each.encode())]
         functions = [each for file, item in dict.fromkeys(named) for each in self.functions([item], file)]
         own = [each for each in functions if each.runs_on_host and self._owner(each) is owner]
         return [self.trace(each, "whole host") for each in own]
 
-    def _declared_class(self, function: tree.Function, parameter: tree.Variable) -> ClassScope | None:
+    def _keeper(self, function: tree.Function, parameter: tree.Variable, members: list[str]) -> ClassScope | None:
+        """A parameter's class, unless other code can change one of some members too."""
         run = self.evaluator(function)
         of = run.type_of(parameter.type, run.scopes({})[1])
-        return templates.class_scope(run, of) if of.op == "class" else None
+        owner = templates.class_scope(run, of) if of.op == "class" else None
+        fields = [each.variable for each in layout.own_fields(run, owner)] if owner else []
+        kept = {each.name for each in fields if each.is_const or (each.item and each.item.is_private)}
+        return owner if kept.issuperset(members) else None
 
     def _owner(self, function: tree.Function) -> ClassScope | None:
         around = self.evaluator(function).scopes({})[0]
