@@ -25,6 +25,8 @@ def sameness(first: Touch, second: Touch, cell: int, pair: tuple[int, int]) -> S
         is_its_own = first.cells[cell] >> pair[1] & 1 and first.position < second.position
         return sameness(first, first, cell, pair) if is_its_own else "no"
     stored = [each.effect.stored if isinstance(each.effect, Access) else None for each in (first, second)]
+    if _may_be_copied_twice(first, second) or _may_be_copied_twice(second, first):
+        return "perhaps"
     if stored[0] is None or stored[1] is None:
         return "no"
     ones, others = [*first.at(cell, pair[0])], [*second.at(cell, pair[1])]
@@ -32,6 +34,13 @@ def sameness(first: Touch, second: Touch, cell: int, pair: tuple[int, int]) -> S
         return _compared(stored[0], (ones[-1], pair[0]), (others[-1], pair[1]))
     numbers = _number(ones[-1], stored[0], pair[0]), _number(others[-1], stored[1], pair[1])
     return "yes" if numbers[0] is not None and numbers[0] == numbers[1] else "no"
+
+
+def _may_be_copied_twice(member: Touch, whole: Touch) -> bool:
+    """Whether a member is stored as it was loaded, and so may come from the very struct that is copied over it."""
+    stored = member.effect.stored if isinstance(member.effect, Access) else None
+    is_loaded = isinstance(stored, Symbol) and not stored.varies and any(e.step == "[]" for e in stored.wholes())
+    return is_loaded and member.use.member is not None and whole.use.member is None and whole.use.is_store
 
 
 def _number(beat: Beat, term: Term, thread: int) -> Number:
