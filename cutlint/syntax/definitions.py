@@ -58,7 +58,9 @@ def _chosen(found: list[Definition]) -> list[Macro]:
     options = list({(macro.parameters, macro.body): macro for _, macro in found}.values())
     if len(options) < 2 or all(_is_value(macro, options[0]) for macro in options):
         return options
-    by_default = [macro for home, macro in found if _is_in_default_build(home, macro)]
+    around = [set(_tests_around(*each)) for each in found]
+    shared = set.intersection(*around)  # these choose none of the definitions over another
+    by_default = [macro for (_, macro), own in zip(found, around, strict=True) if _hold_by_default(own - shared)]
     # A case that a build adds to a switch changes no other, and without it a dispatch macro may launch nothing.
     adds_a_case = not any(macro.body for macro in by_default) and any(_CASE.match(macro.body) for macro in options)
     if len({macro.body for macro in by_default}) == 1 and not adds_a_case:
@@ -115,9 +117,9 @@ def _is_only_for_the_host(home: Source, macro: Macro) -> bool:
     return any(holds_on(test, is_device=True) is (not outcome) for test, outcome in _tests_around(home, macro))
 
 
-def _is_in_default_build(home: Source, macro: Macro) -> bool:
-    """Whether a definition is in force when the build defines nothing of its own."""
-    asked = filter(None, (asked_for(*each) for each in _tests_around(home, macro)))
+def _hold_by_default(tests: set[tuple[str, bool]]) -> bool:
+    """Whether some branches are taken when the build defines nothing of its own."""
+    asked = filter(None, (asked_for(*each) for each in tests))
     return all(is_missing for name, is_missing in asked if not name.startswith("_"))  # those are the compiler's
 
 
