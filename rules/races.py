@@ -11,14 +11,13 @@ from cutlint.kernel import buffers, sites
 from cutlint.kernel.effects import Fence
 from cutlint.kernel.inputs import is_about_the_build
 from cutlint.kernel.order import signals
-from cutlint.kernel.order.footprints import Use
 from cutlint.kernel.order.hazards import Hazard, Kind
 from cutlint.kernel.order.trials import Replayed, Witnessed
 from cutlint.kernel.order.uses import uses_of
 from cutlint.kernel.order.ways import Cover, Order, orders_of
 from cutlint.kernel.search import Words
 from cutlint.kernel.topics import BULK_LOADS, TENSOR_CORES
-from cutlint.values.terms import Const, Symbol, negate
+from cutlint.values.terms import Const, Symbol, Term, negate
 
 from .verdicts import Verdict, by_kernel
 
@@ -138,22 +137,19 @@ def values(witnessed: Witnessed) -> list[str]:
 def element(order: Order, effect: Effect, hazard: Hazard) -> str:
     """Such as "element 3 of `tile`". They are those of a static array's declaration, or else of the second access."""
     use = uses_of(order)[effect]
+    declared = None if use.memory[0].path else order.trace.shared.get(use.memory[0].root)
     if use.member:
-        return _in_a_struct(order, use, hazard)
+        return f"`{use.member.name}` in {_struct(use.memory[0], declared.element if declared else None, hazard)}"
     views = [use.tensor] if use.tensor else buffers.views(effect.address if isinstance(effect, Access) else use.address)
     name = " or ".join(sorted({f"`{each.buffer.name}`" for each in views}))
     is_scalar = isinstance(use.address, Symbol) and not hazard.offset and use.memory[0].root.key != "dynamic"
-    declared = None if use.memory[0].path else order.trace.shared.get(use.memory[0].root)
     is_whole = use.tensor or is_scalar or hazard.offset is None or (declared and declared.element is None)
     own = declared.element if declared else use.size if use.overlays and not use.queue else None
     size = own.value if isinstance(own, Const) else hazard.size
     return name if is_whole else f"element {(hazard.offset or 0) // size} of {name}"
 
 
-def _in_a_struct(order: Order, use: Use, hazard: Hazard) -> str:
-    assert use.member
-    whole = use.memory[0]
-    declared = None if whole.path else order.trace.shared.get(whole.root)
-    if hazard.offset is None or not (declared and isinstance(declared.element, Const)):
-        return f"`{use.member.name}` in `{whole.name}`"
-    return f"`{use.member.name}` in element {hazard.offset // declared.element.value} of `{whole.name}`"
+def _struct(whole: buffers.Buffer, size: Term | None, hazard: Hazard) -> str:
+    if hazard.offset is None or not isinstance(size, Const):
+        return f"`{whole.name}`"
+    return f"element {hazard.offset // size.value} of `{whole.name}`"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cutlint.cxx import types
-from cutlint.flow import lookup, templates, tree
+from cutlint.flow import lookup, templates
 from cutlint.flow.machine import Machine
 from cutlint.values.terms import Symbol, Term
 
@@ -23,8 +23,7 @@ def _taken(run: Machine, of: Term, name: str) -> list[Term]:
     """The types of the first parameters of a class's functions that have a body."""
     scope = templates.class_scope(run, of)
     if (_taken, name) not in scope.memo:
-        own = [each for each in run.unit.in_class(scope.definition, name) if isinstance(each, tree.Function)]
-        found = lookup.overloads(run, own, scope).term.key.candidates if own else ()
+        found = lookup.own_functions(run, scope, name)
         defined = [each for each in found if each.function.extent and each.function.parameters]
         with run.apart():
             scope.memo[_taken, name] = [run.type_of(each.function.parameters[0].type, each.scope) for each in defined]

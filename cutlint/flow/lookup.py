@@ -210,6 +210,12 @@ def _either(values: list[Value], first: tree.Declaration) -> Value | None:
     return chosen
 
 
+def own_functions(run: Machine, scope: ClassScope, name: str) -> tuple[Candidate, ...]:
+    """Those that a class declares itself, and does not inherit."""
+    own = [each for each in run.unit.in_class(scope.definition, name) if isinstance(each, tree.Function)]
+    return overloads(run, own, scope).term.key.candidates if own else ()
+
+
 def overloads(run: Machine, found: Sequence[tree.Declaration], owner: Scope | None) -> Value:
     functions = [each for each in found if isinstance(each, tree.Function)]
     defined = [each for each in functions if each.extent]

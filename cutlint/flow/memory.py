@@ -251,17 +251,21 @@ def as_temporary(value: Value) -> Value:
 
 def only_named(run: Machine, value: Value) -> Value:
     """An expression turns out to stand for its place, so nothing has been loaded."""
-    for effect in run.effects[value.load : value.load + 1] if value.load is not None else ():
-        if isinstance(effect, Access) and not effect.is_store:
-            effect.manner = "named"
+    if (load := _load_of(run, value)) and not load.is_store:
+        load.manner = "named"
     return value
 
 
 def handed_on(run: Machine, value: Value) -> None:
     """An object goes to code that is not followed, which may take it by reference."""
-    for effect in run.effects[value.load : value.load + 1] if value.load is not None else ():
-        if isinstance(effect, Access) and value.type.op == "class":
-            effect.may_be_partial = True
+    if value.type.op == "class" and (load := _load_of(run, value)):
+        load.may_be_partial = True
+
+
+def _load_of(run: Machine, value: Value) -> Access | None:
+    """A run that has gone back no longer has it."""
+    effect = run.effects[value.load] if value.load is not None and value.load < len(run.effects) else None
+    return effect if isinstance(effect, Access) else None
 
 
 def store(run: Machine, target: Value, value: Value) -> None:

@@ -199,9 +199,7 @@ def _of_class(
 
 def constructors_of(run: Machine, scope: ClassScope) -> tuple[Candidate, ...]:
     if constructors_of not in scope.memo:
-        declared = run.unit.in_class(scope.definition, scope.definition.name)
-        own = [each for each in declared if isinstance(each, tree.Function)]
-        found = lookup.overloads(run, own, scope).term.key.candidates if own else ()
+        found = lookup.own_functions(run, scope, scope.definition.name)
         scope.memo[constructors_of] = tuple(each for each in found if each.function.extent or each.function.parameters)
     candidates: tuple[Candidate, ...] = scope.memo[constructors_of]
     return candidates

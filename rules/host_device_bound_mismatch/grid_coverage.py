@@ -175,10 +175,11 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         for part in terms.subterms(each.position)
     ):
         return Comparison(site, reason="the kernel's index does not grow steadily with the block index")
-    (test, index, _, mode, _, has_sentinel), extent = related[0], related[0].extent
+    check = related[0]
+    test, index, extent, mode = check.test, check.position, check.extent, check.mode
     start, step = in_block(index, block, grid), in_block(index, block, ONE)
     dropped = [apply("<", in_block(e.position, block, grid), e.extent) for e in related]
-    claim = terms.all_of([*dropped, apply(">", step, ZERO), *_past_the_exempt(started, related[0], start)])
+    claim = terms.all_of([*dropped, apply(">", step, ZERO), *_past_the_exempt(started, check, start)])
     if unrelated := _one_sided(claim, step.symbols | extent.symbols, grid):
         return Comparison(site, reason=f"the relation of `{unrelated.label}` to the launch is not known")
     given = assuming(terms.all_of([started.given, started.on_device(test.checked)]), terms.all_of([*mode]))
@@ -189,7 +190,7 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         return Comparison(site, reason="the grid falls short only if the size is no multiple of a thread's vector")
     if _knows_the_last_block(started, axis):
         return Comparison(site, reason="the grid falls short, but its last block may take the remainder")
-    if _may_handle_the_rest(started, related[0].checked, axis):
+    if _may_handle_the_rest(started, check.checked, axis):
         return Comparison(site, reason="the grid falls short, but other code may handle the remainder")
     if not cut_offs:
         return Comparison(site, reason="the grid falls short, but the kernel only tests whether a tile is whole")
@@ -197,7 +198,7 @@ def _compare_axis(started: Started, axis: str, checks: list[_Check]) -> Comparis
         return Comparison(site, reason="the grid falls short, but for no size that its callers or its class give it")
     numbers, host = (found.of(start) or 0, found.of(extent) or 0), started.definition(started.launch.grid)
     assumptions = [assumed_of(found), *(f"that `{each}`" for each in mode[:1]), of_callers(started, claim, given)]
-    assumed = " and ".join(filter(None, [*assumptions, _SENTINEL * has_sentinel]))
+    assumed = " and ".join(filter(None, [*assumptions, _SENTINEL * check.has_sentinel]))
     return Comparison(site, Mismatch("grid", *numbers, found, host, test.span, site, assumed))
 
 

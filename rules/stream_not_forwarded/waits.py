@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from cutlint.flow.effects import CallSite, Effect, Invocation
-from cutlint.flow.store import Step
+from cutlint.flow.store import Step, Value
 from cutlint.kernel.effects import Launch
 from cutlint.values.terms import ZERO, Term
 
@@ -34,7 +34,7 @@ def _waits_for_default(site: CallSite, work: Effect) -> bool:
     """Whether a call waits for the default stream, or makes a stream wait for the event that was recorded on it."""
     given = [each.term for each in site.arguments]
     if site.name in _FOR_EVENT and isinstance(work, Invocation):
-        return "EventRecord" in work.site.name and given[1:2] == [each.term for each in work.site.arguments[:1]]
+        return _records(work, site.arguments[1:2])
     return site.name in FOR_ALL or (site.name in _FOR_ONE and given == [ZERO])
 
 
@@ -52,10 +52,14 @@ def may_be_while_idle(
 
 
 def _waits_for_the_record(effect: Effect, work: Effect) -> bool:
-    if not (isinstance(effect, Invocation) and isinstance(work, Invocation) and "EventRecord" in work.site.name):
+    if not (isinstance(effect, Invocation) and isinstance(work, Invocation)):
         return False
-    awaited, recorded = ([each.term for each in call.site.arguments[:1]] for call in (effect, work))
-    return effect.site.name.endswith("EventSynchronize") and awaited == recorded
+    return effect.site.name.endswith("EventSynchronize") and _records(work, effect.site.arguments[:1])
+
+
+def _records(call: Invocation, event: list[Value]) -> bool:
+    recorded = [each.term for each in call.site.arguments[:1]]
+    return "EventRecord" in call.site.name and recorded == [each.term for each in event]
 
 
 def _is_idle(stream: Term, work: Effect, copy: Effect, calls: list[Launch | Invocation]) -> bool:
