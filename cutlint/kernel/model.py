@@ -161,6 +161,10 @@ class Model:
         users = (each for name in names for each in self._family.users(name)[0])
         return any(each.item in search.reaching(each.source, words) for each in users)
 
+    def may_reach(self, function: tree.Function, topic: Words) -> bool:
+        """Whether a function uses a topic's primitives, going by words alone."""
+        return function.item in search.reaching(function.span.source, topic)
+
     def compiled_kernels(self) -> list[Instance]:
         """Under `--deep`: all the kernels that the file instantiates as a unit, wherever they are written."""
         return [*deep.instances(self.source, None, "device", instantiate.from_launches)]

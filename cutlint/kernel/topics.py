@@ -28,7 +28,8 @@ BULK_STORES = frozenset(
     b"bulk_group cp_async_bulk TMA_STORE TMA_REDUCE BULK_COPY_S2G tma_store _shared_to_global".split()
 )
 
-SHARED_MEMORY = frozenset([b"__shared__", b"make_smem_ptr"])
+SHARED_VARIABLES = frozenset([b"__shared__"])
+SHARED_MEMORY = SHARED_VARIABLES | {b"make_smem_ptr"}
 # What commits, or waits for, a thread's own asynchronous work.
 DRAINS = frozenset(
     b"commit_group wait_group wait_all cp_async_wait cp_async_fence tma_store_wait tma_store_arrive warpgroup_wait "

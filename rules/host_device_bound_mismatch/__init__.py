@@ -30,6 +30,11 @@ _WORDING = {
         ("the host provides {provided} bytes", "this ends at byte {needed}", "launched here"),
         "compute the size with the kernel's own layout",
     ),
+    "array": (
+        "{who} element {needed:,} of {array}, which has {provided:,}",
+        ("the block is sized here", "this is outside {array}", "launched here"),
+        "size the array and the block with one constant, or check the index",
+    ),
 }
 
 
@@ -37,12 +42,14 @@ class HostDeviceBoundMismatch(Rule):
     """The host computes a bound that the device's own arithmetic can exceed.
 
     Two formulas for one quantity agree on round test shapes and part on others. The device then skips tiles or
-    writes past its shared memory, and nothing reports it. The rule compares three pairs:
+    writes past its shared memory, and nothing reports it. The rule compares four pairs:
 
     - a count that the host stores and the device stops at, and the device's own count of the same work;
     - a launch grid or a kernel class's `get_grid_shape`, and the extent that the kernel checks its index against, or
       a grid that is rounded up, and a kernel that stores without a check;
-    - the dynamic shared memory of a launch, and the addresses that the kernel forms.
+    - the dynamic shared memory of a launch, and the addresses that the kernel forms;
+    - a function's `__shared__` array, and the indices that the launch's threads form. Where a check or a `min` caps the
+      block or a loop, they are tried at that cap.
 
     ```cpp
     scale<<<n / 256, 256>>>(x, n);          // wrong: the kernel checks `i < n`, but no thread gets the last n % 256
@@ -61,9 +68,10 @@ class HostDeviceBoundMismatch(Rule):
     other files could call has other callers than those that are seen to pass good sizes; that the callers of one which
     is `extern "C"`, or which a header declares for other source files, can pass any size; that a buffer is not padded,
     unless its class or the function that launches allocates it with a rounded size, or that function compares a size
-    with whole blocks; that a store which only the thread at `i == n` makes is needed for every `n`; or that a host list
-    and a device list hold the same problems. It always assumes that any other host function with no caller in sight can
-    be given any small positive input, and that two accessors of one list agree.
+    with whole blocks; that a store which only the thread at `i == n` makes is needed for every `n`; that a value
+    which is read outside an array is used; or that a host list and a device list hold the same problems. It always
+    assumes that any other host function with no caller in sight can be given any small positive input, and that two
+    accessors of one list agree.
 
     **Reads names**: CUTLASS's `get_grid_shape` and `get_block_shape`. A function that is not followed may reject its
     arguments if it is named with `check`, `valid`, `verify`, `require` or `ensure`, and may round if it is named with
@@ -74,7 +82,8 @@ class HostDeviceBoundMismatch(Rule):
     **Cannot see**: mismatches that need an input of zero or a large one, because it only searches small inputs, and
     finding none is no proof; callers in other languages or files; kernels whose definition the launching file does not
     include (these launches are undecided); grids whose kernel strides by `gridDim`; the later trips of a loop over
-    shared memory, if its bound is an input that nothing caps and that the memory's size does not depend on.
+    shared memory, if its bound is an input that nothing caps and that the memory's size does not depend on. In a
+    static array: indices that come from data, trips between a loop's first and last, and members that are arrays.
     """
 
     id = "host-device-bound-mismatch"
@@ -88,20 +97,19 @@ class HostDeviceBoundMismatch(Rule):
             site, mismatch, reason = comparison
             if mismatch is None:
                 yield site, self.undecided(site, reason) if reason else None
-            elif (
-                cause := (mismatch.kind, mismatch.link if mismatch.kind == "count" else mismatch.host)
-            ) not in reported:
-                reported.add(cause)
+            elif mismatch.cause not in reported:
+                reported.add(mismatch.cause)
                 yield site, self._report(comparison, mismatch)
 
     def _report(self, comparison: Comparison, mismatch: Mismatch) -> Finding:
         message, labels, advice = _WORDING[mismatch.kind]
-        numbers = {"provided": mismatch.provided, "needed": mismatch.needed}
+        numbers = {"provided": mismatch.provided, "needed": mismatch.needed, **mismatch.words}
         places = [
             (span, label.format(**numbers))
             for span, label in zip((mismatch.host, mismatch.device, mismatch.link), labels, strict=True)
         ]
-        main = places[0] if mismatch.host.source is comparison.site.source else (comparison.site, places[2][1])
+        main = places[mismatch.kind == "array"]
+        main = main if main[0].source is comparison.site.source else (comparison.site, places[2][1])
         constants = ", ".join(
             f"{symbol.label} = {value}"
             for symbol, value in mismatch.witness.assumed.items()

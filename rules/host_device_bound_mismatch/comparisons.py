@@ -14,11 +14,12 @@ from cutlint.kernel.generalise import spread
 from cutlint.kernel.hosts import Launched
 from cutlint.kernel.inputs import ORDERINGS
 from cutlint.kernel.model import Model, model_of
+from cutlint.kernel.topics import SHARED_VARIABLES
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Symbol, Term
 
-from . import grid_coverage, shared_memory, stored_bounds, surplus_threads
+from . import grid_coverage, shared_memory, static_arrays, stored_bounds, surplus_threads
 from .mismatches import Comparison, Started
 
 _MOST_CASES = 6  # of one launch, with different numbers
@@ -33,7 +34,7 @@ def comparisons(source: Source) -> Iterator[Comparison]:
         launch = launched.launch
         if launch.kernel is None and launch.span.source is source and launch.span not in bound:
             yield Comparison(_site(launch, source), reason=f"the definition of the kernel `{launch.name}` is not known")
-        elif launch.kernel and _has_a_bound(launch):
+        elif launch.kernel and (_has_a_bound(launch) or _has_an_array(model, launch)):
             wanted.append(launched)
         elif launch.kernel:
             yield _by_the_host_alone(launch, _site(launch, source))
@@ -69,6 +70,15 @@ def _has_a_bound(launch: Launch) -> bool:
     return (has_memory and not _unknown_size(launch)) or _is_rounded(launch)
 
 
+def _has_an_array(model: Model, launch: Launch) -> bool:
+    kernel = launch.kernel.candidate.function if launch.kernel and not _unknown_size(launch) else None
+    return kernel is not None and model.may_reach(kernel, SHARED_VARIABLES)
+
+
+def _starts(launched: Launched, source: Source) -> list[Started]:
+    return [starts[0] for starts in _by_site([launched], source).values()]
+
+
 def _needs_callers(model: Model, launched: Launched) -> bool:
     """Whether the template arguments of the function that launches can change a bound, or a verdict on one."""
     launch = launched.launch
@@ -81,6 +91,8 @@ def _needs_callers(model: Model, launched: Launched) -> bool:
         or (has_open_call and "unknown" in origins)
     ):
         return True
+    if _has_an_array(model, launch) and any(map(static_arrays.depends_on_template, _starts(launched, model.source))):
+        return True
     if not _has_a_bound(launch):
         return False
     return (
@@ -92,9 +104,8 @@ def _needs_callers(model: Model, launched: Launched) -> bool:
 
 def _is_in_doubt(launched: Launched, source: Source) -> bool:
     """Whether a launch is undecided as it stands. The cause may lie in a branch that an instance leaves out."""
-    return any(
-        each.reason for site, starts in _by_site([launched], source).items() for each in _of_launch(starts[0], site)
-    )
+    site = _site(launched.launch, source)
+    return any(each.reason for started in _starts(launched, source) for each in _of_launch(started, site))
 
 
 def _hides_its_bound(kernel: Trace) -> bool:
@@ -147,5 +158,6 @@ def _of_launch(started: Started, site: Span) -> list[Comparison]:
         *grid_coverage.compare(started),
         *surplus_threads.compare(started),
         *shared_memory.compare(started),
+        *static_arrays.compare(started),
     ]
     return found or [Comparison(site)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
@@ -24,7 +25,7 @@ from cutlint.values.witness import Witness
 class Mismatch(NamedTuple):
     """An input for which the device needs more than the host provides."""
 
-    kind: Literal["count", "grid", "surplus", "memory"]
+    kind: Literal["count", "grid", "surplus", "memory", "array"]
     provided: int
     needed: int
     witness: Witness
@@ -33,6 +34,12 @@ class Mismatch(NamedTuple):
     link: Span  # the cut-off, or the launch
     assumption: str = ""
     maker: Span | None = None  # the function that stores a count
+    words: Mapping[str, str] = {}  # for the message
+
+    @property
+    def cause(self) -> tuple[str, Span]:
+        """Mismatches with one cause are reported once."""
+        return self.kind, {"count": self.link, "array": self.device}.get(self.kind, self.host)
 
 
 class Comparison(NamedTuple):
