@@ -23,6 +23,10 @@ _HARMLESS = re.compile(
     r"|gemm|axpby|transform|for_each|swap|sincosf?|reset|clear|fill|get_(?:thread_)?slice|get_tma_tensor"
     r"|(?:block|cluster)_(?:rank|index)|num_(?:threads|blocks|clusters)"
 )
+# CUDA's and C's own functions have no references.
+_BY_VALUE = re.compile(
+    r"__\w+|atomic\w+|\w*printf|mem(?:cpy|set)|sincosf?|surf\w+write|fetch_(?:add|sub|and|or|xor|min|max)"
+)
 # What CUDA, libcu++ and cub answer differently to threads that ask alike.
 _OWN_RESULT = re.compile(
     r"(?:__nv_)?atomic\w+|fetch_(?:add|sub|and|or|xor|min|max)|compare_exchange_\w+|clock(?:64)?|__activemask"
@@ -106,7 +110,7 @@ def unresolved(run: Machine, site: CallSite, call_back: CallBack) -> Value:
         inputs.append(geometry.THREAD["x"])
     for value in site.arguments:
         memory.handed_on(run, value)
-        if site.is_statement:  # it may be taken by reference
+        if site.is_statement and not _BY_VALUE.fullmatch(site.name):  # it may be taken by reference
             memory.only_named(run, value)
         if value.term.op == "closure":
             answers.append(call_back(run, value.term.key, site.span, _trips(site), _own(inputs)))
