@@ -101,6 +101,10 @@ class Effect:
         """Whether no run has both: by a template argument or an `#if`, and with `by_thread` by any test."""
         return _are_exclusive(self.path, other.path, by_thread)
 
+    def is_off(self, path: Step) -> bool:
+        """Whether some test keeps it from a thread that has come along a path."""
+        return _are_exclusive(self.path, path, True)
+
     def is_in_another_role(self, other: Effect) -> bool:
         """Whether a test of the thread keeps them apart."""
         return any(each.varies and other.path.decide(each) is FALSE for each in self.path.known - other.path.known)

@@ -90,7 +90,9 @@ class Split:
         return bool(has_others) and not effect.excludes(self.barrier)
 
     def _is_theirs_alone(self, effect: Effect) -> bool:
-        if effect.excludes(self.barrier, by_thread=True) or terms.negate(self.step.condition) in effect.path.known:
+        """Another arm of a test before this one is not for those that fail this one."""
+        is_apart = effect.is_off(self.barrier.path) and not effect.is_off(self.step.parent or START)
+        if is_apart or terms.negate(self.step.condition) in effect.path.known:
             return True
         theirs = [
             each
