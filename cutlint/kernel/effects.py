@@ -175,7 +175,7 @@ class Collective(Effect):
 
 @dataclass(slots=True, eq=False)
 class Foreign(Effect):
-    """A call for its value, whose definition was not found and whose name says that threads work together in it."""
+    """A call whose definition was not found, and whose name or class says that threads work together in it."""
 
     name: str
 

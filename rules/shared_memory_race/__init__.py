@@ -45,13 +45,14 @@ class SharedMemoryRace(Rule):
 
     **Reads names**: cub's classes, such as `BlockReduce`, and the libraries' array classes. A function with no
     definition may hold a barrier if it is called as a statement, or if its name has `reduce`, `scan`, `sync`, `shfl`,
-    `shuffle`, `block`, `barrier`, `sort` or `sum`.
+    `shuffle`, `block`, `barrier`, `sort` or `sum`. One named `lock` or `acquire` may take a lock.
 
     **Cannot see**: which elements of a CuTe tensor a thread has, whether two indices that are both data are equal, what
-    a spin lock protects, whether cub touches the bytes of another member of its union, the phase of an mbarrier between
-    two roles, whether lanes that no test parts race in an instance that is only sampled, and whether a block goes round
-    a grid-stride loop whose grid is a tensor's extent (all undecided); races in global memory or between blocks; what a
-    TMA load writes by multicast or into a CuTe tensor; and races that only another block than the first has.
+    a lock or an atomic flag protects, whether cub touches the bytes of another member of its union, the phase of an
+    mbarrier between two roles, whether lanes that no test parts race in an instance that is only sampled, and whether a
+    block goes round a grid-stride loop whose grid is a tensor's extent (all undecided); races in global memory or
+    between blocks; what a TMA load writes by multicast or into a CuTe tensor; and races that only another block than
+    the first has.
     """
 
     id = "shared-memory-race"
@@ -71,7 +72,7 @@ def _judge(order: Order) -> Iterator[Judgement]:
 def _told(order: Order, witnessed: Witnessed) -> Race | Doubt:
     hazard = witnessed.hazard
     if all(locks.may_hold_one(order, each) for each in (hazard.first, hazard.second)):
-        return Doubt(hazard.second, "a spin lock may keep the accesses apart")
+        return Doubt(hazard.second, "a lock may keep the accesses apart")
     first, second = (uses_of(order)[each] for each in (hazard.first, hazard.second))
     who = [f"thread {each}" for each in hazard.threads] if hazard.threads else ["one thread", "another"]
     what = races.element(order, hazard.first, hazard)

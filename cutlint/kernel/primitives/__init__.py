@@ -35,7 +35,7 @@ class Cuda:
         found = handler(run, site) if handler else None
         if found is None and handler in (None, mbarriers.call) and not site.candidates and run.is_device:
             mbarriers.note_other_use(run, site)
-        if found is None and not (site.candidates or site.is_statement) and run.is_device:
+        if found is None and not site.candidates and run.is_device:
             collectives.note_foreign(run, site)
         return found
 

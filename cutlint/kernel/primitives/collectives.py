@@ -10,6 +10,7 @@ from cutlint.flow import geometry, memory, unfollowed
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Ref, Value
+from cutlint.kernel import buffers
 from cutlint.kernel.effects import Collective, Foreign
 from cutlint.kernel.primitives.names import address_of, name_of
 from cutlint.values.terms import FALSE, Const, Symbol, Term, apply, tuple_of
@@ -25,6 +26,7 @@ _TRANSPOSES = re.compile(r"BLOCK_(?:LOAD|STORE)_(WARP_)?TRANSPOSE")
 _TOGETHER = re.compile(
     r"reduce|scan|sync|shfl|shuffle|(?<!thread_)block(?!_?(?:id|index|rank|dim|size))|barrier|sort|sum", re.I
 )
+_HANDS_OVER = re.compile(r"atomic(?:_ref|_flag)?|(?:binary|counting)_semaphore|latch")
 
 
 def construct(run: Machine, of: Term, given: list[Value]) -> Term | None:
@@ -71,8 +73,19 @@ def _method(run: Machine, site: CallSite) -> Value | None:
 
 
 def note_foreign(run: Machine, site: CallSite) -> None:
-    if _TOGETHER.search(site.name) and not (run.is_constant or run.unit.is_in_cute(site.name)):
+    """A call as a statement is an `Unknown` anyway."""
+    is_named = not site.is_statement and _TOGETHER.search(site.name) and not run.unit.is_in_cute(site.name)
+    if (is_named or _may_hand_over(site)) and not run.is_constant:
         run.effects.append(Foreign(*run.here(site.span), site.name))
+
+
+def _may_hand_over(site: CallSite) -> bool:
+    """Whether it is a method of libcu++'s with which threads of a block can wait for each other."""
+    if not (site.receiver and site.owner and _HANDS_OVER.fullmatch(name_of(site.owner))):
+        return False
+    is_of_the_block = any("thread_scope_block" in name_of(each) for each in site.owner.args)
+    is_only_a_count = site.is_statement and any("relaxed" in name_of(each.term) for each in site.arguments)
+    return (is_of_the_block or buffers.is_in("shared", address_of(site.receiver))) and not is_only_a_count
 
 
 FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {

@@ -12,6 +12,7 @@ from cutlint.flow import geometry, tree
 from cutlint.flow.effects import Access, Here, Manner
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Step, Value
+from cutlint.kernel import buffers
 from cutlint.kernel.effects import (
     ANY_BLOCK,
     Barrier,
@@ -190,6 +191,11 @@ class _Asm:
                 Access(*self.here(), name[:2] != "ld", address, ZERO, size, address, stored, manner)
             )
 
+    def generic_access(self, instruction: ptx.Instruction) -> None:
+        """One that names no state space, as those of a flag mostly do."""
+        if any(buffers.is_in("shared", each) for each in self.addresses(instruction)[:1]):
+            self.access(instruction)
+
     def async_copy(self, instruction: ptx.Instruction) -> None:
         if len(addresses := self.addresses(instruction)) == 2 and len(instruction.operands) > 2:
             size, *rest = instruction.operands[2:]
@@ -283,6 +289,7 @@ _OPCODES: dict[str, Callable[[_Asm, ptx.Instruction], None]] = {
     r"fence\.mbarrier_init.*": _plain(Fence, "mbarrier init"),
     r"cp\.(?:reduce\.)?async\.bulk\..*(?:bulk_group|complete_tx).*": _Asm.bulk_copy,
     r"(?:st|ld|atom|red)\.(?!async).*shared.*|(?:st|ld)matrix\..*|ld\..*global.*": _Asm.access,
+    r"(?:st|ld|atom|red)\.(?!async|.*(?:shared|global|local|const|param)).*": _Asm.generic_access,
     r"cp\.async\.c[ag]\.shared.*": _Asm.async_copy,
     r"(?:cp\.async|wgmma)(?:\.bulk)?\.(?:commit|wait)_.*|tcgen05\.wait.*|cp\.async\.mbarrier.*": _Asm.group,
     r"wgmma\.mma_async.*": _Asm.mma,
