@@ -182,7 +182,15 @@ def _first_value(run: Machine, node: tree.Variable, scope: Scope) -> Value:
     if node.is_shared:
         return shared_variables.declared(run, node, of)
     if node.is_static and not node.is_const:  # it keeps its value from an earlier call
+        if not run.is_device:  # what is to be done once, such as an opt-in
+            _initialised(run, node, named, of, compiled, scope)
         return passing.copied(run, Value(run.fresh(node.name), of), node)
+    return _initialised(run, node, named, of, compiled, scope)
+
+
+def _initialised(
+    run: Machine, node: tree.Variable, named: Value | None, of: Term, compiled: Term | None, scope: Scope
+) -> Value:
     listed = node.initializer if isinstance(node.initializer, tree.Braces) and node.initializer.type is None else None
     if named and (node.initializer is None or listed):
         value = _constructed(run, node, named, listed, scope)
