@@ -60,6 +60,9 @@ _SENTENCE_END = _pattern(r"[.;!](?:\s|$)|\n|: (?=[^:]*\b(?:must|should|needs?)\b
 _ASIDE = _pattern(r"\b(?:but|got|found|when(?:ever)?|if|because|since|unless|otherwise|except|so that|instead)\b")
 _AND = _pattern(r"\band\b(?= (?:at |less|greater|no ))|,? and (?=[^,]*\b(?:must|should)\b)")
 _COUNTED = re.compile(r"\s*((?:[a-z]*[\dA-Z_]\w*|one|two|three|four)(?:\s*[*+/-]\s*\w+)*)\s+([A-Za-z].*)")
+_ROUNDING = _pattern(r"\b(?:pad|round|align|fill)\w* $")  # "up to" a multiple
+_NEED = _pattern(r"\b(?:needs?|requires?)\b(?! to\b)")
+_A_LIMIT = _pattern(r"max|limit|avail|capacity|support|allow")
 _NEW_CLAUSE = _pattern(r"\b(?:for|with|where|while|than|(?:that|which) ha(?:s|ve))\b|\(|,\s")
 _AFTER_THE_BOUND = _pattern(r"\s(?:for|with|per|on|to (?!be)|due|and)\b|,\s| \(")
 
@@ -109,9 +112,11 @@ def _of_relation(clause: str) -> Claim | None:
     is_denied = bool(refusal) or len(_DENIAL.findall(before, start)) == 1
     if refusal and verb and verb.re is _DEMAND and not verb[0].lower().startswith("can"):
         return None  # "only n < 8, others are not supported"
-    if not refusal and not _is_near(before[start:]):
+    if (not refusal and not _is_near(before[start:])) or _ROUNDING.search(before):
         return None
     is_larger = (match["below"] is None) != is_denied
+    if is_larger and _NEED.search(before) and _A_LIMIT.search(after) and not includes_the_bound(match[0]):
+        return None  # "the kernel needs more than the limit" tells what went wrong
     force: Force = "stated" if refusal or (verb and verb.re is _DEMAND) else "described"
     return Claim(before, is_larger, "0", force) if match.re is _SIGN else _counting(before, is_larger, after, force)
 
