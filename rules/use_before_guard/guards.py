@@ -64,6 +64,7 @@ class Early(NamedTuple):
     guarded: Reach | None
     other_test: Term | None  # one before the load, which may do instead
     is_written_anyway: bool  # at that index or past it, by the threads that fail the test
+    is_used_anyway: bool  # by those threads
 
 
 def early_loads(trace: Trace) -> Iterator[Early]:
@@ -161,7 +162,16 @@ def _early(load: Reach, guard: Guard, reaches: list[Reach], trace: Trace) -> Ite
     is_global = not buffers.is_in("shared", load.address)
     if guarded or (is_global and (guard.ends_the_thread or _is_hoisted(load, guard, trace))):
         is_written = any(_is_a_free_store(each, load, own) for each in reaches if each.effect.order > guard.at.order)
-        yield Early(load, guard, next(iter(guarded), None), next(iter(tests), None), is_written)
+        firsts = next(iter(guarded), None), next(iter(tests), None)
+        yield Early(load, guard, *firsts, is_written, _is_used_on_failure(load, guard, trace))
+
+
+def _is_used_on_failure(load: Reach, guard: Guard, trace: Trace) -> bool:
+    buffer, offset = memory.split(load.address)
+    value, fails = terms.as_symbol(buffer).part("[]", (offset,)), terms.negate(guard.test)
+    theirs = (each for each in trace.of(Access) if each.order > load.effect.order and fails in each.path.known)
+    used = (term for each in theirs for term in (each.address, each.stored or ZERO))
+    return any(value in dependencies(each) for each in used)
 
 
 def _is_a_free_store(other: Reach, load: Reach, own: set[Symbol]) -> bool:

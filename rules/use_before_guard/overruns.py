@@ -26,6 +26,8 @@ def of(early: Early, trace: Trace, case: Case) -> Overrun:
         return Overrun(False, doubt="another test of the index comes first, and may keep it in range")
     if early.is_written_anyway:
         return Overrun(False, doubt="all threads write that far into the buffer, so the test may only pick some")
+    if early.is_used_anyway:
+        return Overrun(False, doubt="the threads that fail the test use the value, so it may only choose their work")
     if guard.bound is None:
         return Overrun(True)
     setting = Setting(early.load.effect, trace, case)
