@@ -17,7 +17,7 @@ from cutlint.kernel.execution.runs import Run
 from cutlint.kernel.instances import Case
 from cutlint.kernel.order.signals import mbarriers_of
 from cutlint.kernel.order.ways import Order
-from cutlint.values import terms
+from cutlint.values import ranges, terms
 from cutlint.values.terms import Const, Term
 
 from ..races import Judgement, Race
@@ -32,7 +32,14 @@ def _addresses(effect: Effect) -> Sequence[Term]:
 def _ranks(effect: Effect) -> list[Term]:
     """A number past the largest cluster was a count, given to the `arrive` of a class that is not CUTLASS's."""
     found = [rank for each in _addresses(effect) if (rank := geometry.block_of(each)) and rank is not geometry.RANK]
-    return [each for each in found if not isinstance(each, Const) or each.value < _MOST_BLOCKS]
+    return [e for e in found if not isinstance(e, Const) or (e.value < _MOST_BLOCKS and not _is_only_in(e, effect))]
+
+
+def _is_only_in(rank: Const, effect: Effect) -> bool:
+    """Whether no other block comes to an effect."""
+    tests = terms.all_of([each for each in effect.path.known if each.symbols == {geometry.RANK}])
+    comes = ranges.varying(tests, {}, geometry.RANK, range(_MOST_BLOCKS))
+    return all(own == rank.value or passes == 0 for own, passes in enumerate(comes))
 
 
 def is_remote(effect: Effect) -> bool:
