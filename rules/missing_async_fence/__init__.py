@@ -40,10 +40,11 @@ class MissingAsyncFence(Rule):
 
     Only the first kind has been shown to fail on a GPU. Projects have merged fixes for the second.
 
-    **Assumes**: that two views of one variable or member overlap, unless they are tensors, or parts of dynamic shared
-    memory, with different starts; that a write after the last barrier fills another stage; and that the constructor of
-    a pipeline fences. A fence that only the issuing thread runs after the barrier is accepted as deliberate. So is one
-    between the barrier and a `wgmma`, which gives right results on a GPU.
+    **Assumes**: that two views of one variable or member overlap, unless their offsets rule that out, or they are
+    tensors, or parts of dynamic shared memory, with different starts; that a write after the last barrier fills another
+    stage; and that the constructor of a pipeline fences. A fence after the barrier is accepted as deliberate if only
+    the issuing thread runs it, or if each thread issues a store of its own. So is one between the barrier and a
+    `wgmma`, which gives right results on a GPU.
 
     **Reads names**: where a definition is not known, a type or a function with `Pipeline`, a function with `fence`, and
     a copy's atom with `tma` or `bulk`.

@@ -6,16 +6,21 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cutlint.api import Effect
+from cutlint.flow import memory
 from cutlint.flow.effects import Access
+from cutlint.flow.geometry import WARP
 from cutlint.flow.store import Step
-from cutlint.kernel import buffers
+from cutlint.kernel import buffers, threads
 from cutlint.kernel.buffers import Buffer
 from cutlint.kernel.effects import BulkCopy, Fence, Issue, Sync
+from cutlint.kernel.instances import Case
 from cutlint.kernel.order import signals, uses
 from cutlint.kernel.order.ways import Cover, Order, Way
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
+from cutlint.values.ranges import Range, range_of
+from cutlint.values.terms import Term, apply
 
 
 class Exposure(NamedTuple):
@@ -63,7 +68,7 @@ def _is_write(effect: Effect) -> bool:
 
 def exposures(order: Order, reader: Effect) -> Iterator[Exposure]:
     writes = _writes_to(order, frozenset(read_by(order, reader)))
-    writes = [each for each in writes if not each.excludes(reader)]
+    writes = [each for each in writes if not each.excludes(reader) and not _lies_apart(order, each, reader)]
     of_others = [each for each in writes if each.excludes(reader, by_thread=True)]
     before = [each for each in writes if each.order < reader.order and not each.excludes(reader, by_thread=True)]
     barriers = order.on(Way(order.start, reader), _is_barrier)
@@ -76,6 +81,31 @@ def exposures(order: Order, reader: Effect) -> Iterator[Exposure]:
         if each.order < reader.order or not settled
         for found in _across_roles(order, each, reader)
     )
+
+
+def _lies_apart(order: Order, write: Effect, reader: Effect) -> bool:
+    """Whether the offsets show that a copy takes none of the bytes that are written, as of another row."""
+    if not (
+        isinstance(write, Access) and isinstance(reader, BulkCopy) and write.size and reader.shared and reader.size
+    ):
+        return False
+    (one, written), (other, read) = memory.split(write.address), memory.split(reader.shared)
+    gaps = [apply("-", written, apply("+", read, reader.size)), apply("-", read, apply("+", written, write.size))]
+    if one is not other or read.has_symbols:
+        return False
+    return all(any(_least(each, case) >= 0 for each in gaps) for case in order.kernel.cases_for(write, gaps))
+
+
+def _least(term: Term, case: Case) -> float:
+    known: dict[Term, Range] = {index: Range(0, count - 1) for index, count in case.block.extents.items()}
+    return range_of(case.bind(term), known=known).low
+
+
+def _is_by_each_lane(store: BulkCopy) -> bool:
+    """Whether every thread issues a copy of its own, which its own fence is for."""
+    block = threads.Block(WARP)
+    are_several = threads.role(store.guard, block).threads.bit_count() > 1
+    return are_several and not threads.is_the_same_in_a_warp(store.shared or terms.ZERO, block)
 
 
 def _is_for_a_copy(order: Order, write: Effect) -> bool:
@@ -107,7 +137,12 @@ def _in_one_role(order: Order, write: Effect, reader: Effect) -> Exposure:
         hidden = order.on(way, signals.may_fence)
         return Exposure(write, Cover("unknown", hidden[0]) if hidden and early.is_missing else early, barriers[0])
     is_late = later[0].order > barriers[-1].order and not _is_narrower(later[0], barriers[0]) and early.is_missing
-    if is_late and isinstance(reader, BulkCopy) and not order.on(way, signals.may_fence):
+    if (
+        is_late
+        and isinstance(reader, BulkCopy)
+        and not _is_by_each_lane(reader)
+        and not order.on(way, signals.may_fence)
+    ):
         return Exposure(write, early, barriers[-1], later[0])
     return Exposure(write, Cover("always", later[0]))  # the issuing thread may fence for all
 
