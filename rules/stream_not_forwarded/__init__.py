@@ -37,13 +37,14 @@ class StreamNotForwarded(Rule):
 
     **Assumes**: in a file that names `cutlass`, that `initialize` and `run` of an object whose type cannot be resolved
     have the signatures of CUTLASS's device operators; the finding says so. That the default stream is meant if the code
-    tests its stream for null, names `cudaStreamLegacy`, waits for the device afterwards, or makes a stream wait for the
-    event or for a later one. That a call with a null pointer and then a reference or an address only asks for a size,
-    as in cub.
+    tests its stream for null, has destroyed it, names `cudaStreamLegacy`, waits for the device afterwards, or makes a
+    stream wait for the event or for a later one. That a call with a null pointer and then a reference or an address
+    only asks for a size, as in cub.
 
     **Reads names**: an argument whose name ends in `stream` counts as one. So does a local from `get_stream`,
     `get_current_stream` or `getCurrentCUDAStream`. An operator's methods are `initialize` and `run`. An alias of
-    `cudaStream_t` counts if its name has `Stream` or `stream_t` in it.
+    `cudaStream_t` counts if its name has `Stream` or `stream_t` in it. A flag with the word `stream` in its name
+    asks for the default stream where it is false.
 
     **Fix** (unsafe): passes the stream, if every build has just that one in scope, and turns `cudaMemset` into
     `cudaMemsetAsync`.

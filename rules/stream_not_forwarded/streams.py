@@ -14,6 +14,7 @@ from cutlint.flow.scopes import PACK, Candidate
 from cutlint.flow.store import Value
 from cutlint.kernel import search
 from cutlint.kernel.effects import Launch
+from cutlint.kernel.inputs import words
 from cutlint.kernel.model import model_of
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import Binding
@@ -209,8 +210,13 @@ class _Function:
         if work.goes_to != "default":
             return work
         is_tested = any(each.args[:1] == (stream,) for each in effect.path.known for stream in streams.values())
+        is_tested |= any(map(_declines_a_stream, effect.path.known))
         later = [each for each in self.calls if each.order > effect.order]
-        if is_tested or all(map(self._creates, streams)) or waits.is_awaited(effect, later):
+        if (
+            is_tested
+            or all(self._has_no_use(*each, effect) for each in streams.items())
+            or waits.is_awaited(effect, later)
+        ):
             return work._replace(goes_to="a stream")
         blocks = [blocking.callers_block(model_of(self.source), self.trace, each) for each in streams]
         if all(blocks):
@@ -231,6 +237,13 @@ class _Function:
     @property
     def _waiting_helpers(self) -> frozenset[bytes]:
         return search.names_reaching(self.source, frozenset(map(str.encode, waits.FOR_ALL)))
+
+    def _has_no_use(self, stream: tree.Variable, value: Term, effect: Effect) -> bool:
+        earlier = (each for each in self.calls if each.order < effect.order and each.path.known <= effect.path.known)
+        destroyed = [
+            given.term for each in earlier if "StreamDestroy" in each.site.name for given in each.site.arguments
+        ]
+        return value in destroyed or self._creates(stream)
 
     def _creates(self, stream: tree.Variable) -> bool:
         """Whether a parameter is only there to hand a new stream back."""
@@ -260,6 +273,12 @@ class _Function:
         """Whether the call is written out in the file, and not by a macro's body."""
         text = effect.span.text
         return span.source is self.source and not self.source.macros(text.partition("(")[0].strip())
+
+
+def _declines_a_stream(test: Term) -> bool:
+    """As `!use_stream` does."""
+    flag = test.args[0] if test.op == "==" and test.args[1] is ZERO else None
+    return isinstance(flag, Symbol) and bool(words(flag.name) & {"stream", "streams"}) and not flag.inputs
 
 
 def _asks_for_a_size(site: CallSite, callee: tree.Function) -> bool:
