@@ -37,7 +37,8 @@ class LaunchLimitExceeded(Rule):
 
     - one of those limits is passed, although a check or a `min` has provided for the size;
     - an opt-in that is made only for large sizes is skipped, although the static variables need it;
-    - `grid.y` or `grid.z`, an unchecked length over a tile of at most 8, or an area over 32, passes 65,535.
+    - `grid.y` or `grid.z`, an unchecked length over a tile of at most 8, or an area over 32, passes 65,535. The side
+      of a square or of an image is taken to be shorter.
 
     It also warns of a constant size that it does not know, if the launch lacks the opt-in which another function of the
     file makes for that kernel and size. It assumes that an opt-in under a flag, such as one that is made once, has been

@@ -85,6 +85,8 @@ def _too_long(attempt: Attempt, blocks: Term, limit: int) -> Excess | Doubt | No
     most = _SMALL_FOR_AN_AREA if degree(length) > 1 else _SMALL_TILE
     if (tile.value if quotients[0].op == "/" else 1 << tile.value) > most or names & _COUNTS:
         return None
+    if _is_one_side(attempt, length):
+        return None
     excess = attempt.setting.excess(blocks, limit)
     if excess is None or excess.assumed or not all(map(inputs.is_size, excess.values)):
         return Doubt("no input was found that makes the grid too long")
@@ -97,6 +99,13 @@ def _too_long(attempt: Attempt, blocks: Term, limit: int) -> Excess | Doubt | No
     claim = terms.apply(">", substitute(blocks, excess.named), Const(limit))
     is_passed = _is_passed(attempt, claim, partial(_may_be_long, limit))
     return excess if is_passed else None if is_passed is False else Doubt("its callers may keep the grid in range")
+
+
+def _is_one_side(attempt: Attempt, length: Term) -> bool:
+    """Whether `grid.x` grows with the same size, or with the `x` beside this `y`. No square or image is that large."""
+    across = attempt.along(attempt.launch.grid.term, "x").symbols
+    sizes = [each for each in length.symbols if not witness.is_fixed(each)]
+    return all(each in across or (each.base and each.step in "yz" and each.base.part("x") in across) for each in sizes)
 
 
 def _is_passed(attempt: Attempt, claim: Term, search: inputs.Search) -> bool | None:
