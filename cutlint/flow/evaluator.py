@@ -17,6 +17,7 @@ from cutlint.flow import (
     deduction,
     expressions,
     layout,
+    lookup,
     modes,
     objects,
     passing,
@@ -55,6 +56,7 @@ class Trace:
     this: Term  # the object as a method leaves it
     constraints: list[Term]  # what the `static_assert`s that were run require, and those of the methods' classes
     checked: Term  # what the other checks guarantee once it has returned
+    domains: list[Term]  # that a parameter is one of its enumerators, where those are sizes
     defaults: Bindings  # of the template parameters that by default derive from others
     attributes: dict[str, list[Term]]  # the arguments of `__launch_bounds__` and its kin
     seen: dict[tuple[int, int], Value]  # by the place of each expression, in the mode "record"
@@ -93,6 +95,7 @@ class Evaluator(Machine):
         self._mode, records = mode, mode == "record"
         self.root, self._assumed = frame.function, assumed
         self.seen: dict[tuple[int, int], Value] | None = {} if records else None
+        self.domains: list[Term] = []
         self._alike = modes.alike(mode)
         self._is_watching = records or self.notes_addresses or frame.oracle is not None
         self._repetitions: Counter[tree.Node] = Counter()
@@ -187,6 +190,7 @@ class Evaluator(Machine):
             self.read(this.place) if this and isinstance(this.place, Ref) else THIS,
             [*dict.fromkeys([*self.constraints, *of_classes])],
             Effect(*self.here(function.span)).checked,
+            self.domains,
             self._defaults(scope),
             self.attributes(scope),
             self.seen or {},
@@ -221,6 +225,8 @@ class Evaluator(Machine):
             return symbol
         scope.declare(parameter, value := passing.copied(self, Value(symbol, of), parameter))
         self.note_type(value)
+        if of.op == "enum" and not self.is_device:
+            self.domains += _domain(self, symbol, of)
         assert isinstance(value.place, Ref)
         value.place.cell.is_local = not parameter.is_reference and of.op != "array"
         return symbol
@@ -257,6 +263,13 @@ class Evaluator(Machine):
                 scope.memo[Trace] = [terms.truth(self.evaluate(each, scope).term) for each in written]
         constraints: list[Term] = scope.memo[Trace]
         return constraints
+
+
+def _domain(run: Machine, parameter: Symbol, enum: Term) -> list[Term]:
+    """Modes count from 0 or from 1, and flags may be joined."""
+    named = lookup.enumerators(run, enum.key.definition, templates.scope_around(run, enum.key)).values()
+    are_sizes = named and all(isinstance(each.term, Const) and each.term.value > 1 for each in named)
+    return [terms.any_of([terms.apply("==", parameter, each.term) for each in named])] if are_sizes else []
 
 
 def trace(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cutlint.flow.effects import CallSite, Effect, Invocation
 from cutlint.flow.evaluator import THIS, Trace
+from cutlint.flow.geometry import WARP
 from cutlint.kernel.model import Model
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
@@ -35,7 +36,7 @@ def established(at: Effect, host: Trace) -> Term:
     earlier = [each for each in host.of(Invocation) if each.order < at.order]
     unseen = [each for each in earlier if not each.entered and each.site.is_statement]
     checks = [found for each in unseen if not each.site.name.isupper() and (found := _if_it_returns(each, at))]
-    tests = terms.conjuncts(terms.all_of([at.guard, at.checked]))
+    tests = terms.conjuncts(terms.all_of([at.guard, at.checked, *host.domains]))
     return terms.all_of([*(each for each in tests if not is_about_the_build(each) and not _is_a_status(each)), *checks])
 
 
@@ -103,13 +104,18 @@ def _may_be_a_limit(symbol: Symbol) -> bool:
 
 
 def may_be_padded(buffer: Term, size: Term) -> bool:
-    """An allocation is not followed, so its address is made from its size."""
+    """By rounding, or with slack. An allocation is not followed, so its address is made from its size."""
     return _is_rounded(size, (given for each in dependencies(buffer) for given in each.inputs))
 
 
 def _is_rounded(size: Term, among: Iterable[Term]) -> bool:
-    parts = terms.subterms(*among)
-    return any(each.op in ("/", ">>", "&") and not each.symbols.isdisjoint(size.symbols) for each in parts)
+    parts = (each for each in terms.subterms(*among) if not each.symbols.isdisjoint(size.symbols))
+    return any(each.op in ("/", ">>", "&") or (each.op == "+" and any(map(_is_slack, each.args))) for each in parts)
+
+
+def _is_slack(term: Term) -> bool:
+    """Room for the rest of a block, unlike the one more that a list of offsets has."""
+    return term.value >= WARP - 1 if isinstance(term, Const) else witness.is_fixed(term)
 
 
 def words(name: str) -> set[str]:
