@@ -14,7 +14,7 @@ from cutlint.flow.geometry import WARP
 from cutlint.kernel.model import Model
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
-from cutlint.values.substitution import Binding
+from cutlint.values.substitution import Binding, without_settled_choices
 from cutlint.values.terms import Const, Symbol, Term
 from cutlint.values.witness import Inputs
 
@@ -165,7 +165,7 @@ class Evidence(NamedTuple):
         for call, caller, theirs in callers.of_instance(host, numbers):
             passed = (theirs(each.term) for each in call.site.arguments)
             bind = Binding(dict(zip(host.parameters, passed, strict=False)))
-            known = terms.all_of([bind(given), theirs(call.guard), theirs(call.checked)])
+            known = without_settled_choices(terms.all_of([bind(given), theirs(call.guard), theirs(call.checked)]))
             answers.add(self.bears_out(caller, theirs, bind(claim), known, levels - 1))
         return True if True in answers or not answers else None if None in answers else False
 

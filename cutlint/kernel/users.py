@@ -64,6 +64,7 @@ class Family:
         beside = source.surroundings.visible(unit) if unit is not source else []
         own = [each for each in beside if not each.is_cutlass and not source.surroundings.sees(source, each)]
         self._files = list(dict.fromkeys([source, *self._includers, *own]))
+        self._headers = [] if source.is_cutlass else search.own_headers(source)  # a macro there can name its code
 
     def unit(self, file: Source) -> Source:
         return home(file if file in self._includers else self.source)
@@ -75,7 +76,7 @@ class Family:
         """
         included = [each for each in self.source.surroundings.includes(self.source) if with_included]
         known = dict.fromkeys([*self._files, *(each for each in included if not each.is_cutlass)])
-        names = search.with_macros([*known], frozenset([name]))
+        names = search.with_macros([*known, *self._headers], frozenset([name]))
         files = [each for each in known if any(map(each.has_word, names))]
         near = MOST_FILES // 4
         chosen = [*files[:near], *covering(files[near:], _name_parts, MOST_FILES - near)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from itertools import repeat
 
-from cutlint.values.terms import FALSE, TRUE, UNSET, Const, Symbol, Term, conjuncts, member, negate, rebuilt, truth
+from cutlint.values.terms import FALSE, TRUE, UNSET, Const, Symbol, Term, all_of, conjuncts, member, negate, rebuilt, truth
 
 
 def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
@@ -59,6 +59,13 @@ class Binding:
 def assuming(term: Term, condition: Term) -> Term:
     """A term with the choices made that a condition settles."""
     return substitute(term, _truths(conjuncts(condition)))
+
+
+def without_settled_choices(condition: Term) -> Term:
+    """A condition without the alternatives that its other parts settle. They would tie unrelated symbols together."""
+    facts = conjuncts(condition)
+    plain = all_of([each for each in facts if each.op != "||"])
+    return all_of([assuming(each, plain) if each.op == "||" else each for each in facts])
 
 
 def _truths(facts: list[Term]) -> dict[Term, Term]:
