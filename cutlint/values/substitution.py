@@ -5,7 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from itertools import repeat
 
-from cutlint.values.terms import FALSE, TRUE, UNSET, Const, Symbol, Term, all_of, conjuncts, member, negate, rebuilt, truth
+from cutlint.values.terms import (
+    FALSE,
+    TRUE,
+    UNSET,
+    Const,
+    Symbol,
+    Term,
+    all_of,
+    conjuncts,
+    member,
+    negate,
+    rebuilt,
+    truth,
+)
 
 
 def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
