@@ -20,9 +20,14 @@ _WORDING = {
         ("this grid covers {provided}", "the kernel expects to reach {needed}", "launched here"),
         "round the grid up, with the size that one block of the kernel covers",
     ),
+    "block": (
+        "the block covers {provided} of the {needed} that the kernel checks against",
+        ("this block covers {provided}", "the kernel expects to reach {needed}", "launched here"),
+        "let each thread loop in steps of `blockDim`, or give the block a thread for each",
+    ),
     "surplus": (
-        "the grid is rounded up from {provided} to {needed}, but the kernel never checks its index",
-        ("this grid covers {needed}", "the threads past {provided} get here too", "launched here"),
+        "the grid is rounded up from {provided} to {needed} elements, but the kernel never checks its index",
+        ("this grid covers {needed}", "the threads for the others get here too", "launched here"),
         "return from the kernel if the index is past the end",
     ),
     "memory": (
@@ -42,11 +47,13 @@ class HostDeviceBoundMismatch(Rule):
     """The host computes a bound that the device's own arithmetic can exceed.
 
     Two formulas for one quantity agree on round test shapes and part on others. The device then skips tiles or
-    writes past its shared memory, and nothing reports it. The rule compares four pairs:
+    writes past its shared memory, and nothing reports it. The rule compares five pairs:
 
     - a count that the host stores and the device stops at, and the device's own count of the same work;
     - a launch grid or a kernel class's `get_grid_shape`, and the extent that the kernel checks its index against, or
       a grid that is rounded up, and a kernel that stores without a check;
+    - a block that is rounded, capped or smaller than a check admits, and the extent that each thread checks its own
+      index against, where no loop takes the rest;
     - the dynamic shared memory of a launch, and the addresses that the kernel forms;
     - a function's `__shared__` array, and the indices that the launch's threads form. Where a check or a `min` caps the
       block or a loop, they are tried at that cap.
@@ -57,21 +64,21 @@ class HostDeviceBoundMismatch(Rule):
     ```
 
     **Proves** (`error`): for the inputs that the finding gives, the source's own expressions give the two numbers in
-    it. The inputs pass the checks that the host function makes of them. If a function that provides too little has
-    callers in its file or in those that include it, one of them can pass such inputs. If they are members, a
-    constructor or a method of their class can store them. No work counts as dropped where the other blocks take another
-    role, other code takes the remainder, the one index that is missed stores nothing, or a guard is only too lax
-    (`i > n`).
+    it. The inputs pass the checks that the host function makes of them, and an enum whose values are all above 1 has
+    one of those. If a function that provides too little has callers in its file or in those that include it, one of
+    them can pass such inputs. If they are members, a constructor or a method of their class can store them. No work
+    counts as dropped where the other blocks take another role, other code takes the remainder, the one index that is
+    missed stores nothing, or a guard is only too lax (`i > n`).
 
     **Assumes** (`warning`): the values named for template arguments that nothing binds, where the mismatch shows under
     each of four settings; that a size which comes from code that cannot be followed can be any; that a function which
     other files could call has other callers than those that are seen to pass good sizes; that the callers of one which
     is `extern "C"`, or which a header declares for other source files, can pass any size; that a buffer is not padded,
-    unless its class or the function that launches allocates it with a rounded size, or that function compares a size
-    with whole blocks; that a store which only the thread at `i == n` makes is needed for every `n`; that a value
-    which is read outside an array is used; or that a host list and a device list hold the same problems. It always
-    assumes that any other host function with no caller in sight can be given any small positive input, and that two
-    accessors of one list agree.
+    unless its class or the function that launches allocates it with a rounded size or with slack, or that function
+    compares a size with whole blocks; that a store which only the thread at `i == n` makes is needed for every `n`;
+    that a size which a `min` caps the block by can be larger; that a value which is read outside an array is used; or
+    that a host list and a device list hold the same problems. It always assumes that any other host function with no
+    caller in sight can be given any small positive input, and that two accessors of one list agree.
 
     **Reads names**: CUTLASS's `get_grid_shape` and `get_block_shape`. A function that is not followed may reject its
     arguments if it is named with `check`, `valid`, `verify`, `require` or `ensure`, and may round if it is named with

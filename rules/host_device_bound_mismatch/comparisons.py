@@ -19,7 +19,7 @@ from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Symbol, Term
 
-from . import grid_coverage, shared_memory, static_arrays, stored_bounds, surplus_threads
+from . import block_coverage, grid_coverage, shared_memory, static_arrays, stored_bounds, surplus_threads
 from .mismatches import Comparison, Started
 
 _MOST_CASES = 6  # of one launch, with different numbers
@@ -67,7 +67,7 @@ def _site(launch: Launch, source: Source) -> Span:
 def _has_a_bound(launch: Launch) -> bool:
     """Whether the host rounds something, or sizes shared memory. If not, the kernel need not be run."""
     has_memory = launch.kernel is not None and _may_use_dynamic_memory(launch.kernel.candidate.function)
-    return (has_memory and not _unknown_size(launch)) or _is_rounded(launch)
+    return (has_memory and not _unknown_size(launch)) or _is_rounded(launch) or block_coverage.may_fall_short(launch)
 
 
 def _has_an_array(model: Model, launch: Launch) -> bool:
@@ -156,6 +156,7 @@ def _of_launch(started: Started, site: Span) -> list[Comparison]:
     found = [
         *stored_bounds.compare_arguments(started),
         *grid_coverage.compare(started),
+        *block_coverage.compare(started),
         *surplus_threads.compare(started),
         *shared_memory.compare(started),
         *static_arrays.compare(started),

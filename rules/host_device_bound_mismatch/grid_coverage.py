@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cutlint.flow import geometry
 from cutlint.flow.effects import Access
 from cutlint.kernel.inputs import ORDERINGS
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
-from cutlint.values.substitution import assuming, substitute
+from cutlint.values.substitution import assuming
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
 
-from .index_checks import PER_THREAD, Check, checks_of
+from .index_checks import PER_THREAD, SENTINEL, Check, checks_of, in_whole_vectors
 from .mismatches import (
     Comparison,
     Mismatch,
@@ -26,7 +26,6 @@ from .mismatches import (
 from .remainders import knows_the_last_block, may_handle_the_rest
 
 _BLOCKS = frozenset(geometry.BLOCK.values())
-_SENTINEL = "that the store by the thread at the extent itself is always needed"
 _OWN_EXTENTS = "each block of the kernel checks against an extent of its own"
 
 
@@ -91,7 +90,8 @@ def _compare_axis(started: Started, axis: str, checks: list[Check]) -> Compariso
     cut_offs = [each for each in checks if in_block(each.position, block, ZERO) is ZERO]
     narrower = [each for each in checks if each not in cut_offs and _guards_every_store(started, each)]
     checks = [*cut_offs, *narrower] if cut_offs else checks
-    related = [each for each in checks if any(witness.is_input(s) and s in grid.symbols for s in each.extent.symbols)]
+    crossed = [] if _computed_from(grid, checks) else _crossed(started, axis, checks)
+    related = crossed or _computed_from(grid, checks)
     if not related:
         return Comparison(site, reason="the grid is not computed from the extent that the kernel checks")
     if any(
@@ -105,13 +105,14 @@ def _compare_axis(started: Started, axis: str, checks: list[Check]) -> Compariso
     start, step = in_block(index, block, grid), in_block(index, block, ONE)
     dropped = [apply("<", in_block(e.position, block, grid), e.extent) for e in related]
     claim = terms.all_of([*dropped, apply(">", step, ZERO), *_past_the_exempt(started, check, start)])
-    if unrelated := _one_sided(claim, step.symbols | extent.symbols, grid):
+    swapped = frozenset(filter(witness.is_input, extent.symbols | grid.symbols if crossed else ()))
+    if unrelated := _one_sided(claim, step.symbols | extent.symbols | swapped, grid.symbols | swapped):
         return Comparison(site, reason=f"the relation of `{unrelated.label}` to the launch is not known")
     given = assuming(terms.all_of([started.given, started.on_device(test.checked)]), terms.all_of([*mode]))
     found, doubt = search(claim, given, apply(">", grid, ZERO))
     if found is None:
         return Comparison(site, reason=doubt)
-    if not witness.find_for_any_constants(terms.all_of([claim, _in_whole_vectors(index, extent)]), given):
+    if not witness.find_for_any_constants(terms.all_of([claim, in_whole_vectors(index, extent)]), given):
         return Comparison(site, reason="the grid falls short only if the size is no multiple of a thread's vector")
     if knows_the_last_block(started, axis):
         return Comparison(site, reason="the grid falls short, but its last block may take the remainder")
@@ -123,8 +124,27 @@ def _compare_axis(started: Started, axis: str, checks: list[Check]) -> Compariso
         return Comparison(site, reason="the grid falls short, but for no size that its callers or its class give it")
     numbers, host = (found.of(start) or 0, found.of(extent) or 0), started.definition(started.launch.grid)
     assumptions = [assumed_of(found), *(f"that `{each}`" for each in mode[:1]), of_callers(started, claim, given)]
-    assumed = " and ".join(filter(None, [*assumptions, _SENTINEL * check.has_sentinel]))
+    assumed = " and ".join(filter(None, [*assumptions, SENTINEL * check.has_sentinel]))
     return Comparison(site, Mismatch("grid", *numbers, found, host, test.span, site, assumed))
+
+
+def _computed_from(grid: Term, checks: Iterable[Check]) -> list[Check]:
+    return [each for each in checks if any(map(witness.is_input, each.extent.symbols & grid.symbols))]
+
+
+def _crossed(started: Started, axis: str, checks: list[Check]) -> list[Check]:
+    """The checks of an axis whose extent has sized another axis, and the other way round."""
+    own = started.extent(started.launch.grid, axis)
+    for other in "xyz".replace(axis, ""):
+        theirs = started.extent(started.launch.grid, other)
+        tests = [
+            e
+            for e in checks_of(started, geometry.BLOCK[other], theirs)
+            if geometry.BLOCK[axis] not in e.position.symbols
+        ]
+        if _computed_from(own, tests) and not _computed_from(theirs, tests):
+            return _computed_from(theirs, checks)
+    return []
 
 
 def _guards_every_store(started: Started, check: Check) -> bool:
@@ -146,18 +166,9 @@ def _past_the_exempt(started: Started, check: Check, start: Term) -> Iterator[Te
                 yield apply("||", apply("!=", start, exempt), apply("<", apply("+", start, ONE), check.extent))
 
 
-def _in_whole_vectors(index: Term, extent: Term) -> Term:
-    """A kernel that checks only the first element of each thread's several expects whole ones."""
-    others: dict[Term, Term] = {
-        each: ZERO for each in index.symbols if each in PER_THREAD or each.origin == "iteration"
-    }
-    first, second = (substitute(index, {**others, geometry.THREAD["x"]: each}) for each in (ZERO, ONE))
-    return apply("==", apply("%", extent, apply("max", apply("-", second, first), ONE)), ZERO)
-
-
-def _one_sided(claim: Term, on_device: frozenset[Symbol], grid: Term) -> Symbol | None:
+def _one_sided(claim: Term, on_device: frozenset[Symbol], on_host: frozenset[Symbol]) -> Symbol | None:
     for symbol in terms.symbols_in(claim):
         is_known = witness.is_input(symbol) or witness.is_compile_time(symbol)
-        if not is_known or (symbol in on_device) != (symbol in grid.symbols):
+        if not is_known or (symbol in on_device) != (symbol in on_host):
             return symbol
     return None

@@ -12,7 +12,7 @@ from cutlint.kernel.inputs import ORDERINGS
 from cutlint.values import guards, terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import substitute
-from cutlint.values.terms import Const, Symbol, Term, apply
+from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
 
 from .mismatches import (
     Started,
@@ -20,6 +20,7 @@ from .mismatches import (
 )
 
 PER_THREAD = frozenset([*geometry.BLOCK.values(), *geometry.THREAD.values()])
+SENTINEL = "that the store by the thread at the extent itself is always needed"
 
 
 class Check(NamedTuple):
@@ -63,9 +64,18 @@ def _is_a_sentinel_stored(started: Started, index: Term, extent: Term) -> bool:
     """Whether the thread at `index == extent` has a store of its own, as for the last of `n + 1` offsets."""
     equal, in_range = apply("==", index, extent), apply("<", index, extent)
     ways = (equal, apply("==", extent, index), terms.all_of([apply("<=", index, extent), terms.negate(in_range)]))
-    stores = [each for each in started.kernel.of(Access) if each.is_store and not each.loops]
-    tests = {each.guard for each in stores if started.case.reaches(each) and not buffers.is_in("shared", each.address)}
-    return any(guards.implies(each, way) and not guards.implies(each, in_range) for each in tests for way in ways)
+    stores = [each for each in started.kernel.of(Access) if each.is_store and started.case.reaches(each)]
+    stores = [each for each in stores if not buffers.is_in("shared", each.address)]
+    tests = {each.guard for each in stores if not each.loops}
+    own = [each for each in tests if any(guards.implies(each, way) for way in ways)]
+    own += [each.guard for each in stores if _chooses_by(each, ways[:2])]
+    return any(not guards.implies(each, in_range) for each in own)
+
+
+def _chooses_by(store: Access, tests: tuple[Term, ...]) -> bool:
+    """As in `offsets[i] = i == n ? total : sums[i]`."""
+    parts = terms.subterms(store.address, store.stored or ZERO, store.guard)
+    return any(each.op == "select" and (each.args[0] in tests or each.args[0].negated in tests) for each in parts)
 
 
 def _in_the_grids_mode(extent: Term, grid: Term) -> tuple[Term, tuple[Term, ...]]:
@@ -91,3 +101,12 @@ def _solved(index: Term, extent: Term) -> tuple[Term, Term]:
     if extent.op == "-" and not PER_THREAD.isdisjoint(extent.args[1].symbols):
         return _solved(apply("+", index, extent.args[1]), extent.args[0])
     return index, extent
+
+
+def in_whole_vectors(index: Term, extent: Term) -> Term:
+    """A kernel that checks only the first element of each thread's several expects whole ones."""
+    others: dict[Term, Term] = {
+        each: ZERO for each in index.symbols if each in PER_THREAD or each.origin == "iteration"
+    }
+    first, second = (substitute(index, {**others, geometry.THREAD["x"]: each}) for each in (ZERO, ONE))
+    return apply("==", apply("%", extent, apply("max", apply("-", second, first), ONE)), ZERO)

@@ -25,7 +25,7 @@ from cutlint.values.witness import Witness
 class Mismatch(NamedTuple):
     """An input for which the device needs more than the host provides."""
 
-    kind: Literal["count", "grid", "surplus", "memory", "array"]
+    kind: Literal["count", "grid", "block", "surplus", "memory", "array"]
     provided: int
     needed: int
     witness: Witness
