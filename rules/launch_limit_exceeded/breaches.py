@@ -77,9 +77,12 @@ class Attempt:
         return self.setting.bound(terms.member(extent, axis))
 
     def past(self, amount: Term, limit: int, what: str) -> Excess | Doubt | None:
-        """A size that nothing bounds is not known to get there. One that a check or a `min` bounds is provided for."""
+        """A size that nothing bounds is not known to get there. One that a check or a `min` bounds is provided for.
+
+        So is one that starts at the limit, as where `max` stands for `min`.
+        """
         amount = self.setting.bound(amount)
-        most = self.setting.range(amount, trusted_bits=0).high
+        least, most = self.setting.range(amount, trusted_bits=0)
         if most <= limit:
             return None
         if isinstance(amount, Const):
@@ -87,7 +90,7 @@ class Attempt:
         if constants := [*filter(witness.is_compile_time, amount.symbols)]:
             is_declared = not all(each.root.is_a("undeclared") and not each.inputs for each in constants)
             return Doubt(f"{what} depends on a constant that is not known", needs_callers=is_declared)
-        excess = self.setting.excess(amount, limit) if most < 2**24 else None
+        excess = self.setting.excess(amount, limit) if most < 2**24 or least >= limit else None
         return excess if excess and self.is_reached(excess) else Doubt(f"{what} has no known limit")
 
     def is_reached(self, excess: Excess) -> bool:
