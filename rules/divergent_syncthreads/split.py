@@ -20,7 +20,7 @@ from cutlint.kernel.order.ways import Order, order_of
 from cutlint.syntax.source import remembered
 from cutlint.values import guards, terms, witness
 from cutlint.values.provenance import dependencies
-from cutlint.values.substitution import first_trip, substitute
+from cutlint.values.substitution import assuming, first_trip, substitute
 from cutlint.values.terms import Const, Symbol, Term
 
 _SOME_BLOCK, _SOME_ROWS = threads.Block(4 * WARP, 1, 1, "launch"), threads.Block(WARP, 4, 2, "launch")
@@ -38,7 +38,13 @@ class Split:
 
     @cached_property
     def condition(self) -> Term:
-        return terms.all_of([each for each in terms.conjuncts(self.case.bind(self.step.condition)) if each.varies])
+        return terms.all_of([each for each in terms.conjuncts(self.case.bind(self._as_tested)) if each.varies])
+
+    @cached_property
+    def _as_tested(self) -> Term:
+        """With the choices made that the other tests on the way settle, as in `(is_split ? warp : 0) == 0`."""
+        alike = [each for each in self.barrier.path.known if not each.varies]
+        return assuming(self.step.condition, terms.all_of(alike)) if self.step.kind != "loop" else self.step.condition
 
     @cached_property
     def before(self) -> int:
