@@ -105,7 +105,9 @@ def _is_one_side(attempt: Attempt, length: Term) -> bool:
     """Whether `grid.x` grows with the same size, or with the `x` beside this `y`. No square or image is that large."""
     across = attempt.along(attempt.launch.grid.term, "x").symbols
     sizes = [each for each in length.symbols if not witness.is_fixed(each)]
-    return all(each in across or (each.base and each.step in "yz" and each.base.part("x") in across) for each in sizes)
+    return bool(sizes) and all(
+        each in across or (each.base and each.step in "yz" and each.base.part("x") in across) for each in sizes
+    )
 
 
 def _is_passed(attempt: Attempt, claim: Term, search: inputs.Search) -> bool | None:
