@@ -175,7 +175,7 @@ def _ranged(reader: Reader, loop: Node, whole: tree.Node) -> list[tree.Variable]
     declarator, span = field(loop, "declarator"), reader.span(loop)
     words = nodes.descendants(declarator, ["identifier"])
     found = [
-        tree.Variable(reader.span(word), reader.word(word), initializer=tree.Opaque(span, operand=whole))
+        tree.Variable(reader.span(word), reader.word(word), initializer=tree.Opaque(reader.span(word), operand=whole))
         for word in words
     ]
     is_const = any(each.type == "type_qualifier" for each in loop.children)
