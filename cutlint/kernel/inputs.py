@@ -8,10 +8,11 @@ from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
-from cutlint.flow.effects import CallSite, Effect, Invocation
+from cutlint.flow.effects import CallSite, Effect, Invocation, Jump
 from cutlint.flow.evaluator import THIS, Trace
 from cutlint.flow.geometry import WARP
 from cutlint.kernel.model import Model
+from cutlint.kernel.primitives.names import name_of
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import Binding, without_settled_choices
@@ -34,8 +35,9 @@ _RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
 def established(at: Effect, host: Trace) -> Term:
     """What holds at a place on the host: by tests, by checks, and by calls that look like checks or failures."""
     earlier = [each for each in host.of(Invocation) if each.order < at.order]
-    unseen = [each for each in earlier if not each.entered and each.site.is_statement]
+    unseen = [each for each in earlier if (not each.entered and each.site.is_statement) or _may_throw(each.site)]
     checks = [found for each in unseen if not each.site.name.isupper() and (found := _if_it_returns(each, at))]
+    checks += [found for each in host.of(Jump) if each.order < at.order and (found := _unless_left(each, "goto", at))]
     tests = terms.conjuncts(terms.all_of([at.guard, at.checked, *host.domains]))
     return terms.all_of([*(each for each in tests if not is_about_the_build(each) and not _is_a_status(each)), *checks])
 
@@ -43,13 +45,30 @@ def established(at: Effect, host: Trace) -> Term:
 def _if_it_returns(call: Invocation, at: Effect) -> Term | None:
     """What a call that is not followed may guarantee to a later place."""
     site, name = call.site, f"{call.site.name}()"
-    if _CHECKS.search(name):
+    if _CHECKS.search(name) or _looks_up(site):
         return Symbol("unknown", site, name, inputs=tuple(each.term for each in site.arguments))
-    if not (any(map(_FAILURES.fullmatch, words(name))) or _is_given_a_message(site)) or _RUNTIME.match(name):
-        return None
-    tests = [each for each in terms.conjuncts(call.guard) if at.path.decide(each) is not terms.TRUE]
+    may_fail = _is_a_failure(name) or _may_throw(site) or _is_given_a_message(site)
+    return _unless_left(call, name, at) if may_fail and not _RUNTIME.match(name) else None
+
+
+def _is_a_failure(name: str) -> bool:
+    return any(map(_FAILURES.fullmatch, words(name)))
+
+
+def _may_throw(site: CallSite) -> bool:
+    """A logger's class may give up in its destructor, and a map's `at` rejects a key."""
+    return bool(site.owner and site.receiver and (_is_a_failure(name_of(site.owner)) or _looks_up(site)))
+
+
+def _looks_up(site: CallSite) -> bool:
+    return site.name == "at" and "map" in name_of(site.owner)
+
+
+def _unless_left(exit: Effect, name: str, at: Effect) -> Term | None:
+    """The tests that lead to what may be a way out have failed, or it was none."""
+    tests = [each for each in terms.conjuncts(exit.guard) if at.path.decide(each) is not terms.TRUE]
     is_of_the_inputs = any(map(is_size, terms.symbols_in(*tests))) and not any(map(_is_a_status, tests))
-    returns = terms.truth(Symbol("unknown", site, name))
+    returns = terms.truth(Symbol("unknown", exit, name))
     return terms.any_of([terms.negate(terms.all_of(tests)), returns]) if is_of_the_inputs else None
 
 

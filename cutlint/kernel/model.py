@@ -165,6 +165,9 @@ class Model:
         """Whether a function uses a topic's primitives, going by words alone."""
         return function.item in search.reaching(function.span.source, topic)
 
+    def has(self, topic: Words) -> bool:
+        return bool(search.mentions(self.source, topic))
+
     def compiled_kernels(self) -> list[Instance]:
         """Under `--deep`: all the kernels that the file instantiates as a unit, wherever they are written."""
         return [*deep.instances(self.source, None, "device", instantiate.from_launches)]

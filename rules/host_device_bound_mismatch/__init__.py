@@ -16,7 +16,7 @@ _WORDING = {
         "compute both counts with one function",
     ),
     "grid": (
-        "the grid covers {provided} of the {needed} that the kernel checks against",
+        "the grid covers {provided} of the {needed} that the kernel checks against{remark}",
         ("this grid covers {provided}", "the kernel expects to reach {needed}", "launched here"),
         "round the grid up, with the size that one block of the kernel covers",
     ),
@@ -52,11 +52,11 @@ class HostDeviceBoundMismatch(Rule):
     - a count that the host stores and the device stops at, and the device's own count of the same work;
     - a launch grid or a kernel class's `get_grid_shape`, and the extent that the kernel checks its index against, or
       a grid that is rounded up, and a kernel that stores without a check;
-    - a block that is rounded, capped or smaller than a check admits, and the extent that each thread checks its own
-      index against, where no loop takes the rest;
+    - a block that is rounded down or smaller than a check admits, and the extent that each thread checks its own index
+      against, where no loop takes the rest. One that a `min` caps is undecided;
     - the dynamic shared memory of a launch, and the addresses that the kernel forms;
     - a function's `__shared__` array, and the indices that the launch's threads form. Where a check or a `min` caps the
-      block or a loop, they are tried at that cap.
+      block or a loop, or a caller passes the block's size as a number, they are tried at that size.
 
     ```cpp
     scale<<<n / 256, 256>>>(x, n);          // wrong: the kernel checks `i < n`, but no thread gets the last n % 256
@@ -76,7 +76,7 @@ class HostDeviceBoundMismatch(Rule):
     is `extern "C"`, or which a header declares for other source files, can pass any size; that a buffer is not padded,
     unless its class or the function that launches allocates it with a rounded size or with slack, or that function
     compares a size with whole blocks; that a store which only the thread at `i == n` makes is needed for every `n`;
-    that a size which a `min` caps the block by can be larger; that a value which is read outside an array is used; or
+    that a value which is read outside an array is used; or
     that a host list and a device list hold the same problems. It always assumes that any other host function with no
     caller in sight can be given any small positive input, and that two accessors of one list agree.
 
@@ -84,7 +84,8 @@ class HostDeviceBoundMismatch(Rule):
     arguments if it is named with `check`, `valid`, `verify`, `require` or `ensure`, and may round if it is named with
     `round`, `align`, `pad`, `ceil` or `div`. It may end the program if it is named with `abort`, `die`, `error`,
     `exit`, `fail`, `fatal`, `panic`, `raise` or `throw`, or if it is defined elsewhere and is handed a string, unless
-    that is one of C's printing functions. Each leaves a site undecided.
+    that is one of C's printing functions. So may a method of a class with such a name, a map's `at`, and a `goto`. Each
+    leaves a site undecided.
 
     **Cannot see**: mismatches that need an input of zero or a large one, because it only searches small inputs, and
     finding none is no proof; callers in other languages or files; kernels whose definition the launching file does not
@@ -110,7 +111,7 @@ class HostDeviceBoundMismatch(Rule):
 
     def _report(self, comparison: Comparison, mismatch: Mismatch) -> Finding:
         message, labels, advice = _WORDING[mismatch.kind]
-        numbers = {"provided": mismatch.provided, "needed": mismatch.needed, **mismatch.words}
+        numbers = {"remark": "", "provided": mismatch.provided, "needed": mismatch.needed, **mismatch.words}
         places = [
             (span, label.format(**numbers))
             for span, label in zip((mismatch.host, mismatch.device, mismatch.link), labels, strict=True)

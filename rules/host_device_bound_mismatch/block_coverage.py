@@ -17,7 +17,6 @@ from .mismatches import Comparison, Mismatch, Started, assumed_of, callers_bear_
 from .remainders import may_handle_the_rest
 
 _CUTS = ("/", ">>", "&", "min", "select")
-_PAST_THE_CAP = "that the size can be past the block's cap"
 
 
 def may_fall_short(launch: Launch) -> bool:
@@ -78,8 +77,9 @@ def _compare(started: Started, check: Check, thread: Symbol, size: Term, axis: s
         return Comparison(site, reason=doubt)
     if may_handle_the_rest(started, check.checked, axis) or callers_bear_out(started, claim, given) is False:
         return Comparison(site, reason="the block falls short, unless other code or its callers see to the rest")
-    is_capped = any(each.op in ("min", "select") for each in terms.subterms(size))
+    if any(each.op in ("min", "select") for each in terms.subterms(size)):
+        return Comparison(site, reason="the block is capped and no loop takes the rest, which may be meant")
     assumptions = [assumed_of(found), of_callers(started, claim, given), SENTINEL * check.has_sentinel]
-    assumed = " and ".join(filter(None, assumptions)) or _PAST_THE_CAP * is_capped
+    assumed = " and ".join(filter(None, assumptions))
     numbers, host = (found.of(covered) or 0, found.of(check.extent) or 0), started.definition(started.launch.block)
     return Comparison(site, Mismatch("block", *numbers, found, host, check.test.span, site, assumed))

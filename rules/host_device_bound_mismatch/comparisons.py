@@ -71,8 +71,12 @@ def _has_a_bound(launch: Launch) -> bool:
 
 
 def _has_an_array(model: Model, launch: Launch) -> bool:
-    kernel = launch.kernel.candidate.function if launch.kernel and not _unknown_size(launch) else None
-    return kernel is not None and model.may_reach(kernel, SHARED_VARIABLES)
+    """A generic kernel can get one with the code that it is handed."""
+    if launch.kernel is None or _unknown_size(launch):
+        return False
+    given = terms.subterms(*launch.kernel.bindings.values())
+    is_handed_one = model.has(SHARED_VARIABLES) and any(each.op in ("class", "closure", "function") for each in given)
+    return is_handed_one or model.may_reach(launch.kernel.candidate.function, SHARED_VARIABLES)
 
 
 def _starts(launched: Launched, source: Source) -> list[Started]:

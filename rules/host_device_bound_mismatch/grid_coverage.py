@@ -125,7 +125,8 @@ def _compare_axis(started: Started, axis: str, checks: list[Check]) -> Compariso
     numbers, host = (found.of(start) or 0, found.of(extent) or 0), started.definition(started.launch.grid)
     assumptions = [assumed_of(found), *(f"that `{each}`" for each in mode[:1]), of_callers(started, claim, given)]
     assumed = " and ".join(filter(None, [*assumptions, SENTINEL * check.has_sentinel]))
-    return Comparison(site, Mismatch("grid", *numbers, found, host, test.span, site, assumed))
+    words = {"remark": f" along {axis}, which is sized by another axis's extent"} if crossed else {}
+    return Comparison(site, Mismatch("grid", *numbers, found, host, test.span, site, assumed, words=words))
 
 
 def _computed_from(grid: Term, checks: Iterable[Check]) -> list[Check]:

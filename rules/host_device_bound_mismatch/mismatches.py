@@ -106,6 +106,17 @@ class Started:
         return all(_has_a_witness(each) for each in plain)
 
     @cached_property
+    def passed_blocks(self) -> dict[Term, Term]:
+        """For a parameter that is an extent of the block, the largest number that a caller passes."""
+        extents = {terms.unwrapped(self.extent(self.launch.block, axis)) for axis in "xyz"}
+        positions = [at for at, each in enumerate(self.host.parameters) if each in extents]
+        callers = model_of(self.viewer).callers(self.host.function) if positions and self.host.function.name else None
+        calls = [call for call, _, _ in callers.of_instance(self.host, self.case.on_host)] if callers else []
+        passed = [(at, given.term) for at in positions for call in calls for given in call.site.arguments[at : at + 1]]
+        numbers = sorted((term.value, at) for at, term in passed if isinstance(term, Const))
+        return {self.host.parameters[at]: Const(value) for value, at in numbers}
+
+    @cached_property
     def operations(self) -> list[Operation]:
         return [each for each in self.kernel.effects if isinstance(each, Operation) and self.case.reaches(each)]
 

@@ -79,6 +79,7 @@ def _compare_use(started: Started, use: _Use) -> Iterator[Comparison]:
         if reach.length.has_symbols or not all(map(_can_be_tried, reach.element.symbols)):
             continue
         caps = _caps(terms.tuple_of(reach.element, reach.guard, *started.case.extents), started)
+        caps = started.passed_blocks | caps if reach.element.varies else caps
         for place in _places_outside(started, reach, caps):
             is_held = _may_be_held(started, on_any_trip, caps)
             yield from _judged(started, use, reach, place, is_held)
