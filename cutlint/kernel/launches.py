@@ -132,9 +132,15 @@ def _members(run: Machine, config: Operand, roles: tuple[str, ...], function: st
         whole = Value(objects.aggregate(run, names, whole.items, config.span, whole.term.key))
     span = memory.definition(whole) or config.span
     parts = [memory.part_of(run, whole, name, types.UNKNOWN).term for name in names]
-    # A number that was assigned to a `dim3` must not pass for a whole one.
-    values = [Value(each, types.LONG if each in run.integers else types.UNKNOWN) for each in parts]
+    values = [Value(each, types.LONG if _is_a_number(run, each) else types.UNKNOWN) for each in parts]
     return {role: Operand(value, span) for role, value in zip(roles, values, strict=False)}
+
+
+def _is_a_number(run: Machine, term: Term) -> bool:
+    """One that was assigned to a `dim3` must not pass for a whole one."""
+    if term in run.integers or term.op != "select":
+        return term in run.integers
+    return all(_is_a_number(run, each) for each in term.args[1:] if isinstance(each, Symbol) or each.op == "select")
 
 
 def _device_kernel(run: Machine, site: CallSite) -> Value:
