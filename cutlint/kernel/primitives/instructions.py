@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial, reduce
+from itertools import takewhile
 from typing import Any
 
 from cutlint.cxx import types
@@ -63,6 +64,7 @@ _OPERATORS = {
 _ON_MBARRIERS = {"init": "init", "arrive": "expect", "expect_tx": "expect", "complete_tx": "complete"}
 _MAY_LEAVE_THE_BLOCK = re.compile(r"multicast|cta_group::(?!1)")
 _FEW_MATRICES = re.compile(r"matrix\..*\bx([12])\b")
+_ATOMIC = re.compile(r"atom|red|.*\.(?:relaxed|acquire|release)\b")
 _BITS, _VECTOR, _ROW_BYTES = re.compile(r"\.[busf](\d+)\b"), re.compile(r"\.v(\d)\b"), 16
 _QUEUES: dict[str, Queue] = {
     "bulk": "bulk", "cp.async": "cp.async", "wgmma": "wgmma", "::ld": "tcgen05.ld", "wait": "tcgen05.st",
@@ -182,7 +184,13 @@ class _Asm:
             gives_a_row = terms.apply("<", geometry.LANE, Const(8 * int(matrices[1])))
             self.run.path = Step(self.run.path, gives_a_row, "branch", self.node.span)
         name = instruction.opcode.partition(".")[0]
-        manner: Manner = "matrix" if name.endswith("matrix") else "atomic" if name in ("atom", "red") else "plain"
+        manner: Manner = (
+            "matrix" if name.endswith("matrix") else "atomic" if _ATOMIC.match(instruction.opcode) else "plain"
+        )
+        if _is_behind_a_branch(self.node.template, instruction):
+            self.run.path = Step(
+                self.run.path, terms.truth(self.run.fresh("bra", varies=True)), "branch", self.node.span
+            )
         size = Const(_ROW_BYTES if manner == "matrix" else _bytes_of(instruction.opcode))
         given = [each.term for each in self.values[self.node.outputs :]]
         for address in self.addresses(instruction)[:1]:
@@ -266,6 +274,11 @@ class _Asm:
     def registers(self, instruction: ptx.Instruction) -> None:
         for count in instruction.operands[:1]:
             self.run.effects.append(Registers(*self.here(), ".inc" in instruction.opcode, self.operand(count).term))
+
+
+def _is_behind_a_branch(template: str, instruction: ptx.Instruction) -> bool:
+    earlier = takewhile(lambda each: each != instruction, ptx.instructions(template)) if "bra" in template else ()
+    return any(each.opcode.partition(".")[0] == "bra" for each in earlier)
 
 
 def _bytes_of(opcode: str) -> int:
