@@ -43,7 +43,7 @@ class MissingAsyncFence(Rule):
     **Assumes**: that two views of one variable or member overlap, unless their offsets rule that out, or they are
     tensors, or parts of dynamic shared memory, with different starts; that a write after the last barrier fills another
     stage; and that the constructor of a pipeline fences. A fence after the barrier is accepted as deliberate if only
-    the issuing thread runs it, or if each thread issues a store of its own. So is one between the barrier and a
+    the issuing thread runs it, or if each thread stores what it wrote itself. So is one between the barrier and a
     `wgmma`, which gives right results on a GPU.
 
     **Reads names**: where a definition is not known, a type or a function with `Pipeline`, a function with `fence`, and

@@ -20,6 +20,7 @@ from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.ranges import Range, range_of
+from cutlint.values.substitution import substitute
 from cutlint.values.terms import Term, apply
 
 
@@ -101,11 +102,15 @@ def _least(term: Term, case: Case) -> float:
     return range_of(case.bind(term), known=known).low
 
 
-def _is_by_each_lane(store: BulkCopy) -> bool:
-    """Whether every thread issues a copy of its own, which its own fence is for."""
-    block = threads.Block(WARP)
-    are_several = threads.role(store.guard, block).threads.bit_count() > 1
-    return are_several and not threads.is_the_same_in_a_warp(store.shared or terms.ZERO, block)
+def _takes_its_own(store: BulkCopy, write: Effect) -> bool:
+    """Whether each lane may copy just what it has written, for which its own fence is enough."""
+    warp, source = threads.Block(WARP), store.shared or terms.ZERO
+    if threads.role(store.guard, warp).threads.bit_count() < 2 or threads.is_the_same_in_a_warp(source, warp):
+        return False
+    gap = apply("-", memory.split(getattr(write, "address", source))[1], memory.split(source)[1])
+    gap = substitute(gap, {each: terms.ZERO for each in gap.symbols if each.origin == "iteration"})
+    is_inside = apply("&&", apply(">=", gap, terms.ZERO), apply("<", gap, store.size) if store.size else terms.TRUE)
+    return threads.passing(is_inside, warp)[1] == warp.everyone
 
 
 def _is_for_a_copy(order: Order, write: Effect) -> bool:
@@ -140,7 +145,7 @@ def _in_one_role(order: Order, write: Effect, reader: Effect) -> Exposure:
     if (
         is_late
         and isinstance(reader, BulkCopy)
-        and not _is_by_each_lane(reader)
+        and not _takes_its_own(reader, write)
         and not order.on(way, signals.may_fence)
     ):
         return Exposure(write, early, barriers[-1], later[0])
