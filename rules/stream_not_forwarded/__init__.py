@@ -32,7 +32,7 @@ class StreamNotForwarded(Rule):
     which is blocking, and undecided if only the callers that can be seen do. So is a `cudaMemset` of memory that the
     function has just got from `cudaMalloc`, and work after the default stream was made to wait for an event.
     Work between a wait for the stream and a blocking copy to the host is undecided too, unless the stream is used then.
-    So is an event that is recorded there and waited for.
+    So are an event that is recorded there and waited for, and the initialiser of a static variable.
     `initialize` of a GEMM with a plain scheduler and epilogue enqueues nothing, and is clean.
 
     **Assumes**: in a file that names `cutlass`, that `initialize` and `run` of an object whose type cannot be resolved
@@ -43,8 +43,8 @@ class StreamNotForwarded(Rule):
 
     **Reads names**: an argument whose name ends in `stream` counts as one. So does a local from `get_stream`,
     `get_current_stream` or `getCurrentCUDAStream`. An operator's methods are `initialize` and `run`. An alias of
-    `cudaStream_t` counts if its name has `Stream` or `stream_t` in it. A flag with the word `stream` in its name
-    asks for the default stream where it is false.
+    `cudaStream_t` counts if its name has `Stream` or `stream_t` in it. A flag named `use_stream` or `has_stream` asks
+    for the default stream where it is false.
 
     **Fix** (unsafe): passes the stream, if every build has just that one in scope, and turns `cudaMemset` into
     `cudaMemsetAsync`.

@@ -223,6 +223,8 @@ class _Function:
             return work._replace(goes_to="a stream")
         if False not in blocks or self._clears_new_memory(effect):
             return work._replace(doubt=_SEEN_CALLERS if False not in blocks else _SETS_UP)
+        if any(_is_made_once(each, effect) for each in self.trace.final):
+            return work._replace(doubt="it initialises a static variable, which has no caller's work to follow")
         if any(each.order < effect.order and waits.holds_up_the_default(each.site) for each in self.calls):
             return work._replace(doubt="the default stream waits for an event, which may follow all that it needs")
         if any(each.site.is_statement and each.site.name.encode() in self._waiting_helpers for each in later):
@@ -275,10 +277,15 @@ class _Function:
         return span.source is self.source and not self.source.macros(text.partition("(")[0].strip())
 
 
+def _is_made_once(variable: tree.Declaration, effect: Effect) -> bool:
+    extent = variable.extent if isinstance(variable, tree.Variable) and variable.is_static else None
+    return extent is not None and extent.contains(effect.span)
+
+
 def _declines_a_stream(test: Term) -> bool:
     """As `!use_stream` does."""
     flag = test.args[0] if test.op == "==" and test.args[1] is ZERO else None
-    return isinstance(flag, Symbol) and bool(words(flag.name) & {"stream", "streams"}) and not flag.inputs
+    return isinstance(flag, Symbol) and words(flag.name) in ({"use", "stream"}, {"has", "stream"}) and not flag.inputs
 
 
 def _asks_for_a_size(site: CallSite, callee: tree.Function) -> bool:
