@@ -76,9 +76,9 @@ class HostDeviceBoundMismatch(Rule):
     is `extern "C"`, or which a header declares for other source files, can pass any size; that a buffer is not padded,
     unless its class or the function that launches allocates it with a rounded size or with slack, or that function
     compares a size with whole blocks; that a store which only the thread at `i == n` makes is needed for every `n`;
-    that a value which is read outside an array is used; or
-    that a host list and a device list hold the same problems. It always assumes that any other host function with no
-    caller in sight can be given any small positive input, and that two accessors of one list agree.
+    that a block of a fixed size is meant to cover all that a check admits; that a value which is read outside an array
+    is used; or that a host list and a device list hold the same problems. It always assumes that any other host
+    function with no caller in sight can be given any small positive input, and that two accessors of one list agree.
 
     **Reads names**: CUTLASS's `get_grid_shape` and `get_block_shape`. A function that is not followed may reject its
     arguments if it is named with `check`, `valid`, `verify`, `require` or `ensure`, and may round if it is named with
@@ -90,8 +90,9 @@ class HostDeviceBoundMismatch(Rule):
     **Cannot see**: mismatches that need an input of zero or a large one, because it only searches small inputs, and
     finding none is no proof; callers in other languages or files; kernels whose definition the launching file does not
     include (these launches are undecided); grids whose kernel strides by `gridDim`; the later trips of a loop over
-    shared memory, if its bound is an input that nothing caps and that the memory's size does not depend on. In a
-    static array: indices that come from data, trips between a loop's first and last, and members that are arrays.
+    shared memory, if its bound is an input that nothing caps and that the memory's size does not depend on. In a static
+    array: indices that come from data, a loop's trips between the first and the last, its last if it can be left early,
+    and members that are arrays.
     """
 
     id = "host-device-bound-mismatch"

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cutlint.flow import geometry
-from cutlint.flow.effects import Unknown
+from cutlint.flow.effects import Access, Unknown
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.inputs import ORDERINGS
 from cutlint.values import ranges, terms, witness
 from cutlint.values.provenance import dependencies
+from cutlint.values.substitution import substitute
 from cutlint.values.terms import ZERO, Const, Symbol, Term, apply
 
 from .index_checks import SENTINEL, Check, checks_of, in_whole_vectors
@@ -17,6 +18,7 @@ from .mismatches import Comparison, Mismatch, Started, assumed_of, callers_bear_
 from .remainders import may_handle_the_rest
 
 _CUTS = ("/", ">>", "&", "min", "select")
+_ALL_IS_WANTED = "that the block is meant to cover it all"
 
 
 def may_fall_short(launch: Launch) -> bool:
@@ -50,18 +52,20 @@ def compare(started: Started) -> Iterator[Comparison]:
 
 
 def _is_alone(started: Started, check: Check) -> bool:
-    """Whether no other index is compared with the extent, as a loop's would be that takes the rest."""
+    """Whether no other index is compared with the extent or made from it, as a loop's or `n - 1 - i` is."""
     inputs = frozenset(filter(witness.is_input, check.checked.symbols))
     own = check.test.left if check.is_index_first else check.test.right
     for test in (each for each in started.operations if each.op in ORDERINGS and own not in (each.left, each.right)):
         causes = dependencies(terms.tuple_of(test.left, test.right))
         if not inputs.isdisjoint(started.on_device(terms.tuple_of(*causes)).symbols) and _has_another_index(causes):
             return False
-    handed = (value.term for each in started.kernel.of(Unknown) for value in each.handed)
-    return all(inputs.isdisjoint(started.on_device(each).symbols) for each in handed)
+    handed = [value.term for each in started.kernel.of(Unknown) for value in each.handed]
+    first_block: dict[Term, Term] = dict.fromkeys(geometry.BLOCK.values(), ZERO)
+    places = [substitute(each.offset, first_block) for each in started.kernel.of(Access) if each.is_store]
+    return all(inputs.isdisjoint(started.on_device(each).symbols) for each in (*handed, *places))
 
 
-def _has_another_index(causes: frozenset[Symbol] | set[Symbol]) -> bool:
+def _has_another_index(causes: Iterable[Symbol]) -> bool:
     return any(each.origin in ("thread", "iteration", "launch") or each.is_from_a_loop for each in causes)
 
 
@@ -80,6 +84,7 @@ def _compare(started: Started, check: Check, thread: Symbol, size: Term, axis: s
     if any(each.op in ("min", "select") for each in terms.subterms(size)):
         return Comparison(site, reason="the block is capped and no loop takes the rest, which may be meant")
     assumptions = [assumed_of(found), of_callers(started, claim, given), SENTINEL * check.has_sentinel]
+    assumptions += [] if size.has_symbols else [_ALL_IS_WANTED]
     assumed = " and ".join(filter(None, assumptions))
     numbers, host = (found.of(covered) or 0, found.of(check.extent) or 0), started.definition(started.launch.block)
     return Comparison(site, Mismatch("block", *numbers, found, host, check.test.span, site, assumed))

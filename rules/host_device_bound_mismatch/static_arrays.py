@@ -9,7 +9,7 @@ from itertools import product
 from typing import NamedTuple
 
 from cutlint.flow import geometry, memory
-from cutlint.flow.effects import Access
+from cutlint.flow.effects import Access, Jump
 from cutlint.flow.layout import Sizes
 from cutlint.kernel import threads
 from cutlint.kernel.generalise import spread
@@ -81,7 +81,7 @@ def _compare_use(started: Started, use: _Use) -> Iterator[Comparison]:
         caps = _caps(terms.tuple_of(reach.element, reach.guard, *started.case.extents), started)
         caps = started.passed_blocks | caps if reach.element.varies else caps
         for place in _places_outside(started, reach, caps):
-            is_held = _may_be_held(started, on_any_trip, caps)
+            is_held = bool(started.kernel.of(Jump)) or _may_be_held(started, on_any_trip, caps)
             yield from _judged(started, use, reach, place, is_held)
 
 
