@@ -75,8 +75,6 @@ class NarrowOffset(Rule):
         excess = today or setting.excess(term, limit, _TRUSTED_BITS)
         if excess is None:
             return self.undecided(narrow.site, "no input was found that makes it wrap")
-        if not today and max(excess.values.values(), default=0) > limit:  # the index alone is no wider than its bound
-            return None
         if setting.may_be_checked(term, limit):
             return self.undecided(narrow.site, "a check that is not followed may keep it in range")
         product = narrow.multiplied.product
