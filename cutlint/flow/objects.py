@@ -127,11 +127,14 @@ def _name(of: Term) -> str:
 def aggregate(run: Machine, members: tuple[str, ...], given: list[Value], span: Span, named: tuple[str, ...]) -> Term:
     """One of the `AGGREGATES`, from the values in its braces."""
     values = dict(zip(named or members, given, strict=False))
-    return terms.record({each: _as_member(run, values.get(each), span) for each in members})
+    return terms.record({each: _as_member(run, each, values.get(each), span) for each in members})
 
 
-def _as_member(run: Machine, value: Value | None, span: Span) -> Term:
-    return ZERO if value is None else convert(run, value, types.DIM3, span).term if value.type is LIST else value.term
+def _as_member(run: Machine, name: str, value: Value | None, span: Span) -> Term:
+    if value is None:
+        return ZERO
+    is_an_extent = value.type is LIST or (name.endswith(("Dim", "_dims")) and value.type.op == "integer")
+    return convert(run, value, types.DIM3, span).term if is_an_extent else value.term
 
 
 def _of_other_type(run: Machine, target: Term, given: list[Value], span: Span, designators: tuple[str, ...]) -> Term:
