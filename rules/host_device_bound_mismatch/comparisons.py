@@ -34,7 +34,9 @@ def comparisons(source: Source) -> Iterator[Comparison]:
         launch = launched.launch
         if launch.kernel is None and launch.span.source is source and launch.span not in bound:
             yield Comparison(_site(launch, source), reason=f"the definition of the kernel `{launch.name}` is not known")
-        elif launch.kernel and (_has_a_bound(launch) or _has_an_array(model, launch)):
+        elif launch.kernel and (
+            _has_a_bound(launch) or _has_an_array(model, launch) or block_coverage.may_fall_short(launch)
+        ):
             wanted.append(launched)
         elif launch.kernel:
             yield _by_the_host_alone(launch, _site(launch, source))
@@ -67,7 +69,7 @@ def _site(launch: Launch, source: Source) -> Span:
 def _has_a_bound(launch: Launch) -> bool:
     """Whether the host rounds something, or sizes shared memory. If not, the kernel need not be run."""
     has_memory = launch.kernel is not None and _may_use_dynamic_memory(launch.kernel.candidate.function)
-    return (has_memory and not _unknown_size(launch)) or _is_rounded(launch) or block_coverage.may_fall_short(launch)
+    return (has_memory and not _unknown_size(launch)) or _is_rounded(launch)
 
 
 def _has_an_array(model: Model, launch: Launch) -> bool:
