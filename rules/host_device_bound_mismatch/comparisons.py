@@ -155,6 +155,7 @@ def _numbers(started: Started) -> object:
     """With the tests of the grid's inputs, by which a switch picks an instance that checks nothing."""
     grid, *others = map(started.case.on_host, _sizes(started.launch))
     tests = terms.conjuncts(started.case.on_host(started.launch.guard))
+    others += [started.case.bind(each.whole) for each in started.kernel.shared.values()]
     return started.kernel, grid, *others, *(each for each in tests if not each.symbols.isdisjoint(grid.symbols))
 
 
