@@ -138,9 +138,8 @@ def _members(run: Machine, config: Operand, roles: tuple[str, ...], function: st
 
 def _is_a_number(run: Machine, term: Term) -> bool:
     """One that was assigned to a `dim3` must not pass for a whole one."""
-    if term in run.integers or term.op != "select":
-        return term in run.integers
-    return all(_is_a_number(run, each) for each in term.args[1:] if isinstance(each, Symbol) or each.op == "select")
+    arms = (each for each in term.args[1:] if isinstance(each, Symbol) or each.op == "select")
+    return term in run.integers or (term.op == "select" and all(_is_a_number(run, each) for each in arms))
 
 
 def _device_kernel(run: Machine, site: CallSite) -> Value:

@@ -90,8 +90,9 @@ def _compare_axis(started: Started, axis: str, checks: list[Check]) -> Compariso
     cut_offs = [each for each in checks if in_block(each.position, block, ZERO) is ZERO]
     narrower = [each for each in checks if each not in cut_offs and _guards_every_store(started, each)]
     checks = [*cut_offs, *narrower] if cut_offs else checks
-    crossed = [] if _computed_from(grid, checks) else _crossed(started, axis, checks)
-    related = crossed or _computed_from(grid, checks)
+    straight = _computed_from(grid, checks)
+    crossed = [] if straight else _crossed(started, axis, checks)
+    related = straight or crossed
     if not related:
         return Comparison(site, reason="the grid is not computed from the extent that the kernel checks")
     if any(

@@ -91,9 +91,9 @@ def _lies_apart(order: Order, write: Effect, reader: Effect) -> bool:
     ):
         return False
     (one, written), (other, read) = memory.split(write.address), memory.split(reader.shared)
-    gaps = [apply("-", written, apply("+", read, reader.size)), apply("-", read, apply("+", written, write.size))]
     if one is not other or read.has_symbols:
         return False
+    gaps = [apply("-", written, apply("+", read, reader.size)), apply("-", read, apply("+", written, write.size))]
     return all(any(_least(each, case) >= 0 for each in gaps) for case in order.kernel.cases_for(write, gaps))
 
 

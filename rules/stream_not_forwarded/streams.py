@@ -240,8 +240,11 @@ class _Function:
     def _waiting_helpers(self) -> frozenset[bytes]:
         return search.names_reaching(self.source, frozenset(map(str.encode, waits.FOR_ALL)))
 
+    def _always_before(self, effect: Effect) -> list[Invocation]:
+        return [each for each in self.calls if each.order < effect.order and each.path.known <= effect.path.known]
+
     def _has_no_use(self, stream: tree.Variable, value: Term, effect: Effect) -> bool:
-        earlier = (each for each in self.calls if each.order < effect.order and each.path.known <= effect.path.known)
+        earlier = self._always_before(effect)
         destroyed = [
             given.term for each in earlier if "StreamDestroy" in each.site.name for given in each.site.arguments
         ]
@@ -256,7 +259,7 @@ class _Function:
         """`cudaMalloc` and then `cudaMemset` is set-up code, which was not written to be ordered on a stream."""
         if not isinstance(effect, Invocation) or not runtime.is_blocking_memset(effect.site):
             return False
-        earlier = [each for each in self.calls if each.order < effect.order and each.path.known <= effect.path.known]
+        earlier = self._always_before(effect)
         allocated = [each.site.spans[0].text for each in earlier if each.site.name == "cudaMalloc" and each.site.spans]
         return any(each.rpartition("&")[2] == effect.site.spans[0].text for each in allocated)
 
