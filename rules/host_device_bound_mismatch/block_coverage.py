@@ -8,13 +8,14 @@ from cutlint.flow import geometry
 from cutlint.flow.effects import Access, Unknown
 from cutlint.kernel.effects import Launch
 from cutlint.kernel.inputs import ORDERINGS
+from cutlint.kernel.started import Started, assumed_of, callers_bear_out, of_callers, search
 from cutlint.values import ranges, terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import ZERO, Const, Symbol, Term, apply
 
 from .index_checks import SENTINEL, Check, checks_of, in_whole_vectors
-from .mismatches import Comparison, Mismatch, Started, assumed_of, callers_bear_out, in_block, of_callers, search
+from .mismatches import Comparison, Mismatch, in_block
 from .remainders import may_handle_the_rest
 
 _CUTS = ("/", ">>", "&", "min", "select")

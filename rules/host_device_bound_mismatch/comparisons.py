@@ -14,13 +14,14 @@ from cutlint.kernel.generalise import spread
 from cutlint.kernel.hosts import Launched
 from cutlint.kernel.inputs import ORDERINGS
 from cutlint.kernel.model import Model, model_of
+from cutlint.kernel.started import Started
 from cutlint.kernel.topics import SHARED_VARIABLES
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Symbol, Term
 
 from . import block_coverage, grid_coverage, shared_memory, static_arrays, stored_bounds, surplus_threads
-from .mismatches import Comparison, Started
+from .mismatches import Comparison
 
 _MOST_CASES = 6  # of one launch, with different numbers
 

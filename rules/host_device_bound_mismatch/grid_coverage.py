@@ -7,22 +7,14 @@ from collections.abc import Iterable, Iterator
 from cutlint.flow import geometry
 from cutlint.flow.effects import Access
 from cutlint.kernel.inputs import ORDERINGS
+from cutlint.kernel.started import Started, assumed_of, callers_bear_out, of_callers, search
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import assuming
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
 
 from .index_checks import PER_THREAD, SENTINEL, Check, checks_of, in_whole_vectors
-from .mismatches import (
-    Comparison,
-    Mismatch,
-    Started,
-    assumed_of,
-    callers_bear_out,
-    in_block,
-    of_callers,
-    search,
-)
+from .mismatches import Comparison, Mismatch, in_block
 from .remainders import knows_the_last_block, may_handle_the_rest
 
 _BLOCKS = frozenset(geometry.BLOCK.values())

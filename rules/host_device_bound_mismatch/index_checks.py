@@ -9,15 +9,13 @@ from cutlint.flow import geometry
 from cutlint.flow.effects import Access, Operation
 from cutlint.kernel import buffers
 from cutlint.kernel.inputs import ORDERINGS
+from cutlint.kernel.started import Started
 from cutlint.values import guards, terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
 
-from .mismatches import (
-    Started,
-    in_first_trip,
-)
+from .mismatches import in_first_trip
 
 PER_THREAD = frozenset([*geometry.BLOCK.values(), *geometry.THREAD.values()])
 SENTINEL = "that the store by the thread at the extent itself is always needed"

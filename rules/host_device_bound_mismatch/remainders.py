@@ -5,12 +5,9 @@ from __future__ import annotations
 from cutlint.flow import geometry
 from cutlint.flow.effects import Operation, Repetition
 from cutlint.kernel.effects import Launch
+from cutlint.kernel.started import Started
 from cutlint.values import terms, witness
 from cutlint.values.terms import Term, apply
-
-from .mismatches import (
-    Started,
-)
 
 _REMAINDERS = ("%", "-", "&")
 

@@ -12,12 +12,13 @@ from cutlint.flow.effects import GUESSED, Access, Effect
 from cutlint.kernel.effects import BulkCopy, MBarrier
 from cutlint.kernel.generalise import spread
 from cutlint.kernel.inputs import is_about_the_build
+from cutlint.kernel.started import Started, assumed_of, at_multiples, callers_bear_out, search
 from cutlint.values import terms, witness
 from cutlint.values.ranges import range_of
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import ONE, TRUE, ZERO, Symbol, Term, apply
 
-from .mismatches import Comparison, Mismatch, Started, assumed_of, callers_bear_out, search
+from .mismatches import Comparison, Mismatch
 
 _MOST_ACCESSES = 40
 _MBARRIER = terms.Const(8)  # bytes
@@ -139,13 +140,8 @@ def _rounds_up(term: Term) -> bool:
 def _holds_at_round_sizes(claim: Term, known: Term, checks: Term) -> bool:
     """At the roundest that the host's checks let through."""
     own = terms.all_of([each for each in terms.conjuncts(checks) if each.symbols <= claim.symbols])
-    size = next((each for each in _ROUND_SIZES if search(_at_multiples(own, each), TRUE)[0]), _ROUND_SIZES[0])
-    return search(_at_multiples(claim, size), _at_multiples(known, size))[0] is not None
-
-
-def _at_multiples(term: Term, size: int) -> Term:
-    sizes = [symbol for symbol in term.symbols if witness.is_input(symbol) and symbol.high > 1]
-    return substitute(term, {symbol: apply("*", symbol, terms.Const(size)) for symbol in sizes})
+    size = next((each for each in _ROUND_SIZES if search(at_multiples(own, each), TRUE)[0]), _ROUND_SIZES[0])
+    return search(at_multiples(claim, size), at_multiples(known, size))[0] is not None
 
 
 @lru_cache(maxsize=2 * _MOST_ACCESSES)  # each case of each launch asks again

@@ -14,13 +14,15 @@ from cutlint.flow.layout import Sizes
 from cutlint.kernel import threads
 from cutlint.kernel.generalise import spread
 from cutlint.kernel.inputs import is_about_the_build
+from cutlint.kernel.model import model_of
+from cutlint.kernel.started import Started, assumed_of, callers_bear_out, search
 from cutlint.kernel.threads import Block
 from cutlint.values import ranges, terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import first_trip, substitute
 from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
 
-from .mismatches import Comparison, Mismatch, Started, assumed_of, callers_bear_out, search
+from .mismatches import Comparison, Mismatch
 
 _MOST_ACCESSES = 60
 _MOST_LOOPS = 3  # around one access, whose first and last trips are tried in every combination
@@ -50,7 +52,8 @@ class _Reach(NamedTuple):
 def compare(started: Started) -> Iterator[Comparison]:
     uses = [each for each in _uses(started) if started.case.reaches(each.access)]
     stores_first = sorted(spread(uses, _MOST_ACCESSES), key=lambda each: not each.access.is_store)
-    found = [each for use in stores_first for each in _compare_use(started, use)]
+    passed = _passed_blocks(started) if uses else {}
+    found = [each for use in stores_first for each in _compare_use(started, use, passed)]
     yield from [each for each in found if each.mismatch][:1] or found[:1]
 
 
@@ -72,14 +75,25 @@ def _uses(started: Started) -> list[_Use]:
     return list(found.values())
 
 
-def _compare_use(started: Started, use: _Use) -> Iterator[Comparison]:
+def _passed_blocks(started: Started) -> dict[Term, Term]:
+    """For a parameter that is an extent of the block, the largest number that a caller passes."""
+    host, extents = started.host, {terms.unwrapped(started.extent(started.launch.block, axis)) for axis in "xyz"}
+    positions = [at for at, each in enumerate(host.parameters) if each in extents]
+    callers = model_of(started.viewer).callers(host.function) if positions and host.function.name else None
+    calls = [call for call, _, _ in callers.of_instance(host, started.case.on_host)] if callers else []
+    passed = [(at, given.term) for at in positions for call in calls for given in call.site.arguments[at : at + 1]]
+    numbers = sorted((term.value, at) for at, term in passed if isinstance(term, Const))
+    return {host.parameters[at]: Const(value) for value, at in numbers}
+
+
+def _compare_use(started: Started, use: _Use, passed: dict[Term, Term]) -> Iterator[Comparison]:
     on_any_trip = _reach(started, use)
     for lasts in _extreme_trips(use.offset):
         reach = _on_trips(started, on_any_trip, lasts)
         if reach.length.has_symbols or not all(map(_can_be_tried, reach.element.symbols)):
             continue
         caps = _caps(terms.tuple_of(reach.element, reach.guard, *started.case.extents), started)
-        caps = started.passed_blocks | caps if reach.element.varies else caps
+        caps = passed | caps if reach.element.varies else caps
         for place in _places_outside(started, reach, caps):
             is_held = bool(started.kernel.of(Jump)) or _may_be_held(started, on_any_trip, caps)
             yield from _judged(started, use, reach, place, is_held)

@@ -12,13 +12,14 @@ from cutlint.flow.evaluator import THIS, Trace
 from cutlint.kernel import search
 from cutlint.kernel.inputs import ORDERINGS
 from cutlint.kernel.model import model_of
+from cutlint.kernel.started import Started
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import assuming, substitute
 from cutlint.values.terms import Const, Symbol, Term, apply
 
 from .host_objects import HostObject, host_objects
-from .mismatches import Comparison, Mismatch, Started
+from .mismatches import Comparison, Mismatch
 
 _ASSUMED_SAME = "the host's and the device's lists of problems hold the same extents"
 

@@ -8,11 +8,12 @@ from cutlint.flow import geometry
 from cutlint.flow.effects import Access
 from cutlint.kernel.inputs import ORDERINGS, may_be_padded, may_be_padded_by_its_class
 from cutlint.kernel.model import model_of
+from cutlint.kernel.started import Started, assumed_of, callers_bear_out, search
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import ONE, WRAPS, ZERO, Symbol, Term, apply
 
-from .mismatches import Comparison, Mismatch, Started, assumed_of, callers_bear_out, in_block, search
+from .mismatches import Comparison, Mismatch, in_block
 
 _NOT_PADDED = "that the buffer is not padded to whole blocks"
 _MAY_BE_MEANT = (
