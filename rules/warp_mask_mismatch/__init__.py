@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 
 from cutlint.api import Effect, Outcome, Rule, Source
@@ -11,12 +12,14 @@ from cutlint.kernel.effects import WarpOperation, is_block_wide
 from cutlint.kernel.instances import Case
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.ways import Order
+from cutlint.kernel.started import Started
 from cutlint.kernel.topics import WARP_OPERATIONS
 from cutlint.values.terms import Const, Term
 
 from .. import races
 from ..races import Doubt, Judgement, Race
 from .lanes import ALL, Lanes, is_active_mask, is_full_mask
+from .ragged import Ragged, ragged
 
 
 class WarpMaskMismatch(Rule):
@@ -33,18 +36,21 @@ class WarpMaskMismatch(Rule):
     skips the operation and waits at a barrier instead. A mask that is too narrow often gives the right value in a warp
     that has not diverged, but the result is undefined.
 
-    **Assumes** (`warning`): with no launch in sight, that the first warp which comes is whole; and that lanes which
-    wait at another kind of warp operation do not come.
+    **Assumes** (`warning`): with no launch in sight, that the first warp which comes is whole; that lanes which wait at
+    another kind of warp operation do not come; and that a size which the index is tested against, as in `i < n`, can be
+    any that the host's checks and its callers allow. One that is no multiple of 32 is tried only if the grid is rounded
+    from it.
 
     **Cannot see**: a mask that is not known, unless it is the ballot of the test of indices and sizes that guards its
-    use; a branch or a loop's end that can differ within a warp, which the result of a vote or a broadcast cannot (these
-    sites are undecided); a lane that reads from one which has exited.
+    use; a test of data, or a loop's later trips, that can differ within a warp, which the result of a vote or a
+    broadcast cannot (these sites are undecided); a lane that reads from one which has exited. That value is undefined.
+    An H100 gives 0, so the usual sum by `__shfl_down_sync` comes out right there.
     """
 
     id = "warp-mask-mismatch"
 
     def check(self, source: Source) -> Iterator[Outcome]:
-        return races.outcomes(self, source, WARP_OPERATIONS, _judge)
+        return races.outcomes(self, source, WARP_OPERATIONS, partial(_judge, source))
 
 
 def _mask(operation: WarpOperation) -> Term:
@@ -55,14 +61,14 @@ def _is_plain(operation: WarpOperation) -> bool:
     return is_full_mask(_mask(operation)) and not operation.guard.varies
 
 
-def _judge(order: Order) -> Iterator[Judgement]:
+def _judge(source: Source, order: Order) -> Iterator[Judgement]:
     for operation in order.of(WarpOperation):
         yield from _left_behind(order, operation)
         if _is_plain(operation):
             yield operation
         else:
             cases = order.kernel.cases_for(operation, [_mask(operation), operation.guard])
-            yield from (_judged(order, operation, case) for case in cases)
+            yield from (_judged(source, order, operation, case) for case in cases)
 
 
 def _left_behind(order: Order, operation: WarpOperation) -> Iterator[Doubt]:
@@ -82,7 +88,7 @@ def _may_part(order: Order, operation: WarpOperation, test: Term) -> bool:
     return not all(Lanes(operation, each).agree_on(test) for each in order.kernel.cases_for(operation, [test]))
 
 
-def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:
+def _judged(source: Source, order: Order, operation: WarpOperation, case: Case) -> Judgement:
     mask, lanes = case.bind(_mask(operation)), Lanes(operation, case)
     if lanes.are_named_by(mask):
         return operation
@@ -90,7 +96,8 @@ def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:
     if column is None or None in column:
         return Doubt(operation, "its mask is not known")
     if lanes.parting:
-        return Doubt(operation, f"it is not known which lanes pass {lanes.cited(lanes.parting[0])}")
+        race = next(_at_ragged_sizes(source, order, operation, case), None) if is_full_mask(mask) else None
+        return race or Doubt(operation, f"it is not known which lanes pass {lanes.cited(lanes.parting[0])}")
     if order.kernel.has_rows and case.block.source != "launch" and (mask.varies or case.guard(operation).varies):
         return Doubt(operation, "which lanes come depends on the block's shape, which is not known")
     masks = {thread: (column[thread] or 0) & ALL for thread in threads.members(lanes.role.threads)}
@@ -102,6 +109,25 @@ def _judged(order: Order, operation: WarpOperation, case: Case) -> Judgement:
     named = _union(own << thread - thread % WARP for thread, own in present.items())
     absent = named & case.block.everyone & ~lanes.role.threads
     return _absent(order, operation, case, absent) if absent else operation
+
+
+def _at_ragged_sizes(source: Source, order: Order, operation: WarpOperation, case: Case) -> Iterator[Race]:
+    """Lanes that fail a test of a size are absent, which matters only if something holds them up."""
+    held = order.within(_holds_lanes, _start(order, operation), order.end.order)
+    if not (case.launch and case.host) or all(operation.path.known <= each.path.known for each in held):
+        return
+    for each in ragged(Started(case.launch, case.host, order.trace, case, source), operation):
+        role = each.role(operation)
+        absent = threads.in_whole_warps(role.threads) & each.block.everyone & ~role.threads
+        if absent and not role.doubts and isinstance(race := _absent(order, operation, each, absent), Race):
+            remark = f", at {each.shown}" if each.shown else ""
+            yield race._replace(message=race.message + remark, is_proved=race.is_proved and not remark)
+
+
+def _start(order: Order, operation: WarpOperation) -> int:
+    """The position after which lanes that pass it by can be held up. In a loop, they come round again."""
+    loops = order.loops_around(operation)
+    return loops[-1].start - 1 if loops else operation.order
 
 
 def _of_the_first_warp(masks: dict[int, int]) -> dict[int, int]:
@@ -139,10 +165,9 @@ def _stray(order: Order, operation: WarpOperation, case: Case, strays: list[int]
     )
 
 
-def _absent(order: Order, operation: WarpOperation, case: Case, absent: int) -> Judgement:
+def _absent(order: Order, operation: WarpOperation, case: Case | Ragged, absent: int) -> Judgement:
     """A lane that has exited is not waited for, and one may come to the same operation in another branch."""
-    loops = order.loops_around(operation)
-    start = loops[-1].start - 1 if loops else operation.order
+    start = _start(order, operation)
     others = [
         each for each in order.of(WarpOperation) if each.name == operation.name and each.excludes(operation, True)
     ]
