@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from itertools import zip_longest
 
-from cutlint.flow.effects import Access, Effect, Repetition, Unknown
+from cutlint.flow import memory
+from cutlint.flow.effects import Access, Effect, Repetition, Trips, Unknown, next_value
 from cutlint.kernel import buffers
 from cutlint.kernel.buffers import Buffer, View
 from cutlint.kernel.effects import BulkCopy, Commit, MBarrier, Queue
@@ -110,11 +111,21 @@ def spin_of(order: Order, effect: Effect) -> Repetition | None:
     loop = next(iter(order.loops_around(effect)), None)
     if not (loop and isinstance(effect, Access)) or (effect.is_store and effect.manner != "atomic"):
         return None
-    tests = (loop.trips.test, loop.trips.leaves, loop.trips.goes_on)
-    symbols = terms.symbols_in(*tests) if loop.trips.iteration.last is None else ()
-    is_open = any(each.origin == "unknown" or each.step == "[]" for each in symbols)
+    is_open = loop.trips.iteration.last is None and _ends_by(loop.trips, effect.address)
     is_still = all(loop_of(each) is not loop.trips for each in dependencies(effect.address))
     return loop if is_open and is_still and not order.within(signals.meets, loop.start - 1, loop.order) else None
+
+
+def _ends_by(trips: Trips, address: Term) -> bool:
+    """Whether what is read at an address can decide on another trip, by itself or through a variable."""
+    roots = {each.root for each in memory.split(address)[0].symbols}
+    causes: frozenset[Symbol] = frozenset()
+    fresh = dependencies(terms.tuple_of(*trips.ends))
+    while fresh and roots.isdisjoint(fresh):
+        causes |= fresh
+        following = (next_value(each) for each in fresh if each.is_a("carried"))
+        fresh = dependencies(terms.tuple_of(*filter(None, following))) - causes
+    return bool(fresh)
 
 
 def _may_use(effect: Effect) -> bool:
