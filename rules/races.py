@@ -131,7 +131,8 @@ def _is_mended_with(hazard: Hazard, earlier: Hazard) -> bool:
 
 
 def values(witnessed: Witnessed) -> list[str]:
-    return [f"with {witnessed.values}"] if witnessed.values else []
+    notes = [f"with {witnessed.values}"] if witnessed.values else []
+    return notes + ["assumes data that passes the test on the way"] * witnessed.hazard.rests_on_data
 
 
 def element(order: Order, effect: Effect, hazard: Hazard) -> str:

@@ -35,9 +35,10 @@ class SharedMemoryRace(Rule):
     says how kernels are replayed.
 
     **Assumes** (`warning`): the sampled template arguments or block that the notes name; that lanes of one warp are not
-    in step; that an index which is loaded from memory may be any in its table; and that an MMA and a copy deal out a
-    CuTe tensor differently. It also warns of cub's `TempStorage` used again with no barrier since, in a union too, and
-    of an mbarrier that other threads use with no barrier since its `init`.
+    in step; that an index which is loaded from memory may be any in its table; that any thread's own data may pass a
+    test before one of the two accesses; and that an MMA and a copy deal out a CuTe tensor differently. It also warns of
+    cub's `TempStorage` used again with no barrier since, in a union too, and of an mbarrier that other threads use with
+    no barrier since its `init`.
 
     It leaves alone two atomics, and threads that all store one value. Of cub it leaves alone the reductions and scans
     of 32 threads, a load beside a store of the same tile, and two transposes within warps. A shuffle or a vote counts

@@ -15,6 +15,7 @@ from cutlint.kernel.execution.events import Obstacle
 from cutlint.kernel.execution.lanes import Lanes, Reach
 from cutlint.kernel.execution.program import Action, Loop, Program
 from cutlint.kernel.execution.valuation import Moment, World, started
+from cutlint.kernel.order import loaded
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
@@ -43,6 +44,11 @@ class Beat:
 
     def of(self, term: Term | None) -> Lanes:
         return None if term is None or self.is_cut else self.moment.of(term)
+
+    @property
+    def given_data(self) -> int:
+        """The threads that come if the data that each loads for itself lets it."""
+        return _credible(self.moment, self.effect.path, self.moment.reach(self.effect.path), trusts_data=True)[0]
 
 
 @contextmanager
@@ -110,8 +116,8 @@ def _effects(nodes: list[Action | Loop]) -> Iterator[Effect]:
         yield from _effects(node.body) if isinstance(node, Loop) else [node.effect]
 
 
-def _credible(moment: Moment, path: Step, reach: Reach) -> tuple[int, list[Term]]:
-    (passing, doubts), everyone = _passing(moment, path), moment.world.everyone
+def _credible(moment: Moment, path: Step, reach: Reach, trusts_data: bool = False) -> tuple[int, list[Term]]:
+    (passing, doubts), everyone = _passing(moment, path, trusts_data), moment.world.everyone
     while moment.loop:  # some threads may have left on an earlier trip
         ways_out = (moment.loop.leaves, moment.loop.goes_on) if moment.number else ()
         if any(_may_vary(each) and lanes.passing(moment.previous.of(each), everyone).doubtful for each in ways_out):
@@ -121,16 +127,18 @@ def _credible(moment: Moment, path: Step, reach: Reach) -> tuple[int, list[Term]
 
 
 @remembered
-def _passing(moment: Moment, step: Step) -> tuple[int, list[Term]]:
+def _passing(moment: Moment, step: Step, trusts_data: bool) -> tuple[int, list[Term]]:
     """The threads that pass a path's tests, but for those that are not known and are the same for all; and those."""
     if step.parent is None:
         return moment.world.everyone, []
     if moment.loop and step is moment.loop.path:  # the tests before a loop are the same on all its trips
-        return _passing(moment.outer, step)
-    threads, doubts = _passing(moment, step.parent)
+        return _passing(moment.outer, step, trusts_data)
+    threads, doubts = _passing(moment, step.parent, trusts_data)
     for test in terms.conjuncts(step.condition):
         passing = lanes.passing(moment.of(test), moment.world.everyone)
-        if not passing.doubtful or _may_vary(test):
+        if trusts_data and step.kind != "loop" and loaded.tests_own_data(test):
+            threads &= passing.possible
+        elif not passing.doubtful or _may_vary(test):
             threads &= passing.threads
         elif step.kind != "loop":
             doubts = [*doubts, test]

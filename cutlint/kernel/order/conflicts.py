@@ -59,7 +59,7 @@ def hazard_at(kind: Kind, first: Touch, second: Touch, cell: int, pair: tuple[in
         kind, first.effect, second.effect, _doubt(first, second, one, other), pair, (first.position, second.position),
         cell * first.grain % 2**RANK_SHIFT, size if isinstance(size, int) else 1,
         first.landing.effect if first.landing else None, one.effect.order > other.effect.order,
-        bool(warp >> pair[1] & 1) and not warp & ~one.threads,
+        is_in_step=bool(warp >> pair[1] & 1) and not warp & ~one.threads,
     )  # fmt: skip
 
 
@@ -217,7 +217,8 @@ class Epoch:
         if sameness == "perhaps":
             hazard = replace(hazard, doubt="the threads may all write one value")
         if not self._come(first, second, one, other, pair):
-            hazard = replace(hazard, doubt="it is not known which threads make the accesses")
+            unknown = replace(hazard, doubt="it is not known which threads make the accesses")
+            hazard = replace(hazard, rests_on_data=True) if _comes_with_data(one, other, pair) else unknown
         if sameness != "yes":
             yield hazard
 
@@ -229,6 +230,13 @@ class Epoch:
         unsure, sure, beat = (second, first, one) if is_sure[0] else (first, second, other)
         partners = (sure.cells.get(cell, 0) & beat.threads for cell in unsure.cells)
         return all(len(threads.warps(each)) > 1 for each in partners) and not self.links
+
+
+def _comes_with_data(one: Beat, other: Beat, pair: tuple[int, int]) -> bool:
+    """Only one side may rest on data. Two tests of it can keep each other's threads out, as where one thread wins."""
+    sides = [*zip((one, other), pair, strict=True)]
+    is_one_sure = any(beat.threads >> thread & 1 for beat, thread in sides)
+    return is_one_sure and all(beat.given_data >> thread & 1 for beat, thread in sides)
 
 
 def _is_a_matrix_load(effect: Effect) -> bool:

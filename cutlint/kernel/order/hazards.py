@@ -27,6 +27,7 @@ class Hazard:
     size: int = 1  # of an element
     wait: Effect | None = None  # the last one for the work
     is_on_next_trip: bool = False
+    rests_on_data: bool = False  # one of the threads comes only if its data passes a test
     is_in_step: bool = False  # the threads are of one warp, all of which makes the first access
 
     @property

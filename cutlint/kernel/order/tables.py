@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import partial, reduce
 from itertools import count, takewhile
 
 from cutlint.flow.effects import Access
-from cutlint.kernel import buffers
 from cutlint.kernel.execution import lanes
+from cutlint.kernel.order import loaded
 from cutlint.kernel.order.touches import Touch
-from cutlint.values import terms, witness
-from cutlint.values.terms import Symbol, Term
+from cutlint.values import terms
 
 
 def cells_of(lookup: Touch, filling: Touch, stores: Collection[Touch]) -> list[int]:
     """The cells that a lookup can mean, if `filling` has them all: the next one is never written, so holds nothing."""
     parts = terms.addends(lookup.use.address)
-    fixed = [each for each in parts if not _is_data(each)]
+    fixed = [each for each in parts if not loaded.is_data(each)]
     start = lookup.beats[0].of(reduce(partial(terms.apply, "+"), fixed)) if 0 < len(fixed) < len(parts) else None
     if not (isinstance(start, int) and lanes.is_address(start)):
         return []
@@ -31,20 +30,3 @@ def _counts_in(lookup: Touch, cell: int, stores: Collection[Touch]) -> bool:
     """An atomic needs a cell that has been set. A plain store may go to any other, so a pass that reads may miss it."""
     is_atomic = isinstance(lookup.effect, Access) and lookup.effect.manner == "atomic"
     return is_atomic and any(cell in each.cells for each in stores)
-
-
-def _is_data(term: Term) -> bool:
-    """Whether it comes from memory, and has the thread's index in it only to say from where."""
-    sources = set(_sources(term, set()))
-    loaded = {each for each in sources if each.step == "[]"}
-    return bool(loaded) and all(witness.is_fixed(each) or witness.is_input(each) for each in sources - loaded)
-
-
-def _sources(term: Term, seen: set[Symbol]) -> Iterator[Symbol]:
-    for symbol in term.symbols - seen:
-        seen.add(symbol)
-        inner = [*symbol.inputs, *filter(None, [symbol.base])]
-        if not inner or (symbol.step == "[]" and buffers.views(symbol)):
-            yield symbol
-        else:
-            yield from (source for each in inner for source in _sources(each, seen))

@@ -230,8 +230,8 @@ class _Trial:
 
     def _witnessed(self, hazard: Hazard, sample: Sample) -> Witnessed:
         suspects, kinds = self._suspects.of(hazard), self._sampler.kinds
-        is_proved = self._sampler.case.launch is not None and all(kinds[each] == "input" for each in suspects)
-        return Witnessed(hazard, wording.chosen(self._sampler, sample, suspects), is_proved)
+        is_real = self._sampler.case.launch is not None and all(kinds[each] == "input" for each in suspects)
+        return Witnessed(hazard, wording.chosen(self._sampler, sample, suspects), is_real and not hazard.rests_on_data)
 
 
 def _named(variable: Symbol) -> str:

@@ -1,0 +1,37 @@
+"""Terms that come from data, which no sample can give, and which may be anything."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from cutlint.kernel import buffers
+from cutlint.values import witness
+from cutlint.values.terms import Symbol, Term
+
+
+def is_data(term: Term) -> bool:
+    """Whether it comes from memory, and has the thread's index in it only to say from where."""
+    sources = set(_sources(term, set()))
+    loaded = {each for each in sources if each.step == "[]"}
+    return bool(loaded) and all(witness.is_fixed(each) or witness.is_input(each) for each in sources - loaded)
+
+
+@lru_cache(maxsize=1024)
+def tests_own_data(test: Term) -> bool:
+    """Whether each thread tests what it has loaded for itself, with nothing else that is not known."""
+    sources = set(_sources(test, set()))
+    loaded = {each for each in sources if each.step == "[]"}
+    others = (each for each in sources - loaded if each.origin not in ("thread", "iteration", "launch"))
+    is_plain = all(witness.is_fixed(each) or witness.is_input(each) or each.is_a("float") for each in others)
+    return is_plain and any(each.varies for each in loaded)
+
+
+def _sources(term: Term, seen: set[Symbol]) -> Iterator[Symbol]:
+    for symbol in term.symbols - seen:
+        seen.add(symbol)
+        inner = [*symbol.inputs, *filter(None, [symbol.base])]
+        if not inner or (symbol.step == "[]" and buffers.views(symbol)):
+            yield symbol
+        else:
+            yield from (source for each in inner for source in _sources(each, seen))
