@@ -26,14 +26,15 @@ class StreamNotForwarded(Rule):
     **Proves** (`warning`): a stream is in scope, as a parameter or as a local that was fetched from elsewhere, and the
     stream of one of these is left out or is a literal null: a launch, also through `cudaLaunchConfig_t` or
     `ClusterLaunchParams`; a memset or an asynchronous copy; an event's record; a stream-ordered allocation; or their
-    twins in the driver API. Leaving out the optional stream of a visible function that enqueues work on it counts too,
-    unless its default is a variable or a call, which is undecided.
-    Whether that races depends on the caller's stream. It is clean if every caller passes one from `cudaStreamCreate`,
-    which is blocking, and undecided if only the callers that can be seen do. So is a `cudaMemset` of memory that the
-    function has just got from `cudaMalloc`, and work after the default stream was made to wait for an event.
-    Work between a wait for the stream and a blocking copy to the host is undecided too, unless the stream is used then.
-    So are an event that is recorded there and waited for, and the initialiser of a static variable.
-    `initialize` of a GEMM with a plain scheduler and epilogue enqueues nothing, and is clean.
+    twins in the driver API. So is one of cub's device-wide algorithms whose last argument is a number, and one of
+    Thrust's under `thrust::device`. Leaving out the optional stream of a visible function that enqueues work on it
+    counts too, unless its default is a variable or a call, which is undecided. Whether that races depends on the
+    caller's stream. It is clean if every caller passes one from `cudaStreamCreate`, which is blocking, and undecided if
+    only the callers that can be seen do. So is a `cudaMemset` of memory that the function has just got from
+    `cudaMalloc`, and work after the default stream was made to wait for an event. Work between a wait for the stream
+    and a blocking copy to the host is undecided too, unless the stream is used then. So are an event that is recorded
+    there and waited for, and the initialiser of a static variable. `initialize` of a GEMM with a plain scheduler and
+    epilogue enqueues nothing, and is clean.
 
     **Assumes**: in a file that names `cutlass`, that `initialize` and `run` of an object whose type cannot be resolved
     have the signatures of CUTLASS's device operators; the finding says so. That the default stream is meant if the code
@@ -50,7 +51,8 @@ class StreamNotForwarded(Rule):
     `cudaMemsetAsync`.
 
     **Cannot see**: functions that have no stream at all, streams that are members or in a class of the project's,
-    blocking copies, `cuLaunchKernelEx`, and libraries that keep their stream in a handle.
+    blocking copies, `cuLaunchKernelEx`, Thrust's algorithms with no policy, and libraries that keep their stream in a
+    handle.
     """
 
     id = "stream-not-forwarded"

@@ -20,7 +20,7 @@ from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import Binding
 from cutlint.values.terms import FALSE, ONE, ZERO, Const, Symbol, Term
 
-from . import adapters, blocking, runtime, variables, waits
+from . import adapters, algorithms, blocking, runtime, variables, waits
 
 TRIGGERS = (b"Stream", b"CUstream", b"stream_t", b"_stream(")
 _MEMBERS = ("stream", "cuda_stream")  # of `cudaLaunchConfig_t` and `ClusterLaunchParams`
@@ -120,6 +120,10 @@ class _Function:
         site = call.site
         name = site.callee.text if site.name == "operator()" and site.callee else site.name
         work = Work(site.span, f"`{name}`", list(streams), "a stream")
+        if algorithms.is_of_cub(site):
+            return self._of_cub(work, site)
+        if algorithms.has_the_default_policy(site):
+            return work._replace(goes_to="default")
         is_runtime = site.name in runtime.POSITIONS and site.receiver is None
         is_operator = not call.reached and self._may_be_operator(site)
         if site.name == "initialize" and site.receiver and adapters.initialises_on_the_host(site.receiver.type):
@@ -141,6 +145,14 @@ class _Function:
             if is_operator
             else self._resolved(work, call)
         )
+
+    def _of_cub(self, work: Work, site: CallSite) -> Work | None:
+        last = [*zip(site.arguments, site.spans, strict=True)][-2:]
+        if [each.term for each in site.arguments[:1]] == [ZERO]:  # it only asks for the size of its storage
+            return None
+        if any(_is_stream_value(each, work, self.trace, span) for each, span in last):
+            return work
+        return work._replace(goes_to="default" if algorithms.ends_with_a_number(site) else "unknown")
 
     def _resolved(self, work: Work, call: Invocation) -> Work | None:
         """A call of a visible function. It drops the stream only if every overload that it may reach wants one."""

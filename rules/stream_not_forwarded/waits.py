@@ -9,6 +9,8 @@ from cutlint.flow.store import Step, Value
 from cutlint.kernel.effects import Launch
 from cutlint.values.terms import ZERO, Term
 
+from . import algorithms
+
 FOR_ALL = ("cudaDeviceSynchronize", "cuCtxSynchronize")
 _FOR_ONE = ("cudaStreamSynchronize", "cuStreamSynchronize")
 _FOR_EVENT = ("cudaStreamWaitEvent", "cuStreamWaitEvent")
@@ -47,7 +49,8 @@ def may_be_while_idle(
     """
     calls = [each for each in effects if isinstance(each, Launch | Invocation) and not each.excludes(work)]
     later = (each for each in calls if each.order > work.order)
-    copy = next((each for each in later if _may_copy_back(each, copiers) or _waits_for_the_record(each, work)), None)
+    ends = (each for each in later if _may_copy_back(each, copiers) or _waits_for_the_record(each, work))
+    copy = work if isinstance(work, Invocation) and algorithms.has_the_default_policy(work.site) else next(ends, None)
     return copy is not None and all(_is_idle(stream, work, copy, calls) for stream in streams)
 
 
