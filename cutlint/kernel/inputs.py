@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 from itertools import chain
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from cutlint.kernel.primitives.names import name_of
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import Binding, without_settled_choices
-from cutlint.values.terms import Const, Symbol, Term
+from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
 from cutlint.values.witness import Inputs
 
 Search = Callable[[Term, Term], bool | None]  # whether a claim has a witness under some conditions
@@ -25,7 +25,8 @@ _MOST_LEVELS = 3  # of callers
 _LONGEST_CALL = 80
 _CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
 _FAILURES = re.compile(r"abort|die|error|exit|fail(?:ed|ure)?|fatal|panic|raise|throw")
-_ROUNDS = re.compile(r"(?i)round|align|pad|ceil|div")
+_ROUNDS = re.compile(r"(?i)round|align|pad|ceil|div|pow|exp2")
+_VIEWS = ("view", "reshape", "unflatten")
 _PRINTS = re.compile(r"\w*printf|f?puts|perror|fwrite|warnx?|syslog|nvtx\w+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
@@ -87,6 +88,29 @@ def _is_a_status(test: Term) -> bool:
     return any(_RUNTIME.match(each.name) for each in test.symbols)
 
 
+def of_tensors(*values: Term) -> Iterator[Term]:
+    """A tensor's `numel()` is a multiple of its extents. One that is counted from the end may be any of the others."""
+    symbols = terms.symbols_in(*values)
+    for total in (each for each in symbols if each.step == "numel()"):
+        extents = [each for each in symbols if each.base is total.base and each.step == "size()" and each.inputs]
+        for is_from_the_end in (False, True):
+            own: list[Term] = [each for each in extents if _is_negative(each.inputs[0]) == is_from_the_end]
+            yield apply("==", apply("%", total, reduce(partial(apply, "*"), [ONE, *own])), ZERO)
+
+
+def _is_negative(term: Term) -> bool | None:
+    return term.value < 0 if isinstance(term, Const) else None
+
+
+def of_views(at: Effect, host: Trace, grid: Term) -> Iterator[Term]:
+    """A new shape for a tensor is refused unless it divides the old one, so it may check what a grid is divided by."""
+    divisors = {each.args[1] for each in terms.subterms(grid) if each.op == "/" and each.args[1].has_symbols}
+    views = (each.site for each in host.of(Invocation) if each.site.name in _VIEWS and each.order < at.order)
+    for site in views if divisors else ():
+        if shared := [each for each in terms.subterms(*(given.term for given in site.arguments)) if each in divisors]:
+            yield Symbol("unknown", site, f"{site.name}()", inputs=tuple(shared))
+
+
 def is_size(symbol: Symbol) -> bool:
     """Whether the caller chooses a value: it is an input, or comes from one through code that is not followed."""
     if symbol.origin != "unknown" or witness.is_compile_time(symbol):
@@ -124,12 +148,21 @@ def _may_be_a_limit(symbol: Symbol) -> bool:
 
 def may_be_padded(buffer: Term, size: Term) -> bool:
     """By rounding, or with slack. An allocation is not followed, so its address is made from its size."""
-    return _is_rounded(size, (given for each in dependencies(buffer) for given in each.inputs))
+    given = [given for each in dependencies(buffer) for given in each.inputs]
+    return _is_rounded(size, given) or _has_a_capacity(buffer, given, size)
+
+
+def _has_a_capacity(buffer: Term, given: list[Term], size: Term) -> bool:
+    """Whether a buffer is allocated with a number that is the same for all sizes."""
+    is_large = any(isinstance(each, Const) and each.value > WARP for each in given)
+    return is_large and size.has_symbols and not any(map(is_size, dependencies(buffer)))
 
 
 def _is_rounded(size: Term, among: Iterable[Term]) -> bool:
     parts = (each for each in terms.subterms(*among) if not each.symbols.isdisjoint(size.symbols))
-    return any(each.op in ("/", ">>", "&") or (each.op == "+" and any(map(_is_slack, each.args))) for each in parts)
+    return any(
+        each.op in ("/", "%", ">>", "&") or (each.op == "+" and any(map(_is_slack, each.args))) for each in parts
+    )
 
 
 def _is_slack(term: Term) -> bool:
@@ -191,9 +224,22 @@ class Evidence(NamedTuple):
     def _is_stored(self, host: Trace, claim: Term, given: Term) -> bool:
         """False if a claim needs values in members that none of their class's functions gives them."""
         return all(
-            {self.search(bind(claim), terms.all_of([bind(given), writer.checked])) for bind, writer in own} != {False}
+            {self.search(bind(claim), terms.all_of([bind(given), _when_stored(bind, writer)])) for bind, writer in own}
+            != {False}
             for own in _as_stored(self.model, host, claim)
         )
+
+
+def _when_stored(bind: Binding, writer: Trace) -> Term:
+    """A function that returns early leaves a member as it was."""
+
+    def is_new(value: Term) -> Term:
+        if value.op == "select":
+            test, yes, no = value.args
+            return terms.any_of([terms.all_of([test, is_new(yes)]), terms.all_of([terms.negate(test), is_new(no)])])
+        return terms.FALSE if isinstance(value, Symbol) and value.base is THIS else terms.TRUE
+
+    return terms.all_of([writer.checked, terms.any_of([is_new(each) for each in bind.values.values()])])
 
 
 def _as_stored(model: Model, host: Trace, term: Term) -> Iterator[list[tuple[Binding, Trace]]]:
@@ -207,6 +253,13 @@ def _as_stored(model: Model, host: Trace, term: Term) -> Iterator[list[tuple[Bin
             if stored := {each: value for each, value in left.items() if value not in kept}:
                 found.append((Binding(dict[Term, Term](stored.items())), writer))
         yield found
+
+
+def may_be_padded_by_its_callers(model: Model, host: Trace, buffer: Term, size: Term) -> bool:
+    calls = model.callers(host.function).calls if host.function.name else []
+    passed = ((each.term for each in call.site.arguments) for call, _ in calls)
+    binds = [Binding(dict(zip(host.parameters, each, strict=False))) for each in passed]
+    return bool(binds) and all(may_be_padded(bind(buffer), bind(size)) for bind in binds)
 
 
 def may_be_padded_by_its_class(model: Model, host: Trace, buffer: Term, size: Term) -> bool:

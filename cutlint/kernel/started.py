@@ -66,7 +66,12 @@ class Started:
 
     @cached_property
     def given(self) -> Term:
-        return self.on_host(inputs.established(self.launch, self.host))
+        """A call that is not followed may test its arguments, although its result is pinned."""
+        known = self._with_inputs(self.case.on_host(inputs.established(self.launch, self.host)))
+        calls = [each for each in terms.conjuncts(known) if each.op == "==" and _is_an_answer(each.args[0])]
+        passed = [each.term for each in (self.launch.grid, self.launch.block, *self.launch.arguments)]
+        views = map(self.on_host, inputs.of_views(self.launch, self.host, self.launch.grid.term))
+        return terms.all_of([self._pinned(known), *calls, *inputs.of_tensors(*map(self.on_host, passed)), *views])
 
     @cached_property
     def is_likely(self) -> bool:
@@ -108,6 +113,10 @@ def search(claim: Term, given: Term, prefer: Term = terms.TRUE) -> tuple[Witness
     return None, f"the bounds differ for some inputs, unless {cause} rules them out"
 
 
+def _is_an_answer(term: Term) -> bool:
+    return isinstance(term, Symbol) and term.is_a("opaque") and _is_opaque(term) and inputs.is_size(term)
+
+
 def _is_opaque(symbol: Symbol) -> bool:
     return not (witness.is_input(symbol) or witness.is_fixed(symbol) or symbol.is_a("choice"))
 
@@ -147,8 +156,15 @@ def callers_bear_out(started: Started, claim: Term, given: Term, unseen_too: boo
 
 
 def _can_hold(claim: Term, given: Term) -> bool | None:
+    """With a value that is not known, a claim is open only if some number in its place would do."""
     found, doubt = search(claim, given)
-    return True if found else None if doubt or any(map(_is_opaque, claim.symbols)) else False
+    if found or doubt:
+        return True if found else None
+    unknown = [each for each in claim.symbols if _is_opaque(each)]
+    if not all(each.origin == "unknown" for each in unknown):
+        return None
+    free: dict[Term, Term] = {each: Symbol("parameter", ("size", each), each.label, low=0) for each in unknown}
+    return None if free and search(substitute(claim, free), terms.TRUE)[0] else False
 
 
 def at_multiples(term: Term, size: int) -> Term:

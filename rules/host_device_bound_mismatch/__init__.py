@@ -31,8 +31,8 @@ _WORDING = {
         "return from the kernel if the index is past the end",
     ),
     "memory": (
-        "the launch provides {provided} bytes of shared memory, but the kernel uses at least {needed}",
-        ("the host provides {provided} bytes", "this ends at byte {needed}", "launched here"),
+        "the launch provides {provided} byte{s} of shared memory, but the kernel uses at least {needed}",
+        ("the host provides {provided} byte{s}", "this ends at byte {needed}", "launched here"),
         "compute the size with the kernel's own layout",
     ),
     "array": (
@@ -67,32 +67,34 @@ class HostDeviceBoundMismatch(Rule):
     it. The inputs pass the checks that the host function makes of them, and an enum whose values are all above 1 has
     one of those. If a function that provides too little has callers in its file or in those that include it, one of
     them can pass such inputs. If they are members, a constructor or a method of their class can store them. No work
-    counts as dropped where the other blocks take another role, other code takes the remainder, the one index that is
-    missed stores nothing, or a guard is only too lax (`i > n`).
+    counts as dropped where tiles overlap and the last one reaches it, the other blocks take another role, other code
+    takes the remainder, the one index that is missed stores nothing, or a guard is only too lax (`i > n`).
 
     **Assumes** (`warning`): the values named for template arguments that nothing binds, where the mismatch shows under
     each of four settings; that a size which comes from code that cannot be followed can be any; that a function which
     other files could call has other callers than those that are seen to pass good sizes; that the callers of one which
     is `extern "C"`, or which a header declares for other source files, can pass any size; that a buffer is not padded,
-    unless its class or the function that launches allocates it with a rounded size or with slack, or that function
-    compares a size with whole blocks; that a store which only the thread at `i == n` makes is needed for every `n`;
-    that a block of a fixed size is meant to cover all that a check admits; that a value which is read outside an array
-    is used; or that a host list and a device list hold the same problems. It always assumes that any other host
-    function with no caller in sight can be given any small positive input, and that two accessors of one list agree.
+    unless its class, the function that launches or all its callers allocate it with a rounded size, with slack or with
+    a constant, or that function compares a size with whole blocks; that a store which only the thread at `i == n` makes
+    is needed for every `n`; that a block of a fixed size is meant to cover all that a check admits; that a value which
+    is read outside an array is used; or that a host list and a device list hold the same problems. It always assumes
+    that any other host function with no caller in sight can be given any small positive input, and that two accessors
+    of one list agree.
 
     **Reads names**: CUTLASS's `get_grid_shape` and `get_block_shape`. A function that is not followed may reject its
     arguments if it is named with `check`, `valid`, `verify`, `require` or `ensure`, and may round if it is named with
-    `round`, `align`, `pad`, `ceil` or `div`. It may end the program if it is named with `abort`, `die`, `error`,
-    `exit`, `fail`, `fatal`, `panic`, `raise` or `throw`, or if it is defined elsewhere and is handed a string, unless
-    that is one of C's printing functions. So may a method of a class with such a name, a map's `at`, and a `goto`. Each
-    leaves a site undecided.
+    `round`, `align`, `pad`, `ceil`, `div`, `pow` or `exp2`. Of PyTorch: `numel()` is a multiple of each `size`, `view`,
+    `reshape` and `unflatten` may reject the grid's divisor, and `scalar_t` is a template's type. It may end the program
+    if it is named with `abort`, `die`, `error`, `exit`, `fail`, `fatal`, `panic`, `raise` or `throw`, or if it is
+    defined elsewhere and is handed a string, unless that is one of C's printing functions. So may a method of a class
+    with such a name, a map's `at`, and a `goto`. Each leaves a site undecided.
 
     **Cannot see**: mismatches that need an input of zero or a large one, because it only searches small inputs, and
     finding none is no proof; callers in other languages or files; kernels whose definition the launching file does not
     include (these launches are undecided); grids whose kernel strides by `gridDim`; the later trips of a loop over
-    shared memory, if its bound is an input that nothing caps and that the memory's size does not depend on. In a static
-    array: indices that come from data, a loop's trips between the first and the last, its last if it can be left early,
-    and members that are arrays.
+    shared memory, if its bound is an input that nothing caps and that the memory's size does not depend on, unless 1 is
+    already too much. In a static array: indices that come from data, a loop's trips between the first and the last, its
+    last if it can be left early, and members that are arrays.
     """
 
     id = "host-device-bound-mismatch"
@@ -113,6 +115,7 @@ class HostDeviceBoundMismatch(Rule):
     def _report(self, comparison: Comparison, mismatch: Mismatch) -> Finding:
         message, labels, advice = _WORDING[mismatch.kind]
         numbers = {"remark": "", "provided": mismatch.provided, "needed": mismatch.needed, **mismatch.words}
+        numbers["s"] = "s" * (mismatch.provided != 1)
         places = [
             (span, label.format(**numbers))
             for span, label in zip((mismatch.host, mismatch.device, mismatch.link), labels, strict=True)

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 
 from cutlint.flow import geometry
 from cutlint.flow.effects import Access
-from cutlint.kernel.inputs import ORDERINGS
+from cutlint.kernel.inputs import ORDERINGS, is_size
 from cutlint.kernel.started import Started, assumed_of, callers_bear_out, of_callers, search
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
-from cutlint.values.substitution import assuming
+from cutlint.values.substitution import assuming, substitute
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
 
 from .index_checks import PER_THREAD, SENTINEL, Check, checks_of, in_whole_vectors
@@ -31,19 +31,34 @@ def compare(started: Started) -> Iterator[Comparison]:
             if own and not _strides(started, axis) and not any(map(_loops_to, checks)):
                 unknown = Comparison(started.place(started.launch.grid), reason=_OWN_EXTENTS)
                 yield _compare_axis(started, axis, checks) if checks else unknown
+            elif not own and (size := _unknown_dividend(started, grid)) and not _strides(started, axis):
+                reason = f"the grid is rounded down from `{size.label}`, which may be whole blocks"
+                yield Comparison(started.place(started.launch.grid), reason=reason)
+
+
+def _unknown_dividend(started: Started, grid: Term) -> Symbol | None:
+    """A size that may have been rounded by code that is not followed, and that the kernel is given too."""
+    size = terms.unwrapped(grid.args[0]) if (grid := terms.unwrapped(grid)).op in ("/", ">>") else None
+    is_passed = any(started.on_host(each.term) is size for each in started.launch.arguments)
+    return size if isinstance(size, Symbol) and size.origin == "unknown" and is_size(size) and is_passed else None
 
 
 def _loops_to(check: Check) -> bool:
     """Whether a thread's loop runs on until it meets the extent, however few blocks there are."""
     counters = [symbol for symbol in check.position.symbols if symbol.origin == "iteration"]
-    tested = {each for step in check.test.loops for each in step.condition.symbols}
-    return any(
-        each.last is None or (not _is_capped(each.last) and _is_bounded_by(each.last, check, tested))
-        for each in counters
+    return not _is_for_a_tail(check) and any(
+        each.last is None or (not _is_capped(each.last) and _is_bounded_by(each.last, check)) for each in counters
     )
 
 
-def _is_bounded_by(last: Term, check: Check, tested: set[Symbol]) -> bool:
+def _is_for_a_tail(check: Check) -> bool:
+    """Whether only the thread that is near the extent comes to it, as in the `else` of `i + 3 < n`."""
+    extent = check.test.right if check.is_index_first else check.test.left
+    tests = (each for each in check.test.path.known if each.op in (">", ">=") and each.args[1] is extent)
+    return any(not _BLOCKS.isdisjoint(each.args[0].symbols) for each in tests)
+
+
+def _is_bounded_by(last: Term, check: Check) -> bool:
     own = check.test.left.symbols | check.test.right.symbols
     return any(map(witness.is_input, last.symbols & own))
 
@@ -97,15 +112,18 @@ def _compare_axis(started: Started, axis: str, checks: list[Check]) -> Compariso
     test, index, extent, mode = check.test, check.position, check.extent, check.mode
     start, step = in_block(index, block, grid), in_block(index, block, ONE)
     dropped = [apply("<", in_block(e.position, block, grid), e.extent) for e in related]
-    claim = terms.all_of([*dropped, apply(">", step, ZERO), *_past_the_exempt(started, check, start)])
+    claim = terms.all_of([*dropped, apply(">", step, ZERO), *_past_the_exempt(started, check, block, grid)])
     swapped = frozenset(filter(witness.is_input, extent.symbols | grid.symbols if crossed else ()))
     if unrelated := _one_sided(claim, step.symbols | extent.symbols | swapped, grid.symbols | swapped):
         return Comparison(site, reason=f"the relation of `{unrelated.label}` to the launch is not known")
+    start = apply("+", start, _overlap(started, check, block))
+    claim = terms.all_of([claim, apply("<", start, extent)])
     given = assuming(terms.all_of([started.given, started.on_device(test.checked)]), terms.all_of([*mode]))
     found, doubt = search(claim, given, apply(">", grid, ZERO))
     if found is None:
         return Comparison(site, reason=doubt)
-    if not witness.find_for_any_constants(terms.all_of([claim, in_whole_vectors(index, extent)]), given):
+    is_whole = terms.any_of([in_whole_vectors(each.position, each.extent) for each in related])
+    if not witness.find_for_any_constants(terms.all_of([claim, is_whole]), given):
         return Comparison(site, reason="the grid falls short only if the size is no multiple of a thread's vector")
     if knows_the_last_block(started, axis):
         return Comparison(site, reason="the grid falls short, but its last block may take the remainder")
@@ -120,6 +138,18 @@ def _compare_axis(started: Started, axis: str, checks: list[Check]) -> Compariso
     assumed = " and ".join(filter(None, [*assumptions, SENTINEL * check.has_sentinel]))
     words = {"remark": f" along {axis}, which is sized by another axis's extent"} if crossed else {}
     return Comparison(site, Mismatch("grid", *numbers, found, host, test.span, site, assumed, words=words))
+
+
+def _overlap(started: Started, check: Check, block: Symbol) -> Term:
+    """How far a block's last thread reaches into the next block's part, as where tiles have a halo."""
+    last: dict[Term, Term] = {
+        geometry.THREAD[e]: apply("-", started.extent(started.launch.block, e), ONE) for e in "xyz"
+    }
+    position, comes = (substitute(each, last) for each in (check.position, started.on_device(check.test.guard)))
+    reach = apply("+", in_block(position, block, ZERO), ONE)
+    overlap = apply("max", apply("-", reach, in_block(check.position, block, ONE)), ZERO)
+    is_known = all(map(witness.is_input, overlap.symbols))
+    return overlap if is_known and comes is not terms.FALSE else ZERO
 
 
 def _computed_from(grid: Term, checks: Iterable[Check]) -> list[Check]:
@@ -149,15 +179,16 @@ def _guards_every_store(started: Started, check: Check) -> bool:
     return bool(paths) and all(in_range in path.known for path in paths)
 
 
-def _past_the_exempt(started: Started, check: Check, start: Term) -> Iterator[Term]:
+def _past_the_exempt(started: Started, check: Check, block: Symbol, grid: Term) -> Iterator[Term]:
     """If no store is made at some index, as under `i != n - 1`, a grid has to miss more than that one."""
-    index = check.test.left if check.is_index_first else check.test.right
     paths = [each.path for each in started.kernel.of(Access) if each.is_store]
     for test in terms.conjuncts(paths[0].guard()) if paths else ():
-        if test.op == "!=" and index in test.args and all(test in each.known for each in paths):
-            exempt = started.on_device(test.args[test.args[0] is index])
-            if exempt.has_symbols and exempt.symbols <= check.extent.symbols:
-                yield apply("||", apply("!=", start, exempt), apply("<", apply("+", start, ONE), check.extent))
+        if test.op == "!=" and block in test.symbols and all(test in each.known for each in paths):
+            stores = in_block(started.on_device(test), block, grid)
+            if stores.has_symbols and stores.symbols <= check.extent.symbols | grid.symbols:
+                yield apply(
+                    "||", stores, apply("<", apply("+", in_block(check.position, block, grid), ONE), check.extent)
+                )
 
 
 def _one_sided(claim: Term, on_device: frozenset[Symbol], on_host: frozenset[Symbol]) -> Symbol | None:

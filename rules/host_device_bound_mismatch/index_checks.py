@@ -106,5 +106,8 @@ def in_whole_vectors(index: Term, extent: Term) -> Term:
     others: dict[Term, Term] = {
         each: ZERO for each in index.symbols if each in PER_THREAD or each.origin == "iteration"
     }
-    first, second = (substitute(index, {**others, geometry.THREAD["x"]: each}) for each in (ZERO, ONE))
-    return apply("==", apply("%", extent, apply("max", apply("-", second, first), ONE)), ZERO)
+    first = substitute(index, others)
+    steps = {each: apply("-", substitute(index, {**others, each: ONE}), first) for each in others}
+    if any(each.op == "iteration" and step is ONE for each, step in steps.items()):  # it checks each of them
+        return terms.TRUE
+    return apply("==", apply("%", extent, apply("max", steps.get(geometry.THREAD["x"], ONE), ONE)), ZERO)

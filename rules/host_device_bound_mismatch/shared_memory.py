@@ -12,6 +12,7 @@ from cutlint.flow.effects import GUESSED, Access, Effect
 from cutlint.kernel.effects import BulkCopy, MBarrier
 from cutlint.kernel.generalise import spread
 from cutlint.kernel.inputs import is_about_the_build
+from cutlint.kernel.primitives.names import name_of
 from cutlint.kernel.started import Started, assumed_of, at_multiples, callers_bear_out, search
 from cutlint.values import terms, witness
 from cutlint.values.ranges import range_of
@@ -174,7 +175,7 @@ def _is_comparable(needed: Term, conditions: Term, size: Term, started: Started)
     block = {symbol for axis in "xyz" for symbol in started.extent(started.launch.block, axis).symbols}
     device = {symbol for symbol in needed.symbols if not symbol.is_a("choice")}
     foreign = {each for each in device if not _is_size_of_parameter(each)} - size.symbols
-    if not all(map(_is_known, device)) or (foreign and not _is_capped(needed, foreign, size)):
+    if not all(map(_is_known, device)) or (foreign and not _is_meant_to_fit(needed, conditions, foreign, size)):
         return False
     given = [
         *(each.term for each in started.launch.arguments),
@@ -190,10 +191,15 @@ def _is_comparable(needed: Term, conditions: Term, size: Term, started: Started)
     return is_covered and not (has_own_switch and size is ZERO)
 
 
-def _is_capped(needed: Term, foreign: set[Symbol], size: Term) -> bool:
-    """A kernel that caps its inputs, as with `min(n, 128)`, expects a fixed memory to hold that many."""
-    return not size.has_symbols and all(map(witness.is_input, foreign)) and range_of(needed).high < math.inf
+def _is_meant_to_fit(needed: Term, conditions: Term, foreign: set[Symbol], size: Term) -> bool:
+    """A fixed memory has to hold inputs that the kernel caps, as with `min(n, 128)`, and any that are just 1."""
+    if size.has_symbols or not all(map(witness.is_input, foreign)):
+        return False
+    ones: dict[Term, Term] = dict.fromkeys(foreign, ONE)
+    at_one = substitute(apply(">", needed, size), ones), substitute(conditions, ones)
+    return range_of(needed).high < math.inf or (size is not ZERO and search(*at_one)[0] is not None)
 
 
 def _is_size_of_parameter(symbol: Symbol) -> bool:
-    return symbol.is_a("sizeof") and symbol.origin == "template"
+    """PyTorch's dispatch macros, which are seldom in sight, declare `scalar_t`."""
+    return symbol.is_a("sizeof") and (symbol.origin == "template" or name_of(symbol.inputs[0]) == "scalar_t")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from cutlint.flow import geometry
 from cutlint.flow.effects import Access
-from cutlint.kernel.inputs import ORDERINGS, may_be_padded, may_be_padded_by_its_class
+from cutlint.kernel.inputs import ORDERINGS, may_be_padded, may_be_padded_by_its_callers, may_be_padded_by_its_class
 from cutlint.kernel.model import model_of
 from cutlint.kernel.started import Started, assumed_of, callers_bear_out, search
 from cutlint.values import terms, witness
@@ -79,8 +79,8 @@ def _asks_for_room(test: Term, grid: Term, total: Term) -> bool:
 
 
 def _may_be_padded(started: Started, buffer: Term, total: Term) -> bool:
-    model = model_of(started.viewer)
-    return may_be_padded(buffer, total) or may_be_padded_by_its_class(model, started.host, buffer, total)
+    others = (may_be_padded_by_its_class, may_be_padded_by_its_callers)
+    return may_be_padded(buffer, total) or any(e(model_of(started.viewer), started.host, buffer, total) for e in others)
 
 
 def _compare(
@@ -94,7 +94,7 @@ def _compare(
     if not any(each.is_store for each in accesses) or callers_bear_out(started, claim, started.given) is False:
         return Comparison(site, reason=_MAY_BE_MEANT)
     if all(_may_be_padded(started, started.on_device(each.pointer), total) for each in accesses if each.is_store):
-        return Comparison(site, reason="the kernel checks no index, but the host rounds the size of its buffer too")
+        return Comparison(site, reason="the kernel checks no index, but its buffer may have room for whole blocks")
     if any(_asks_for_room(each, grid, total) for each in terms.conjuncts(started.given)):
         return Comparison(site, reason="the kernel checks no index, but the host compares whole blocks with a size")
     if _is_picked_by_a_flag(started, block):

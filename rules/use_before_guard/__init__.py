@@ -35,8 +35,9 @@ class UseBeforeGuard(Rule):
     handed first.
 
     **Cannot see**: reads of a CuTe tensor, and bounds that are constants or are loaded. It is undecided whether another
-    test of the index will do, whether a launch that is not sized by the bound goes past the buffer, and whether a test
-    is a bound at all if the threads that fail it use the value, or go on to write as far into that buffer.
+    test of the index will do, whether a launch that is not sized by the bound goes past the buffer, whether a
+    `__device__` array has room, and whether a test is a bound at all if the threads that fail it use the value, or go
+    on to write as far into that buffer.
     """
 
     id = "use-before-guard"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from cutlint.flow import tree
 from cutlint.flow.evaluator import Trace
 from cutlint.kernel import inputs
 from cutlint.kernel.instances import Case
@@ -41,10 +42,17 @@ def of(early: Early, trace: Trace, case: Case) -> Overrun:
         return Overrun(False, doubt="the launch is not sized by the bound, which may only be that of the output")
     if inputs.may_be_padded(setting.bound(early.load.buffer), bound):
         return Overrun(False, doubt="the host rounds the size of the buffer, which may be padded")
+    if _is_a_global_array(early, trace):
+        return Overrun(False, doubt="the array is declared with a size of its own, which may hold whole blocks")
     claim = terms.apply(">=" if guard.is_strict else ">", last, bound)
     found = witness.find_for_any_constants(claim, terms.all_of(setting.on_the_inputs))
     when = f": it is out of range with {inputs.listed(found.inputs)}" if found and found.inputs else ""
     return Overrun(found is not None, when)
+
+
+def _is_a_global_array(early: Early, trace: Trace) -> bool:
+    declaration = getattr(early.load.buffer, "key", None)
+    return isinstance(declaration, tree.Variable) and declaration.item is not None and not declaration.is_shared
 
 
 def _is_data(term: terms.Term) -> bool:
