@@ -122,7 +122,31 @@ def _open_parts(term: Term, block: Block) -> tuple[Term, ...] | None:
         return tuple(each for each in dependencies(term) if each.is_a("carried"))
     if (column := per_thread(term, block)) is not None:
         return () if all(value == column[thread - thread % WARP] for thread, value in enumerate(column)) else None
+    if (alike := _beside_whole_warps(term, block)) is not None:
+        return alike
     return (_told_apart_by(term) if isinstance(term, Symbol) else term.args) or None
+
+
+def _beside_whole_warps(term: Term, block: Block) -> tuple[Term, ...] | None:
+    """The rest of a quotient such as `(blockIdx.x * 128 + threadIdx.x) / 32`, in which the lane drops out."""
+    if term.op not in ("/", ">>") or not isinstance(by := term.args[1], Const):
+        return None
+    parts = terms.addends(terms.unwrapped(term.args[0]))
+    own, alike = [each for each in parts if each.varies], tuple(each for each in parts if not each.varies)
+    is_whole = (by.value if term.op == "/" else 1 << min(max(by.value, 0), WARP)) % WARP == 0
+    if not (is_whole and len(own) == 1 and alike and all(map(_is_whole_warps, alike))):
+        return None
+    column = per_thread(warp := terms.apply("/", own[0], Const(WARP)), block)
+    return alike if column is not None and is_the_same_in_a_warp(warp, block) else None
+
+
+def _is_whole_warps(count: Term) -> bool:
+    count = terms.unwrapped(count)
+    return (
+        count.value % WARP == 0
+        if isinstance(count, Const)
+        else count.op == "*" and any(map(_is_whole_warps, count.args))
+    )
 
 
 def _told_apart_by(symbol: Symbol) -> tuple[Term, ...]:

@@ -36,19 +36,20 @@ class DivergentSyncthreads(Rule):
     **Proves** (`warning`): a test of the thread, lane or warp index, or an election, keeps some threads from a
     block-wide barrier (also `bar.sync` with no count, and a thread block's `sync`), in the kernel or in anything that
     it calls, and they go on working with no such barrier in their own branches. A role that runs a loop and then
-    returns counts too, and so do threads that `continue` to another barrier. Block-uniform and compile-time conditions
-    are not reported. Nor are threads that only leave the kernel, whatever they have tested: the barrier does not wait
-    for them, and their missing work is not looked for. A thread that traps ends them all.
+    returns counts too, and so do threads that `continue` to another barrier, or that leave a loop early in a real
+    launch and come to one. Block-uniform and compile-time conditions are not reported. Nor are threads that only leave
+    the kernel, whatever they have tested: the barrier does not wait for them, and their missing work is not looked for.
+    A thread that traps ends them all.
 
     **Assumes**: that the threads for which a branch was written exist; that a block has more than one warp unless its
     launch or its launch bounds say otherwise; that a size which the index is compared with can be any that the host's
     checks allow; and that the other roles have no barrier in a function whose definition is not found.
 
     **Cannot see**: tests of data that each thread loads for itself, tests of a helper's arguments when no caller is
-    seen, a `goto` that only some threads take, and loops whose length differs between threads or of which some skip
-    a trip (these sites are undecided, unless all threads count in equal steps and then leave the kernel); roles that
-    each have barriers, but not equally many, unless a run of the kernel (`docs/hangs.md`) is stuck at one. A run that
-    ends clears nothing, since it may end only because the other warps exit.
+    seen, a `goto` that only some threads take, and other loops whose length differs between threads or of which some
+    skip a trip (these sites are undecided, unless all threads count in equal steps and then leave the kernel); roles
+    that each have barriers, but not equally many, unless a run of the kernel (`docs/hangs.md`) is stuck at one. A run
+    that ends clears nothing, since it may end only because the other warps exit.
     """
 
     id = "divergent-syncthreads"
@@ -87,7 +88,7 @@ class DivergentSyncthreads(Rule):
     def _judge(self, barrier: Effect, step: Step, site: Span, kernel: Kernel) -> Verdict:
         verdicts = []
         for case in kernel.cases_for(barrier, [step.condition])[:8]:
-            split = Split(barrier, step, kernel, case)
+            split = Split(barrier, step, kernel, case, site.source)
             if split.is_uniform or split.traps_the_others:
                 continue
             if not (split.first_work or split.may_come_unevenly) or split.is_paired:
@@ -103,16 +104,23 @@ class DivergentSyncthreads(Rule):
         callee = f"`{called}`" if called else "this lambda"
         subject = own if called is None else f"the {own.removeprefix('this ')} in {callee}"
         test = [(split.step.span, "this test depends on the thread")] if split.step.span else []
+        sizes = split.uneven_trips.remark if split.uneven_trips else ""
+        how = f"make its loop's last trip{sizes}" if split.uneven_trips else "get here"
         assert split.first_work
         work = split.first_work.calls[len(_common_calls(split.first_work, barrier))]
         return self.finding(
             site,
-            f"{subject} waits for the whole block, but only some of its threads get here",
+            f"{subject} waits for the whole block, but only some of its threads {how}",
             label="the other threads never arrive",
             related=[
                 *test,
                 *([(barrier.span, "the barrier")] if called is not None else []),
-                (work, "other threads work here, with no block-wide barrier"),
+                (
+                    work,
+                    "other threads go on here"
+                    if split.uneven_trips
+                    else "other threads work here, with no block-wide barrier",
+                ),
             ],
             notes=["assumes that the other threads exist, and that no hidden callee syncs for them"],
             help="move it to where every thread passes, or use a named barrier with this role's thread count",

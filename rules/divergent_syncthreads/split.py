@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from cutlint.api import Effect, Kernel
+from cutlint.api import Effect, Kernel, Source
 from cutlint.flow.effects import GUESSED, Access, Assignment, Operation, Repetition, Trap, Trips, Unknown
 from cutlint.flow.geometry import BLOCK_SIZE, MAX_THREADS, WARP
 from cutlint.flow.store import START, Step
@@ -17,6 +17,8 @@ from cutlint.kernel.effects import is_block_wide
 from cutlint.kernel.execution.variables import loop_of
 from cutlint.kernel.instances import Case
 from cutlint.kernel.order.ways import Order, order_of
+from cutlint.kernel.ragged import Ragged, ragged
+from cutlint.kernel.started import Started
 from cutlint.syntax.source import remembered
 from cutlint.values import guards, terms, witness
 from cutlint.values.provenance import dependencies
@@ -35,6 +37,7 @@ class Split:
     step: Step
     kernel: Kernel
     case: Case
+    source: Source
 
     @cached_property
     def condition(self) -> Term:
@@ -202,6 +205,8 @@ class Split:
             return f"the other threads may sync at {sites.cited(limit.span)}, where {limit.reason}"
         if not self.first_work and self._may_skip_some_trips:
             return f"a thread that fails {sites.cited_test(self.step)} may pass it on a later trip"
+        if self.uneven_trips:
+            return ""
         if self.step.kind == "loop" or not self.first_work:
             return f"the loop at {self._loop} may run longer for some threads than for others"
         if self.barrier.is_guess:
@@ -210,6 +215,24 @@ class Split:
         if trials is None:
             return f"which threads pass {test} depends on {barriers.depends_on(self._opaque() or self.condition)}"
         return "" if trials and all(trials) else f"it is not known whether any thread of the block fails {test}"
+
+    @cached_property
+    def uneven_trips(self) -> Ragged | None:
+        """Sizes at which some threads leave a loop and come to a later barrier, while others are still in it."""
+        case, loops = self.case, self._order.loops_around(self.barrier)
+        if self.step.kind != "loop" or self.barrier.is_guess or not (case.launch and case.host and loops):
+            return None
+        if any(each.condition.varies for each in self.barrier.path.steps() if each is not self.step):
+            return None  # another test may be what parts them
+        loop = next((each for each in loops if each.trips.path is self.step.parent), loops[0])
+        later = self._order.within(is_block_wide, loop.order, self._order.end.order)
+        later = [each for each in later[:1] if each.path.known <= self._known_before]
+        started = Started(case.launch, case.host, self._order.trace, case, self.source)
+        for sizes in ragged(started, self.barrier, "block") if later else ():
+            own = sizes.role(self.barrier)
+            if own.threads and not own.doubts:
+                return sizes
+        return None
 
     @property
     def _loop(self) -> str:

@@ -12,6 +12,7 @@ from cutlint.kernel.effects import WarpOperation, is_block_wide
 from cutlint.kernel.instances import Case
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.ways import Order
+from cutlint.kernel.ragged import Ragged, ragged
 from cutlint.kernel.started import Started
 from cutlint.kernel.topics import WARP_OPERATIONS
 from cutlint.values.terms import Const, Term
@@ -19,7 +20,6 @@ from cutlint.values.terms import Const, Term
 from .. import races
 from ..races import Doubt, Judgement, Race
 from .lanes import ALL, Lanes, is_active_mask, is_full_mask
-from .ragged import Ragged, ragged
 
 
 class WarpMaskMismatch(Rule):
@@ -42,9 +42,9 @@ class WarpMaskMismatch(Rule):
     from it.
 
     **Cannot see**: a mask that is not known, unless it is the ballot of the test of indices and sizes that guards its
-    use; a test of data, or a loop's later trips, that can differ within a warp, which the result of a vote or a
-    broadcast cannot (these sites are undecided); a lane that reads from one which has exited. That value is undefined.
-    An H100 gives 0, so the usual sum by `__shfl_down_sync` comes out right there.
+    use; a test of data, or a loop's trips between the first and the last, that can differ within a warp, which the
+    result of a vote or a broadcast cannot (these sites are undecided); a lane that reads from one which has exited.
+    That value is undefined. An H100 gives 0, so the usual sum by `__shfl_down_sync` comes out right there.
     """
 
     id = "warp-mask-mismatch"
@@ -116,12 +116,11 @@ def _at_ragged_sizes(source: Source, order: Order, operation: WarpOperation, cas
     held = order.within(_holds_lanes, _start(order, operation), order.end.order)
     if not (case.launch and case.host) or all(operation.path.known <= each.path.known for each in held):
         return
-    for each in ragged(Started(case.launch, case.host, order.trace, case, source), operation):
+    for each in ragged(Started(case.launch, case.host, order.trace, case, source), operation, "warp"):
         role = each.role(operation)
         absent = threads.in_whole_warps(role.threads) & each.block.everyone & ~role.threads
         if absent and not role.doubts and isinstance(race := _absent(order, operation, each, absent), Race):
-            remark = f", at {each.shown}" if each.shown else ""
-            yield race._replace(message=race.message + remark, is_proved=race.is_proved and not remark)
+            yield race._replace(message=race.message + each.remark, is_proved=race.is_proved and not each.remark)
 
 
 def _start(order: Order, operation: WarpOperation) -> int:
