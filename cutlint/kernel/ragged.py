@@ -37,7 +37,8 @@ def ragged(started: Started, effect: Effect, group: Literal["warp", "block"]) ->
     extents = [started.extent(started.launch.block, axis) for axis in "xyz"]
     for block, trips in product(_first_and_last_block(started), _first_and_last_trips(started, effect)):
         place = block | {counter: substitute(last, block) for counter, last in trips.items()}
-        claim = _parts(_at(guard, place), extents, group)
+        is_later = [apply(">", each, ZERO) for each in block.values() if each is not ZERO]
+        claim = terms.all_of([_parts(_at(guard, place), extents, group), terms.any_of(is_later or [terms.TRUE])])
         found = search(claim, started.given)[0] if all(map(witness.is_input, claim.symbols)) else None
         if found and _is_expected(started, claim) and callers_bear_out(started, claim, started.given) is not False:
             numbers: Numbers = {symbol: Const(value) for symbol, value in found.inputs.items()}

@@ -7,12 +7,14 @@ from cutlint.flow.store import Step
 from cutlint.kernel import barriers, sites
 from cutlint.kernel.effects import Barrier, Sync, is_block_wide
 from cutlint.kernel.execution.faults import Fault
+from cutlint.kernel.order.uses import uses_of
 from cutlint.kernel.order.ways import order_of
 from cutlint.kernel.topics import BLOCK_BARRIERS
 from cutlint.values import terms, witness
 
 from .. import hangs
 from ..verdicts import Verdict, by_kernel, worst
+from . import leavers
 from .split import Split
 
 
@@ -38,12 +40,14 @@ class DivergentSyncthreads(Rule):
     it calls, and they go on working with no such barrier in their own branches. A role that runs a loop and then
     returns counts too, and so do threads that `continue` to another barrier, or that leave a loop early in a real
     launch and come to one. Block-uniform and compile-time conditions are not reported. Nor are threads that only leave
-    the kernel, whatever they have tested: the barrier does not wait for them, and their missing work is not looked for.
-    A thread that traps ends them all.
+    the kernel, whatever they have tested: the barrier does not wait for them. The exception is a real launch in whose
+    first or last block the others then read shared memory that only those threads would have written. That is undecided
+    if the size is tested again, which may discard the value. A thread that traps ends them all.
 
     **Assumes**: that the threads for which a branch was written exist; that a block has more than one warp unless its
     launch or its launch bounds say otherwise; that a size which the index is compared with can be any that the host's
-    checks allow; and that the other roles have no barrier in a function whose definition is not found.
+    checks allow; that a value which is read is used; and that the other roles have no barrier in a function whose
+    definition is not found.
 
     **Cannot see**: tests of data that each thread loads for itself, tests of a helper's arguments when no caller is
     seen, a `goto` that only some threads take, and other loops whose length differs between threads or of which some
@@ -91,11 +95,30 @@ class DivergentSyncthreads(Rule):
             split = Split(barrier, step, kernel, case, site.source)
             if split.is_uniform or split.traps_the_others:
                 continue
-            if not (split.first_work or split.may_come_unevenly) or split.is_paired:
-                continue
-            doubt = split.doubt()
-            verdicts.append(self.undecided(site, doubt) if doubt else self._report(split, site))
+            if not (split.first_work or split.may_come_unevenly):
+                verdicts.append(self._of_leavers(split, site))
+            elif not split.is_paired:
+                doubt = split.doubt()
+                verdicts.append(self.undecided(site, doubt) if doubt else self._report(split, site))
         return worst(verdicts)
+
+    def _of_leavers(self, split: Split, site: Span) -> Verdict:
+        for (read, reader, store, writer), sizes in leavers.missed_stores(split):
+            name = sites.name_of(uses_of(split.order)[read].address)
+            if leavers.may_discard(split, read):
+                return self.undecided(site, f"threads that have left do not write `{name}`, which the others read")
+            test = [(split.step.span, f"thread {writer} fails this test")] if split.step.span else []
+            return self.finding(
+                site,
+                f"thread {writer} leaves before this barrier without writing its part of `{name}`, "
+                f"which thread {reader} then reads{sizes.remark}",
+                label="does not wait for threads that have left",
+                related=[*test, (store.span, "it would have written here"), (read.span, "this reads what was there")],
+                notes=["assumes that the value is used"],
+                help="keep every thread until the last barrier, and guard only its loads and stores of global memory",
+                cause=split.step.span,
+            )
+        return None
 
     def _report(self, split: Split, site: Span) -> Finding:
         barrier = split.barrier
@@ -107,6 +130,7 @@ class DivergentSyncthreads(Rule):
         sizes = split.uneven_trips.remark if split.uneven_trips else ""
         how = f"make its loop's last trip{sizes}" if split.uneven_trips else "get here"
         assert split.first_work
+        instead = "go on here" if split.uneven_trips else "work here, with no block-wide barrier"
         work = split.first_work.calls[len(_common_calls(split.first_work, barrier))]
         return self.finding(
             site,
@@ -115,12 +139,7 @@ class DivergentSyncthreads(Rule):
             related=[
                 *test,
                 *([(barrier.span, "the barrier")] if called is not None else []),
-                (
-                    work,
-                    "other threads go on here"
-                    if split.uneven_trips
-                    else "other threads work here, with no block-wide barrier",
-                ),
+                (work, f"other threads {instead}"),
             ],
             notes=["assumes that the other threads exist, and that no hidden callee syncs for them"],
             help="move it to where every thread passes, or use a named barrier with this role's thread count",

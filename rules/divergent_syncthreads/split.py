@@ -68,7 +68,7 @@ class Split:
     @property
     def traps_the_others(self) -> bool:
         """Whether a thread that fails the test ends the whole kernel."""
-        traps = [each.guard for each in self._order.of(Trap)]
+        traps = [each.guard for each in self.order.of(Trap)]
         return bool(traps) and guards.implies(self._fails, terms.any_of(traps))
 
     @cached_property
@@ -76,12 +76,12 @@ class Split:
         return terms.all_of([(self.step.parent or START).guard(), terms.negate(self.step.condition)])
 
     @cached_property
-    def _order(self) -> Order:
+    def order(self) -> Order:
         return order_of(self.kernel, self.barrier)
 
     @cached_property
     def _trace(self) -> list[Effect]:
-        return _effects_in(self._order)
+        return _effects_in(self.order)
 
     @cached_property
     def _known_before(self) -> frozenset[Term]:
@@ -142,8 +142,8 @@ class Split:
     def _syncs_on_later_trips(self) -> bool:
         """Whether the other threads go round a loop to another barrier, which then pairs up with this one."""
         resumed = self._loops_resumed()
-        loops = [each for each in self._order.loops_around(self.barrier) if each.trips in resumed]
-        others = (each for loop in loops for each in self._order.within(is_block_wide, loop.start - 1, loop.order))
+        loops = [each for each in self.order.loops_around(self.barrier) if each.trips in resumed]
+        others = (each for loop in loops for each in self.order.within(is_block_wide, loop.start - 1, loop.order))
         return any(map(self._is_for_others, others))
 
     def _is_near(self, effect: Effect) -> bool:
@@ -184,7 +184,7 @@ class Split:
     def _loops_resumed(self) -> list[Trips]:
         """The loops around the test that a thread goes on with if it fails."""
         before = {START, *self.step.steps()[:-1]}
-        loops = [each.trips for each in self._order.loops_around(self.barrier) if each.trips.path in before]
+        loops = [each.trips for each in self.order.loops_around(self.barrier) if each.trips.path in before]
         if not loops or guards.implies(self._fails, loops[0].returns):
             return []
         return loops[1:] if guards.implies(self._fails, loops[0].leaves) else loops
@@ -195,7 +195,7 @@ class Split:
         products = (each.args for each in terms.subterms(self.condition) if each.op == "*")
         uneven = {trip.key for step, trip in products if step.varies and trip.op == "iteration"}
         uneven |= {each.key[1] for each in dependencies(self.condition) if each.is_a("carried") and each.varies}
-        return any(each.trips in uneven for each in self._order.loops_around(self.barrier))
+        return any(each.trips in uneven for each in self.order.loops_around(self.barrier))
 
     def doubt(self) -> str:
         """Why all threads may pass alike after all; empty if the test is known to divide them."""
@@ -217,18 +217,25 @@ class Split:
         return "" if trials and all(trials) else f"it is not known whether any thread of the block fails {test}"
 
     @cached_property
+    def started(self) -> Started | None:
+        """None unless the barrier is sure to be in a real launch."""
+        case = self.case
+        if self.barrier.is_guess or not (case.launch and case.host):
+            return None
+        return Started(case.launch, case.host, self.order.trace, case, self.source)
+
+    @cached_property
     def uneven_trips(self) -> Ragged | None:
         """Sizes at which some threads leave a loop and come to a later barrier, while others are still in it."""
-        case, loops = self.case, self._order.loops_around(self.barrier)
-        if self.step.kind != "loop" or self.barrier.is_guess or not (case.launch and case.host and loops):
+        loops = self.order.loops_around(self.barrier)
+        if self.step.kind != "loop" or not (self.started and loops):
             return None
         if any(each.condition.varies for each in self.barrier.path.steps() if each is not self.step):
             return None  # another test may be what parts them
         loop = next((each for each in loops if each.trips.path is self.step.parent), loops[0])
-        later = self._order.within(is_block_wide, loop.order, self._order.end.order)
+        later = self.order.within(is_block_wide, loop.order, self.order.end.order)
         later = [each for each in later[:1] if each.path.known <= self._known_before]
-        started = Started(case.launch, case.host, self._order.trace, case, self.source)
-        for sizes in ragged(started, self.barrier, "block") if later else ():
+        for sizes in ragged(self.started, self.barrier, "block") if later else ():
             own = sizes.role(self.barrier)
             if own.threads and not own.doubts:
                 return sizes

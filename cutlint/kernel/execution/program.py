@@ -108,7 +108,7 @@ class Program:
         self.trace, self.variables, self._chosen = trace, variables, chosen
         self.memo: dict[Hashable, Any] = {}
         for test in _callbacks(trace):
-            variables.rule_out(test)
+            variables.settle(test, FALSE)
         self.body = self._nested(_with_loops(trace, None if chosen is None else frozenset(chosen)))
         self.actions = list(_actions(self.body, ()))
         self.loops = list(_loops(self.body))

@@ -44,6 +44,7 @@ class World:
     assumed: Mapping[Term, int]
     most_trips: int
     cuts: Mapping[Trips, int] = field(default_factory=dict)  # loops that are taken to end after so many trips
+    first_block: tuple[int, ...] = (0, 0, 0)  # of the cluster, in the grid
     read: dict[Symbol, Number] = field(default_factory=dict)  # the variables that the run has needed so far
     _regions: dict[Hashable, int] = field(default_factory=dict)
     _elements: dict[int, int] = field(default_factory=dict)
@@ -79,9 +80,9 @@ class World:
         x, y, _ = self.cluster
         position = rank % x, rank // x % y, rank // (x * y)
         found: dict[Term, Lanes] = {geometry.RANK: rank}
-        for axis, index, size in zip("xyz", position, self.cluster, strict=True):
+        for axis, first, index, size in zip("xyz", self.first_block, position, self.cluster, strict=True):
             found |= {
-                geometry.BLOCK[axis]: index,
+                geometry.BLOCK[axis]: first + index,
                 geometry.CLUSTER_INDEX[axis]: index,
                 geometry.CLUSTER_SIZE[axis]: size,
             }

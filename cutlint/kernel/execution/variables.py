@@ -62,8 +62,8 @@ class Variables:
             self._done[term] = self._symbol(term) if isinstance(term, Symbol) else mapped(term, self)
         return self._done[term]
 
-    def rule_out(self, condition: Term) -> None:
-        self._done[condition] = terms.FALSE
+    def settle(self, condition: Term, answer: Term) -> None:
+        self._done[condition] = answer
 
     @remembered
     def on_host(self, term: Term) -> Term:

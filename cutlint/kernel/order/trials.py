@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -17,13 +18,14 @@ from cutlint.kernel.execution.program import Program
 from cutlint.kernel.execution.repairs import in_turn
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
 from cutlint.kernel.execution.sizes import Sizes
-from cutlint.kernel.execution.valuation import Sample
+from cutlint.kernel.execution.valuation import Sample, World
 from cutlint.kernel.execution.variables import Variables
 from cutlint.kernel.instances import Case
 from cutlint.kernel.order import beats, replay, signals, stages
 from cutlint.kernel.order.footprints import Use
 from cutlint.kernel.order.hazards import Hazard, Hazards
 from cutlint.kernel.order.suspects import Suspects
+from cutlint.kernel.order.touches import Touch, gathered
 from cutlint.kernel.order.uses import flag_accesses, uses_of
 from cutlint.kernel.order.ways import Order
 from cutlint.syntax.source import remembered
@@ -62,7 +64,7 @@ def replayed(order: Order, subject: Subject) -> Replayed:
     chosen = _chosen(order, subject, uses)
     for case in _distinct(order, uses or chosen):
         try:
-            _Trial(order, case, chosen, uses).conduct(found)
+            Trial(order, case, chosen, uses).conduct(found)
         except Obstacle as obstacle:
             found.obstacle = found.obstacle or obstacle
         if any(not each.hazard.doubt for each in found.hazards):
@@ -132,14 +134,14 @@ def _single_trips(last_trips: list[Term], case: Case) -> int:
     return sum(case.bind(each) is terms.ZERO for each in last_trips)
 
 
-class _Trial:
+class Trial:
     def __init__(self, order: Order, case: Case, chosen: dict[Effect, Sequence[Term]], uses: dict[Effect, Use]) -> None:
         if not case.has_a_shape and order.kernel.has_rows and not all(each.tensor for each in uses.values()):
             raise Obstacle("the shape of its block is not known", order.trace.function.span, "sample")
         self._order, self._uses = order, uses
         self._program = Program(order.trace, Variables(case, with_data=False), chosen)
-        self._sampler = Sampler(self._program, case)
-        self._suspects = Suspects(self._sampler, uses, order.kernel.is_kernel)
+        self.sampler = Sampler(self._program, case)
+        self._suspects = Suspects(self.sampler, uses, order.kernel.is_kernel)
         self._replays: dict[tuple[int, ...], Hazards] = {}
         self._is_short = False
 
@@ -163,7 +165,7 @@ class _Trial:
     def _hazards(self, sample: Sample) -> Hazards:
         """Once a replay has met a budget, all take the fewest trips."""
         try:
-            with beats.unrolled(self._program, self._sampler.world(sample), self._is_short) as unrolled:
+            with beats.unrolled(self._program, self.sampler.world(sample), self._is_short) as unrolled:
                 return replay.hazards_of(self._order, unrolled, self._uses, self._computable)
         except Obstacle as obstacle:
             if obstacle.cause != "length" or self._is_short:
@@ -171,16 +173,21 @@ class _Trial:
         self._is_short = True
         return self._hazards(sample)
 
+    @contextmanager
+    def touches(self, world: World) -> Iterator[list[Touch]]:
+        with beats.unrolled(self._program, world, self._is_short) as unrolled:
+            yield [each for each in gathered(unrolled, self._uses, self._computable) if isinstance(each, Touch)]
+
     def conduct(self, found: Replayed) -> None:
-        usual = self._settle(self._usual(), found)
+        usual = self._settle(self.usual(), found)
         for variable, value in islice(self._variations(usual), MOST_VARIATIONS):
-            sample = self._sampler.mended(usual, variable, value)
+            sample = self.sampler.mended(usual, variable, value)
             if sample and all(each.hazard.doubt for each in found.hazards):
                 self._settle(sample, found)
 
-    def _usual(self) -> Sample:
+    def usual(self) -> Sample:
         """Sizes at which all threads have work, in a block of several warps, and loops make a few trips."""
-        sampler, first = self._sampler, self._sampler.first()
+        sampler, first = self.sampler, self.sampler.first()
         if first is None:
             raise Obstacle("no values were found that pass its asserts", sampler.span, "sample")
         sizes = [each for each in sampler.usage.sizes if each not in sampler.shape]
@@ -198,7 +205,7 @@ class _Trial:
     def _variations(self, usual: Sample) -> Iterator[tuple[Symbol, int]]:
         """A size that leaves a part of the block without work, and the other values of the switches that are tested."""
         yield from ((each, _PARTIAL) for each in self._suspects.strided[:1] if self._uses)
-        usage, kinds = self._sampler.usage, self._sampler.kinds
+        usage, kinds = self.sampler.usage, self.sampler.kinds
         flags = [each for each in usage.variables if each in usage.flags and each in usage.controls]
         free = [each for each in flags if kinds[each] == "parameter" or (witness.is_input(each) and each.high == 1)]
         yield from in_turn({each: [n for n in usage.provided_for(each) if n != usual.values[each]] for each in free})
@@ -229,9 +236,9 @@ class _Trial:
         return "", None
 
     def _witnessed(self, hazard: Hazard, sample: Sample) -> Witnessed:
-        suspects, kinds = self._suspects.of(hazard), self._sampler.kinds
-        is_real = self._sampler.case.launch is not None and all(kinds[each] == "input" for each in suspects)
-        return Witnessed(hazard, wording.chosen(self._sampler, sample, suspects), is_real and not hazard.rests_on_data)
+        suspects, kinds = self._suspects.of(hazard), self.sampler.kinds
+        is_real = self.sampler.case.launch is not None and all(kinds[each] == "input" for each in suspects)
+        return Witnessed(hazard, wording.chosen(self.sampler, sample, suspects), is_real and not hazard.rests_on_data)
 
 
 def _named(variable: Symbol) -> str:
