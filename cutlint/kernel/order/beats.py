@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Literal
 
 from cutlint.flow.effects import Access, Effect, Trips, next_value
 from cutlint.flow.store import Step
@@ -21,9 +22,10 @@ from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Term
 
+Length = Literal["long", "usual", "short"]  # "long" goes through a whole tile, if that fits
 MOST_BEATS = 4000
 # Trips that are run: of a loop that needs many, and of any other. The last pair has to do.
-_TRIPS = ((12, 4), (6, 3), (3, 2))
+_TRIPS = ((256, 2), (12, 4), (6, 3), (3, 2))
 
 
 @dataclass(slots=True, eq=False)
@@ -52,10 +54,10 @@ class Beat:
 
 
 @contextmanager
-def unrolled(program: Program, world: World, is_short: bool) -> Iterator[list[Beat]]:
-    for inner, outer in _TRIPS[-1:] if is_short else _TRIPS:
+def unrolled(program: Program, world: World, length: Length) -> Iterator[list[Beat]]:
+    for inner, outer in _TRIPS[{"long": 0, "usual": 1, "short": -1}[length] :]:
         cuts = {each.trips: inner if _needs_many_trips(each) else outer for each in program.loops}
-        if _most_beats(program.body, cuts) < 4 * MOST_BEATS:
+        if _most_beats(program.body, cuts) < MOST_BEATS * (1 if (inner, outer) == _TRIPS[0] else 4):
             break
     with started(replace(world, cuts=cuts), 1) as [start]:
         yield _numbered(program, start)

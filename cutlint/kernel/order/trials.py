@@ -143,7 +143,7 @@ class Trial:
         self.sampler = Sampler(self._program, case)
         self._suspects = Suspects(self.sampler, uses, order.kernel.is_kernel)
         self._replays: dict[tuple[int, ...], Hazards] = {}
-        self._is_short = False
+        self._length: beats.Length = "usual"
 
     @cached_property
     def _computable(self) -> set[Effect]:
@@ -165,17 +165,17 @@ class Trial:
     def _hazards(self, sample: Sample) -> Hazards:
         """Once a replay has met a budget, all take the fewest trips."""
         try:
-            with beats.unrolled(self._program, self.sampler.world(sample), self._is_short) as unrolled:
+            with beats.unrolled(self._program, self.sampler.world(sample), self._length) as unrolled:
                 return replay.hazards_of(self._order, unrolled, self._uses, self._computable)
         except Obstacle as obstacle:
-            if obstacle.cause != "length" or self._is_short:
+            if obstacle.cause != "length" or self._length == "short":
                 raise
-        self._is_short = True
+        self._length = "short"
         return self._hazards(sample)
 
     @contextmanager
     def touches(self, world: World) -> Iterator[list[Touch]]:
-        with beats.unrolled(self._program, world, self._is_short) as unrolled:
+        with beats.unrolled(self._program, world, "long") as unrolled:
             yield [each for each in gathered(unrolled, self._uses, self._computable) if isinstance(each, Touch)]
 
     def conduct(self, found: Replayed) -> None:
