@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from itertools import product
 from typing import Literal, NamedTuple
@@ -40,13 +39,14 @@ def ragged(started: Started, effect: Effect, group: Literal["warp", "block"]) ->
         is_later = [apply(">", each, ZERO) for each in block.values() if each is not ZERO]
         claim = terms.all_of([_parts(_at(guard, place), extents, group), terms.any_of(is_later or [terms.TRUE])])
         found = search(claim, started.given)[0] if all(map(witness.is_input, claim.symbols)) else None
-        if found and _is_expected(started, claim) and callers_bear_out(started, claim, started.given) is not False:
+        if found and callers_bear_out(started, claim, started.given) is not False:
             numbers: Numbers = {symbol: Const(value) for symbol, value in found.inputs.items()}
             numbers |= {index: substitute(number, numbers) for index, number in place.items()}
             x, y, z = (found.of(each) or 0 for each in extents)
             remark = f", at {inputs.listed(found.inputs)}" if found.inputs else ""
-            if 0 < math.prod([x, y, z]) <= geometry.MAX_THREADS:
-                yield Ragged(started, numbers, threads.Block(x, y, z, "launch"), remark)
+            sizes = Ragged(started, numbers, threads.Block(x, y, z, "launch"), remark)
+            if 0 < sizes.block.size <= geometry.MAX_THREADS and _is_expected(sizes, effect, claim):
+                yield sizes
 
 
 def _at(term: Term, numbers: Numbers) -> Term:
@@ -90,9 +90,12 @@ def _in_thread(test: Term, rank: Term, extents: list[Term]) -> Term:
     return terms.truth(substitute(test, dict(zip(geometry.THREAD.values(), own, strict=True))))
 
 
-def _is_expected(started: Started, claim: Term) -> bool:
-    """Sizes such as a head's are whole warps by custom, unless the host rounds its grid up for them."""
+def _is_expected(sizes: Ragged, effect: Effect, claim: Term) -> bool:
+    """Sizes such as a head's are whole warps by custom, unless the host rounds its grid up or rules those out."""
+    started, passing = sizes.started, sizes.role(effect).threads
     divided = (each for each in terms.subterms(started.on_host(started.launch.grid.term)) if each.op in ("/", ">>"))
-    if any(not each.symbols.isdisjoint(claim.symbols) for each in divided):
+    if passing == threads.in_whole_warps(passing) or any(e.symbols & claim.symbols for e in divided):
         return True
-    return search(at_multiples(claim, WARP), at_multiples(started.given, WARP))[0] is not None
+    own = terms.all_of([each for each in terms.conjuncts(started.given) if each.symbols <= claim.symbols])
+    is_ruled_out = search(at_multiples(own, WARP), terms.TRUE)[0] is None
+    return is_ruled_out or search(at_multiples(claim, WARP), at_multiples(started.given, WARP))[0] is not None

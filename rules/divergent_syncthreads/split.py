@@ -234,10 +234,9 @@ class Split:
             return None  # another test may be what parts them
         loop = next((each for each in loops if each.trips.path is self.step.parent), loops[0])
         later = self.order.within(is_block_wide, loop.order, self.order.end.order)
-        later = [each for each in later[:1] if each.path.known <= self._known_before]
         for sizes in ragged(self.started, self.barrier, "block") if later else ():
-            own = sizes.role(self.barrier)
-            if own.threads and not own.doubts:
+            own, next_one = sizes.role(self.barrier), next((e for e in map(sizes.role, later) if e.threads), None)
+            if own.threads and not own.doubts and next_one == threads.Role(sizes.block.everyone):
                 return sizes
         return None
 

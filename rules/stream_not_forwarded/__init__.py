@@ -26,9 +26,9 @@ class StreamNotForwarded(Rule):
     **Proves** (`warning`): a stream is in scope, as a parameter or as a local that was fetched from elsewhere, and the
     stream of one of these is left out or is a literal null: a launch, also through `cudaLaunchConfig_t` or
     `ClusterLaunchParams`; a memset or an asynchronous copy; an event's record; a stream-ordered allocation; or their
-    twins in the driver API. So is one of cub's device-wide algorithms whose last argument is a number, and one of
-    Thrust's under `thrust::device`. Leaving out the optional stream of a visible function that enqueues work on it
-    counts too, unless its default is a variable or a call, which is undecided. Whether that races depends on the
+    twins in the driver API. So is one of cub's device-wide algorithms whose last argument is a number or points to one,
+    and one of Thrust's under `thrust::device`. Leaving out the optional stream of a visible function that enqueues work
+    on it counts too, unless its default is a variable or a call, which is undecided. Whether that races depends on the
     caller's stream. It is clean if every caller passes one from `cudaStreamCreate`, which is blocking, and undecided if
     only the callers that can be seen do. So is a `cudaMemset` of memory that the function has just got from
     `cudaMalloc`, and work after the default stream was made to wait for an event. Work between a wait for the stream

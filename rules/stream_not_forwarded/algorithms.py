@@ -19,8 +19,10 @@ def is_of_cub(site: CallSite) -> bool:
     return not site.candidates and site.qualifier[-2:-1] == ("cub",) and bool(_CUB.fullmatch(site.qualifier[-1]))
 
 
-def ends_with_a_number(site: CallSite) -> bool:
-    return any(each.type.op in ("integer", "builtin") and each.type is not types.BOOL for each in site.arguments[-1:])
+def ends_with_data(site: CallSite) -> bool:
+    """A number, or a pointer to numbers."""
+    last = [types.element_of(each.type) or each.type for each in site.arguments[-1:]]
+    return any(each.op in ("integer", "builtin") and each not in (types.BOOL, types.VOID) for each in last)
 
 
 def has_the_default_policy(site: CallSite) -> bool:

@@ -152,7 +152,7 @@ class _Function:
             return None
         if any(_is_stream_value(each, work, self.trace, span) for each, span in last):
             return work
-        return work._replace(goes_to="default" if algorithms.ends_with_a_number(site) else "unknown")
+        return work._replace(goes_to="default" if algorithms.ends_with_data(site) else "unknown")
 
     def _resolved(self, work: Work, call: Invocation) -> Work | None:
         """A call of a visible function. It drops the stream only if every overload that it may reach wants one."""

@@ -156,7 +156,7 @@ class Epoch:
     def _of_table(self, kind: Kind, first: Touch, second: Touch) -> Iterator[Hazard]:
         filling, lookup = (first, second) if first.is_known else (second, first)
         cells = tables.cells_of(lookup, filling, self._stores) if filling.is_known and kind == "race" else []
-        comers, owners = lookup.beats[0].threads, {filling.cells[each] for each in cells}
+        comers, owners = lookup.beats[0].given_data, {filling.cells[each] for each in cells}
         sides = [(each, comers) if filling is first else (comers, each) for each in owners if comers]
         is_sure = all(each.threads == each.possible for each in filling.beats)
         if sides and is_sure and all(any(self._strangers(first, second, *each, False)) for each in sides):
