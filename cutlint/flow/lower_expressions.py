@@ -213,7 +213,12 @@ def _lambda(reader: Reader, node: Node) -> tree.Node:
     ]
     by_value = [name for name, _ in initialised if not any(each.startswith(f"&{name}=") for each in listing)]
     copied = [name for name in dict.fromkeys([*named, *by_value]) if f"&{name}" not in listing]
-    return tree.Lambda(reader.span(node), reader.function(node), copied, initialised)
+    function, span = reader.function(node), reader.span(node)
+    if function.extent:
+        function.annotations = " ".join(
+            each.text for each in span.source.annotations(span.start, function.extent.start)
+        )
+    return tree.Lambda(span, function, copied, initialised)
 
 
 def _fold(reader: Reader, node: Node) -> tree.Node:

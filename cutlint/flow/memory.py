@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cutlint.cxx import arrays, types
-from cutlint.flow import aliases, copies, fragments, layout, lookup, tree
+from cutlint.flow import aliases, copies, fragments, geometry, layout, lookup, tree
 from cutlint.flow.effects import Access
 from cutlint.flow.machine import Machine, Member, Overlay
 from cutlint.flow.scopes import FIELD
@@ -36,6 +36,8 @@ def field_of(run: Machine, whole: Value, name: str) -> Value:
         return found
     if found:
         return member_of(run, whole, name, found.term)
+    if name == "warpSize":  # of a `cudaDeviceProp`
+        return Value(Const(geometry.WARP), types.INT)
     part = part_of(run, whole, _PAIR.get(name, name) if whole.type.key == "tuple" else name, _plain_type(whole.type))
     if part.term.op in ("thread", "launch"):
         run.read_sizes.add(part.term)

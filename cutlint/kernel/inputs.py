@@ -26,6 +26,7 @@ _LONGEST_CALL = 80
 _CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
 _FAILURES = re.compile(r"abort|die|error|exit|fail(?:ed|ure)?|fatal|panic|raise|throw")
 _ROUNDS = re.compile(r"(?i)round|align|pad|ceil|div|pow|exp2")
+_EXTENTS = re.compile(r"(?i)size|shape|numel|stride|extent|dims|width|height|cols|rows")
 _VIEWS = ("view", "reshape", "unflatten")
 _PRINTS = re.compile(r"\w*printf|f?puts|perror|fwrite|warnx?|syslog|nvtx\w+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -88,6 +89,10 @@ def _is_a_status(test: Term) -> bool:
     return any(_RUNTIME.match(each.name) for each in test.symbols)
 
 
+def is_an_extent(symbol: Symbol) -> bool:
+    return any(_EXTENTS.search(each.step) for each in symbol.wholes())
+
+
 def of_tensors(*values: Term) -> Iterator[Term]:
     """A tensor's `numel()` is a multiple of its extents. One that is counted from the end may be any of the others."""
     symbols = terms.symbols_in(*values)
@@ -122,6 +127,7 @@ def may_round(term: Term) -> bool:
     """Whether an operation, or a call that is not followed, may give only multiples of some number."""
     if isinstance(term, Symbol):
         has_factor = any(isinstance(each, Const) and each.value > 4 for each in terms.subterms(*term.inputs))
+        has_factor |= term.is_from_a_loop  # which may double it
         return has_factor or bool(_ROUNDS.search(term.name)) or (term.base is not None and may_round(term.base))
     return term.op in ("/", ">>", "&", "<<") or (term.op == "*" and any(isinstance(each, Const) for each in term.args))
 

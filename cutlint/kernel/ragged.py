@@ -10,7 +10,7 @@ from cutlint.flow import geometry
 from cutlint.flow.effects import Effect
 from cutlint.flow.geometry import WARP
 from cutlint.kernel import inputs, threads
-from cutlint.kernel.started import Started, at_multiples, callers_bear_out, search
+from cutlint.kernel.started import Started, at_multiples, callers_bear_out, may_be_a_multiple, search
 from cutlint.values import terms, witness
 from cutlint.values.substitution import first_trip, substitute
 from cutlint.values.terms import ONE, ZERO, Const, Term, apply
@@ -39,7 +39,11 @@ def ragged(started: Started, effect: Effect, group: Literal["warp", "block"]) ->
         is_later = [apply(">", each, ZERO) for each in block.values() if each is not ZERO]
         claim = terms.all_of([_parts(_at(guard, place), extents, group), terms.any_of(is_later or [terms.TRUE])])
         found = search(claim, started.given)[0] if all(map(witness.is_input, claim.symbols)) else None
-        if found and callers_bear_out(started, claim, started.given) is not False:
+        if (
+            found
+            and not may_be_a_multiple(started, found.inputs)
+            and callers_bear_out(started, claim, started.given) is not False
+        ):
             numbers: Numbers = {symbol: Const(value) for symbol, value in found.inputs.items()}
             numbers |= {index: substitute(number, numbers) for index, number in place.items()}
             x, y, z = (found.of(each) or 0 for each in extents)

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from cutlint.flow import geometry
 from cutlint.flow.effects import Access
 from cutlint.kernel.inputs import ORDERINGS, is_size
-from cutlint.kernel.started import Started, assumed_of, callers_bear_out, of_callers, search
+from cutlint.kernel.started import Started, assumed_of, callers_bear_out, may_be_a_multiple, of_callers, search
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import assuming, substitute
 from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
 
-from .index_checks import PER_THREAD, SENTINEL, Check, checks_of, in_whole_vectors
+from .index_checks import PER_THREAD, SENTINEL, Check, checks_each_element, checks_of, in_whole_vectors
 from .mismatches import Comparison, Mismatch, in_block
 from .remainders import knows_the_last_block, may_handle_the_rest
 
@@ -122,7 +122,9 @@ def _compare_axis(started: Started, axis: str, checks: list[Check]) -> Compariso
     found, doubt = search(claim, given, apply(">", grid, ZERO))
     if found is None:
         return Comparison(site, reason=doubt)
-    is_whole = terms.any_of([in_whole_vectors(each.position, each.extent) for each in related])
+    has_a_tail = any(checks_each_element(each.position) for each in related)
+    is_odd = has_a_tail and not may_be_a_multiple(started, found.inputs)
+    is_whole = terms.TRUE if is_odd else in_whole_vectors(index, extent)
     if not witness.find_for_any_constants(terms.all_of([claim, is_whole]), given):
         return Comparison(site, reason="the grid falls short only if the size is no multiple of a thread's vector")
     if knows_the_last_block(started, axis):

@@ -103,11 +103,13 @@ def _solved(index: Term, extent: Term) -> tuple[Term, Term]:
 
 def in_whole_vectors(index: Term, extent: Term) -> Term:
     """A kernel that checks only the first element of each thread's several expects whole ones."""
-    others: dict[Term, Term] = {
-        each: ZERO for each in index.symbols if each in PER_THREAD or each.origin == "iteration"
-    }
-    first = substitute(index, others)
-    steps = {each: apply("-", substitute(index, {**others, each: ONE}), first) for each in others}
-    if any(each.op == "iteration" and step is ONE for each, step in steps.items()):  # it checks each of them
-        return terms.TRUE
-    return apply("==", apply("%", extent, apply("max", steps.get(geometry.THREAD["x"], ONE), ONE)), ZERO)
+    return apply("==", apply("%", extent, apply("max", _step(index, geometry.THREAD["x"]), ONE)), ZERO)
+
+
+def checks_each_element(index: Term) -> bool:
+    return any(each.origin == "iteration" and _step(index, each) is ONE for each in index.symbols)
+
+
+def _step(index: Term, counter: Symbol) -> Term:
+    first: dict[Term, Term] = {each: ZERO for each in index.symbols if each in PER_THREAD or each.origin == "iteration"}
+    return apply("-", substitute(index, {**first, counter: ONE}), substitute(index, first))

@@ -121,9 +121,9 @@ class _Function:
         name = site.callee.text if site.name == "operator()" and site.callee else site.name
         work = Work(site.span, f"`{name}`", list(streams), "a stream")
         if algorithms.is_of_cub(site):
-            return self._of_cub(work, site)
+            return self._of_cub(work, call)
         if algorithms.has_the_default_policy(site):
-            return work._replace(goes_to="default")
+            return None if algorithms.may_be_on_the_device(call) else work._replace(goes_to="default")
         is_runtime = site.name in runtime.POSITIONS and site.receiver is None
         is_operator = not call.reached and self._may_be_operator(site)
         if site.name == "initialize" and site.receiver and adapters.initialises_on_the_host(site.receiver.type):
@@ -146,13 +146,14 @@ class _Function:
             else self._resolved(work, call)
         )
 
-    def _of_cub(self, work: Work, site: CallSite) -> Work | None:
-        last = [*zip(site.arguments, site.spans, strict=True)][-2:]
-        if [each.term for each in site.arguments[:1]] == [ZERO]:  # it only asks for the size of its storage
+    def _of_cub(self, work: Work, call: Invocation) -> Work | None:
+        site, last = call.site, [*zip(call.site.arguments, call.site.spans, strict=True)][-2:]
+        if algorithms.has_no_storage(call):
             return None
         if any(_is_stream_value(each, work, self.trace, span) for each, span in last):
             return work
-        return work._replace(goes_to="default" if algorithms.ends_with_data(site) else "unknown")
+        is_dropped = algorithms.ends_with_data(site) and not algorithms.is_made_again(call, self.calls)
+        return work._replace(goes_to="default" if is_dropped else "unknown")
 
     def _resolved(self, work: Work, call: Invocation) -> Work | None:
         """A call of a visible function. It drops the stream only if every overload that it may reach wants one."""
@@ -269,11 +270,16 @@ class _Function:
 
     def _clears_new_memory(self, effect: Effect) -> bool:
         """`cudaMalloc` and then `cudaMemset` is set-up code, which was not written to be ordered on a stream."""
-        if not isinstance(effect, Invocation) or not runtime.is_blocking_memset(effect.site):
+        if not isinstance(effect, Invocation):
+            return False
+        is_of_thrust = algorithms.has_the_default_policy(effect.site)
+        if not (is_of_thrust or runtime.is_blocking_memset(effect.site)):
             return False
         earlier = self._always_before(effect)
         allocated = [each.site.spans[0].text for each in earlier if each.site.name == "cudaMalloc" and each.site.spans]
-        return any(each.rpartition("&")[2] == effect.site.spans[0].text for each in allocated)
+        filled = [each.text for each in effect.site.spans[is_of_thrust:][:1]]
+        is_first = not is_of_thrust or all(each.order > effect.order for each in self.trace.of(Launch))
+        return is_first and any([each.rpartition("&")[2]] == filled for each in allocated)
 
     def _can_fix(self, work: Work, effect: Effect) -> bool:
         """Whether there is one stream, and it can be named at each edit in every build."""

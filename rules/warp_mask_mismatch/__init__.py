@@ -39,7 +39,11 @@ class WarpMaskMismatch(Rule):
     **Assumes** (`warning`): with no launch in sight, that the first warp which comes is whole; that lanes which wait at
     another kind of warp operation do not come; and that a size which the index is tested against, as in `i < n`, can be
     any that the host's checks and its callers allow. One that is no multiple of 32 is tried only if the grid is rounded
-    from it, or the host refuses the multiples.
+    from it, or the host refuses the multiples. None is tried that comes from code which is not followed, or of a tensor
+    whose other extents are checked.
+
+    **Reads names**: a member or a method is a tensor's extent if it is named with `size`, `shape`, `numel`, `stride`,
+    `extent`, `dims`, `width`, `height`, `cols` or `rows`.
 
     **Cannot see**: a mask that is not known, unless it is the ballot of the test of indices and sizes that guards its
     use; a test of data, or a loop's trips between the first and the last, that can differ within a warp, which the

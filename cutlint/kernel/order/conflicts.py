@@ -218,7 +218,8 @@ class Epoch:
             hazard = replace(hazard, doubt="the threads may all write one value")
         if not self._come(first, second, one, other, pair):
             unknown = replace(hazard, doubt="it is not known which threads make the accesses")
-            hazard = replace(hazard, rests_on_data=True) if _comes_with_data(one, other, pair) else unknown
+            may_come = _comes_with_data(one, other, pair) and not _is_a_pivot(first, second, cell, pair)
+            hazard = replace(hazard, rests_on_data=True) if may_come else unknown
         if sameness != "yes":
             yield hazard
 
@@ -237,6 +238,12 @@ def _comes_with_data(one: Beat, other: Beat, pair: tuple[int, int]) -> bool:
     sides = [*zip((one, other), pair, strict=True)]
     is_one_sure = any(beat.threads >> thread & 1 for beat, thread in sides)
     return is_one_sure and all(beat.given_data >> thread & 1 for beat, thread in sides)
+
+
+def _is_a_pivot(first: Touch, second: Touch, cell: int, pair: tuple[int, int]) -> bool:
+    """Whether the writer reads the cell along with the others. Its test may then compare a value with itself."""
+    read, (reader, writer) = (second, pair[::-1]) if first.use.is_store else (first, pair)
+    return not read.use.is_store and not set(read.at(cell, reader)).isdisjoint(read.at(cell, writer))
 
 
 def _is_a_matrix_load(effect: Effect) -> bool:

@@ -28,6 +28,7 @@ from cutlint.kernel.order.suspects import Suspects
 from cutlint.kernel.order.touches import Touch, gathered
 from cutlint.kernel.order.uses import flag_accesses, uses_of
 from cutlint.kernel.order.ways import Order
+from cutlint.kernel.started import Started, callers_bear_out
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
 from cutlint.values.terms import Symbol, Term
@@ -224,6 +225,8 @@ class Trial:
     def _explained(self, hazard: Hazard, sample: Sample) -> tuple[str, Sample | None]:
         if doubt := self._suspects.doubt(hazard):
             return doubt, None
+        if (size := self._suspects.strided[:1]) and sample.values[size[0]] == _PARTIAL and self._is_whole(size[0]):
+            return f"it takes a value of `{size[0].label}` that its callers or its class are not seen to give", None
         for variable, other in self._suspects.alternatives(hazard, sample):
             if len(self._replays) > MOST_REPLAYS:
                 return "other values than those tried may be meant", None
@@ -234,6 +237,15 @@ class Trial:
             if {hazard.first, hazard.second} <= again.seen and not again.has(hazard.kind, hazard.first, hazard.second):
                 return f"it depends on the value of {_named(variable)}, which is not known", other
         return "", None
+
+    def _is_whole(self, size: Symbol) -> bool:
+        """Whether the host is only seen to pass whole warps of it."""
+        case = self.sampler.case
+        if not (case.launch and case.host):
+            return False
+        started = Started(case.launch, case.host, self._order.trace, case, case.launch.span.source)
+        is_partial = terms.truth(terms.apply("%", size, terms.Const(geometry.WARP)))
+        return callers_bear_out(started, is_partial, started.given) is False
 
     def _witnessed(self, hazard: Hazard, sample: Sample) -> Witnessed:
         suspects, kinds = self._suspects.of(hazard), self.sampler.kinds
