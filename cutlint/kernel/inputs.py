@@ -27,6 +27,7 @@ _CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
 _FAILURES = re.compile(r"abort|die|error|exit|fail(?:ed|ure)?|fatal|panic|raise|throw")
 _ROUNDS = re.compile(r"(?i)round|align|pad|ceil|div|pow|exp2")
 _EXTENTS = re.compile(r"(?i)size|shape|numel|stride|extent|dims|width|height|cols|rows")
+_GROWS = ("resize", "push_back", "emplace_back", "insert")
 _VIEWS = ("view", "reshape", "unflatten")
 _PRINTS = re.compile(r"\w*printf|f?puts|perror|fwrite|warnx?|syslog|nvtx\w+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -49,8 +50,18 @@ def _if_it_returns(call: Invocation, at: Effect) -> Term | None:
     site, name = call.site, f"{call.site.name}()"
     if _CHECKS.search(name) or _looks_up(site):
         return Symbol("unknown", site, name, inputs=tuple(each.term for each in site.arguments))
+    if site.receiver and isinstance(site.receiver.term, Symbol) and _may_pad(call):
+        return Symbol("unknown", site, name, inputs=(site.receiver.term.part("size()"),))
     may_fail = _is_a_failure(name) or _may_throw(site) or _is_given_a_message(site)
     return _unless_left(call, name, at) if may_fail and not _RUNTIME.match(name) else None
+
+
+def _may_pad(call: Invocation) -> bool:
+    """A container's `size()` is the same symbol before and after it grows."""
+    site = call.site
+    is_rounded = any(map(may_round, terms.subterms(*(each.term for each in site.arguments[:1]))))
+    by_remainder = any(each.op in ("%", "&") for each in terms.subterms(call.guard))
+    return (site.name == "resize" and is_rounded) or (site.name in _GROWS and by_remainder)
 
 
 def _is_a_failure(name: str) -> bool:

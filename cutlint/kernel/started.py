@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 from cutlint.cxx import types
 from cutlint.flow import memory
-from cutlint.flow.effects import Operation, Repetition
+from cutlint.flow.effects import Operation
 from cutlint.flow.evaluator import Trace
 from cutlint.kernel import inputs
 from cutlint.kernel.effects import Launch, Operand
@@ -16,7 +16,6 @@ from cutlint.kernel.instances import Case
 from cutlint.kernel.model import model_of
 from cutlint.syntax.source import Source, Span
 from cutlint.values import terms, witness
-from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import Binding, substitute
 from cutlint.values.terms import Const, Symbol, Term, apply
 from cutlint.values.witness import Witness
@@ -170,14 +169,12 @@ def _can_hold(claim: Term, given: Term) -> bool | None:
 
 
 def may_be_a_multiple(started: Started, sizes: Collection[Symbol]) -> bool:
-    """Whether some sizes come from code that is not followed, or the host tests or pads what they may be tied to."""
+    """Whether some sizes come from code that is not followed, or the host tests what they may be tied to."""
     if any(each.is_a("size") for each in sizes):
         return True
     roots, tested = {each.root for each in sizes}, set(terms.subterms(started.given))
     others = {own for each in tested if each.op == "==" for own in each.symbols if inputs.is_an_extent(own)}
-    loops = (each.trips.test for each in started.host.of(Repetition) if each.order < started.launch.order)
-    padded = {own for each in terms.subterms(*loops) if each.op in ("%", "&") for own in dependencies(each)}
-    return any(each.root in roots for each in others.difference(sizes) | padded)
+    return any(each.root in roots for each in others.difference(sizes))
 
 
 def at_multiples(term: Term, size: int) -> Term:

@@ -42,7 +42,8 @@ class DivergentSyncthreads(Rule):
     launch and come to one. Block-uniform and compile-time conditions are not reported. Nor are threads that only leave
     the kernel, whatever they have tested: the barrier does not wait for them. The exception is a real launch in whose
     first or last block the others then read shared memory that only those threads would have written. That is undecided
-    if the size is tested again, which may discard the value. A thread that traps ends them all.
+    if the size is tested again, or a later store turns on another size or on data, which may discard the value. A
+    thread that traps ends them all.
 
     **Assumes**: that the threads for which a branch was written exist; that a block has more than one warp unless its
     launch or its launch bounds say otherwise; that a size which the index is compared with can be any that the host's

@@ -11,6 +11,8 @@ from cutlint.kernel.order.uses import uses_of
 from cutlint.kernel.order.vacancies import Vacancy, vacancy
 from cutlint.kernel.ragged import Ragged, ragged
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
+from cutlint.values.terms import Term
 
 from .split import Split
 
@@ -33,9 +35,28 @@ def _shares_memory(split: Split) -> bool:
 
 
 def may_discard(split: Split, read: Effect) -> bool:
-    """Whether the size is tested again, other than for an access up to the read. That may pick what is valid."""
+    """Whether another test may pick the values that are valid."""
+    return _tests_the_size_again(split, read) or any(map(_picks_threads, _later_tests(split, read)))
+
+
+def _tests_the_size_again(split: Split, read: Effect) -> bool:
+    """Other than for an access up to the read."""
     sizes = set(filter(witness.is_input, split.step.condition.symbols))
     passed = {test for each in split.order.of(Access) if each.order <= read.order for test in each.path.known}
     compared = (each for each in split.order.trace.of(Operation) if each.op in (*ORDERINGS, "==", "!="))
     tests = (terms.apply(each.op, each.left, each.right) for each in compared)
     return any(not sizes.isdisjoint(e.symbols) and passed.isdisjoint([e, terms.negate(e)]) for e in tests)
+
+
+def _later_tests(split: Split, read: Effect) -> Iterator[Term]:
+    """Those on the way to the stores after a read, and those that go into what they store."""
+    for store in (each for each in split.order.of(Access) if each.is_store and each.order > read.order):
+        stored = store.stored or terms.ZERO
+        parts = terms.subterms(store.guard, stored, *(own for each in dependencies(stored) for own in each.inputs))
+        yield from (each for each in parts if each.op in terms.NEGATED and read.path.decide(each) is each)
+
+
+def _picks_threads(test: Term) -> bool:
+    """By a size or by data. A test of what is in shared memory may be of the very value that was not written."""
+    causes = dependencies(test)
+    return test.varies and any(map(witness.is_input, causes)) and not any(e.origin == "shared" for e in causes)

@@ -83,11 +83,12 @@ class HostDeviceBoundMismatch(Rule):
 
     **Reads names**: CUTLASS's `get_grid_shape` and `get_block_shape`. A function that is not followed may reject its
     arguments if it is named with `check`, `valid`, `verify`, `require` or `ensure`, and may round if it is named with
-    `round`, `align`, `pad`, `ceil`, `div`, `pow` or `exp2`. Of PyTorch: `numel()` is a multiple of each `size`, `view`,
-    `reshape` and `unflatten` may reject the grid's divisor, and `scalar_t` is a template's type. It may end the program
-    if it is named with `abort`, `die`, `error`, `exit`, `fail`, `fatal`, `panic`, `raise` or `throw`, or if it is
-    defined elsewhere and is handed a string, unless that is one of C's printing functions. So may a method of a class
-    with such a name, a map's `at`, and a `goto`. Each leaves a site undecided.
+    `round`, `align`, `pad`, `ceil`, `div`, `pow` or `exp2`. A container may be padded by a `resize` to a rounded size,
+    or by `push_back`, `emplace_back` or `insert` under a test of a remainder. Of PyTorch: `numel()` is a multiple of
+    each `size`, `view`, `reshape` and `unflatten` may reject the grid's divisor, and `scalar_t` is a template's type.
+    It may end the program if it is named with `abort`, `die`, `error`, `exit`, `fail`, `fatal`, `panic`, `raise` or
+    `throw`, or if it is defined elsewhere and is handed a string, unless that is one of C's printing functions. So may
+    a method of a class with such a name, a map's `at`, and a `goto`. Each leaves a site undecided.
 
     **Cannot see**: mismatches that need an input of zero or a large one, because it only searches small inputs, and
     finding none is no proof; callers in other languages or files; kernels whose definition the launching file does not

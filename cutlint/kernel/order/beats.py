@@ -139,7 +139,7 @@ def _passing(moment: Moment, step: Step, trusts_data: bool) -> tuple[int, list[T
     for test in terms.conjuncts(step.condition):
         passing = lanes.passing(moment.of(test), moment.world.everyone)
         if trusts_data and step.kind != "loop" and loaded.tests_own_data(test):
-            threads &= passing.possible
+            threads &= passing.possible & moment.passing(Reach(threads), *loaded.loaded_if(test)).threads
         elif not passing.doubtful or _may_vary(test):
             threads &= passing.threads
         elif step.kind != "loop":

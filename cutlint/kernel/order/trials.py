@@ -28,9 +28,10 @@ from cutlint.kernel.order.suspects import Suspects
 from cutlint.kernel.order.touches import Touch, gathered
 from cutlint.kernel.order.uses import flag_accesses, uses_of
 from cutlint.kernel.order.ways import Order
-from cutlint.kernel.started import Started, callers_bear_out
+from cutlint.kernel.started import Started, callers_bear_out, search
 from cutlint.syntax.source import remembered
 from cutlint.values import terms, witness
+from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Symbol, Term
 
 # "memory" follows the bytes of shared memory, and "stages" the stages of pipelines.
@@ -226,7 +227,7 @@ class Trial:
         if doubt := self._suspects.doubt(hazard):
             return doubt, None
         if (size := self._suspects.strided[:1]) and sample.values[size[0]] == _PARTIAL and self._is_whole(size[0]):
-            return f"it takes a value of `{size[0].label}` that its callers or its class are not seen to give", None
+            return f"it takes a value of `{size[0].label}` that the host, its callers or its class may rule out", None
         for variable, other in self._suspects.alternatives(hazard, sample):
             if len(self._replays) > MOST_REPLAYS:
                 return "other values than those tried may be meant", None
@@ -239,13 +240,15 @@ class Trial:
         return "", None
 
     def _is_whole(self, size: Symbol) -> bool:
-        """Whether the host is only seen to pass whole warps of it."""
+        """Whether the host may fit the block to it, or is not seen to pass other than whole warps of it."""
         case = self.sampler.case
         if not (case.launch and case.host):
             return False
         started = Started(case.launch, case.host, self._order.trace, case, case.launch.span.source)
         is_partial = terms.truth(terms.apply("%", size, terms.Const(geometry.WARP)))
-        return callers_bear_out(started, is_partial, started.given) is False
+        is_fitted = any(e.is_from_a_loop and size in dependencies(e) for e in terms.symbols_in(*case.extents))
+        is_doubted = bool(search(is_partial, started.given)[1])
+        return is_fitted or is_doubted or callers_bear_out(started, is_partial, started.given) is False
 
     def _witnessed(self, hazard: Hazard, sample: Sample) -> Witnessed:
         suspects, kinds = self._suspects.of(hazard), self.sampler.kinds

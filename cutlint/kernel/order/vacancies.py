@@ -79,16 +79,14 @@ def _world(trial: Trial, sizes: Ragged) -> World:
 
 
 def _unwritten(touches: list[Touch]) -> Iterator[_Unwritten]:
-    """For each effect, the first cell that a thread reads, if its data lets it, and that none writes."""
+    """For each effect, the first cell that a thread is sure to read and that none writes."""
     found: set[Effect] = set()
     for read in (each for each in touches if isinstance(each.effect, Access) and not each.use.is_store):
         stores = [each for each in touches if each.use.is_store and each.use.memory == read.use.memory]
         if read.effect in found or not all(each.is_known and not _is_cut(each, read) for each in stores):
             continue
         for cell in sorted(set(read.cells).difference(*(each.cells for each in stores))):
-            sure = [
-                t for t in threads.members(read.cells[cell]) if any(e.given_data >> t & 1 for e in read.at(cell, t))
-            ]
+            sure = [t for t in threads.members(read.cells[cell]) if any(e.threads >> t & 1 for e in read.at(cell, t))]
             if sure:
                 found.add(read.effect)
                 yield _Unwritten(read.effect, sure[0], read.use.memory, cell * read.grain)
