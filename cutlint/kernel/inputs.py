@@ -138,7 +138,8 @@ def may_round(term: Term) -> bool:
     """Whether an operation, or a call that is not followed, may give only multiples of some number."""
     if isinstance(term, Symbol):
         has_factor = any(isinstance(each, Const) and each.value > 4 for each in terms.subterms(*term.inputs))
-        has_factor |= term.is_from_a_loop  # which may double it
+        steps = terms.subterms(*term.inputs) if term.is_from_a_loop else ()  # as in `while (n < least) n *= 2`
+        has_factor |= any(each.args and may_round(each) for each in steps)
         return has_factor or bool(_ROUNDS.search(term.name)) or (term.base is not None and may_round(term.base))
     return term.op in ("/", ">>", "&", "<<") or (term.op == "*" and any(isinstance(each, Const) for each in term.args))
 

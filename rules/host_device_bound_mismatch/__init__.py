@@ -27,7 +27,7 @@ _WORDING = {
     ),
     "surplus": (
         "the grid is rounded up from {provided} to {needed} elements, but the kernel never checks its index",
-        ("this grid covers {needed}", "the threads for the others get here too", "launched here"),
+        ("this grid covers {needed}", "threads past the end get here too", "launched here"),
         "return from the kernel if the index is past the end",
     ),
     "memory": (

@@ -45,7 +45,8 @@ class LaunchLimitExceeded(Rule):
     made.
 
     **Reads names**: the whole words `batch`, `head`, `expert`, `channel` and `height`, their plurals, and `b`, `bs` and
-    `h`, for counts that stay below 65,535.
+    `h`, for counts that stay below 65,535. Two sizes whose names differ only in an `x` for a `y` or a `z` are sides of
+    one image.
 
     **Cannot see**: launches through the driver API or from a JIT, and a device's own limit on shared memory. A block or
     a size of shared memory that nothing bounds is undecided, as is an opt-in that may be made in another function, a

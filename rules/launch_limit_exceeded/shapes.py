@@ -106,8 +106,14 @@ def _is_one_side(attempt: Attempt, length: Term) -> bool:
     across = attempt.along(attempt.launch.grid.term, "x").symbols
     sizes = [each for each in length.symbols if not witness.is_fixed(each)]
     return bool(sizes) and all(
-        each in across or (each.base and each.step in "yz" and each.base.part("x") in across) for each in sizes
+        any(each is e or _differ_in_the_axis(e.label, each.label) for e in across) for each in sizes
     )
+
+
+def _differ_in_the_axis(across: str, other: str) -> bool:
+    """As `nx` and `ny` do."""
+    changed = [(a, b) for a, b in zip(across.lower(), other.lower(), strict=False) if a != b]
+    return len(across) == len(other) and changed in ([("x", "y")], [("x", "z")])
 
 
 def _is_passed(attempt: Attempt, claim: Term, search: inputs.Search) -> bool | None:
