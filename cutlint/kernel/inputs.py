@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache, partial, reduce
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from cutlint.kernel.primitives.names import name_of
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import Binding, without_settled_choices
-from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
+from cutlint.values.terms import Const, Symbol, Term
 from cutlint.values.witness import Inputs
 
 Search = Callable[[Term, Term], bool | None]  # whether a claim has a witness under some conditions
@@ -26,9 +26,7 @@ _LONGEST_CALL = 80
 _CHECKS = re.compile(r"(?i)check|valid|verify|require|ensure")
 _FAILURES = re.compile(r"abort|die|error|exit|fail(?:ed|ure)?|fatal|panic|raise|throw")
 _ROUNDS = re.compile(r"(?i)round|align|pad|ceil|div|pow|exp2")
-_EXTENTS = re.compile(r"(?i)size|shape|numel|stride|extent|dims|width|height|cols|rows")
 _GROWS = ("resize", "push_back", "emplace_back", "insert")
-_VIEWS = ("view", "reshape", "unflatten")
 _PRINTS = re.compile(r"\w*printf|f?puts|perror|fwrite|warnx?|syslog|nvtx\w+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _RUNTIME = re.compile(r"cu(?:da)?[A-Z]\w+\(\)")
@@ -98,33 +96,6 @@ def is_about_the_build(test: Term) -> bool:
 def _is_a_status(test: Term) -> bool:
     """A call of CUDA's runtime that has succeeded says nothing about the inputs."""
     return any(_RUNTIME.match(each.name) for each in test.symbols)
-
-
-def is_an_extent(symbol: Symbol) -> bool:
-    return any(_EXTENTS.search(each.step) for each in symbol.wholes())
-
-
-def of_tensors(*values: Term) -> Iterator[Term]:
-    """A tensor's `numel()` is a multiple of its extents. One that is counted from the end may be any of the others."""
-    symbols = terms.symbols_in(*values)
-    for total in (each for each in symbols if each.step == "numel()"):
-        extents = [each for each in symbols if each.base is total.base and each.step == "size()" and each.inputs]
-        for is_from_the_end in (False, True):
-            own: list[Term] = [each for each in extents if _is_negative(each.inputs[0]) == is_from_the_end]
-            yield apply("==", apply("%", total, reduce(partial(apply, "*"), [ONE, *own])), ZERO)
-
-
-def _is_negative(term: Term) -> bool | None:
-    return term.value < 0 if isinstance(term, Const) else None
-
-
-def of_views(at: Effect, host: Trace, grid: Term) -> Iterator[Term]:
-    """A new shape for a tensor is refused unless it divides the old one, so it may check what a grid is divided by."""
-    divisors = {each.args[1] for each in terms.subterms(grid) if each.op == "/" and each.args[1].has_symbols}
-    views = (each.site for each in host.of(Invocation) if each.site.name in _VIEWS and each.order < at.order)
-    for site in views if divisors else ():
-        if shared := [each for each in terms.subterms(*(given.term for given in site.arguments)) if each in divisors]:
-            yield Symbol("unknown", site, f"{site.name}()", inputs=tuple(shared))
 
 
 def is_size(symbol: Symbol) -> bool:

@@ -38,19 +38,24 @@ def ragged(started: Started, effect: Effect, group: Literal["warp", "block"]) ->
         place = block | {counter: substitute(last, block) for counter, last in trips.items()}
         is_later = [apply(">", each, ZERO) for each in block.values() if each is not ZERO]
         claim = terms.all_of([_parts(_at(guard, place), extents, group), terms.any_of(is_later or [terms.TRUE])])
-        found = search(claim, started.given)[0] if all(map(witness.is_input, claim.symbols)) else None
-        if (
-            found
-            and not may_be_a_multiple(started, found.inputs)
-            and callers_bear_out(started, claim, started.given) is not False
-        ):
-            numbers: Numbers = {symbol: Const(value) for symbol, value in found.inputs.items()}
-            numbers |= {index: substitute(number, numbers) for index, number in place.items()}
-            x, y, z = (found.of(each) or 0 for each in extents)
-            remark = f", at {inputs.listed(found.inputs)}" if found.inputs else ""
-            sizes = Ragged(started, numbers, threads.Block(x, y, z, "launch"), remark)
-            if 0 < sizes.block.size <= geometry.MAX_THREADS and _is_expected(sizes, effect, claim):
-                yield sizes
+        sizes = _at_a_witness(started, claim, place, extents)
+        if sizes and _is_expected(sizes, effect, claim):
+            yield sizes
+
+
+def _at_a_witness(started: Started, claim: Term, place: Numbers, extents: list[Term]) -> Ragged | None:
+    found = search(claim, started.given)[0] if all(map(witness.is_input, claim.symbols)) else None
+    if (
+        not found
+        or may_be_a_multiple(started, found.inputs)
+        or callers_bear_out(started, claim, started.given) is False
+    ):
+        return None
+    numbers: Numbers = {symbol: Const(value) for symbol, value in found.inputs.items()}
+    numbers |= {index: substitute(number, numbers) for index, number in place.items()}
+    x, y, z = (found.of(each) or 0 for each in extents)
+    block, remark = threads.Block(x, y, z, "launch"), f", at {inputs.listed(found.inputs)}" if found.inputs else ""
+    return Ragged(started, numbers, block, remark) if 0 < block.size <= geometry.MAX_THREADS else None
 
 
 def _at(term: Term, numbers: Numbers) -> Term:

@@ -10,7 +10,7 @@ from cutlint.cxx import types
 from cutlint.flow import memory
 from cutlint.flow.effects import Operation
 from cutlint.flow.evaluator import Trace
-from cutlint.kernel import inputs
+from cutlint.kernel import inputs, tensors
 from cutlint.kernel.effects import Launch, Operand
 from cutlint.kernel.instances import Case
 from cutlint.kernel.model import model_of
@@ -71,8 +71,8 @@ class Started:
         known = self._with_inputs(self.case.on_host(inputs.established(self.launch, self.host)))
         calls = [each for each in terms.conjuncts(known) if each.op == "==" and _is_an_answer(each.args[0])]
         passed = [each.term for each in (self.launch.grid, self.launch.block, *self.launch.arguments)]
-        views = map(self.on_host, inputs.of_views(self.launch, self.host, self.launch.grid.term))
-        return terms.all_of([self._pinned(known), *calls, *inputs.of_tensors(*map(self.on_host, passed)), *views])
+        views = map(self.on_host, tensors.of_views(self.launch, self.host, self.launch.grid.term))
+        return terms.all_of([self._pinned(known), *calls, *tensors.of_totals(*map(self.on_host, passed)), *views])
 
     @cached_property
     def is_likely(self) -> bool:
@@ -173,7 +173,7 @@ def may_be_a_multiple(started: Started, sizes: Collection[Symbol]) -> bool:
     if any(each.is_a("size") for each in sizes):
         return True
     roots, tested = {each.root for each in sizes}, set(terms.subterms(started.given))
-    others = {own for each in tested if each.op == "==" for own in each.symbols if inputs.is_an_extent(own)}
+    others = {own for each in tested if each.op == "==" for own in each.symbols if tensors.is_an_extent(own)}
     return any(each.root in roots for each in others.difference(sizes))
 
 

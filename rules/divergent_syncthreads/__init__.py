@@ -6,9 +6,12 @@ from cutlint.api import Effect, Finding, Kernel, Outcome, Rule, Source, Span
 from cutlint.flow.store import Step
 from cutlint.kernel import barriers, sites
 from cutlint.kernel.effects import Barrier, Sync, is_block_wide
+from cutlint.kernel.execution.events import Obstacle
 from cutlint.kernel.execution.faults import Fault
 from cutlint.kernel.order.uses import uses_of
+from cutlint.kernel.order.vacancies import Vacancy
 from cutlint.kernel.order.ways import order_of
+from cutlint.kernel.ragged import Ragged
 from cutlint.kernel.topics import BLOCK_BARRIERS
 from cutlint.values import terms, witness
 
@@ -54,7 +57,9 @@ class DivergentSyncthreads(Rule):
     seen, a `goto` that only some threads take, and other loops whose length differs between threads or of which some
     skip a trip (these sites are undecided, unless all threads count in equal steps and then leave the kernel); roles
     that each have barriers, but not equally many, unless a run of the kernel (`docs/hangs.md`) is stuck at one. A run
-    that ends clears nothing, since it may end only because the other warps exit.
+    that ends clears nothing, since it may end only because the other warps exit. What threads that leave fail to store
+    is missed with no launch, at sizes that are not tried, and in memory that a CuTe tensor, a union, TMA or a call that
+    is not followed uses.
     """
 
     id = "divergent-syncthreads"
@@ -104,22 +109,28 @@ class DivergentSyncthreads(Rule):
         return worst(verdicts)
 
     def _of_leavers(self, split: Split, site: Span) -> Verdict:
-        for (read, reader, store, writer), sizes in leavers.missed_stores(split):
-            name = sites.name_of(uses_of(split.order)[read].address)
-            if leavers.may_discard(split, read):
-                return self.undecided(site, f"threads that have left do not write `{name}`, which the others read")
-            test = [(split.step.span, f"thread {writer} fails this test")] if split.step.span else []
-            return self.finding(
-                site,
-                f"thread {writer} leaves before this barrier without writing its part of `{name}`, "
-                f"which thread {reader} then reads{sizes.remark}",
-                label="does not wait for threads that have left",
-                related=[*test, (store.span, "it would have written here"), (read.span, "this reads what was there")],
-                notes=["assumes that the value is used"],
-                help="keep every thread until the last barrier, and guard only its loads and stores of global memory",
-                cause=split.step.span,
-            )
-        return None
+        try:
+            missed = next(leavers.missed_stores(split), None)
+        except Obstacle as obstacle:
+            return self.undecided(site, f"threads that leave may owe the others a store, but {obstacle.explanation}")
+        return self._report_vacancy(split, site, *missed) if missed else None
+
+    def _report_vacancy(self, split: Split, site: Span, vacancy: Vacancy, sizes: Ragged) -> Verdict:
+        read, reader, store, writer = vacancy
+        name = sites.name_of(uses_of(split.order)[read].address)
+        if leavers.may_discard(split, read):
+            return self.undecided(site, f"threads that have left do not write `{name}`, which the others read")
+        test = [(split.step.span, f"thread {writer} fails this test")] if split.step.span else []
+        return self.finding(
+            site,
+            f"thread {writer} leaves before this barrier without writing its part of `{name}`, "
+            f"which thread {reader} then reads{sizes.remark}",
+            label="does not wait for threads that have left",
+            related=[*test, (store.span, "it would have written here"), (read.span, "this reads what was there")],
+            notes=["assumes that the value is used"],
+            help="keep every thread until the last barrier, and guard only its loads and stores of global memory",
+            cause=split.step.span,
+        )
 
     def _report(self, split: Split, site: Span) -> Finding:
         barrier = split.barrier

@@ -25,7 +25,8 @@ from cutlint.values.terms import Term
 Length = Literal["long", "usual", "short"]  # "long" goes through a whole tile, if that fits
 MOST_BEATS = 4000
 # Trips that are run: of a loop that needs many, and of any other. The last pair has to do.
-_TRIPS = ((256, 2), (12, 4), (6, 3), (3, 2))
+_TRIPS = ((12, 4), (6, 3), (3, 2))
+_WHOLE_TILES = (256, 2)
 
 
 @dataclass(slots=True, eq=False)
@@ -55,12 +56,18 @@ class Beat:
 
 @contextmanager
 def unrolled(program: Program, world: World, length: Length) -> Iterator[list[Beat]]:
-    for inner, outer in _TRIPS[{"long": 0, "usual": 1, "short": -1}[length] :]:
-        cuts = {each.trips: inner if _needs_many_trips(each) else outer for each in program.loops}
-        if _most_beats(program.body, cuts) < MOST_BEATS * (1 if (inner, outer) == _TRIPS[0] else 4):
-            break
-    with started(replace(world, cuts=cuts), 1) as [start]:
+    with started(replace(world, cuts=_cuts(program, length)), 1) as [start]:
         yield _numbered(program, start)
+
+
+def _cuts(program: Program, length: Length) -> dict[Trips, int]:
+    """Most loops end before they are cut, so the usual trips may seem to be past the budget."""
+    options = [(_WHOLE_TILES, MOST_BEATS)] * (length == "long") + [(each, 4 * MOST_BEATS) for each in _TRIPS]
+    for (inner, outer), most in options[-1:] if length == "short" else options:
+        cuts = {each.trips: inner if _needs_many_trips(each) else outer for each in program.loops}
+        if _most_beats(program.body, cuts) < most:
+            break
+    return cuts
 
 
 def _numbered(program: Program, start: Moment) -> list[Beat]:

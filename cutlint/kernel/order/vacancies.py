@@ -40,21 +40,18 @@ class _Unwritten(NamedTuple):
 
 
 def vacancy(order: Order, sizes: Ragged, test: Term) -> Vacancy | None:
-    """The block is replayed as it is, and again with all its threads passing the test."""
+    """The block is replayed as it is, and again with all its threads passing the test. It may raise an `Obstacle`."""
     uses, case = _plain_uses(order), sizes.started.case
-    try:
-        trial = Trial(order, case, {effect: (use.address, use.size) for effect, use in uses.items()}, uses)
-        world = _world(trial, sizes)
-        with trial.touches(world) as touches:
-            unwritten = [*_unwritten(touches)]
-        if not unwritten:
-            return None
-        without_the_test = Variables(case, with_data=False)
-        without_the_test.settle(test, terms.TRUE)
-        with trial.touches(replace(world, variables=without_the_test)) as touches:
-            return next(_filled(unwritten, [each for each in touches if each.use.is_store]), None)
-    except Obstacle:
+    trial = Trial(order, case, {effect: (use.address, use.size) for effect, use in uses.items()}, uses)
+    world = _world(trial, sizes)
+    with trial.touches(world) as touches:
+        unwritten = [*_unwritten(touches)]
+    if not unwritten:
         return None
+    without_the_test = Variables(case, with_data=False)
+    without_the_test.settle(test, terms.TRUE)
+    with trial.touches(replace(world, variables=without_the_test)) as touches:
+        return next(_filled(unwritten, [each for each in touches if each.use.is_store]), None)
 
 
 def _plain_uses(order: Order) -> dict[Effect, Use]:
