@@ -22,7 +22,9 @@ _TOGETHER = re.compile(r"^(?!__shfl_(?:up|down)_sync).*(?:shfl|[_.]sync|[rR]educ
 def sameness(first: Touch, second: Touch, cell: int, pair: tuple[int, int]) -> Sameness:
     """A thread that has written the common value itself may read it without a barrier."""
     if not second.use.is_store:
-        is_its_own = first.cells[cell] >> pair[1] & 1 and first.position < second.position
+        follows = first.effect.path.known <= second.effect.path.known
+        has_written = any(follows or each.threads >> pair[1] & 1 for each in first.at(cell, pair[1]))
+        is_its_own = has_written and first.position < second.position
         return sameness(first, first, cell, pair) if is_its_own else "no"
     stored = [each.effect.stored if isinstance(each.effect, Access) else None for each in (first, second)]
     if _may_be_copied_twice(first, second) or _may_be_copied_twice(second, first):
