@@ -16,6 +16,7 @@ from cutlint.values.substitution import first_trip, substitute
 from cutlint.values.terms import ONE, ZERO, Const, Term, apply
 
 Numbers = dict[Term, Term]
+_INDICES = ("thread", "launch", "iteration")
 
 
 class Ragged(NamedTuple):
@@ -33,6 +34,8 @@ class Ragged(NamedTuple):
 def ragged(started: Started, effect: Effect, group: Literal["warp", "block"]) -> Iterator[Ragged]:
     tests = terms.conjuncts(started.on_device(first_trip(effect.guard)))
     guard = terms.all_of([each for each in tests if each.varies or all(map(witness.is_input, each.symbols))])
+    if not all(each.origin in _INDICES or witness.is_input(each) for each in guard.symbols):
+        return
     extents = [started.extent(started.launch.block, axis) for axis in "xyz"]
     for block, trips in product(_first_and_last_block(started), _first_and_last_trips(started, effect)):
         place = block | {counter: substitute(last, block) for counter, last in trips.items()}
