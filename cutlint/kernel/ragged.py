@@ -12,7 +12,7 @@ from cutlint.flow.geometry import WARP
 from cutlint.kernel import inputs, threads
 from cutlint.kernel.started import Started, at_multiples, callers_bear_out, may_be_a_multiple, search
 from cutlint.values import terms, witness
-from cutlint.values.substitution import first_trip, substitute
+from cutlint.values.substitution import assuming, first_trip, substitute
 from cutlint.values.terms import ONE, ZERO, Const, Term, apply
 
 Numbers = dict[Term, Term]
@@ -20,15 +20,17 @@ _INDICES = ("thread", "launch", "iteration")
 
 
 class Ragged(NamedTuple):
-    """One block of a launch at some sizes, on one trip of each loop."""
+    """One block of a launch at some sizes, on one trip of each loop, on its way to one effect."""
 
     started: Started
+    chosen: Term  # the tests on that way that all threads pass alike, so that no other arm of them is run
     numbers: Numbers
     block: threads.Block
     remark: str  # the sizes, for the end of a message
 
     def role(self, effect: Effect) -> threads.Role:
-        return threads.role(_at(self.started.on_device(first_trip(effect.guard)), self.numbers), self.block)
+        guard = first_trip(assuming(effect.guard, self.chosen))
+        return threads.role(_at(self.started.on_device(guard), self.numbers), self.block)
 
 
 def ragged(started: Started, effect: Effect, group: Literal["warp", "block"]) -> Iterator[Ragged]:
@@ -41,12 +43,12 @@ def ragged(started: Started, effect: Effect, group: Literal["warp", "block"]) ->
         place = block | {counter: substitute(last, block) for counter, last in trips.items()}
         is_later = [apply(">", each, ZERO) for each in block.values() if each is not ZERO]
         claim = terms.all_of([_parts(_at(guard, place), extents, group), terms.any_of(is_later or [terms.TRUE])])
-        sizes = _at_a_witness(started, claim, place, extents)
+        sizes = _at_a_witness(started, effect, claim, place, extents)
         if sizes and _is_expected(sizes, effect, claim):
             yield sizes
 
 
-def _at_a_witness(started: Started, claim: Term, place: Numbers, extents: list[Term]) -> Ragged | None:
+def _at_a_witness(started: Started, effect: Effect, claim: Term, place: Numbers, extents: list[Term]) -> Ragged | None:
     found = search(claim, started.given)[0] if all(map(witness.is_input, claim.symbols)) else None
     if (
         not found
@@ -58,7 +60,8 @@ def _at_a_witness(started: Started, claim: Term, place: Numbers, extents: list[T
     numbers |= {index: substitute(number, numbers) for index, number in place.items()}
     x, y, z = (found.of(each) or 0 for each in extents)
     block, remark = threads.Block(x, y, z, "launch"), f", at {inputs.listed(found.inputs)}" if found.inputs else ""
-    return Ragged(started, numbers, block, remark) if 0 < block.size <= geometry.MAX_THREADS else None
+    chosen = terms.all_of([each for each in terms.conjuncts(effect.guard) if not each.varies])
+    return Ragged(started, chosen, numbers, block, remark) if 0 < block.size <= geometry.MAX_THREADS else None
 
 
 def _at(term: Term, numbers: Numbers) -> Term:
