@@ -281,6 +281,6 @@ def depends_on(term: Term) -> str:
         return f"`{symbol.label}`, whose definition was not found"
     if is_compile_time(symbol) and not isinstance(symbol.root.key, tree.Parameter):
         return f"the constant `{symbol.label}`, which only a compiler can compute (try --deep)"
-    if symbol.varies and any(each.step == "[]" for each in symbol.wholes()):
+    if symbol.varies and symbol.is_loaded:
         return f"`{symbol.label}`, which each thread loads for itself"
     return _REASONS.get(symbol.origin, "the run-time value `{}`").format(symbol.label)

@@ -48,7 +48,7 @@ def _if_it_returns(call: Invocation, at: Effect) -> Term | None:
     site, name = call.site, f"{call.site.name}()"
     if _CHECKS.search(name) or _looks_up(site):
         return Symbol("unknown", site, name, inputs=tuple(each.term for each in site.arguments))
-    if site.receiver and isinstance(site.receiver.term, Symbol) and _may_pad(call):
+    if site.name in _GROWS and site.receiver and isinstance(site.receiver.term, Symbol) and _may_pad(call):
         return Symbol("unknown", site, name, inputs=(site.receiver.term.part("size()"),))
     may_fail = _is_a_failure(name) or _may_throw(site) or _is_given_a_message(site)
     return _unless_left(call, name, at) if may_fail and not _RUNTIME.match(name) else None
@@ -59,7 +59,7 @@ def _may_pad(call: Invocation) -> bool:
     site = call.site
     is_rounded = any(map(may_round, terms.subterms(*(each.term for each in site.arguments[:1]))))
     by_remainder = any(each.op in ("%", "&") for each in terms.subterms(call.guard))
-    return (site.name == "resize" and is_rounded) or (site.name in _GROWS and by_remainder)
+    return by_remainder or (site.name == "resize" and is_rounded)
 
 
 def _is_a_failure(name: str) -> bool:
@@ -173,7 +173,7 @@ def _label(symbol: Symbol) -> str:
     """A load's operand is an offset in bytes, which the user never wrote. A long call loses its arguments."""
     if symbol.base is None:
         return symbol.label if len(symbol.label) <= _LONGEST_CALL else re.sub(r"(?<=.)\((?!\)).*", "(…)", symbol.label)
-    if len(symbol.label) <= _LONGEST_CALL and not any(each.step == "[]" for each in symbol.wholes()):
+    if len(symbol.label) <= _LONGEST_CALL and not symbol.is_loaded:
         return symbol.label
     return _label(symbol.base) + ("[…]" if symbol.step == "[]" else f".{symbol.name}")
 

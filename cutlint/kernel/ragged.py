@@ -10,7 +10,14 @@ from cutlint.flow import geometry
 from cutlint.flow.effects import Effect
 from cutlint.flow.geometry import WARP
 from cutlint.kernel import inputs, threads
-from cutlint.kernel.started import Started, at_multiples, callers_bear_out, may_be_a_multiple, search
+from cutlint.kernel.started import (
+    Started,
+    admits_multiples,
+    callers_bear_out,
+    holds_at_multiples,
+    may_be_a_multiple,
+    search,
+)
 from cutlint.values import terms, witness
 from cutlint.values.substitution import assuming, first_trip, substitute
 from cutlint.values.terms import ONE, ZERO, Const, Term, apply
@@ -111,6 +118,4 @@ def _is_expected(sizes: Ragged, effect: Effect, claim: Term) -> bool:
     divided = (each for each in terms.subterms(started.on_host(started.launch.grid.term)) if each.op in ("/", ">>"))
     if passing == threads.in_whole_warps(passing) or any(e.symbols & claim.symbols for e in divided):
         return True
-    own = terms.all_of([each for each in terms.conjuncts(started.given) if each.symbols <= claim.symbols])
-    is_ruled_out = search(at_multiples(own, WARP), terms.TRUE)[0] is None
-    return is_ruled_out or search(at_multiples(claim, WARP), at_multiples(started.given, WARP))[0] is not None
+    return not admits_multiples(started.given, claim, WARP) or holds_at_multiples(claim, started.given, WARP)

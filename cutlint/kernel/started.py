@@ -31,6 +31,11 @@ class Started:
     case: Case
     viewer: Source
 
+    @classmethod
+    def of(cls, kernel: Trace, case: Case, viewer: Source) -> Started | None:
+        """None if the case comes from no launch."""
+        return cls(case.launch, case.host, kernel, case, viewer) if case.launch and case.host else None
+
     @cached_property
     def _sizes(self) -> dict[Term, Term]:
         passed = [
@@ -134,8 +139,12 @@ def _sizes_as_inputs(*host: Term) -> dict[Term, Term]:
         ]
         if opaque and term.op in ("unknown", "select") and not any(map(inputs.may_round, terms.subterms(term))):
             label = term.label if isinstance(term, Symbol) else f"a size that depends on {opaque[0].label}"
-            found[term] = Symbol("parameter", ("size", term), label, low=0)
+            found[term] = _as_an_input(term, label)
     return found
+
+
+def _as_an_input(size: Term, label: str) -> Symbol:
+    return Symbol("parameter", ("size", size), label, low=0)
 
 
 def assumed_of(found: Witness) -> str:
@@ -164,7 +173,7 @@ def _can_hold(claim: Term, given: Term) -> bool | None:
     unknown = [each for each in claim.symbols if _is_opaque(each)]
     if not all(each.origin == "unknown" for each in unknown):
         return None
-    free: dict[Term, Term] = {each: Symbol("parameter", ("size", each), each.label, low=0) for each in unknown}
+    free: dict[Term, Term] = {each: _as_an_input(each, each.label) for each in unknown}
     return None if free and search(substitute(claim, free), terms.TRUE)[0] else False
 
 
@@ -177,7 +186,17 @@ def may_be_a_multiple(started: Started, sizes: Collection[Symbol]) -> bool:
     return any(each.root in roots for each in others.difference(sizes))
 
 
-def at_multiples(term: Term, size: int) -> Term:
+def admits_multiples(checks: Term, claim: Term, size: int) -> bool:
+    """Whether the checks of a claim's own inputs let multiples of a size through."""
+    own = terms.all_of([each for each in terms.conjuncts(checks) if each.symbols <= claim.symbols])
+    return search(_at_multiples(own, size), terms.TRUE)[0] is not None
+
+
+def holds_at_multiples(claim: Term, given: Term, size: int) -> bool:
+    return search(_at_multiples(claim, size), _at_multiples(given, size))[0] is not None
+
+
+def _at_multiples(term: Term, size: int) -> Term:
     """A term whose inputs count in units of a size. Flags stay as they are."""
     sizes = [symbol for symbol in term.symbols if witness.is_input(symbol) and symbol.high > 1]
     return substitute(term, {symbol: apply("*", symbol, Const(size)) for symbol in sizes})

@@ -190,6 +190,11 @@ class Symbol(Term):
         return isinstance(self.key, tuple) and self.key[0] == tag
 
     @property
+    def is_loaded(self) -> bool:
+        """Whether it is an element in memory, or a part of one."""
+        return any(each.step == "[]" for each in self.wholes())
+
+    @property
     def is_from_a_loop(self) -> bool:
         """Whether it is a variable at the start of a trip, or after the last. See `Trips`."""
         return self.is_a("carried") or self.is_a("after")

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from cutlint.flow.effects import Access, Effect, Operation
 from cutlint.kernel.effects import is_block_wide
-from cutlint.kernel.inputs import ORDERINGS
 from cutlint.kernel.order.uses import uses_of
 from cutlint.kernel.order.vacancies import Vacancy, vacancy
 from cutlint.kernel.ragged import Ragged, ragged
@@ -43,7 +42,7 @@ def _tests_the_size_again(split: Split, read: Effect) -> bool:
     """Other than for an access up to the read."""
     sizes = set(filter(witness.is_input, split.step.condition.symbols))
     passed = {test for each in split.order.of(Access) if each.order <= read.order for test in each.path.known}
-    compared = (each for each in split.order.trace.of(Operation) if each.op in (*ORDERINGS, "==", "!="))
+    compared = (each for each in split.order.trace.of(Operation) if each.op in terms.NEGATED)
     tests = (terms.apply(each.op, each.left, each.right) for each in compared)
     return any(not sizes.isdisjoint(e.symbols) and passed.isdisjoint([e, terms.negate(e)]) for e in tests)
 

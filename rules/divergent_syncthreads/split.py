@@ -219,10 +219,7 @@ class Split:
     @cached_property
     def started(self) -> Started | None:
         """None unless the barrier is sure to be in a real launch."""
-        case = self.case
-        if self.barrier.is_guess or not (case.launch and case.host):
-            return None
-        return Started(case.launch, case.host, self.order.trace, case, self.source)
+        return None if self.barrier.is_guess else Started.of(self.order.trace, self.case, self.source)
 
     @cached_property
     def uneven_trips(self) -> Ragged | None:

@@ -13,11 +13,11 @@ from cutlint.kernel.effects import BulkCopy, MBarrier
 from cutlint.kernel.generalise import spread
 from cutlint.kernel.inputs import is_about_the_build
 from cutlint.kernel.primitives.names import name_of
-from cutlint.kernel.started import Started, assumed_of, at_multiples, callers_bear_out, search
+from cutlint.kernel.started import Started, admits_multiples, assumed_of, callers_bear_out, holds_at_multiples, search
 from cutlint.values import terms, witness
 from cutlint.values.ranges import range_of
 from cutlint.values.substitution import substitute
-from cutlint.values.terms import ONE, TRUE, ZERO, Symbol, Term, apply
+from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
 
 from .mismatches import Comparison, Mismatch
 
@@ -140,9 +140,8 @@ def _rounds_up(term: Term) -> bool:
 
 def _holds_at_round_sizes(claim: Term, known: Term, checks: Term) -> bool:
     """At the roundest that the host's checks let through."""
-    own = terms.all_of([each for each in terms.conjuncts(checks) if each.symbols <= claim.symbols])
-    size = next((each for each in _ROUND_SIZES if search(at_multiples(own, each), TRUE)[0]), _ROUND_SIZES[0])
-    return search(at_multiples(claim, size), at_multiples(known, size))[0] is not None
+    size = next((each for each in _ROUND_SIZES if admits_multiples(checks, claim, each)), _ROUND_SIZES[0])
+    return holds_at_multiples(claim, known, size)
 
 
 @lru_cache(maxsize=2 * _MOST_ACCESSES)  # each case of each launch asks again

@@ -42,7 +42,7 @@ def of(early: Early, trace: Trace, case: Case) -> Overrun:
         return Overrun(False, doubt="the launch is not sized by the bound, which may only be that of the output")
     if inputs.may_be_padded(setting.bound(early.load.buffer), bound):
         return Overrun(False, doubt="the host rounds the size of the buffer, which may be padded")
-    if _is_a_global_array(early, trace):
+    if _is_a_global_array(early):
         return Overrun(False, doubt="the array is declared with a size of its own, which may hold whole blocks")
     claim = terms.apply(">=" if guard.is_strict else ">", last, bound)
     found = witness.find_for_any_constants(claim, terms.all_of(setting.on_the_inputs))
@@ -50,10 +50,10 @@ def of(early: Early, trace: Trace, case: Case) -> Overrun:
     return Overrun(found is not None, when)
 
 
-def _is_a_global_array(early: Early, trace: Trace) -> bool:
+def _is_a_global_array(early: Early) -> bool:
     declaration = getattr(early.load.buffer, "key", None)
     return isinstance(declaration, tree.Variable) and declaration.item is not None and not declaration.is_shared
 
 
 def _is_data(term: terms.Term) -> bool:
-    return any(each.step == "[]" for symbol in term.symbols for each in symbol.wholes())
+    return any(each.is_loaded for each in term.symbols)

@@ -118,9 +118,10 @@ def _judged(source: Source, order: Order, operation: WarpOperation, case: Case) 
 def _at_ragged_sizes(source: Source, order: Order, operation: WarpOperation, case: Case) -> Iterator[Race]:
     """Lanes that fail a test of a size are absent, which matters only if something holds them up."""
     held = order.within(_holds_lanes, _start(order, operation), order.end.order)
-    if not (case.launch and case.host) or all(operation.path.known <= each.path.known for each in held):
+    started = Started.of(order.trace, case, source)
+    if started is None or all(operation.path.known <= each.path.known for each in held):
         return
-    for each in ragged(Started(case.launch, case.host, order.trace, case, source), operation, "warp"):
+    for each in ragged(started, operation, "warp"):
         role = each.role(operation)
         absent = threads.in_whole_warps(role.threads) & each.block.everyone & ~role.threads
         if absent and not role.doubts and isinstance(race := _absent(order, operation, each, absent), Race):

@@ -242,9 +242,9 @@ class Trial:
     def _is_whole(self, size: Symbol) -> bool:
         """Whether the host may fit the block to it, or is not seen to pass other than whole warps of it."""
         case = self.sampler.case
-        if not (case.launch and case.host):
+        started = Started.of(self._order.trace, case, case.launch.span.source) if case.launch else None
+        if started is None:
             return False
-        started = Started(case.launch, case.host, self._order.trace, case, case.launch.span.source)
         is_partial = terms.truth(terms.apply("%", size, terms.Const(geometry.WARP)))
         is_fitted = any(e.is_from_a_loop and size in dependencies(e) for e in terms.symbols_in(*case.extents))
         is_doubted = bool(search(is_partial, started.given)[1])

@@ -41,7 +41,7 @@ def sameness(first: Touch, second: Touch, cell: int, pair: tuple[int, int]) -> S
 def _may_be_copied_twice(member: Touch, whole: Touch) -> bool:
     """Whether a member is stored as it was loaded, and so may come from the very struct that is copied over it."""
     stored = member.effect.stored if isinstance(member.effect, Access) else None
-    is_loaded = isinstance(stored, Symbol) and not stored.varies and any(e.step == "[]" for e in stored.wholes())
+    is_loaded = isinstance(stored, Symbol) and not stored.varies and stored.is_loaded
     return is_loaded and member.use.member is not None and whole.use.member is None and whole.use.is_store
 
 
