@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import ClassVar, Literal, NamedTuple
 
 from cutlint.cxx.deep.oracle import Instantiation
-from cutlint.flow import tree
+from cutlint.flow import exclusion, tree
 from cutlint.flow.scopes import Candidate, Scope
 from cutlint.flow.store import Ref, Step, Value
 from cutlint.syntax.source import Span
-from cutlint.values import guards, terms
+from cutlint.values import terms
 from cutlint.values.terms import FALSE, TRUE, Symbol, Term
-from cutlint.values.witness import is_fixed
 
 GUESSED = "it is not known which overload is called"  # why an effect that `is_guess` decides nothing
 
@@ -99,11 +97,17 @@ class Effect:
 
     def excludes(self, other: Effect, by_thread: bool = False) -> bool:
         """Whether no run has both: by a template argument or an `#if`, and with `by_thread` by any test."""
-        return _are_exclusive(self.path, other.path, by_thread)
+        return exclusion.are_exclusive(self.path, other.path, by_thread)
+
+    def shares_no_block_with(self, other: Effect) -> bool:
+        """Whether no block runs both, as in two modes of a kernel, or where the block's index picks its role."""
+        root = self.frame.root
+        in_a_kernel = root is other.frame.root and root.function.is_kernel
+        return self.excludes(other) or exclusion.share_no_block(self.path, other.path, in_a_kernel)
 
     def is_off(self, path: Step) -> bool:
         """Whether some test keeps it from a thread that has come along a path."""
-        return _are_exclusive(self.path, path, True)
+        return exclusion.are_exclusive(self.path, path, True)
 
     def is_in_another_role(self, other: Effect) -> bool:
         """Whether a test of the thread keeps them apart."""
@@ -117,23 +121,6 @@ class Effect:
     @property
     def loops(self) -> list[Step]:
         return [step for step in self.path.steps() if step.kind == "loop"]
-
-
-@lru_cache(maxsize=1024)  # neighbouring effects share their path
-def _are_exclusive(one: Step, other: Step, by_thread: bool) -> bool:
-    return any(
-        theirs.decide(each) is FALSE and (by_thread or is_fixed(each))
-        for own, theirs in ((one, other), (other, one))
-        for each in own.known - theirs.known
-    ) or _are_other_cases(one, other, by_thread)
-
-
-def _are_other_cases(one: Step, other: Step, by_thread: bool) -> bool:
-    """Whether two paths part at the labels of one `switch`."""
-    first, second = next(((a, b) for a, b in zip(one.steps(), other.steps(), strict=False) if a is not b), (one, one))
-    is_switch = first is not second and first.span == second.span and first.condition.op in ("==", "||")
-    may_count = is_switch and (by_thread or is_fixed(first.condition))
-    return may_count and guards.implies(first.condition, terms.negate(second.condition))
 
 
 Cause = Literal["call", "syntax", "limit"]

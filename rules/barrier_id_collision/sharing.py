@@ -13,8 +13,8 @@ from cutlint.kernel.barriers import Arrival
 from cutlint.kernel.claims import Claim
 from cutlint.kernel.effects import Pipeline, is_block_wide
 from cutlint.kernel.instances import Case
-from cutlint.values import guards, terms, witness
-from cutlint.values.terms import Const, Term
+from cutlint.values import witness
+from cutlint.values.terms import Const
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Sharing:
         if not are_named_apart and not self._are_strangers(first, second, hardware):
             return False
         one, other = first.use.effect, second.use.effect
-        if first.use.effect.is_guess or second.use.effect.is_guess or self._exclude_each_other(one, other):
+        if first.use.effect.is_guess or second.use.effect.is_guess or one.shares_no_block_with(other):
             return False
         if are_named_apart and self._take_turns(first, second, hardware):
             return False
@@ -127,22 +127,6 @@ class Sharing:
     def _waits_outside(self, claim: Claim, group: int, hardware: int) -> bool:
         """Whether threads that are not of a group can already wait at this barrier while that group uses it."""
         return claim.operation != "arrive" and bool((self._warps(claim, hardware) or 0) & ~group)
-
-    def _exclude_each_other(self, one: Effect, other: Effect) -> bool:
-        """Whether no instance and no launch has both."""
-        mine, theirs = (self._uniform_tests(each) for each in (one, other))
-        return theirs is not terms.TRUE and guards.implies(mine, terms.negate(theirs))
-
-    def _uniform_tests(self, effect: Effect) -> Term:
-        parts = terms.conjuncts(self.case.guard(effect))
-        is_settled = (witness.is_fixed, witness.is_input) if self.kernel.is_kernel else (witness.is_fixed,)
-        return terms.all_of(
-            [
-                each
-                for each in parts
-                if not each.varies and all(any(test(symbol) for test in is_settled) for symbol in each.symbols)
-            ]
-        )
 
     def _take_turns(self, first: Claim, second: Claim, hardware: int) -> bool:
         """A barrier is free again once it completes, so the threads that all wait on it can use it again."""

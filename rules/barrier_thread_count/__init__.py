@@ -136,4 +136,4 @@ def _terms(use: Use) -> list[Term]:
 
 def _may_meet(use: Use, other: Use) -> bool:
     is_apart = isinstance(use.barrier, Const) and isinstance(other.barrier, Const) and use.barrier is not other.barrier
-    return not is_apart and not use.effect.excludes(other.effect)
+    return not is_apart and not use.effect.shares_no_block_with(other.effect)

@@ -96,7 +96,7 @@ class Split:
         if self._tests <= effect.path.known or not self.case.reaches(effect):
             return False
         has_others = self.case.role(effect).threads & self.before & ~self.passing[0]
-        return bool(has_others) and not effect.excludes(self.barrier)
+        return bool(has_others) and not effect.shares_no_block_with(self.barrier)
 
     def _is_theirs_alone(self, effect: Effect) -> bool:
         """Another arm of a test before this one is not for those that fail this one."""

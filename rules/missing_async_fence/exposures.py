@@ -69,7 +69,7 @@ def _is_write(effect: Effect) -> bool:
 
 def exposures(order: Order, reader: Effect) -> Iterator[Exposure]:
     writes = _writes_to(order, frozenset(read_by(order, reader)))
-    writes = [each for each in writes if not each.excludes(reader) and not _lies_apart(order, each, reader)]
+    writes = [each for each in writes if not (each.shares_no_block_with(reader) or _lies_apart(order, each, reader))]
     of_others = [each for each in writes if each.excludes(reader, by_thread=True)]
     before = [each for each in writes if each.order < reader.order and not each.excludes(reader, by_thread=True)]
     barriers = order.on(Way(order.start, reader), _is_barrier)

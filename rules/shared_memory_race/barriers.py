@@ -54,7 +54,7 @@ def _selection(effect: Effect) -> set[Term]:
 
 def _is_by_others(order: Order, init: Effect, use: Effect) -> bool:
     """Threads that each set up a barrier of their own are not told from those that share one."""
-    if init.excludes(use):
+    if init.shares_no_block_with(use):
         return False
     if isinstance(init, Pipeline):
         return True

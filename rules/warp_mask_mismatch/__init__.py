@@ -178,10 +178,11 @@ def _absent(order: Order, operation: WarpOperation, case: Case | Ragged, absent:
     if any(case.role(each).threads & absent for each in others):
         return Doubt(operation, "the other lanes may come to the same operation in their own branch")
     passed = set(case.role(operation).doubts)
-    for later in order.within(_holds_lanes, start, order.end.order):
+    rest = [each for each in order.within(_is_work, start, order.end.order) if not each.shares_no_block_with(operation)]
+    for later in filter(_holds_lanes, rest):
         role = case.role(later)
         is_alike = isinstance(later, WarpOperation) and later.name == operation.name
-        if role.threads & absent and set(role.doubts) <= passed and not later.excludes(operation) and not is_alike:
+        if role.threads & absent and set(role.doubts) <= passed and not is_alike:
             lanes = _lanes(threads.members(role.threads & absent))
             return Race(
                 operation,
@@ -190,8 +191,7 @@ def _absent(order: Order, operation: WarpOperation, case: Case | Ragged, absent:
                 "move it out of the branch, or name only the lanes that take the branch",
                 is_proved=case.block.source == "launch" and signals.meets(later) and not passed,
             )
-    rest = order.within(_is_work, start, order.end.order)
-    goes_on = any(case.role(each).threads & absent and not each.excludes(operation) for each in rest)
+    goes_on = any(case.role(each).threads & absent for each in rest)
     return Doubt(operation, "its mask names lanes that pass it by and go on") if goes_on else operation
 
 

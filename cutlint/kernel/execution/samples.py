@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property, partial, reduce
 from itertools import filterfalse
+from typing import NamedTuple
 
 from cutlint.flow import geometry, traits
 from cutlint.flow.effects import Trap, Trips
@@ -35,9 +36,17 @@ Survey = dict[Trips, tuple[int, ...]]
 Targets = Mapping[Trips, int]
 
 
+class Arm(NamedTuple):
+    """The block that is run, and the tests that all its samples have to pass."""
+
+    first_block: tuple[int, ...] = (0, 0, 0)
+    tests: Sequence[Term] = ()
+
+
 class Sampler:
-    def __init__(self, program: Program, case: Case) -> None:
+    def __init__(self, program: Program, case: Case, arm: Arm | None = None) -> None:
         self.program, self.case, self.span = program, case, program.trace.function.span
+        self.arm = arm or Arm()
         self.usage, self._restate = Usage(program), program.variables
         self.kinds = self._restate.kinds
         self._block, self._cluster = self._block_extents(), self._cluster_extents()
@@ -90,8 +99,10 @@ class Sampler:
             raise Obstacle("the size of its block is not known", self.span, "sample")
         if math.prod(cluster) not in (1, 2):
             raise Obstacle("its cluster has more than two blocks", self.span, "unknown")
-        shape = Block(block[0], block[1], block[2], "launch")
-        return World(self._restate, sample, shape, tuple(cluster), self.program.assumed, most_trips)
+        shape, first = Block(block[0], block[1], block[2], "launch"), self.arm.first_block
+        if any(index % size for index, size in zip(first, cluster, strict=True)):
+            raise Obstacle("the block that is run does not start a cluster", self.span, "sample")
+        return World(self._restate, sample, shape, tuple(cluster), self.program.assumed, most_trips, first_block=first)
 
     @cached_property
     def constraints(self) -> Constraints:
@@ -101,7 +112,7 @@ class Sampler:
         if launch:
             stated += [self._restate.on_host(self.case.on_host(each)) for each in (launch.guard, launch.checked)]
         known = set(self.variables)
-        demands = [part for each in (*stated, *self._plausible()) for part in clauses(each)]
+        demands = [part for each in (*stated, *self._plausible(), *self.arm.tests) for part in clauses(each)]
         quotients = [
             each for each in self.usage.parts if each.op == "/" and witness.is_fixed(each) and each.has_symbols
         ]

@@ -30,6 +30,7 @@ class Trial:
 
     sampler: Sampler
     ended: list[Run] = field(default_factory=list)
+    usual: Sample | None = None  # the first that has ended, whether or not it came to a barrier
     hang: Blame | None = None
     obstacle: Obstacle | None = None
 
@@ -47,6 +48,7 @@ class Trial:
             raise Obstacle("no values were found that pass its asserts", self.sampler.span, "sample")
         if (usual := self._try(first, None)) is None:
             return
+        self.usual = usual
         others = [(each, 1 - usual.values[each]) for each in self.sampler.usage.overloads]
         for variable, value in (*islice(self._variations(usual), MOST_VARIATIONS), *others[:MOST_VARIATIONS]):
             if not self.hang and (sample := self.sampler.mended(usual, variable, value)):
@@ -136,12 +138,17 @@ class Trial:
             self.hang = blame
 
 
-def tried(trace: Trace, case: Case, with_arguments: bool = True) -> Trial:
-    """If the launch's own arguments make too long a run, small ones are sampled in their place."""
-    trial = Trial(Sampler(Program(trace, Variables(case, with_arguments)), case))
+def conducted(sampler: Sampler) -> Trial:
+    trial = Trial(sampler)
     try:
         trial.conduct()
     except Obstacle as obstacle:
         trial.obstacle = trial.obstacle or obstacle
+    return trial
+
+
+def tried(trace: Trace, case: Case, with_arguments: bool = True) -> Trial:
+    """If the launch's own arguments make too long a run, small ones are sampled in their place."""
+    trial = conducted(Sampler(Program(trace, Variables(case, with_arguments)), case))
     is_too_long = trial.obstacle is not None and trial.obstacle.cause == "length" and not (trial.ended or trial.hang)
     return tried(trace, case, False) if is_too_long and with_arguments and case.launch else trial

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from cutlint.flow import tree
-from cutlint.flow.geometry import WARP
+from cutlint.flow.geometry import BLOCK, WARP
 from cutlint.kernel import threads
 from cutlint.kernel.execution.hardware import Visit
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
@@ -62,13 +62,19 @@ def inputs(sampler: Sampler, sample: Sample, first: Iterable[Symbol] = ()) -> st
     parts = parts if len(parts) <= _MOST_VALUES else [*parts[: _MOST_VALUES - 1], "others"]
     world = sampler.world(sample)
     shape = [f"a block of {world.block.size}"] * (THREADS in sample.values) + ["a cluster of 2"] * (2 in world.cluster)
-    return listed([*shape, *parts])
+    return listed([*shape, *_place(sampler), *parts])
 
 
 def chosen(sampler: Sampler, sample: Sample, variables: list[Symbol]) -> str:
     """The same for just some variables."""
     parts = [f"{_label(each)} = {sample.values[each]}" for each in variables if each is not THREADS][:_MOST_VALUES]
-    return listed([f"a block of {sampler.world(sample).block.size}"] * (THREADS in variables) + parts)
+    shape = [f"a block of {sampler.world(sample).block.size}"] * (THREADS in variables)
+    return listed([*shape, *_place(sampler), *parts])
+
+
+def _place(sampler: Sampler) -> list[str]:
+    indices = zip(BLOCK.values(), sampler.arm.first_block, strict=True)
+    return [f"{index.label} = {number}" for index, number in indices if number]
 
 
 def _of_the_launch(sampler: Sampler) -> dict[str, int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -12,11 +12,11 @@ from typing import Literal
 from cutlint.flow import geometry
 from cutlint.flow.effects import Effect, Repetition
 from cutlint.kernel.effects import BulkCopy, Commit, Drain, Issue, MBarrier, Pipeline
-from cutlint.kernel.execution import wording
+from cutlint.kernel.execution import arms, wording
 from cutlint.kernel.execution.events import Obstacle
-from cutlint.kernel.execution.program import Program
+from cutlint.kernel.execution.program import Action, Program
 from cutlint.kernel.execution.repairs import in_turn
-from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
+from cutlint.kernel.execution.samples import CLUSTER, THREADS, Arm, Sampler
 from cutlint.kernel.execution.sizes import Sizes
 from cutlint.kernel.execution.valuation import Sample, World
 from cutlint.kernel.execution.variables import Variables
@@ -59,18 +59,32 @@ class Replayed:
     seen: set[Effect] = field(default_factory=set)
     obstacle: Obstacle | None = None
 
+    @property
+    def is_settled(self) -> bool:
+        return any(not each.hazard.doubt for each in self.hazards)
+
 
 @remembered
 def replayed(order: Order, subject: Subject) -> Replayed:
     found, uses = Replayed(), uses_of(order) if subject == "memory" else {}
     chosen = _chosen(order, subject, uses)
+    done: list[tuple[Sampler, Sample]] = []
     for case in _distinct(order, uses or chosen):
         try:
-            Trial(order, case, chosen, uses).conduct(found)
+            trial = Trial(order, case, chosen, uses)
+            done.append((trial.sampler, trial.conduct(found)))
         except Obstacle as obstacle:
             found.obstacle = found.obstacle or obstacle
-        if any(not each.hazard.doubt for each in found.hazards):
-            break
+        if found.is_settled:
+            return found
+
+    def is_wanted(action: Action) -> bool:
+        return not found.is_settled and action.effect in (uses or chosen) and action.effect not in found.seen
+
+    others = ((sampler.case, arm) for sampler, sample in done for arm in arms.left_out(sampler, sample, is_wanted))
+    for case, arm in islice(others, arms.MOST_ARMS):
+        with suppress(Obstacle):  # its sites stay among those that no run comes to
+            Trial(order, case, chosen, uses, arm).conduct(found)
     return found
 
 
@@ -137,12 +151,19 @@ def _single_trips(last_trips: list[Term], case: Case) -> int:
 
 
 class Trial:
-    def __init__(self, order: Order, case: Case, chosen: dict[Effect, Sequence[Term]], uses: dict[Effect, Use]) -> None:
+    def __init__(
+        self,
+        order: Order,
+        case: Case,
+        chosen: dict[Effect, Sequence[Term]],
+        uses: dict[Effect, Use],
+        arm: Arm | None = None,
+    ) -> None:
         if not case.has_a_shape and order.kernel.has_rows and not all(each.tensor for each in uses.values()):
             raise Obstacle("the shape of its block is not known", order.trace.function.span, "sample")
         self._order, self._uses = order, uses
         self._program = Program(order.trace, Variables(case, with_data=False), chosen)
-        self.sampler = Sampler(self._program, case)
+        self.sampler = Sampler(self._program, case, arm)
         self._suspects = Suspects(self.sampler, uses, order.kernel.is_kernel)
         self._replays: dict[tuple[int, ...], Hazards] = {}
         self._length: beats.Length = "usual"
@@ -180,12 +201,13 @@ class Trial:
         with beats.unrolled(self._program, world, "long") as unrolled:
             yield [each for each in gathered(unrolled, self._uses, self._computable) if isinstance(each, Touch)]
 
-    def conduct(self, found: Replayed) -> None:
+    def conduct(self, found: Replayed) -> Sample:
         usual = self._settle(self.usual(), found)
         for variable, value in islice(self._variations(usual), MOST_VARIATIONS):
             sample = self.sampler.mended(usual, variable, value)
-            if sample and all(each.hazard.doubt for each in found.hazards):
+            if sample and not found.is_settled:
                 self._settle(sample, found)
+        return usual
 
     def usual(self) -> Sample:
         """Sizes at which all threads have work, in a block of several warps, and loops make a few trips."""
@@ -197,12 +219,15 @@ class Trial:
             if variables is sizes or sampler.world(first).block.size <= geometry.WARP:
                 others = set(sampler.variables) - set(variables)
                 large = {**first.values, **dict.fromkeys(variables, _LARGE)}
-                first = first._replace(
-                    values=sampler.constraints.solved(large, sampler.choices, others) or first.values
-                )
+                choices = self._largest_first if variables is sizes else sampler.choices
+                first = first._replace(values=sampler.constraints.solved(large, choices, others) or first.values)
         first = self._suspects.tied(first)
         resized = Sizes(sampler).long(first)
         return resized if sampler.world(resized).block == sampler.world(first).block else first
+
+    def _largest_first(self, size: Symbol) -> list[int]:
+        """A size that has a limit is tried at it, where the most threads have work."""
+        return sorted(self.sampler.choices(size), key=lambda each: (each > _LARGE, abs(each - _LARGE)))
 
     def _variations(self, usual: Sample) -> Iterator[tuple[Symbol, int]]:
         """A size that leaves a part of the block without work, and the other values of the switches that are tested."""
