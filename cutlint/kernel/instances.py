@@ -89,6 +89,16 @@ class Case:
     def role(self, effect: Effect) -> Role:
         return threads.role(self.guard(effect), self.block)
 
+    def possible_threads(self, effect: Effect) -> int:
+        """Those that its block can have. The checks on the way, the host's too, may bound a size that is not known."""
+        if self.block.source == "launch":
+            return self.block.everyone
+        known = [self.guard(effect), self.bind(effect.checked)]
+        known += [self.on_host(self.launch.guard), self.on_host(self.launch.checked)] if self.launch else []
+        alike = terms.all_of([each for each in terms.conjuncts(terms.all_of(known)) if not each.varies])
+        most = ranges.range_of(self.bind(geometry.BLOCK_SIZE["x"]), alike).high
+        return (1 << int(most)) - 1 if 0 < most < self.block.size else self.block.everyone
+
     def reaches(self, effect: Effect) -> bool:
         return self.guard(effect) is not FALSE
 

@@ -162,6 +162,11 @@ class Setting:
         tests = (each for each in self._tests if _has_a_number(each, limit // 4, 2 * limit + 2))
         return any(each.root in roots for test in tests for each in dependencies(self.bound(test)))
 
+    def is_asked_about(self, sizes: set[Term]) -> bool:
+        """Whether a test is of what unseen code makes of a size, as with `fits(bytes)` or an occupancy query."""
+        answers = (each for each in terms.symbols_in(*self.given) if each.origin == "unknown" and not each.is_loaded)
+        return any(terms.unwrapped(self.bound(handed)) in sizes for each in answers for handed in each.inputs)
+
     def excess(self, term: Term, limit: int, trusted_bits: int = 32) -> Excess | None:
         """The smallest input at which a term passes a limit in the last block, or on the last trip."""
         amount = substitute(self._farthest(term), self._named)

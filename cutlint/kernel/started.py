@@ -32,9 +32,10 @@ class Started:
     viewer: Source
 
     @classmethod
-    def of(cls, kernel: Trace, case: Case, viewer: Source) -> Started | None:
-        """None if the case comes from no launch."""
-        return cls(case.launch, case.host, kernel, case, viewer) if case.launch and case.host else None
+    def of(cls, kernel: Trace, case: Case, viewer: Source | None = None) -> Started | None:
+        """None if the case comes from no launch. With no viewer, it is seen from the file of the launch."""
+        launch, host = case.launch, case.host
+        return cls(launch, host, kernel, case, viewer or launch.span.source) if launch and host else None
 
     @cached_property
     def _sizes(self) -> dict[Term, Term]:

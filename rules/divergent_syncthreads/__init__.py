@@ -49,9 +49,10 @@ class DivergentSyncthreads(Rule):
     thread that traps ends them all.
 
     **Assumes**: that the threads for which a branch was written exist; that a block has more than one warp unless its
-    launch or its launch bounds say otherwise; that a size which the index is compared with can be any that the host's
-    checks allow; that a value which is read is used; and that the other roles have no barrier in a function whose
-    definition is not found. For threads that leave a loop or the kernel, sizes are tried as for `warp-mask-mismatch`.
+    launch, its launch bounds or a check say otherwise; that a size which the index is compared with can be any that the
+    host's checks allow; that a value which is read is used; and that the other roles have no barrier in a function
+    whose definition is not found. For threads that leave a loop or the kernel, sizes are tried as for
+    `warp-mask-mismatch`.
 
     **Cannot see**: tests of data that each thread loads for itself, tests of a helper's arguments when no caller is
     seen, a `goto` that only some threads take, and other loops whose length differs between threads or of which some

@@ -52,9 +52,8 @@ class Split:
     @cached_property
     def before(self) -> int:
         """The threads that get as far as the test."""
-        return threads.role(
-            self.case.bind(self.step.parent.guard()) if self.step.parent else terms.TRUE, self.case.block
-        ).threads
+        guard = self.case.bind((self.step.parent or START).guard())
+        return threads.role(guard, self.case.block).threads & self.case.possible_threads(self.barrier)
 
     @cached_property
     def passing(self) -> tuple[int, int]:

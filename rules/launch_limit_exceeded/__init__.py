@@ -49,8 +49,9 @@ class LaunchLimitExceeded(Rule):
     one image.
 
     **Cannot see**: launches through the driver API or from a JIT, and a device's own limit on shared memory. A block or
-    a size of shared memory that nothing bounds is undecided, as is an opt-in that may be made in another function, a
-    launch that a check or all its callers rule out, and without `--deep` a size that comes from CuTe's layouts.
+    a size of shared memory that nothing bounds, or that an unseen call is asked about first, is undecided, as is an
+    opt-in that may be made in another function, a launch that a check or all its callers rule out, and without `--deep`
+    a size that comes from CuTe's layouts.
     """
 
     id = "launch-limit-exceeded"

@@ -91,6 +91,8 @@ class Attempt:
             is_declared = not all(each.root.is_a("undeclared") and not each.inputs for each in constants)
             return Doubt(f"{what} depends on a constant that is not known", needs_callers=is_declared)
         excess = self.setting.excess(amount, limit) if most < 2**24 or least >= limit else None
+        if excess and self.setting.is_asked_about({amount, *excess.values}):
+            return Doubt(f"{what} may be limited by a call that is not followed")
         return excess if excess and self.is_reached(excess) else Doubt(f"{what} has no known limit")
 
     def is_reached(self, excess: Excess) -> bool:

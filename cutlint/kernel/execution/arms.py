@@ -1,37 +1,69 @@
-"""Finds a block, and inputs, that take a branch which the usual sample leaves out."""
+"""Finds a block, and inputs, that take the other arm of a branch than the usual sample does."""
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
+from itertools import chain, islice
+from typing import Any
 
 from cutlint.flow.geometry import BLOCK, GRID_SIZE, MOST_BLOCKS
+from cutlint.kernel.effects import Commit, Drain
 from cutlint.kernel.execution.constraints import Constraints, clauses
-from cutlint.kernel.execution.program import Action
+from cutlint.kernel.execution.program import Action, synchronises
 from cutlint.kernel.execution.samples import Arm, Sampler
 from cutlint.kernel.execution.valuation import Sample
+from cutlint.kernel.started import Started, callers_bear_out
+from cutlint.syntax.source import remembered
 from cutlint.values import ranges, terms, witness
 from cutlint.values.substitution import substitute
 from cutlint.values.terms import ZERO, Const, Symbol, Term, apply
 
-MOST_ARMS = 3  # of one kernel
+Test = Callable[[Action], bool]
+_MOST_ARMS = 3  # of each kind, in one kernel
 _MOST_SEARCHES = 12
 _FIRST_BLOCKS = range(9)
 
 
-def left_out(sampler: Sampler, sample: Sample, is_wanted: Callable[[Action], bool]) -> Iterator[Arm]:
-    """Those with the most actions come first. `is_wanted` is asked again before each, as runs reach more."""
-    search = _Search(sampler, sample)
-    wanted = {action: search.tests(action) for action in filter(is_wanted, sampler.program.actions)}
+def others(tried: Sequence[tuple[Sampler, Sample]], is_use: Test, is_seen: Test) -> Iterator[tuple[Sampler, Arm]]:
+    """Those that come to uses which no run has, then those that skip a barrier. `is_seen` may change in between."""
+    searches = [_Search(*each) for each in tried]
+    entered = ((each.sampler, arm) for each in searches for arm in _entering(each, is_use, is_seen))
+    skipped = ((each.sampler, arm) for each in searches for arm in _skipping(each, is_use))
+    return chain(islice(entered, _MOST_ARMS), islice(skipped, _MOST_ARMS))
+
+
+def _entering(search: _Search, is_use: Test, is_seen: Test) -> Iterator[Arm]:
+    """The branches with the most uses come first."""
+    wanted = {each: search.tests(each) for each in search.sampler.program.actions if is_use(each) and not is_seen(each)}
     for tests, _ in Counter(filter(search.can_mend, wanted.values())).most_common(_MOST_SEARCHES):
-        if any(own == tests and is_wanted(action) for action, own in wanted.items()) and (arm := search.arm(tests)):
+        if any(own == tests and not is_seen(each) for each, own in wanted.items()) and (arm := search.arm(tests)):
             yield arm
+
+
+def _skipping(search: _Search, is_use: Test) -> Iterator[Arm]:
+    """Ways from one use to another, past a branch that has a barrier or a wait in it."""
+    run = {each: tests for each in search.sampler.program.actions if search.passes(tests := search.tests(each))}
+    uses = [*filter(is_use, run)]
+    branches = {test: each for each, tests in run.items() if _orders(each) for test in filter(search.can_change, tests)}
+    for test, action in islice(branches.items(), _MOST_SEARCHES):
+        outside = [each for each in uses if test not in run[each]]
+        at = bisect_left(outside, action.effect.order, key=lambda each: each.effect.order)
+        around = [own for each in outside[at - 1 : at + 1] for own in run[each]]
+        if 0 < at < len(outside) and (arm := search.arm((terms.negate(test), *around))):
+            yield arm
+
+
+def _orders(action: Action) -> bool:
+    return synchronises(action.effect) or isinstance(action.effect, Commit | Drain)
 
 
 class _Search:
     def __init__(self, sampler: Sampler, sample: Sample) -> None:
-        self._sampler, self._world = sampler, sampler.world(sample)
+        self.sampler, self._world = sampler, sampler.world(sample)
+        self.memo: dict[Hashable, Any] = {}
         self._start = {**sample.values, **dict.fromkeys(BLOCK.values(), 0)}
         indices = self._world.indices(0).items()
         self._shape: dict[Term, Term] = {
@@ -41,18 +73,25 @@ class _Search:
     def tests(self, action: Action) -> tuple[Term, ...]:
         """Its branches' tests that the whole block passes alike, and that a sample settles."""
         branches = (each.condition for each in action.effect.path.steps() if each.kind != "loop")
-        parts = (part for each in branches for part in clauses(self._sampler.program.variables(each)))
+        parts = (part for each in branches for part in clauses(self.sampler.program.variables(each)))
         return tuple(each for each in parts if not each.varies and self._value(each) is not None)
 
+    @remembered
     def _value(self, term: Term) -> int | None:
         return witness.value_at(substitute(term, self._shape), self._start)
 
     def _is_free(self, symbol: Symbol) -> bool:
-        return symbol in BLOCK.values() or self._sampler.kinds.get(symbol) == "input"
+        return symbol in BLOCK.values() or self.sampler.kinds.get(symbol) == "input"
 
     def can_mend(self, tests: tuple[Term, ...]) -> bool:
         failed = [each for each in tests if self._value(each) == 0]
-        return bool(failed) and all(any(map(self._is_free, each.symbols)) for each in failed)
+        return bool(failed) and all(map(self.can_change, failed))
+
+    def can_change(self, test: Term) -> bool:
+        return any(map(self._is_free, test.symbols))
+
+    def passes(self, tests: tuple[Term, ...]) -> bool:
+        return all(map(self._value, tests))
 
     def arm(self, tests: tuple[Term, ...]) -> Arm | None:
         demands = [*tests, *self._in_the_grid(tests)]
@@ -71,14 +110,22 @@ class _Search:
         if values is None:
             return None
         place: dict[Term, Term] = {index: Const(values[index]) for index in BLOCK.values()}
-        return Arm(tuple(each.key for each in place.values()), [substitute(e, self._shape | place) for e in demands])
+        changed = [each for each in tests if not self._value(each)]
+        placed = ([substitute(each, self._shape | place) for each in own] for own in (demands, changed))
+        arm = Arm(tuple(each.key for each in place.values()), *placed)
+        return None if self._callers_rule_out(terms.all_of([*arm.changed])) else arm
+
+    def _callers_rule_out(self, claim: Term) -> bool:
+        started = Started.of(self.sampler.program.trace, self.sampler.case)
+        is_of_inputs = claim.has_symbols and all(map(witness.is_input, claim.symbols))
+        return bool(started and is_of_inputs and callers_bear_out(started, claim, started.given) is False)
 
     def _in_the_grid(self, tests: tuple[Term, ...]) -> Iterator[Term]:
         """A run starts at the first block of a cluster. A grid that is not sampled can be as large as its range."""
         tested = terms.symbols_in(*tests)
         for (axis, index), cluster in zip(BLOCK.items(), self._world.cluster, strict=True):
             if index in tested:
-                grid = self._sampler.program.variables(GRID_SIZE[axis])
+                grid = self.sampler.program.variables(GRID_SIZE[axis])
                 most = ranges.range_of(substitute(grid, self._shape)).high
                 yield apply("<", index, grid)
                 yield apply("<", index, Const(int(min(most, MOST_BLOCKS[axis]))))
@@ -87,7 +134,7 @@ class _Search:
     def _choices(self, demands: list[Term], symbol: Symbol) -> Sequence[int]:
         """The first few blocks, and those at and beside the numbers that the index is compared with."""
         if symbol not in BLOCK.values():
-            return self._sampler.choices(symbol)
+            return self.sampler.choices(symbol)
         numbers = {self._value(each) for each in terms.subterms(*(e for e in demands if symbol in e.symbols))}
         beside = {each + step for each in numbers if each for step in (-1, 0, 1)}
         return sorted(each for each in {*_FIRST_BLOCKS, *beside} if each >= 0)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 
 from cutlint.flow.effects import Effect
 from cutlint.kernel.execution import arms, trial
 from cutlint.kernel.execution.blame import Blame
 from cutlint.kernel.execution.events import Obstacle
-from cutlint.kernel.execution.program import Action, has_partners, synchronises
+from cutlint.kernel.execution.program import has_partners, synchronises
 from cutlint.kernel.execution.samples import Sampler
 from cutlint.kernel.execution.trial import Trial
 from cutlint.kernel.generalise import covering
@@ -61,21 +59,19 @@ def outcome_of(kernel: Instance) -> Outcome:
             break
         if ended < _ALWAYS_RUN or any(case.reaches(each) for each in paired if each not in found.passed):
             found.add(trial.tried(kernel.traces[0], case))
-    for other in islice(_in_other_arms(found), 0 if found.hang else arms.MOST_ARMS):
-        if other.ended or other.hang:
-            found.add(other)
+    _try_other_arms(found)
     return found
 
 
-def _in_other_arms(found: Outcome) -> Iterator[Trial]:
-    """Runs of the barriers that only other blocks, or other modes, come to."""
-
-    def is_wanted(action: Action) -> bool:
-        return not found.hang and action.is_essential and action.effect not in found.passed
-
-    for sampler, sample in [(each.sampler, each.usual) for each in found.trials if each.usual]:
-        for arm in arms.left_out(sampler, sample, is_wanted):
-            yield trial.conducted(Sampler(sampler.program, sampler.case, arm))
+def _try_other_arms(found: Outcome) -> None:
+    """One that cannot be run leaves its sites among those that no run comes to."""
+    tried = [(each.sampler, each.usual) for each in found.trials if each.usual and not found.hang]
+    for sampler, arm in arms.others(tried, lambda each: each.is_essential, lambda each: each.effect in found.passed):
+        other = trial.conducted(Sampler(sampler.program, sampler.case, arm))
+        if other.ended or other.hang:
+            found.add(other)
+        if other.hang:
+            break
 
 
 def _distinct(kernel: Instance, paired: list[Effect]) -> list[Case]:

@@ -41,6 +41,7 @@ class Arm(NamedTuple):
 
     first_block: tuple[int, ...] = (0, 0, 0)
     tests: Sequence[Term] = ()
+    changed: Sequence[Term] = ()  # those of them that the usual sample fails
 
 
 class Sampler:
@@ -60,6 +61,11 @@ class Sampler:
     def shaping(self) -> set[Symbol]:
         """Those of the shape's variables that do more than choose between sizes, each of which is a real one."""
         return {each for extent in (*self._block, *self._cluster, self._bounds) for each in _outside_tests(extent)}
+
+    @cached_property
+    def modes(self) -> list[Symbol]:
+        """The inputs that are chosen so as to take its arm."""
+        return [each for each in terms.symbols_in(*self.arm.changed) if self.kinds.get(each) == "input"]
 
     def is_the_block(self, variable: Symbol) -> bool:
         """Whether a launcher takes its block's size as it is from its caller, who has one size in mind."""

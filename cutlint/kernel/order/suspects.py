@@ -76,7 +76,15 @@ class Suspects:
             return "the grid is a tensor's extent, so a block may make only one trip"
         if hazard.kind == "race" and hazard.is_in_step and self._is_sampled(hazard):
             return "the lanes of one warp may be in step here, and the instance is only sampled"
+        if hazard.kind in ("race", "unshared") and (mode := self._may_set_the_block):
+            return f"it takes a value of `{mode.label}` that may come with another size of the block"
         return ""
+
+    @cached_property
+    def _may_set_the_block(self) -> Symbol | None:
+        """An input that has been chosen to take a branch, as in `warps > 1`, where the block is sampled apart."""
+        apart = (each for each in self._sampler.modes if each not in self._sampler.shape)
+        return next(apart, None) if self._sampler.shaping - {CLUSTER} else None
 
     def _may_make_one_trip(self, hazard: Hazard) -> bool:
         common = [each for each in hazard.first.loops if each in hazard.second.loops][-1:]

@@ -14,7 +14,7 @@ from cutlint.flow.effects import Effect, Repetition
 from cutlint.kernel.effects import BulkCopy, Commit, Drain, Issue, MBarrier, Pipeline
 from cutlint.kernel.execution import arms, wording
 from cutlint.kernel.execution.events import Obstacle
-from cutlint.kernel.execution.program import Action, Program
+from cutlint.kernel.execution.program import Program
 from cutlint.kernel.execution.repairs import in_turn
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Arm, Sampler
 from cutlint.kernel.execution.sizes import Sizes
@@ -77,14 +77,11 @@ def replayed(order: Order, subject: Subject) -> Replayed:
             found.obstacle = found.obstacle or obstacle
         if found.is_settled:
             return found
-
-    def is_wanted(action: Action) -> bool:
-        return not found.is_settled and action.effect in (uses or chosen) and action.effect not in found.seen
-
-    others = ((sampler.case, arm) for sampler, sample in done for arm in arms.left_out(sampler, sample, is_wanted))
-    for case, arm in islice(others, arms.MOST_ARMS):
+    for sampler, arm in arms.others(done, lambda e: e.effect in (uses or chosen), lambda e: e.effect in found.seen):
         with suppress(Obstacle):  # its sites stay among those that no run comes to
-            Trial(order, case, chosen, uses, arm).conduct(found)
+            Trial(order, sampler.case, chosen, uses, arm).conduct(found)
+        if found.is_settled:
+            break
     return found
 
 
@@ -267,7 +264,7 @@ class Trial:
     def _is_whole(self, size: Symbol) -> bool:
         """Whether the host may fit the block to it, or is not seen to pass other than whole warps of it."""
         case = self.sampler.case
-        started = Started.of(self._order.trace, case, case.launch.span.source) if case.launch else None
+        started = Started.of(self._order.trace, case)
         if started is None:
             return False
         is_partial = terms.truth(terms.apply("%", size, terms.Const(geometry.WARP)))
@@ -277,8 +274,9 @@ class Trial:
 
     def _witnessed(self, hazard: Hazard, sample: Sample) -> Witnessed:
         suspects, kinds = self._suspects.of(hazard), self.sampler.kinds
+        shown = [*dict.fromkeys([*self.sampler.modes, *suspects])]
         is_real = self.sampler.case.launch is not None and all(kinds[each] == "input" for each in suspects)
-        return Witnessed(hazard, wording.chosen(self.sampler, sample, suspects), is_real and not hazard.rests_on_data)
+        return Witnessed(hazard, wording.chosen(self.sampler, sample, shown), is_real and not hazard.rests_on_data)
 
 
 def _named(variable: Symbol) -> str:
