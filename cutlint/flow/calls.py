@@ -75,6 +75,7 @@ def call(run: Machine, site: CallSite, prologue: Prologue | None = None) -> Valu
         invocation.reached = [
             (each.candidate, each.candidate.scope.class_arguments | each.bindings) for each in choices
         ]
+        invocation.defaults = passing.defaults(run, choices[0], site) if len(choices) == 1 else ()
     is_guess = len(choices) > 1 and not all(each.when for each in choices)
     if not choices or len(choices) > 4 or (is_guess and not _are_worth_trying(choices)):
         return unfollowed.unresolved(run, site, call_back)

@@ -286,3 +286,8 @@ class Invocation(Effect):
     site: CallSite
     reached: list[tuple[Candidate, dict[Term, Term]]] = field(default_factory=list)
     entered: list[Frame] = field(default_factory=list)
+    defaults: Sequence[Term] = ()  # of the parameters that it gives no argument for
+
+    @property
+    def passed(self) -> list[Term]:
+        return [*(each.term for each in self.site.arguments), *self.defaults]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from itertools import takewhile
 
 from cutlint.cxx import types
 from cutlint.flow import lookup, memory, tree, widths
@@ -12,7 +13,7 @@ from cutlint.flow.machine import Machine
 from cutlint.flow.scopes import PACK, Candidate, Scope
 from cutlint.flow.store import Passed, Ref, Value
 from cutlint.syntax.source import Span, words_in
-from cutlint.values.terms import UNSET, Symbol
+from cutlint.values.terms import UNSET, Symbol, Term
 
 
 def with_widths(run: Machine, choice: Choice, written: list[Value], spans: list[Span]) -> list[Value]:
@@ -68,6 +69,14 @@ def arguments(run: Machine, candidate: Candidate, site: CallSite, scope: Scope) 
         else:
             value = Value(run.fresh(parameter.name))
         scope.declare(parameter, bound(run, parameter, value, scope))
+
+
+def defaults(run: Machine, choice: Choice, site: CallSite) -> list[Term]:
+    """Those that a call leaves to the declaration, up to one that is more than a number or a name and may do things."""
+    written = (each.initializer for each in choice.candidate.prototype.parameters[len(site.arguments) :])
+    plain = takewhile(lambda each: isinstance(each, tree.Literal | tree.Name), written)
+    is_open = any(each.type is PACK for each in site.arguments)
+    return [] if is_open else [run.evaluate(each, choice.scope).term for each in plain if each]
 
 
 def _drop_unused_loads(run: Machine, function: tree.Function, given: list[Value]) -> None:

@@ -56,11 +56,11 @@ def not_entered(run: Machine, site: CallSite, choice: Choice) -> Value:
             and not parameter.is_const
             and (isinstance(value.place, Ref) or aliases.is_within(value.place))
         ):
-            _forget(run, value, inputs if function.extent else inputs + _own_if_unfilled(run, value))
+            forget(run, value, inputs if function.extent else inputs + _own_if_unfilled(run, value))
         else:
             forget_pointees(run, value, [])
     if site.receiver and not function.is_const and not function.is_static:
-        _forget(run, site.receiver, inputs)
+        forget(run, site.receiver, inputs)
     of = run.result_of(function, choice.scope)[0] or types.UNKNOWN
     return Value(run.fresh(f"{site.name}()", *inputs) if reads_index else result_of(run, site), of)
 
@@ -72,7 +72,7 @@ def _own_if_unfilled(run: Machine, value: Value) -> list[Term]:
     return [geometry.THREAD["x"]] if any(map(fragments.is_blank, parts)) else []
 
 
-def _forget(run: Machine, value: Value, causes: list[Term]) -> None:
+def forget(run: Machine, value: Value, causes: list[Term]) -> None:
     """An object that was unknown stays the same unknown, which keeps the views of a buffer related to it."""
     is_filled = not value.term.varies and _is_no_view(value.term) and _own(causes)
     is_lasting = (isinstance(value.term, Symbol) and not is_filled) or run.primitives.is_handle(value.type)
@@ -94,7 +94,7 @@ def forget_pointees(run: Machine, value: Value, causes: list[Term]) -> None:
     """A local array is handed over as a pointer."""
     declaration = value.place.cell.declaration if isinstance(value.place, Ref) else None
     if memory.is_local_array(value) and not getattr(declaration, "is_const", False):
-        _forget(run, value, causes)
+        forget(run, value, causes)
     elif value.type.op == "pointer" or value.term.op == "address":
         aliases.forget(run, value.term, *causes)
 
@@ -117,9 +117,9 @@ def unresolved(run: Machine, site: CallSite, call_back: CallBack) -> Value:
         elif value.term.op == "address" or types.element_of(value.type):
             forget_pointees(run, value, inputs)
         elif not is_harmless and site.name != "operator()" and _may_be_an_output(run, value, site):
-            _forget(run, value, inputs + _own_if_unfilled(run, value))
+            forget(run, value, inputs + _own_if_unfilled(run, value))
     if site.receiver and site.is_statement:
-        _forget(run, site.receiver, inputs)
+        forget(run, site.receiver, inputs)
     result = Value(run.fresh(f"{site.name}()", *inputs, *answers) if _own(answers) else result_of(run, site))
     if run.notes_widths:
         widths.note_call(run, site)

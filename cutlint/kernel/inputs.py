@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from cutlint.kernel.model import Model
 from cutlint.kernel.primitives.names import name_of
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
-from cutlint.values.substitution import Binding, without_settled_choices
+from cutlint.values.substitution import Binding, is_contradiction, without_settled_choices
 from cutlint.values.terms import Const, Symbol, Term
 from cutlint.values.witness import Inputs
 
@@ -204,8 +204,7 @@ class Evidence(NamedTuple):
             return True
         answers: set[bool | None] = {None} if callers.is_exported and not callers.calls else set()
         for call, caller, theirs in callers.of_instance(host, numbers):
-            passed = (theirs(each.term) for each in call.site.arguments)
-            bind = Binding(dict(zip(host.parameters, passed, strict=False)))
+            bind = _as_called(host, call, theirs)
             known = without_settled_choices(terms.all_of([bind(given), theirs(call.guard), theirs(call.checked)]))
             answers.add(self.bears_out(caller, theirs, bind(claim), known, levels - 1))
         return True if True in answers or not answers else None if None in answers else False
@@ -217,6 +216,10 @@ class Evidence(NamedTuple):
             != {False}
             for own in _as_stored(self.model, host, claim)
         )
+
+
+def _as_called(callee: Trace, call: Invocation, numbers: Binding) -> Binding:
+    return Binding(dict(zip(callee.parameters, map(numbers, call.passed), strict=False)))
 
 
 def _when_stored(bind: Binding, writer: Trace) -> Term:
@@ -244,10 +247,26 @@ def _as_stored(model: Model, host: Trace, term: Term) -> Iterator[list[tuple[Bin
         yield found
 
 
+def passed_numbers(
+    model: Model, host: Trace, numbers: Binding, sizes: Sequence[Term], given: Term, levels: int = _MOST_LEVELS
+) -> Iterator[list[int]]:
+    """Some terms of a function's parameters, at each call that makes them constant and passes the tests on them."""
+    symbols = terms.symbols_in(*sizes)
+    if not (host.function.name and levels and all(each.root in host.parameters for each in symbols)):
+        return
+    own = terms.all_of([each for each in terms.conjuncts(given) if not each.symbols.isdisjoint(symbols)])
+    for call, caller, theirs in model.callers(host.function).of_instance(host, numbers):
+        bind = _as_called(host, call, theirs)
+        passed, known = [*map(bind, sizes)], terms.all_of([bind(given), theirs(call.guard), theirs(call.checked)])
+        if not all(isinstance(each, Const) for each in passed):
+            yield from passed_numbers(model, caller, theirs, passed, known, levels - 1)
+        elif bind(own) is terms.TRUE and known is not terms.FALSE and not is_contradiction(known):
+            yield [each.key for each in passed]
+
+
 def may_be_padded_by_its_callers(model: Model, host: Trace, buffer: Term, size: Term) -> bool:
     calls = model.callers(host.function).calls if host.function.name else []
-    passed = ((each.term for each in call.site.arguments) for call, _ in calls)
-    binds = [Binding(dict(zip(host.parameters, each, strict=False))) for each in passed]
+    binds = [_as_called(host, call, Binding({})) for call, _ in calls]
     return bool(binds) and all(may_be_padded(bind(buffer), bind(size)) for bind in binds)
 
 

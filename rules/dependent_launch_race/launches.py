@@ -75,7 +75,7 @@ def _model(launch: Launch) -> Model:
 
 def _with_the_previous(launch: Launch) -> tuple[Launched, Launched] | None:
     launched = _model(launch).launched(lambda each: False)
-    own = next((each for each in launched if each.launch.span == launch.span), None)
+    own = next((each for each in launched if each.launch.calls == launch.calls), None)
     earlier = [each for each in launched if own and each.trace is own.trace and _precedes(each.launch, own.launch)]
     return (own, earlier[-1]) if own and earlier else None
 

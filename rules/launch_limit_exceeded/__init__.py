@@ -36,6 +36,7 @@ class LaunchLimitExceeded(Rule):
     **Assumes** (`warning`): that a caller passes the input which the finding gives. That is the smallest for which:
 
     - one of those limits is passed, although a check or a `min` has provided for the size, or a `max` starts it there;
+    - nothing bounds the size, but a caller passes numbers, or leaves defaults, that take it past a limit;
     - an opt-in that is made only for large sizes is skipped, although the static variables need it;
     - `grid.y` or `grid.z`, an unchecked length over a tile of at most 8, or an area over 32, passes 65,535. The side
       of a square or of an image is taken to be shorter.

@@ -90,10 +90,17 @@ class Attempt:
         if constants := [*filter(witness.is_compile_time, amount.symbols)]:
             is_declared = not all(each.root.is_a("undeclared") and not each.inputs for each in constants)
             return Doubt(f"{what} depends on a constant that is not known", needs_callers=is_declared)
-        excess = self.setting.excess(amount, limit) if most < 2**24 or least >= limit else None
+        excess = self.setting.excess(amount, limit) if most < 2**24 or least >= limit else self._passed(amount, limit)
         if excess and self.setting.is_asked_about({amount, *excess.values}):
             return Doubt(f"{what} may be limited by a call that is not followed")
         return excess if excess and self.is_reached(excess) else Doubt(f"{what} has no known limit")
+
+    def _passed(self, amount: Term, limit: int) -> Excess | None:
+        """Numbers that a caller passes, and that take an amount past a limit."""
+        symbols, given = terms.symbols_in(amount), terms.all_of(self.setting.given)
+        rows = inputs.passed_numbers(self.model, self.launched.trace, self.case.bind, symbols, given)
+        found = (Excess(dict(zip(symbols, row, strict=True)), {}) for row in rows)
+        return next((each for each in found if (each.of(amount) or 0) > limit), None)
 
     def is_reached(self, excess: Excess) -> bool:
         """Whether the tests before the launch which are about these inputs are all known to pass."""

@@ -31,7 +31,7 @@ _ASYNC_WEIGHT = 4  # the fallback of a `cp.async` for older GPUs has more action
 _NUMBERS = (2, 1, 3, 4, 8, 16, 32, 64, 128, 256, 384, 512)
 _THREAD_COUNTS = (128, 256, 32, 64, 384, 512, 96, 160, 192, 288, 640, 1024, 4, 8, 2, 1, 12, 16, 3)
 _STAGES = (2, 1, 3, 4, 5, 6, 8, 12, 16)
-LADDER = (1, 2, 3, *(step << power for power in range(18) for step in (4, 5, 6, 7)))
+LADDER = (1, 2, 3, *(step << power for power in range(22) for step in (4, 5, 6, 7)))
 Survey = dict[Trips, tuple[int, ...]]
 Targets = Mapping[Trips, int]
 
@@ -66,6 +66,13 @@ class Sampler:
     def modes(self) -> list[Symbol]:
         """The inputs that are chosen so as to take its arm."""
         return [each for each in terms.symbols_in(*self.arm.changed) if self.kinds.get(each) == "input"]
+
+    @cached_property
+    def of_the_grid_alone(self) -> set[Term]:
+        """The inputs that say how many blocks there are at most, and that the kernel is not given."""
+        given = self._restate.given.values()
+        grids = [self._restate(each) for each in geometry.GRID_SIZE.values()]
+        return {own for each in grids for own in _limits(each)}.difference(terms.symbols_in(*given))
 
     def is_the_block(self, variable: Symbol) -> bool:
         """Whether a launcher takes its block's size as it is from its caller, who has one size in mind."""
@@ -248,6 +255,14 @@ class Sampler:
 def _in_the_first_thread(check: Term) -> Term:
     """A check that only an elected thread makes still binds the inputs."""
     return substitute(check, dict.fromkeys(geometry.THREAD.values(), ZERO)) if check.varies else TRUE
+
+
+def _limits(size: Term) -> Iterator[Term]:
+    """The symbols in `sms`, `min(tiles, sms)` or `sms * blocks_per_sm`, but not one that is divided into tiles."""
+    if isinstance(size, Symbol):
+        yield size
+    elif size.op in ("min", "max", "*", *terms.WRAPS):
+        yield from (own for each in size.args for own in _limits(each))
 
 
 def _outside_tests(term: Term) -> frozenset[Symbol]:

@@ -211,7 +211,7 @@ class Trial:
         sampler, first = self.sampler, self.sampler.first()
         if first is None:
             raise Obstacle("no values were found that pass its asserts", sampler.span, "sample")
-        sizes = [each for each in sampler.usage.sizes if each not in sampler.shape]
+        sizes = [each for each in sampler.usage.sizes if each not in {*sampler.shape, *sampler.of_the_grid_alone}]
         for variables in (sizes, [each for each in sampler.shape if each not in (THREADS, CLUSTER)]):
             if variables is sizes or sampler.world(first).block.size <= geometry.WARP:
                 others = set(sampler.variables) - set(variables)

@@ -22,7 +22,7 @@ from cutlint.kernel.effects import (
     Registers,
     WarpOperation,
 )
-from cutlint.kernel.primitives import collectives, groups, mbarriers, memcpy_async, pipelines, transfers
+from cutlint.kernel.primitives import collectives, groups, mbarriers, memcpy_async, pipelines, transfers, wmma
 from cutlint.kernel.primitives.names import name_of
 from cutlint.syntax.source import Span
 from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
@@ -167,6 +167,7 @@ _FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     **memcpy_async.FUNCTIONS,
     **groups.FUNCTIONS,
     **collectives.FUNCTIONS,
+    **wmma.FUNCTIONS,
 }
 
 

@@ -195,10 +195,13 @@ def _two_results(run: Machine, site: CallSite) -> None:
 
 
 def _gemm(run: Machine, site: CallSite) -> None:
-    """CuTe's. Only after a `warpgroup_arrive` is it known to be a `wgmma`."""
+    """CuTe's. Only after a `warpgroup_arrive` is it known to be a `wgmma`. Others read their operands at once."""
     last = next((each for each in reversed(run.effects[-_NEAR:]) if isinstance(each, Issue | Commit)), None)
     if len(site.arguments) == 4 and isinstance(last, Issue) and last.queue == "wgmma":
         run.effects.append(Issue(*run.here(site.span), "wgmma", [each.term for each in site.arguments[1:3]]))
+    elif not (site.candidates or site.receiver):
+        for operand in (each.term for each in site.arguments[-3:-1] if buffers.is_in("shared", each.term)):
+            _read(run, site.span, operand)
 
 
 _NEAR = 60  # effects
