@@ -173,7 +173,6 @@ _ARITHMETIC: dict[tuple[str, int], Callable[..., Term]] = {
     ("canonical_warp_group_idx", 0): lambda: apply("/", geometry.THREAD["x"], Const(4 * geometry.WARP)),
     ("block_rank_in_cluster", 0): lambda: geometry.RANK,
     ("block_id_in_cluster", 0): lambda: record(geometry.CLUSTER_INDEX),
-    ("elect_one_sync", 0): lambda: geometry.IS_ELECTED,
 }
 _MAKERS = ("make_shape", "make_tuple", "make_coord", "make_stride", "make_pair")
 _SELECTORS = ("get", "shape", "size")

@@ -59,6 +59,11 @@ class WarpOperation(Effect):
 
 
 @dataclass(slots=True, eq=False)
+class Election(Effect):
+    """`elect.sync`, which no lane gets past before all have come."""
+
+
+@dataclass(slots=True, eq=False)
 class ClusterArrival(Effect):
     """The first half of a cluster's barrier. The second is a `Sync`."""
 

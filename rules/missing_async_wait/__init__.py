@@ -51,8 +51,9 @@ class MissingAsyncWait(Rule):
     on it is in flight, or after another thread's wait with no barrier between. `docs/races.md` says how groups are
     counted.
 
-    **Assumes** (`warning`): the sampled values that the notes name; and that the first work which a role starts after
-    waiting for a stage reads that stage, unless it is seen to read other variables. On those terms it reports:
+    **Assumes** (`warning`): that a lane may get ahead of the one in its warp that waits; the sampled values that the
+    notes name; and that the first work which a role starts after waiting for a stage reads that stage, unless it is
+    seen to read other variables. On those terms it reports:
 
     - a stage that is released while a `wgmma`, a TMA store or a `tcgen05.ld` may still read it;
     - a signal to another role while a `tcgen05.st` or a `cp.async` is in flight;
@@ -106,6 +107,7 @@ def _told(order: Order, witnessed: Witnessed) -> Race:
     wait = [(hazard.wait, _at_the_wait(hazard))] if hazard.wait and not is_on_a_barrier else []
     steps = [(hazard.first, f"the {name} starts"), *wait, (hazard.second, "it may not have finished here")]
     is_proved = witnessed.is_proved and hazard.kind != "released" and use is not None and not use.tensor
+    is_proved &= not (hazard.kind == "unshared" and hazard.is_in_a_warp)  # lanes that stay in step wait together
     return Race(hazard.second, message, steps, help, races.values(witnessed), is_proved)
 
 

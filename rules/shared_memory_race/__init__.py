@@ -41,8 +41,7 @@ class SharedMemoryRace(Rule):
     no barrier since its `init`.
 
     It leaves alone two atomics, and threads that all store one value. Of cub it leaves alone the reductions and scans
-    of 32 threads, a load beside a store of the same tile, and two transposes within warps. A shuffle or a vote counts
-    as `__syncwarp()`.
+    of 32 threads, a load beside a store of the same tile, and two transposes within warps. A shuffle, a vote or an election counts as `__syncwarp()`.
 
     **Reads names**: cub's classes, such as `BlockReduce`, and the libraries' array classes. A function with no
     definition may hold a barrier if it is called as a statement, or if its name has `reduce`, `scan`, `sync`, `shfl`,
@@ -52,8 +51,8 @@ class SharedMemoryRace(Rule):
     a lock or an atomic flag protects, whether cub touches the bytes of another member of its union, the phase of an
     mbarrier between two roles, whether lanes that no test parts race in an instance that is only sampled, and whether a
     block goes round a grid-stride loop whose grid is a tensor's extent (all undecided); races in global memory or
-    between blocks; what a TMA load writes by multicast or into a CuTe tensor; and races that only another block than
-    the first has.
+    between blocks; what a TMA load writes by multicast or into a CuTe tensor; and races that only the addresses of
+    another block than the first bring about.
     """
 
     id = "shared-memory-race"

@@ -8,14 +8,14 @@ from typing import Literal, NamedTuple
 
 from cutlint.flow.effects import Access
 from cutlint.flow.geometry import WARP
-from cutlint.kernel import threads
+from cutlint.kernel import buffers, threads
 from cutlint.kernel.effects import Barrier, BulkCopy, ClusterArrival, MBarrier, Pipeline, Sync
 from cutlint.kernel.execution import lanes
 from cutlint.kernel.execution.lanes import Lanes
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.beats import Beat
 
-_ANY = "any barrier"
+_ANY, _GLOBAL = "any barrier", "a flag in global memory"
 Kind = Literal["warp", "meeting", "handshake"]
 
 
@@ -45,6 +45,9 @@ class Links:
         effect, is_sure = beat.effect, beat.threads == beat.possible
         if signals.is_in_a_warp(effect):
             return [Link(beat, "warp", beat.possible, is_sure)]
+        if isinstance(effect, Access) and not buffers.is_in("shared", effect.address):
+            polls = not effect.is_store or (effect.manner == "atomic" and beat.moment.loop is not None)
+            return [Link(beat, "handshake", beat.possible, False, effect.is_store and _GLOBAL, polls and _GLOBAL)]
         if signals.may_order(effect) or isinstance(effect, Access):  # a flag
             return [Link(beat, "meeting", beat.possible, False, _ANY, _ANY)]
         if isinstance(effect, BulkCopy) and effect.barriers:  # a wait for its bytes ends only after it has been started

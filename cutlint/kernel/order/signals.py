@@ -12,6 +12,7 @@ from cutlint.kernel.effects import (
     BulkCopy,
     ClusterArrival,
     Collective,
+    Election,
     Foreign,
     MBarrier,
     Pipeline,
@@ -43,8 +44,8 @@ def meets(effect: Effect) -> bool:
 
 
 def is_in_a_warp(effect: Effect) -> bool:
-    """A shuffle or a vote is no fence, but no lane gets past it before all have come. So it counts as `__syncwarp`."""
-    return isinstance(effect, WarpOperation) or (isinstance(effect, Sync) and effect.scope == "warp")
+    """A shuffle, a vote or an election is no fence, but no lane gets past it before all have come."""
+    return isinstance(effect, WarpOperation | Election) or (isinstance(effect, Sync) and effect.scope == "warp")
 
 
 def releases(effect: Effect) -> bool:

@@ -83,7 +83,8 @@ class Suspects:
     @cached_property
     def _may_set_the_block(self) -> Symbol | None:
         """An input that has been chosen to take a branch, as in `warps > 1`, where the block is sampled apart."""
-        apart = (each for each in self._sampler.modes if each not in self._sampler.shape)
+        masks = [each.args[0] for each in terms.subterms(*self._sampler.arm.changed) if each.op == "&"]  # of switches
+        apart = (each for each in self._sampler.modes if each not in {*self._sampler.shape, *masks})
         return next(apart, None) if self._sampler.shaping - {CLUSTER} else None
 
     def _may_make_one_trip(self, hazard: Hazard) -> bool:

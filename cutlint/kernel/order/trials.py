@@ -26,7 +26,7 @@ from cutlint.kernel.order.footprints import Use
 from cutlint.kernel.order.hazards import Hazard, Hazards
 from cutlint.kernel.order.suspects import Suspects
 from cutlint.kernel.order.touches import Touch, gathered
-from cutlint.kernel.order.uses import flag_accesses, uses_of
+from cutlint.kernel.order.uses import flag_accesses, global_flag_accesses, uses_of
 from cutlint.kernel.order.ways import Order
 from cutlint.kernel.started import Started, callers_bear_out, search
 from cutlint.syntax.source import remembered
@@ -107,7 +107,7 @@ def _chosen(order: Order, subject: Subject, uses: dict[Effect, Use]) -> dict[Eff
     effects = [
         *order.where(_orders_threads if subject == "memory" else _is_about_stages),
         *(order.where(_counts_work) if is_async else ()),
-        *((*flag_accesses(order), *_loads_without_arrival(order)) if uses else ()),
+        *((*flag_accesses(order), *global_flag_accesses(order), *_loads_without_arrival(order)) if uses else ()),
     ]
     touched = {each: (use.address, use.size, *_needs(each)) for each, use in uses.items()}
     return {each: _needs(each) for each in effects} | touched

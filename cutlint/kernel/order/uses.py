@@ -89,6 +89,24 @@ def flag_accesses(order: Order) -> list[Effect]:
     return [each for each in order.where(_may_use) if isinstance(each, Access) and _variable(each) in flags]
 
 
+def global_flag_accesses(order: Order) -> list[Effect]:
+    """The polls of global memory, and the stores that may end them."""
+    polls = [each for each in order.where(_is_global) if _is_polled(order, each)]
+    polled = {own for each in polls for own in _roots(each)}
+    stores = (each for each in order.where(_is_global) if isinstance(each, Access) and each.is_store) if polls else ()
+    return [*polls, *(each for each in stores if not polled.isdisjoint(_roots(each)))]
+
+
+def _is_global(effect: Effect) -> bool:
+    return isinstance(effect, Access) and effect.manner != "named" and not _may_use(effect)
+
+
+def _roots(effect: Effect) -> set[Symbol]:
+    """A peer's flag is often reached through a table of pointers, so all in one argument count as one."""
+    start = memory.split(_address(effect) or ZERO)[0]
+    return {each.root for each in dependencies(start) if witness.is_input(each)}
+
+
 @remembered
 def _flags(order: Order) -> set[Buffer]:
     return {_variable(each) for each in order.where(_may_use) if _is_polled(order, each)}
@@ -103,7 +121,7 @@ def _variable(effect: Effect) -> Buffer:
 def _is_polled(order: Order, effect: Effect) -> bool:
     loop = spin_of(order, effect)
     inside = order.within(_may_use, loop.start - 1, loop.order) if loop else []
-    return loop is not None and all(_variable(each) == _variable(effect) for each in inside)
+    return loop is not None and all(_may_use(effect) and _variable(each) == _variable(effect) for each in inside)
 
 
 def spin_of(order: Order, effect: Effect) -> Repetition | None:

@@ -84,8 +84,9 @@ def _may_hand_over(site: CallSite) -> bool:
     if not (site.receiver and site.owner and _HANDS_OVER.fullmatch(name_of(site.owner))):
         return False
     is_of_the_block = any("thread_scope_block" in name_of(each) for each in site.owner.args)
-    is_only_a_count = site.is_statement and any("relaxed" in name_of(each.term) for each in site.arguments)
-    return (is_of_the_block or buffers.is_in("shared", address_of(site.receiver))) and not is_only_a_count
+    is_near = is_of_the_block or buffers.is_in("shared", address_of(site.receiver))
+    is_relaxed = any("relaxed" in name_of(each.term) for each in site.arguments)
+    return not is_relaxed or (is_near and not site.is_statement)
 
 
 FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {

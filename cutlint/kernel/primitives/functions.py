@@ -15,6 +15,7 @@ from cutlint.flow.store import Origin, Value
 from cutlint.kernel.effects import (
     Barrier,
     ClusterArrival,
+    Election,
     Fence,
     GridWait,
     MBarrier,
@@ -49,6 +50,13 @@ def _warp(run: Machine, site: CallSite) -> Value:
         return Value(term, given[1].type, origin=given[1].origin)
     of = given[1].type if site.name.startswith("__shfl") and len(given) > 1 else types.UNSIGNED
     return Value(unfollowed.result_of(run, site), of)
+
+
+def _election(run: Machine, site: CallSite) -> Value | None:
+    if site.arguments or site.receiver:
+        return None
+    run.effects.append(Election(*run.here(site.span)))
+    return Value(geometry.IS_ELECTED, types.UNSIGNED)
 
 
 def _fence(orders: Any) -> Callable[[Machine, CallSite], Value | None]:
@@ -149,6 +157,7 @@ _FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"cluster_sync|cluster_wait|__cluster_barrier_wait|barrier_cluster_wait": partial(groups.sync, "cluster"),
     r"__barrier_sync(?:_count)?": _barrier_intrinsic,
     r"__(?:shfl(?:_up|_down|_xor)?|ballot|any|all|match_any|match_all|reduce_\w+)_sync|__syncwarp": _warp,
+    r"elect_one_sync": _election,
     r"fence_view_async_shared|tma_store_fence|fence_proxy_async(?!_global)\w*": _fence("async proxy"),
     r"fence_barrier_init|fence_mbarrier_init": _fence("mbarrier init"),
     r"tma_descriptor_fence_release": _fence("map release"),

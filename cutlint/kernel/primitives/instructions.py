@@ -21,6 +21,7 @@ from cutlint.kernel.effects import (
     ClusterArrival,
     Commit,
     Drain,
+    Election,
     Fence,
     GridWait,
     Issue,
@@ -265,6 +266,7 @@ class _Asm:
                 self.gives(target, broadcast)
 
     def election(self, instruction: ptx.Instruction) -> None:
+        self.run.effects.append(Election(*self.here()))
         for written in instruction.operands[:1]:
             self.gives(written.rpartition("|")[2].strip(), geometry.IS_ELECTED)
         for other in ptx.instructions(self.node.template):
@@ -302,6 +304,7 @@ _OPCODES: dict[str, Callable[[_Asm, ptx.Instruction], None]] = {
     r"fence\.mbarrier_init.*": _plain(Fence, "mbarrier init"),
     r"cp\.(?:reduce\.)?async\.bulk\..*(?:bulk_group|complete_tx).*": _Asm.bulk_copy,
     r"(?:st|ld|atom|red)\.(?!async).*shared.*|(?:st|ld)matrix\..*|ld\..*global.*": _Asm.access,
+    r"(?:st|ld)(?!\.async).*\.(?:acquire|release|relaxed|volatile)\..*|(?:atom|red)\.(?!async).*": _Asm.access,
     r"(?:st|ld|atom|red)\.(?!async|.*(?:shared|global|local|const|param)).*": _Asm.generic_access,
     r"cp\.async\.c[ag]\.shared.*": _Asm.async_copy,
     r"(?:cp\.async|wgmma)(?:\.bulk)?\.(?:commit|wait)_.*|tcgen05\.wait.*|cp\.async\.mbarrier.*": _Asm.group,

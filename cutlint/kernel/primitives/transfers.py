@@ -168,7 +168,7 @@ def _through_pointer(is_store: bool, manner: Manner) -> Handler:
     def handle(run: Machine, site: CallSite) -> None:
         for pointer in site.arguments[:1] if run.is_device and not site.receiver else ():
             size = layout.size_of(run, types.element_of(pointer.type) or types.UNKNOWN)
-            if pointer.term.op != "address" and (not is_store or buffers.is_in("shared", pointer.term)):
+            if pointer.term.op != "address":
                 _touch(run, site.span, pointer.term, is_store, size, manner)
 
     return handle
