@@ -37,7 +37,8 @@ class DependentLaunchRace(Rule):
     ```
 
     **Proves** (`error`): such a launch directly follows, in one function or its helpers and on one stream, a kernel
-    that writes a buffer, and this kernel reads that buffer before any wait.
+    that writes a buffer, and this kernel reads that buffer before any wait. No call that may use the stream unseen
+    stands between the two.
 
     **Assumes** (`warning`): that the previous kernel may write any of the inputs, and that a flag which asks for the
     overlap may be set. On those terms it reports:

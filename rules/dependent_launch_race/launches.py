@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import reduce
 
 from cutlint.api import Effect, Kernel, Source
+from cutlint.flow.effects import CallSite, Invocation
 from cutlint.kernel import search, users
 from cutlint.kernel.effects import GridWait, Launch
 from cutlint.kernel.hosts import Launched
@@ -19,6 +21,7 @@ from cutlint.values.terms import FALSE, Term
 from . import inputs
 
 _REQUESTS = frozenset([b"ProgrammaticStreamSerialization", b"launch_with_pdl"])
+_RUNTIME, _WITH_A_STREAM = re.compile(r"cuda[A-Z]"), re.compile(r"Synchronize|Memcpy|Memset|Launch|Free")
 
 
 def topic_of(source: Source) -> Words:
@@ -47,7 +50,7 @@ def is_written_before(kernel: Kernel, launch: Launch, read: Effect) -> bool:
     A buffer that it reads too is a state or a cache, of which it may renew only a part.
     """
     found = _with_the_previous(launch)
-    if found is None:
+    if found is None or _may_be_parted(*found):
         return False
     own, previous = found
     wanted = _passed(kernel, own.launch, [read], is_store=False)
@@ -78,6 +81,22 @@ def _with_the_previous(launch: Launch) -> tuple[Launched, Launched] | None:
     own = next((each for each in launched if each.launch.calls == launch.calls), None)
     earlier = [each for each in launched if own and each.trace is own.trace and _precedes(each.launch, own.launch)]
     return (own, earlier[-1]) if own and earlier else None
+
+
+def _may_be_parted(own: Launched, previous: Launched) -> bool:
+    """Whether a call between two launches, which is not followed, may wait for the stream or put work on it."""
+    between = [each for each in own.trace.of(Invocation) if previous.launch.order < each.order < own.launch.order]
+    unseen = (each.site for each in between if not each.entered and each.site.span != own.launch.span)
+    return any(_may_use_a_stream(each, own.launch) for each in unseen)
+
+
+def _may_use_a_stream(site: CallSite, launch: Launch) -> bool:
+    """A library's handle carries its stream. Of CUDA's runtime, only copies and waits use one unasked."""
+    if launch.stream and any(each.term is launch.stream.term for each in site.arguments if each.term.has_symbols):
+        return True
+    if _RUNTIME.match(site.name):
+        return bool(_WITH_A_STREAM.search(site.name))
+    return site.is_statement or any(each.type.op == "pointer" for each in site.arguments)
 
 
 def _precedes(earlier: Launch, later: Launch) -> bool:

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import Any
 
 from cutlint.flow.geometry import BLOCK, GRID_SIZE, MOST_BLOCKS
-from cutlint.kernel.effects import Commit, Drain
+from cutlint.kernel.effects import BulkCopy, Commit, Drain
 from cutlint.kernel.execution.constraints import Constraints, clauses
 from cutlint.kernel.execution.program import Action, synchronises
 from cutlint.kernel.execution.samples import Arm, Sampler
@@ -52,12 +52,15 @@ def _skipping(search: _Search, is_use: Test) -> Iterator[Arm]:
         outside = [each for each in uses if test not in run[each]]
         at = bisect_left(outside, action.effect.order, key=lambda each: each.effect.order)
         around = [own for each in outside[at - 1 : at + 1] for own in run[each]]
+        around += run[action][: run[action].index(test)]  # it is this test that skips it, and no earlier one
         if 0 < at < len(outside) and (arm := search.arm((terms.negate(test), *around))):
             yield arm
 
 
 def _orders(action: Action) -> bool:
-    return synchronises(action.effect) or isinstance(action.effect, Commit | Drain)
+    effect = action.effect
+    signals = isinstance(effect, BulkCopy) and bool(effect.barriers)
+    return signals or synchronises(effect) or isinstance(effect, Commit | Drain)
 
 
 class _Search:

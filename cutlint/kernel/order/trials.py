@@ -41,6 +41,7 @@ MOST_CASES = 3
 MOST_VARIATIONS = 4
 MOST_REPLAYS = 60  # of one case
 _LARGE = 2048
+_SOME_BLOCKS = 2  # even, as the number of SMs is, and so few that a block has several tiles
 _PARTIAL = 48  # more than a warp, and a multiple of any vector's length
 
 
@@ -216,8 +217,10 @@ class Trial:
             if variables is sizes or sampler.world(first).block.size <= geometry.WARP:
                 others = set(sampler.variables) - set(variables)
                 large = {**first.values, **dict.fromkeys(variables, _LARGE)}
-                choices = self._largest_first if variables is sizes else sampler.choices
+                choices = self._largest_first if variables is sizes or sampler.modes else sampler.choices
                 first = first._replace(values=sampler.constraints.solved(large, choices, others) or first.values)
+        for size in (each for each in sampler.variables if each in sampler.of_the_grid_alone):
+            first = (first.values[size] == 1 and sampler.mended(first, size, _SOME_BLOCKS)) or first
         first = self._suspects.tied(first)
         resized = Sizes(sampler).long(first)
         return resized if sampler.world(resized).block == sampler.world(first).block else first
