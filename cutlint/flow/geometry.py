@@ -18,6 +18,7 @@ RANK = Symbol("launch", ("in cluster", "rank"), "%cluster_ctarank", 0)
 RANK_SHIFT = 24  # an address in shared memory has its block's rank above this bit
 _ROW = apply("+", THREAD["y"], apply("*", THREAD["z"], BLOCK_SIZE["y"]))
 THREAD_RANK = apply("+", THREAD["x"], apply("*", _ROW, BLOCK_SIZE["x"]))
+BLOCK_THREADS = apply("*", apply("*", BLOCK_SIZE["x"], BLOCK_SIZE["y"]), BLOCK_SIZE["z"])
 LANE = apply("%", THREAD["x"], Const(WARP))
 IS_ELECTED = apply("==", LANE, terms.ZERO)  # which lane an election picks makes no difference to a barrier
 WARP_INDEX = apply("/", THREAD["x"], Const(WARP))

@@ -169,7 +169,7 @@ _ARITHMETIC: dict[tuple[str, int], Callable[..., Term]] = {
     **{(name, 2): lambda a, b: apply("max", a, b) for name in ("max", "const_max", "fast_max")},
     **{(name, 0): lambda: geometry.WARP_INDEX for name in ("canonical_warp_idx", "canonical_warp_idx_sync")},
     ("gcd", 2): lambda a, b: apply("gcd", a, b),
-    ("canonical_lane_idx", 0): lambda: geometry.LANE,
+    **{(name, 0): lambda: geometry.LANE for name in ("canonical_lane_idx", "LaneId", "get_sreg_laneid")},
     ("canonical_warp_group_idx", 0): lambda: apply("/", geometry.THREAD["x"], Const(4 * geometry.WARP)),
     ("block_rank_in_cluster", 0): lambda: geometry.RANK,
     ("block_id_in_cluster", 0): lambda: record(geometry.CLUSTER_INDEX),

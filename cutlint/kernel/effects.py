@@ -59,8 +59,8 @@ class WarpOperation(Effect):
 
 
 @dataclass(slots=True, eq=False)
-class Election(Effect):
-    """`elect.sync`, which no lane gets past before all have come."""
+class Convergence(Effect):
+    """An election, or a tile's shuffle, vote, scan or reduction: no lane gets past it before all have come."""
 
 
 @dataclass(slots=True, eq=False)

@@ -13,7 +13,7 @@ from cutlint.flow.effects import GUESSED, Access, Assignment, Operation, Repetit
 from cutlint.flow.geometry import BLOCK_SIZE, MAX_THREADS, WARP
 from cutlint.flow.store import START, Step
 from cutlint.kernel import barriers, sites, threads
-from cutlint.kernel.effects import Election, is_block_wide
+from cutlint.kernel.effects import Convergence, is_block_wide
 from cutlint.kernel.execution.variables import loop_of
 from cutlint.kernel.instances import Case
 from cutlint.kernel.order.ways import Order, order_of
@@ -117,7 +117,7 @@ class Split:
     def _others_work(self) -> Iterator[Effect]:
         """What the other threads do in place of the barrier: in their own branches first, then after the test."""
         loops = [each for each in self.step.steps()[:-1] if each.kind == "loop"]
-        work = [each for each in self._trace if not isinstance(each, Operation | Assignment | Trap | Election)]
+        work = [each for each in self._trace if not isinstance(each, Operation | Assignment | Trap | Convergence)]
         own = (
             each for each in work if self._is_near(each) and self._is_for_others(each) and self._is_theirs_alone(each)
         )

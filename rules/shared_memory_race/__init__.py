@@ -41,8 +41,8 @@ class SharedMemoryRace(Rule):
     no barrier since its `init`.
 
     It leaves alone two atomics, and threads that all store one value. Of cub it leaves alone the reductions and scans
-    of 32 threads, a load beside a store of the same tile, and two transposes within warps. A shuffle, a vote or an election
-    counts as `__syncwarp()`.
+    of 32 threads, a load beside a store of the same tile, and two transposes within warps. A shuffle, a vote or an
+    election counts as `__syncwarp()`.
 
     **Reads names**: cub's classes, such as `BlockReduce`, and the libraries' array classes. A function with no
     definition may hold a barrier if it is called as a statement, or if its name has `reduce`, `scan`, `sync`, `shfl`,

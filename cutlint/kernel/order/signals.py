@@ -12,7 +12,7 @@ from cutlint.kernel.effects import (
     BulkCopy,
     ClusterArrival,
     Collective,
-    Election,
+    Convergence,
     Foreign,
     MBarrier,
     Pipeline,
@@ -45,7 +45,7 @@ def meets(effect: Effect) -> bool:
 
 def is_in_a_warp(effect: Effect) -> bool:
     """A shuffle, a vote or an election is no fence, but no lane gets past it before all have come."""
-    return isinstance(effect, WarpOperation | Election) or (isinstance(effect, Sync) and effect.scope == "warp")
+    return isinstance(effect, WarpOperation | Convergence) or (isinstance(effect, Sync) and effect.scope == "warp")
 
 
 def releases(effect: Effect) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import permutations
 
 from cutlint.flow.effects import Effect
-from cutlint.flow.geometry import GRID_SIZE, THREAD, WARP
+from cutlint.flow.geometry import BLOCK_SIZE, GRID_SIZE, THREAD, WARP
 from cutlint.kernel.effects import BulkCopy, Drain
 from cutlint.kernel.execution.repairs import in_turn
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
@@ -116,9 +116,8 @@ class Suspects:
         """The part of an address that is neither a number nor moves: where a buffer is cut from its pool."""
         variables = self._program.variables
         parts = terms.addends(variables(self._uses[effect].address))[1:]
-        return {
-            each for each in parts if each.has_symbols and not each.varies and each.symbols.isdisjoint(variables.moving)
-        }
+        open_parts = (each for each in parts if not each.symbols <= {*BLOCK_SIZE.values()})  # a run knows its block
+        return {each for each in open_parts if not each.varies and each.symbols.isdisjoint(variables.moving)}
 
     def _unknown_strides(self, hazard: Hazard) -> set[Symbol]:
         """The sizes of types that were not found, by which one access steps among elements of another type."""

@@ -15,7 +15,7 @@ from cutlint.flow.store import Origin, Value
 from cutlint.kernel.effects import (
     Barrier,
     ClusterArrival,
-    Election,
+    Convergence,
     Fence,
     GridWait,
     MBarrier,
@@ -55,7 +55,7 @@ def _warp(run: Machine, site: CallSite) -> Value:
 def _election(run: Machine, site: CallSite) -> Value | None:
     if site.arguments or site.receiver:
         return None
-    run.effects.append(Election(*run.here(site.span)))
+    run.effects.append(Convergence(*run.here(site.span)))
     return Value(geometry.IS_ELECTED, types.UNSIGNED)
 
 

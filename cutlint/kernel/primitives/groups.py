@@ -10,14 +10,27 @@ from cutlint.flow import geometry
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Value
-from cutlint.kernel.effects import Extent, Sync
+from cutlint.kernel.effects import Convergence, Extent, Sync
 from cutlint.kernel.primitives.names import name_of
-from cutlint.values.terms import Const, Symbol, Term, apply
+from cutlint.values.terms import ONE, Const, Symbol, Term, apply, record
+
+_BUILT_INS = {
+    "thread_index": geometry.THREAD,
+    "group_index": geometry.BLOCK,
+    "group_dim": geometry.BLOCK_SIZE,
+    "dim_threads": geometry.BLOCK_SIZE,
+}
 
 
 class Group(NamedTuple):
     scope: Extent
     size: Term | None = None  # of a tile
+    parent: Group | None = None  # that it is cut from, unless that is the block or is not known
+
+    @property
+    def threads(self) -> Term | None:
+        """How many it has."""
+        return self.size or (geometry.BLOCK_THREADS if self.scope == "block" else None)
 
     @property
     def rank(self) -> Term | None:
@@ -33,9 +46,15 @@ def group_of(handle: Value) -> Group | None:
         return Group("block")
     if not {"cluster_group", "this_cluster"}.isdisjoint(names):
         return Group("cluster")
-    tile = handle.term.inputs[-1:] if isinstance(handle.term, Symbol) and "tiled_partition" in names else ()
-    sizes = (each for each in (*tile, *handle.type.args[:1]) if isinstance(each, Const) and each.value <= geometry.WARP)
-    return Group("warp", size) if (size := next(sizes, None)) else None
+    given = handle.term.inputs if isinstance(handle.term, Symbol) and "tiled_partition" in names else ()
+    written = handle.type.inputs if isinstance(handle.type, Symbol) else handle.type.args
+    stated = (*given[-1:], *(written[:1] if "thread_block_tile" in names else ()))
+    size = next((each for each in stated if isinstance(each, Const) and each.value <= geometry.WARP), None)
+    return Group("warp", size, group_of(Value(given[0])) if given else None) if size else None
+
+
+def _receiver(site: CallSite) -> Group | None:
+    return group_of(site.receiver) if site.receiver and not site.candidates else None
 
 
 def sync(scope: Extent, run: Machine, site: CallSite) -> Value:
@@ -60,12 +79,42 @@ def _thread_rank(run: Machine, site: CallSite) -> Value | None:
 
 
 def _tile_rank(run: Machine, site: CallSite) -> Value | None:
-    group = group_of(site.receiver) if site.receiver and not site.candidates else None
-    return Value(apply("/", geometry.THREAD_RANK, group.size), types.UNSIGNED) if group and group.size else None
+    """Which tile of its parent a thread is in, or how many there are."""
+    group = _receiver(site)
+    parent = (group.parent or Group("block")) if group else None
+    if not (group and group.size and parent and parent.rank and parent.threads):
+        return None
+    whole = parent.rank if site.name.endswith("rank") else apply("+", parent.threads, apply("-", group.size, ONE))
+    return Value(apply("/", whole, group.size), types.UNSIGNED)
+
+
+def _count(run: Machine, site: CallSite) -> Value | None:
+    group = _receiver(site)
+    return Value(group.threads, types.UNSIGNED) if group and group.threads else None
+
+
+def _built_in(run: Machine, site: CallSite) -> Value | None:
+    """A block's own words for `threadIdx`, `blockIdx` and `blockDim`."""
+    is_block = _receiver(site) == Group("block")
+    return Value(record(_BUILT_INS[site.name]), types.DIM3) if is_block else None
+
+
+def _together(run: Machine, site: CallSite) -> Value | None:
+    """`tile.shfl(x, 0)` and `reduce(tile, x, op)`."""
+    handle = site.receiver or next(iter(site.arguments), None)
+    group = group_of(handle) if handle and not site.candidates else None
+    if not (group and group.size):
+        return None
+    run.effects.append(Convergence(*run.here(site.span)))
+    given = [each.term for each in site.arguments]
+    return Value(run.fresh(f"{site.name}()", *given, varies=site.name.endswith("scan")))
 
 
 FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"sync": _sync,
     r"thread_rank": _thread_rank,
-    r"meta_group_rank": _tile_rank,
+    r"meta_group_(?:rank|size)": _tile_rank,
+    r"size|num_threads": _count,
+    "|".join(_BUILT_INS): _built_in,
+    r"shfl(?:_up|_down|_xor)?|any|all|ballot|reduce|(?:in|ex)clusive_scan": _together,
 }

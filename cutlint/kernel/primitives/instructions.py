@@ -20,8 +20,8 @@ from cutlint.kernel.effects import (
     BulkCopy,
     ClusterArrival,
     Commit,
+    Convergence,
     Drain,
-    Election,
     Fence,
     GridWait,
     Issue,
@@ -266,7 +266,7 @@ class _Asm:
                 self.gives(target, broadcast)
 
     def election(self, instruction: ptx.Instruction) -> None:
-        self.run.effects.append(Election(*self.here()))
+        self.run.effects.append(Convergence(*self.here()))
         for written in instruction.operands[:1]:
             self.gives(written.rpartition("|")[2].strip(), geometry.IS_ELECTED)
         for other in ptx.instructions(self.node.template):
