@@ -19,6 +19,10 @@ RANK_SHIFT = 24  # an address in shared memory has its block's rank above this b
 _ROW = apply("+", THREAD["y"], apply("*", THREAD["z"], BLOCK_SIZE["y"]))
 THREAD_RANK = apply("+", THREAD["x"], apply("*", _ROW, BLOCK_SIZE["x"]))
 BLOCK_THREADS = apply("*", apply("*", BLOCK_SIZE["x"], BLOCK_SIZE["y"]), BLOCK_SIZE["z"])
+GRID_BLOCKS = apply("*", apply("*", GRID_SIZE["x"], GRID_SIZE["y"]), GRID_SIZE["z"])
+_GRID_ROW = apply("+", BLOCK["y"], apply("*", BLOCK["z"], GRID_SIZE["y"]))
+_IN_A_GRID_ROW = apply("+", apply("*", BLOCK["x"], BLOCK_THREADS), THREAD_RANK)
+GRID_RANK = apply("+", _IN_A_GRID_ROW, apply("*", apply("*", _GRID_ROW, GRID_SIZE["x"]), BLOCK_THREADS))
 LANE = apply("%", THREAD["x"], Const(WARP))
 IS_ELECTED = apply("==", LANE, terms.ZERO)  # which lane an election picks makes no difference to a barrier
 WARP_INDEX = apply("/", THREAD["x"], Const(WARP))

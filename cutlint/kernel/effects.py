@@ -183,6 +183,7 @@ class Foreign(Effect):
     """A call whose definition was not found, and whose name or class says that threads work together in it."""
 
     name: str
+    is_atomic: bool = False  # a method of libcu++'s atomics or semaphores
 
 
 @dataclass(slots=True, eq=False)

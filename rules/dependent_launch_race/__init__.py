@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from cutlint.api import Effect, Outcome, Rule, Source
-from cutlint.flow.effects import Unknown
+from cutlint.flow.effects import Access, Unknown
 from cutlint.kernel import sites
-from cutlint.kernel.effects import GridWait, Launch
+from cutlint.kernel.effects import Foreign, GridWait, Launch
 from cutlint.kernel.order import signals, uses
 from cutlint.kernel.order.ways import Order, Way
 from cutlint.kernel.primitives import pipelines
@@ -123,8 +123,14 @@ def _excuse(order: Order, read: Effect, waits: list[GridWait]) -> str:
         return "the switch that leaves the wait out may also turn the overlap off"
     if handovers := [each for each in order.on(earlier, _may_acquire) if waits and _passes_on(each, waits)]:
         return signals.doubt(handovers[0], "come after another role's wait")
-    is_polled = any(uses.spin_of(order, each) for each in (read, *order.on(earlier, inputs.is_read)))
+    polls = (read, *order.on(earlier, _may_poll))
+    is_polled = any(uses.spin_of(order, each) or (isinstance(each, Foreign) and each.is_atomic) for each in polls)
     return "a loop that polls a flag may do for the wait" if is_polled else ""
+
+
+def _may_poll(effect: Effect) -> bool:
+    is_atomic = isinstance(effect, Access) and effect.manner == "atomic" and bool(inputs.buffers_of(effect, True))
+    return is_atomic or isinstance(effect, Foreign) or inputs.is_read(effect)
 
 
 def _with_no_wait(order: Order, read: Effect, launch: Launch | None, waits: list[GridWait]) -> Judgement:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from functools import reduce
 
 from cutlint.api import Effect, Kernel, Source
-from cutlint.flow.effects import CallSite, Invocation
+from cutlint.flow import memory
+from cutlint.flow.effects import Access, CallSite, Invocation
 from cutlint.kernel import search, users
 from cutlint.kernel.effects import GridWait, Launch
 from cutlint.kernel.hosts import Launched
@@ -16,7 +17,7 @@ from cutlint.kernel.model import Model, model_of
 from cutlint.kernel.search import Words
 from cutlint.kernel.topics import GRID_WAITS
 from cutlint.values import terms
-from cutlint.values.terms import FALSE, Term
+from cutlint.values.terms import FALSE, Const, Term
 
 from . import inputs
 
@@ -55,10 +56,19 @@ def is_written_before(kernel: Kernel, launch: Launch, read: Effect) -> bool:
     own, previous = found
     wanted = _passed(kernel, own.launch, [read], is_store=False)
     outputs = (
-        _passed(each, previous.launch, each.effects, True) - _passed(each, previous.launch, each.effects, False)
+        _passed(each, previous.launch, [e for e in each.effects if not _lie_apart(e, read)], True)
+        - _passed(each, previous.launch, each.effects, False)
         for each in _model(launch).started_by([previous])
     )
     return any(wanted & each for each in outputs)
+
+
+def _lie_apart(store: Effect, read: Effect) -> bool:
+    """Two fixed places that differ, as the words of a workspace do."""
+    if not (isinstance(store, Access) and isinstance(read, Access)):
+        return False
+    offsets = [memory.split(each.address)[1] for each in (store, read)]
+    return all(isinstance(each, Const) for each in offsets) and offsets[0] is not offsets[1]
 
 
 def is_kept_from_the_previous(kernel: Kernel, launch: Launch, read: Effect) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cutlint.flow import geometry
+from cutlint.flow import geometry, memory
 from cutlint.flow.effects import Access
 from cutlint.kernel.inputs import ORDERINGS, may_be_padded, may_be_padded_by_its_callers, may_be_padded_by_its_class
 from cutlint.kernel.model import model_of
@@ -93,7 +93,8 @@ def _compare(
         return Comparison(site, reason=doubt)
     if not any(each.is_store for each in accesses) or callers_bear_out(started, claim, started.given) is False:
         return Comparison(site, reason=_MAY_BE_MEANT)
-    if all(_may_be_padded(started, started.on_device(each.pointer), total) for each in accesses if each.is_store):
+    written = [started.on_device(memory.split(each.pointer)[0]) for each in accesses if each.is_store]
+    if all(_may_be_padded(started, each, total) for each in written):
         return Comparison(site, reason="the kernel checks no index, but its buffer may have room for whole blocks")
     if any(_asks_for_room(each, grid, total) for each in terms.conjuncts(started.given)):
         return Comparison(site, reason="the kernel checks no index, but the host compares whole blocks with a size")

@@ -30,6 +30,8 @@ _HANDS_OVER = re.compile(r"atomic(?:_ref|_flag)?|(?:binary|counting)_semaphore|l
 
 
 def construct(run: Machine, of: Term, given: list[Value]) -> Term | None:
+    for referent in given if name_of(of) == "atomic_ref" else ():
+        memory.only_named(run, referent)
     return _made(run, name_of(of), of.args, given) if name_of(of) in _CLASSES else None
 
 
@@ -75,8 +77,8 @@ def _method(run: Machine, site: CallSite) -> Value | None:
 def note_foreign(run: Machine, site: CallSite) -> None:
     """A call as a statement is an `Unknown` anyway."""
     is_named = not site.is_statement and _TOGETHER.search(site.name) and not run.unit.is_in_cute(site.name)
-    if (is_named or _may_hand_over(site)) and not run.is_constant:
-        run.effects.append(Foreign(*run.here(site.span), site.name))
+    if ((is_atomic := _may_hand_over(site)) or is_named) and not run.is_constant:
+        run.effects.append(Foreign(*run.here(site.span), site.name, is_atomic))
 
 
 def _may_hand_over(site: CallSite) -> bool:

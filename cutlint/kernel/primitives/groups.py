@@ -53,6 +53,11 @@ def group_of(handle: Value) -> Group | None:
     return Group("warp", size, group_of(Value(given[0])) if given else None) if size else None
 
 
+def _is_the_grid(site: CallSite) -> bool:
+    names = {name_of(site.receiver.type), name_of(site.receiver.term)} if site.receiver else set()
+    return not (site.candidates or names.isdisjoint(("grid_group", "this_grid")))
+
+
 def _receiver(site: CallSite) -> Group | None:
     return group_of(site.receiver) if site.receiver and not site.candidates else None
 
@@ -73,6 +78,9 @@ def _thread_rank(run: Machine, site: CallSite) -> Value | None:
     """In a group that is not known, it at least differs between threads."""
     if site.candidates or site.receiver is None:
         return None
+    if _is_the_grid(site):
+        run.read_sizes.update(each["x"] for each in (geometry.BLOCK, geometry.THREAD))
+        return Value(geometry.GRID_RANK, types.UNSIGNED_LONG_LONG)
     group = group_of(site.receiver)
     rank = group.rank if group else None
     return Value(rank or run.opaque(site.receiver.term, f"{site.name}()", geometry.THREAD["x"]), types.UNSIGNED)
@@ -89,6 +97,9 @@ def _tile_rank(run: Machine, site: CallSite) -> Value | None:
 
 
 def _count(run: Machine, site: CallSite) -> Value | None:
+    if _is_the_grid(site):
+        run.read_sizes.update(geometry.GRID_SIZE.values())
+        return Value(apply("*", geometry.GRID_BLOCKS, geometry.BLOCK_THREADS), types.UNSIGNED_LONG_LONG)
     group = _receiver(site)
     return Value(group.threads, types.UNSIGNED) if group and group.threads else None
 
