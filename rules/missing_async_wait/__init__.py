@@ -14,7 +14,7 @@ from cutlint.kernel.order.ways import Order
 from cutlint.kernel.topics import ASYNC_WORK
 
 from .. import races
-from ..races import Judgement, Race
+from ..races import Doubt, Judgement, Race
 from . import handovers
 
 _NAMES = {
@@ -68,7 +68,8 @@ class MissingAsyncWait(Rule):
     **Cannot see**: how far a TMA copy of a box reaches beyond its first element, unless it is a load with an
     `expect_tx` of its own; a TMA load by multicast, into a CuTe tensor or for another role; whether each reader waits
     for a load that some thread has waited for; what a `wgmma` reads outside a pipeline's stages; `tcgen05.mma`; and
-    work that is started, or waited for, in code that is not followed (undecided).
+    work that is started, or waited for, in code that is not followed (undecided). It is undecided too whether a warp
+    that runs the wait for its lane's TMA store as a whole stays in step.
     """
 
     id = "missing-async-wait"
@@ -92,10 +93,12 @@ def _judge(order: Order) -> Iterator[Judgement]:
     yield from handovers.judge(order)
 
 
-def _told(order: Order, witnessed: Witnessed) -> Race:
+def _told(order: Order, witnessed: Witnessed) -> Race | Doubt:
     hazard = witnessed.hazard
     use = uses_of(order).get(hazard.first)
     queue = getattr(hazard.first, "queue", None) or (use.queue if use else None) or "bulk"
+    if queue == "bulk" and _is_awaited_by_its_warp(hazard):
+        return Doubt(hazard.second, "its whole warp runs the wait for the store, and may stay in step")
     name, act = _NAMES[queue], _act(order, hazard)
     is_on_a_barrier = hazard.wait is not None and hazard.wait.span == hazard.first.span  # as a `memcpy_async` can be
     if hazard.kind == "unshared" and not is_on_a_barrier:
@@ -109,6 +112,12 @@ def _told(order: Order, witnessed: Witnessed) -> Race:
     is_proved = witnessed.is_proved and hazard.kind != "released" and use is not None and not use.tensor
     is_proved &= not (hazard.kind == "unshared" and hazard.is_in_a_warp)  # lanes that stay in step wait together
     return Race(hazard.second, message, steps, help, races.values(witnessed), is_proved)
+
+
+def _is_awaited_by_its_warp(hazard: Hazard) -> bool:
+    """Only the lane that has started a store has to wait, but the others come to that instruction along with it."""
+    is_common = hazard.wait is not None and hazard.wait.path.known <= hazard.second.path.known
+    return hazard.kind == "unshared" and hazard.is_in_a_warp and is_common
 
 
 def _help(work: Effect, queue: str) -> str:
