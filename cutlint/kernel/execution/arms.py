@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import Any
 
 from cutlint.flow.geometry import BLOCK, GRID_SIZE, MOST_BLOCKS
@@ -98,18 +98,7 @@ class _Search:
 
     def arm(self, tests: tuple[Term, ...]) -> Arm | None:
         demands = [*tests, *self._in_the_grid(tests)]
-        kept = [each for each in self._start if not self._is_free(each)]
-        constraints = Constraints([substitute(each, self._shape) for each in demands])
-        small = {
-            each: self._choices([], each)[0]
-            for each in terms.symbols_in(*tests)
-            if each in self._start and each not in kept
-        }
-        # One value is changed at a time, so a size that is past all blocks of the grid has to start small.
-        starts = self._start, self._start | small
-        values = next(
-            filter(None, (constraints.solved(e, partial(self._choices, demands), kept) for e in starts)), None
-        )
+        values = self._solved(demands)
         if values is None:
             return None
         place: dict[Term, Term] = {index: Const(values[index]) for index in BLOCK.values()}
@@ -117,6 +106,14 @@ class _Search:
         placed = ([substitute(each, self._shape | place) for each in own] for own in (demands, changed))
         arm = Arm(tuple(each.key for each in place.values()), *placed)
         return None if self._callers_rule_out(terms.all_of([*arm.changed])) else arm
+
+    def _solved(self, demands: list[Term]) -> dict[Symbol, int] | None:
+        """One value is changed at a time, so a size that is past all blocks of the grid has to start again, small."""
+        constraints = Constraints([substitute(each, self._shape) for each in demands])
+        choices, kept = partial(self._choices, demands), [*filterfalse(self._is_free, self._start)]
+        tested = (each for each in terms.symbols_in(*demands) if each in self._start and self._is_free(each))
+        small = self._start | {each: choices(each)[0] for each in tested}
+        return constraints.solved(self._start, choices, kept) or constraints.solved(small, choices, kept)
 
     def _callers_rule_out(self, claim: Term) -> bool:
         started = Started.of(self.sampler.program.trace, self.sampler.case)

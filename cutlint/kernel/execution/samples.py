@@ -68,11 +68,11 @@ class Sampler:
         return [each for each in terms.symbols_in(*self.arm.changed) if self.kinds.get(each) == "input"]
 
     @cached_property
-    def of_the_grid_alone(self) -> set[Term]:
-        """The inputs that say how many blocks there are at most, and that the kernel is not given."""
-        given = self._restate.given.values()
-        grids = [self._restate(each) for each in geometry.GRID_SIZE.values()]
-        return {own for each in grids for own in _limits(each)}.difference(terms.symbols_in(*given))
+    def grid_strides(self) -> set[Symbol]:
+        """The inputs that bound the grid by which a loop steps, and that the kernel is not given."""
+        steps = [each.args[0] for each in self.usage.parts if each.op == "*" and each.args[1].op == "iteration"]
+        limits = {own for each in geometry.GRID_SIZE.values() for own in _limits(self._restate(each))}
+        return limits.intersection(terms.symbols_in(*steps)).difference(terms.symbols_in(*self._restate.given.values()))
 
     def is_the_block(self, variable: Symbol) -> bool:
         """Whether a launcher takes its block's size as it is from its caller, who has one size in mind."""
@@ -257,7 +257,7 @@ def _in_the_first_thread(check: Term) -> Term:
     return substitute(check, dict.fromkeys(geometry.THREAD.values(), ZERO)) if check.varies else TRUE
 
 
-def _limits(size: Term) -> Iterator[Term]:
+def _limits(size: Term) -> Iterator[Symbol]:
     """The symbols in `sms`, `min(tiles, sms)` or `sms * blocks_per_sm`, but not one that is divided into tiles."""
     if isinstance(size, Symbol):
         yield size

@@ -169,7 +169,7 @@ class Suspects:
             is_free = variable is THREADS or self._sampler.is_the_block(variable)
             return [*_BLOCKS, *([] if self._counts_warps(hazard) else [WARP])] if is_free else ()
         ties = [each for each in dict.fromkeys([block.size, block.x, WARP, block.size // WARP, block.y]) if each > 1]
-        if variable in self.strided or variable in self._sampler.of_the_grid_alone:
+        if variable in self.strided or variable in self._sampler.grid_strides:
             return ()
         if variable in self._counting() and self._is_guess(variable):
             return (0,)

@@ -212,14 +212,14 @@ class Trial:
         sampler, first = self.sampler, self.sampler.first()
         if first is None:
             raise Obstacle("no values were found that pass its asserts", sampler.span, "sample")
-        sizes = [each for each in sampler.usage.sizes if each not in {*sampler.shape, *sampler.of_the_grid_alone}]
+        sizes = [each for each in sampler.usage.sizes if each not in {*sampler.shape, *sampler.grid_strides}]
         for variables in (sizes, [each for each in sampler.shape if each not in (THREADS, CLUSTER)]):
             if variables is sizes or sampler.world(first).block.size <= geometry.WARP:
                 others = set(sampler.variables) - set(variables)
                 large = {**first.values, **dict.fromkeys(variables, _LARGE)}
                 choices = self._largest_first if variables is sizes or sampler.modes else sampler.choices
                 first = first._replace(values=sampler.constraints.solved(large, choices, others) or first.values)
-        for size in (each for each in sampler.variables if each in sampler.of_the_grid_alone):
+        for size in (each for each in sampler.variables if each in sampler.grid_strides):
             first = (first.values[size] == 1 and sampler.mended(first, size, _SOME_BLOCKS)) or first
         first = self._suspects.tied(first)
         resized = Sizes(sampler).long(first)

@@ -91,7 +91,8 @@ def flag_accesses(order: Order) -> list[Effect]:
 
 def global_flag_accesses(order: Order) -> list[Effect]:
     """The polls of global memory, and the stores that may end them."""
-    polls = [each for each in order.where(_is_global) if _is_polled(order, each)]
+    spins = ((each, spin_of(order, each)) for each in order.where(_is_global))
+    polls = [each for each, loop in spins if loop and not order.within(_may_use, loop.start - 1, loop.order)]
     polled = {own for each in polls for own in _roots(each)}
     stores = (each for each in order.where(_is_global) if isinstance(each, Access) and each.is_store) if polls else ()
     return [*polls, *(each for each in stores if not polled.isdisjoint(_roots(each)))]
@@ -121,7 +122,7 @@ def _variable(effect: Effect) -> Buffer:
 def _is_polled(order: Order, effect: Effect) -> bool:
     loop = spin_of(order, effect)
     inside = order.within(_may_use, loop.start - 1, loop.order) if loop else []
-    return loop is not None and all(_may_use(effect) and _variable(each) == _variable(effect) for each in inside)
+    return loop is not None and all(_variable(each) == _variable(effect) for each in inside)
 
 
 def spin_of(order: Order, effect: Effect) -> Repetition | None:

@@ -200,6 +200,12 @@ class _Asm:
                 Access(*self.here(), name[:2] != "ld", address, ZERO, size, address, stored, manner)
             )
 
+    def signal(self, instruction: ptx.Instruction) -> None:
+        """A pointer that is kept in shared memory looks like a place there, which `.global` rules out."""
+        is_kept = any(buffers.is_in("shared", each) for each in self.addresses(instruction)[:1])
+        if not (is_kept and ".global" in instruction.opcode):
+            self.access(instruction)
+
     def generic_access(self, instruction: ptx.Instruction) -> None:
         """One that names no state space, as those of a flag mostly do."""
         if any(buffers.is_in("shared", each) for each in self.addresses(instruction)[:1]):
@@ -304,7 +310,7 @@ _OPCODES: dict[str, Callable[[_Asm, ptx.Instruction], None]] = {
     r"fence\.mbarrier_init.*": _plain(Fence, "mbarrier init"),
     r"cp\.(?:reduce\.)?async\.bulk\..*(?:bulk_group|complete_tx).*": _Asm.bulk_copy,
     r"(?:st|ld|atom|red)\.(?!async).*shared.*|(?:st|ld)matrix\..*|ld\..*global.*": _Asm.access,
-    r"(?:st|ld)(?!\.async).*\.(?:acquire|release|relaxed|volatile)\..*|(?:atom|red)\.(?!async).*": _Asm.access,
+    r"(?:st|ld)(?!\.async).*\.(?:acquire|release|relaxed|volatile)\..*|(?:atom|red)\.(?!async).*": _Asm.signal,
     r"(?:st|ld|atom|red)\.(?!async|.*(?:shared|global|local|const|param)).*": _Asm.generic_access,
     r"cp\.async\.c[ag]\.shared.*": _Asm.async_copy,
     r"(?:cp\.async|wgmma)(?:\.bulk)?\.(?:commit|wait)_.*|tcgen05\.wait.*|cp\.async\.mbarrier.*": _Asm.group,
