@@ -133,7 +133,7 @@ def _needs(effect: Effect) -> Sequence[Term]:
 def _distinct(order: Order, effects: Collection[Effect]) -> list[Case]:
     """The first case that reaches the most, then those that reach the most that is new."""
     ends = (each.trips.iteration.last for each in order.of(Repetition))
-    cases = sorted(order.kernel.cases, key=partial(_single_trips, [e for e in ends if e and witness.is_fixed(e)]))
+    cases = sorted(order.kernel.cases, key=partial(_narrowness, [e for e in ends if e and witness.is_fixed(e)]))
     reached = {frozenset(filter(case.reaches, effects)): case for case in reversed(cases)}
     found: list[Case] = []
     done: frozenset[Effect] = frozenset()
@@ -143,9 +143,9 @@ def _distinct(order: Order, effects: Collection[Effect]) -> list[Case]:
     return found
 
 
-def _single_trips(last_trips: list[Term], case: Case) -> int:
-    """A loop that makes one trip has no back edge to race round."""
-    return sum(case.bind(each) is terms.ZERO for each in last_trips)
+def _narrowness(last_trips: list[Term], case: Case) -> tuple[bool, int]:
+    """One warp has no other to race with, and a loop that makes one trip has no back edge to race round."""
+    return case.block.size <= geometry.WARP, sum(case.bind(each) is terms.ZERO for each in last_trips)
 
 
 class Trial:
