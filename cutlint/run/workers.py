@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # A worker keeps the headers that it has parsed and the kernels that it has run. A new one starts without them.
 _RETIRE_AT_BYTES = 380 * 2**20  # after a file
-_HAND_OVER_AT_BYTES = 460 * 2**20  # in the middle of a file
+_HAND_OVER_AT_BYTES = 440 * 2**20  # in the middle of a file
 _WORTH_HANDING_OVER_BYTES = 20 * 2**20
 _MOST_TURNS = 5  # at one file. Rules that share a large run would each make it again
 _LOOK_EVERY_SECONDS = 0.02  # of CPU time
