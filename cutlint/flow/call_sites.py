@@ -16,6 +16,7 @@ from cutlint.flow import (
     places,
     templates,
     tree,
+    views,
     widths,
 )
 from cutlint.flow.effects import CallSite, Operation
@@ -139,7 +140,9 @@ def on_object(run: Machine, receiver: Value, site: CallSite) -> Value:
         return on_value(run, receiver, site)
     if site.name in arrays.STARTS and (array := memory.as_plain_array(run, receiver)):
         return Value(array.term, types.pointer(array.type.args[0]))
-    if receiver.type.op != "class" and (known := _library_method(run, receiver, site)):
+    if receiver.type.op != "class" and (
+        known := views.method(run, receiver, site) or _library_method(run, receiver, site)
+    ):
         return known
     receiver = _overriding(run, receiver, site.name)
     return on_type(run, receiver.type, site.on(receiver, None))

@@ -22,6 +22,7 @@ from cutlint.flow import (
     traits,
     unfollowed,
     utilities,
+    views,
     widths,
 )
 from cutlint.flow.deduction import Choice
@@ -120,7 +121,7 @@ def _library(run: Machine, site: CallSite) -> Value | None:
     if site.owner and (limit := library.limit_of(site.owner, site.name)):
         return limit
     if site.receiver is None and site.owner is None:
-        if known := utilities.call(run, site):
+        if known := utilities.call(run, site) or views.temporary(run, site):
             return known
         if known := library.function(site.name, [each.term for each in site.template or []], site.arguments):
             if run.notes_widths and site.name == "make_stride":

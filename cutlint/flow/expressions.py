@@ -29,6 +29,7 @@ from cutlint.flow import (
     templates,
     tree,
     utilities,
+    views,
     widths,
 )
 from cutlint.flow.effects import Access, Assignment, CallSite, Operation
@@ -96,7 +97,7 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
         base = _as_operand(run, "[]", run.evaluate(node.base, scope), node.base)
         index = run.evaluate(node.index, scope)
         if base.type.op != "pointer":
-            base = memory.as_plain_array(run, base) or memory.only_named(run, base)
+            base = memory.as_plain_array(run, base) or views.as_pointer(base) or memory.only_named(run, base)
         if run.notes_subscripts:
             bounds.note_subscript(run, node.span, base, index.term)
         if run.notes_widths:

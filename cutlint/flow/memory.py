@@ -213,6 +213,11 @@ def note_access(run: Machine, span: Span, pointer: Value | None, accessed: Value
     return access
 
 
+def points_into_shared_memory(pointer: Value) -> bool:
+    is_pointer = types.element_of(pointer.type) is not None
+    return is_pointer and is_shared(pointer.term) and not _was_in_shared_memory(pointer)
+
+
 def _was_in_shared_memory(pointer: Value) -> bool:
     """Whether a pointer has itself been loaded from there. It can point anywhere."""
     base = split(pointer.term)[0]

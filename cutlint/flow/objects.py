@@ -19,6 +19,7 @@ from cutlint.flow import (
     passing,
     templates,
     tree,
+    views,
     widths,
 )
 from cutlint.flow.effects import Assignment, CallSite
@@ -48,6 +49,8 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
         return construct(run, target, value.items, [span] * len(value.items), span, value.term.key)
     if value.type.op == "kind" or value.term.op == "closure":
         return value
+    if value.type.op != "pointer" and (view := views.made(run, target, [value])):
+        return view
     if value.load is not None and target.op in ("class", "pointer", "integer", "builtin"):
         memory.handed_on(run, value)  # to a constructor or to a base's conversion, or a base is cut from it
     if value.type.op == "class" and target.op in ("pointer", "integer"):
@@ -102,6 +105,8 @@ def construct(
     name = _name(target)
     if name in AGGREGATES and not (len(given) == 1 and given[0].type is target):
         return Value(aggregate(run, AGGREGATES[name], given, span, designators), target)
+    if view := views.made(run, target, given):
+        return view
     is_library = _is_library(target)
     if is_library and given and (primitive := run.primitives.construct(run, target, given, span)):
         return Value(primitive, target)

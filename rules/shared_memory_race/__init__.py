@@ -44,9 +44,9 @@ class SharedMemoryRace(Rule):
     of 32 threads, a load beside a store of the same tile, and two transposes within warps. A shuffle, a vote or an
     election counts as `__syncwarp()`.
 
-    **Reads names**: cub's classes, such as `BlockReduce`, and the libraries' array classes. A function with no
-    definition may hold a barrier if it is called as a statement, or if its name has `reduce`, `scan`, `sync`, `shfl`,
-    `shuffle`, `block`, `barrier`, `sort` or `sum`. One named `lock` or `acquire` may take a lock.
+    **Reads names**: cub's classes, such as `BlockReduce`, and the libraries' array classes, views and algorithms. A
+    function with no definition may hold a barrier if it is called as a statement, or if its name has `reduce`, `scan`,
+    `sync`, `shfl`, `shuffle`, `block`, `barrier`, `sort` or `sum`. One named `lock` or `acquire` may take a lock.
 
     **Cannot see**: which elements of a CuTe tensor a thread has, whether two indices that are both data are equal, what
     a lock or an atomic flag protects, whether cub touches the bytes of another member of its union, the phase of an

@@ -47,14 +47,27 @@ def _skipping(search: _Search, is_use: Test) -> Iterator[Arm]:
     """Ways from one use to another, past a branch that has a barrier or a wait in it."""
     run = {each: tests for each in search.sampler.program.actions if search.passes(tests := search.tests(each))}
     uses = [*filter(is_use, run)]
-    branches = {test: each for each, tests in run.items() if _orders(each) for test in filter(search.can_change, tests)}
-    for test, action in islice(branches.items(), _MOST_SEARCHES):
+    branches: dict[Term, list[Action]] = {}
+    for action in filter(_orders, run):
+        for test in filter(search.can_change, run[action]):
+            branches.setdefault(test, []).append(action)
+    for test, actions in islice(branches.items(), _MOST_SEARCHES):
         outside = [each for each in uses if test not in run[each]]
-        at = bisect_left(outside, action.effect.order, key=lambda each: each.effect.order)
-        around = [own for each in outside[at - 1 : at + 1] for own in run[each]]
-        around += run[action][: run[action].index(test)]  # it is this test that skips it, and no earlier one
-        if 0 < at < len(outside) and (arm := search.arm((terms.negate(test), *around))):
-            yield arm
+        for action in reversed(actions):
+            if beside := _beside(action, outside):
+                earlier = run[action][: run[action].index(test)]  # it is this test that skips it, and no earlier one
+                if arm := search.arm((terms.negate(test), *(own for each in beside for own in run[each]), *earlier)):
+                    yield arm
+                break
+
+
+def _beside(action: Action, uses: list[Action]) -> list[Action]:
+    """The uses before and after an action, if it has both. In a loop, one may be on another trip."""
+    at = bisect_left(uses, action.effect.order, key=lambda each: each.effect.order)
+    if 0 < at < len(uses):
+        return uses[at - 1 : at + 1]
+    looped = [each for each in uses if not set(action.loops).isdisjoint(each.loops)]
+    return looped[-1:] + looped[:1]
 
 
 def _orders(action: Action) -> bool:

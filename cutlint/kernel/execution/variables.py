@@ -101,6 +101,8 @@ class Variables:
         outer = symbol.inputs[0] if symbol.is_a("whole") else symbol.base
         if outer is None or symbol.origin == "template" or not self.is_address(whole := self(outer)):
             return None
+        if symbol.step == "()":  # of a view whose class is not known
+            return None
         if symbol.step == "[]":
             return Term("stored", (terms.apply("+", whole, self(symbol.inputs[0])),))
         return Term("field", (whole,), symbol.step) if symbol.step not in _SAME_PLACE else whole

@@ -31,7 +31,7 @@ def may_conflict(first: Touch, second: Touch) -> bool:
         return False
     if first.use.is_apart_from(second.use):
         return False
-    if bool(first.use.tensor) != bool(second.use.tensor) or (first.use.queue == "load" and isinstance(other, Unknown)):
+    if first.use.queue == "load" and isinstance(other, Unknown):
         return False
     are_atomic = all(isinstance(each, Access) and each.manner == "atomic" for each in (one, other))
     queues = {first.use.queue, second.use.queue}
@@ -140,6 +140,9 @@ class Epoch:
             return
         if first.use.tensor and second.use.tensor:
             yield from self._of_tensors(kind, first, second)
+            return
+        if first.use.tensor or second.use.tensor:
+            yield Hazard(kind, first.effect, second.effect, _LAYOUTS)
             return
         if not (first.is_known and second.is_known):
             yield from self._of_table(kind, first, second)

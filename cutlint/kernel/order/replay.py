@@ -69,9 +69,10 @@ class _Replay:
     def _in_flight(self, flight: Flight, work: Touch, touch: Touch) -> None:
         if self.hazards.has("in flight", work.effect, touch.effect):
             return
-        if not (work.is_known and touch.is_known):
+        are_alike = bool(work.use.tensor) == bool(touch.use.tensor)
+        if not (are_alike and work.is_known and touch.is_known):
             self.hazards.add(Hazard("in flight", work.effect, touch.effect, "it is not known whether they overlap"))
-        for cell in conflicts.shared_cells(work, touch):
+        for cell in conflicts.shared_cells(work, touch) if are_alike else ():
             ones, others = work.cells[cell] & flight.pending, touch.cells[cell] & self._company[flight]
             if ones and others:
                 pair = threads.members(ones)[0], threads.members(others)[0]

@@ -12,7 +12,15 @@ from cutlint.flow.scopes import Scope
 from cutlint.flow.store import Value
 from cutlint.kernel import buffers, launches, relevance
 from cutlint.kernel.effects import Barrier
-from cutlint.kernel.primitives import collectives, functions, instructions, mbarriers, memcpy_async, pipelines
+from cutlint.kernel.primitives import (
+    algorithms,
+    collectives,
+    functions,
+    instructions,
+    mbarriers,
+    memcpy_async,
+    pipelines,
+)
 from cutlint.kernel.primitives.names import name_of
 from cutlint.syntax.source import Source, Span
 from cutlint.values.terms import Term
@@ -32,7 +40,7 @@ class Cuda:
             run.unknown_call(site, f"which of its barriers a `{MANAGER}` uses is not followed")
             return NOTHING
         handler = functions.handler_of(site.name)
-        found = handler(run, site) if handler else None
+        found = algorithms.call(run, site) or (handler(run, site) if handler else None)
         if found is None and handler in (None, mbarriers.call) and not site.candidates and run.is_device:
             mbarriers.note_other_use(run, site)
         if found is None and not site.candidates and run.is_device:

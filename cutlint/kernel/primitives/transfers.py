@@ -151,8 +151,10 @@ def _element(run: Machine, site: CallSite) -> Value | None:
     if site.receiver is None or site.candidates or any(library.is_whole_mode(each.term) for each in site.arguments):
         return None
     element = unfollowed.result_of(run, site)
-    is_plain = all(each.term.op != "with" for each in site.arguments)
-    load = _read(run, site.span, element) if is_plain else None
+    if any(each.term.op == "with" for each in site.arguments):
+        return None
+    is_shared = buffers.is_in("shared", element)  # the view need not be CuTe's
+    load = _touch(run, site.span, element, False).order if is_shared else _read(run, site.span, element)
     return None if load is None else Value(element, load=load)
 
 
