@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any
 
 from cutlint.cxx import types
-from cutlint.flow import geometry, memory, unfollowed
+from cutlint.flow import geometry, library, memory, unfollowed
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.store import Origin, Value
@@ -26,6 +26,7 @@ from cutlint.kernel.effects import (
 from cutlint.kernel.primitives import collectives, groups, mbarriers, memcpy_async, pipelines, transfers, wmma
 from cutlint.kernel.primitives.names import name_of
 from cutlint.syntax.source import Span
+from cutlint.values import terms
 from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
 
 
@@ -148,6 +149,19 @@ def _stream_creation(run: Machine, site: CallSite) -> Value | None:
     return Value(run.fresh(f"{site.name}()"))
 
 
+def _pitched_allocation(run: Machine, site: CallSite) -> Value | None:
+    """Its rows are padded, so its address is made from a width that is rounded up."""
+    if len(site.arguments) < 2:
+        return None
+    extent = site.arguments[1].term
+    is_3d = site.name.endswith("3D")
+    sizes = terms.as_symbol(extent).inputs if is_3d else [each.term for each in site.arguments[2:]]
+    padded = [library.round_up(each, run.fresh("the alignment of a row")) for each in sizes[:1]]
+    for output in site.arguments[: 1 if is_3d else 2]:
+        unfollowed.forget_pointees(run, output, [*padded, *sizes[1:]])
+    return Value(run.fresh(f"{site.name}()"))
+
+
 def _ignored(run: Machine, site: CallSite) -> Value:
     return NOTHING
 
@@ -166,6 +180,7 @@ _FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"wait|arrive|advance": _method,
     r"warpgroup_reg_(?:de)?alloc": _registers,
     r"cudaStreamCreate(?:WithFlags|WithPriority)?|cuStreamCreate(?:WithPriority)?": _stream_creation,
+    r"cudaMalloc(?:Pitch|3D)|cuMemAllocPitch": _pitched_allocation,
     r"cluster_arrive\w*|__cluster_barrier_arrive\w*|barrier_cluster_arrive": _cluster_arrival,
     r"block_rank|map_shared_rank|set_block_rank|__cluster_map_shared_rank": _of_cluster,
     r"barrier_(?:arrive|wait)": _split_cluster_barrier,
