@@ -88,10 +88,13 @@ class _Progress:
 
 
 class Hardware:
-    """One run. Each role goes as far as it can whenever those before it in the order cannot go on."""
+    """One run. Each role goes as far as it can whenever those before it in the order cannot go on.
 
-    def __init__(self, order: Sequence[Role], mbarriers: dict[Place, State]) -> None:
-        self.states = mbarriers
+    The last to come to a named barrier is the first to leave it, unless the run `is_strict` about the order.
+    """
+
+    def __init__(self, order: Sequence[Role], mbarriers: dict[Place, State], is_strict: bool = False) -> None:
+        self.states, self._is_strict = mbarriers, is_strict
         self._roles = [_Progress(role, role.events[::-1]) for role in order]
         self._passed: dict[Event, int] = {}  # the phase in which the first warp has passed each wait
         self.steps = 0
@@ -116,7 +119,8 @@ class Hardware:
     def _advance(self, own: _Progress) -> bool:
         before = self.steps
         while own.pending and self._attempt(own, own.pending[-1]):
-            own.pending.pop()
+            if own.pending.pop().place.kind != "mbarrier" and self._is_strict:
+                break
         if self.steps > before and not own.pending:  # a barrier for all does not wait for warps that have exited
             for place in (Place("named", own.role.rank, number) for number in range(16)):
                 self._settle(place)

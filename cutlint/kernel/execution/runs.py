@@ -66,13 +66,22 @@ def run(sampler: Sampler, sample: Sample) -> Run:
         mbarriers = _initialised(sampler.program, roles)
     except Obstacle as obstacle:
         return Run(sample, obstacle)
-    found = [
-        Hardware(order, {place: replace(each, visits=[]) for place, each in mbarriers.items()})
-        for order in _orders(roles)
-    ]
-    ends = [(each, faults.fault_of(each, roles)) for each in found]
+    ends = [*_ends(roles, mbarriers, is_strict=False)]
+    if not any(each for _, each in ends) and mbarriers and _meet_on_each_trip(roles):
+        ends += _ends(roles, mbarriers, is_strict=True)
     last, fault = next((each for each in ends if each[1]), ends[0])
     return Run(sample, None, fault, all(each for _, each in ends), last.depths, roles)
+
+
+def _ends(roles: list[Role], mbarriers: dict[Place, State], is_strict: bool) -> Iterator[tuple[Hardware, Fault | None]]:
+    for order in _orders(roles):
+        done = Hardware(order, {place: replace(each, visits=[]) for place, each in mbarriers.items()}, is_strict)
+        yield done, faults.fault_of(done, roles)
+
+
+def _meet_on_each_trip(roles: list[Role]) -> bool:
+    """Then no role gets far ahead, and it matters which of them starts a trip."""
+    return any(each.trip and each.operation == "sync" for role in roles[1:] for each in role.events)
 
 
 def _orders(roles: list[Role]) -> Iterator[list[Role]]:
