@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache, reduce
+
 from cutlint.cxx import arrays, types
 from cutlint.flow import aliases, copies, fragments, geometry, layout, lookup, tree
 from cutlint.flow.effects import Access
@@ -191,10 +193,22 @@ def address_of(value: Value) -> Value:
 
 
 def is_shared(address: Term) -> bool:
-    """Whether an address is plainly in a `__shared__` variable."""
+    """Whether an address is in a `__shared__` variable: plainly, by each choice, or before a loop moves it."""
     base = split(address)[0]
-    root = base.root if isinstance(base, Symbol) else None
-    return root is not None and (root.origin == "shared" or (root.is_a("whole") and is_shared(root.inputs[0])))
+    if base.op == "select":
+        return _is_always_shared(base)
+    if not isinstance(base, Symbol):
+        return False
+    root = base.root
+    if root.is_from_a_loop and root.inputs and root.inputs[0].op == "with":
+        return is_shared(reduce(terms.member, reversed([e.step for e in base.wholes() if e.base]), root.inputs[0]))
+    is_derived = root.is_a("whole") or root.is_from_a_loop
+    return root.origin == "shared" or (is_derived and any(map(is_shared, root.inputs[:1])))
+
+
+@lru_cache(maxsize=1024)  # both arms of each branch may lead to the same earlier value
+def _is_always_shared(choice: Term) -> bool:
+    return all(map(is_shared, choice.args[1:]))
 
 
 def note_access(run: Machine, span: Span, pointer: Value | None, accessed: Value, is_store: bool) -> Access | None:

@@ -141,19 +141,25 @@ def _of_symbol(symbol: Symbol, depth: int) -> tuple[View, ...]:
         return (View(Buffer(symbol), "shared"),)
     if witness.is_input(symbol):
         return (View(Buffer(symbol), "unknown"),)
+    if symbol.is_from_a_loop:
+        return _of_looped(symbol, _starts(symbol), depth)
     inner = views(symbol.inputs[0], depth) if symbol.inputs else ()
     if symbol.is_a("whole"):
         return inner
-    if symbol.is_from_a_loop:
-        found = dict.fromkeys([*inner, *_swapped_with(symbol, depth)])
-        return tuple(each._replace(coordinates=(*each.coordinates, symbol)) for each in found)
     return tuple(_made_by(symbol, each) for each in inner) if _is_a_view(symbol) else ()
 
 
-def _swapped_with(pointer: Symbol, depth: int) -> tuple[View, ...]:
-    """The other buffer, where a loop exchanges two pointers."""
-    other = next_value(pointer)
-    return views(other.inputs[0], depth) if isinstance(other, Symbol) and other.is_a("carried") else ()
+def _starts(variable: Symbol) -> list[Term]:
+    """What a loop's variable is at first, and what else a trip sets it to, or exchanges it with."""
+    other = next_value(variable)
+    if isinstance(other, Symbol) and other.is_a("carried"):
+        return [*variable.inputs[:1], *other.inputs[:1]]
+    return [*variable.inputs[:1], *([other] if other and not moves(other) else ())]
+
+
+def _of_looped(pointer: Symbol, starts: list[Term], depth: int) -> tuple[View, ...]:
+    found = dict.fromkeys(view for each in starts for view in views(each, depth))
+    return tuple(each._replace(coordinates=(*each.coordinates, pointer)) for each in found)
 
 
 def _is_a_view(call: Symbol) -> bool:
@@ -182,6 +188,8 @@ def _of_part(part: Symbol, whole: Symbol, depth: int) -> tuple[View, ...]:
         return tuple(_partitioned(each, part, whole) for each in views(part.inputs[0], depth))
     if part.step == "[]":
         return views(terms.apply("+", whole, part.inputs[0]), depth)
+    if whole.is_from_a_loop and whole.inputs and whole.inputs[0].op == "with" and part.step.isidentifier():
+        return _of_looped(part, [terms.member(each, part.step) for each in _starts(whole)], depth)
     found = views(whole, depth)
     if part.step in _OF_ITS_RECEIVER:
         return tuple(_sliced(each, part.inputs) for each in found)

@@ -79,6 +79,7 @@ def _orders(action: Action) -> bool:
 class _Search:
     def __init__(self, sampler: Sampler, sample: Sample) -> None:
         self.sampler, self._world = sampler, sampler.world(sample)
+        self._ascending = sample.ascending
         self.memo: dict[Hashable, Any] = {}
         self._start = {**sample.values, **dict.fromkeys(BLOCK.values(), 0)}
         indices = self._world.indices(0).items()
@@ -90,7 +91,14 @@ class _Search:
         """Its branches' tests that the whole block passes alike, and that a sample settles."""
         branches = (each.condition for each in action.effect.path.steps() if each.kind != "loop")
         parts = (part for each in branches for part in clauses(self.sampler.program.variables(each)))
-        return tuple(each for each in parts if not each.varies and self._value(each) is not None)
+        alike = (self._with_arrays(each) for each in parts if not each.varies)
+        return tuple(each for each in alike if self._value(each) is not None)
+
+    @remembered
+    def _with_arrays(self, test: Term) -> Term:
+        """All elements of an array have its number, so one that is loaded can be chosen as any other input can."""
+        loads = (each for each in terms.subterms(test) if each.op == "load")
+        return substitute(test, {each: each.args[0] for each in loads if each.args[0] not in self._ascending})
 
     @remembered
     def _value(self, term: Term) -> int | None:

@@ -51,7 +51,7 @@ def _unions(order: Order) -> Unions:
 def are_overlaid(order: Order, one: Term, other: Term) -> bool:
     """Whether two addresses are in different members of a union."""
     own, theirs = (
-        frozenset(each for buffer in buffers.buffers(address) for each in _unions(order).around(buffer))
+        frozenset(each for buffer in buffers.buffers(address) for each in _unions(order).as_written(buffer))
         for address in (one, other)
     )
     return overlap(own, theirs)
