@@ -9,7 +9,6 @@ from cutlint.values.terms import ONE, ZERO, Const, Term, apply, select
 
 _PACKING = ("Array", "AlignedArray")  # these put several small elements into one byte
 NAMES = ("array", "array_aligned", *_PACKING)
-STARTS = ("data", "begin")  # the methods that point to the first element
 
 
 class Array(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from cutlint.cxx import arrays, types
+from cutlint.cxx import types
 from cutlint.flow import (
     branches,
     calls,
@@ -13,6 +13,7 @@ from cutlint.flow import (
     lookup,
     memory,
     objects,
+    operators,
     places,
     templates,
     tree,
@@ -51,7 +52,9 @@ def evaluate(run: Machine, node: tree.Call, scope: Scope) -> Value:
 
 def _receiver(run: Machine, callee: tree.Member, scope: Scope) -> Value:
     found = run.evaluate(callee.receiver, scope)
-    return memory.element(run, found, ZERO) if callee.is_arrow else memory.only_named(run, found)
+    if not callee.is_arrow:
+        return memory.only_named(run, found)
+    return memory.element(run, operators.as_pointer(run, found, callee.span, scope), ZERO)
 
 
 def _by_name(run: Machine, callee: tree.Name, site: CallSite) -> Value:
@@ -138,11 +141,9 @@ def on_value(run: Machine, callee: Value, site: CallSite) -> Value:
 def on_object(run: Machine, receiver: Value, site: CallSite) -> Value:
     if receiver.term.op == "closure" or receiver.type.op == "closure":
         return on_value(run, receiver, site)
-    if site.name in arrays.STARTS and (array := memory.as_plain_array(run, receiver)):
-        return Value(array.term, types.pointer(array.type.args[0]))
-    if receiver.type.op != "class" and (
-        known := views.method(run, receiver, site) or _library_method(run, receiver, site)
-    ):
+    if run.is_device and (known := views.method(run, receiver, site)):
+        return known
+    if receiver.type.op != "class" and (known := _library_method(run, receiver, site)):
         return known
     receiver = _overriding(run, receiver, site.name)
     return on_type(run, receiver.type, site.on(receiver, None))

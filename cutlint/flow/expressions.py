@@ -120,6 +120,7 @@ def _place(run: Machine, node: tree.Node, scope: Scope) -> tuple[Value, Value | 
     if isinstance(node, tree.Member):
         whole, pointer_or_none = _place(run, node.receiver, scope)
         if node.is_arrow:
+            whole = operators.as_pointer(run, whole, node.span, scope)
             whole, pointer_or_none = memory.element(run, whole, ZERO), whole
         part = memory.field_of(run, whole, node.part.name)
         return part, pointer_or_none

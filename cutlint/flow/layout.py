@@ -141,7 +141,7 @@ def size_symbol(of: Term) -> Symbol:
 def _layout(run: Machine, of: Term, depth: int) -> _Layout | None:
     if of.op in ("integer", "enum", "builtin", "pointer"):
         integer = types.integer_of(of)
-        size = integer.bits // 8 if integer else types.BUILTIN_SIZES[of.key] if of.op == "builtin" else 8
+        size = -(-integer.bits // 8) if integer else types.BUILTIN_SIZES[of.key] if of.op == "builtin" else 8
         return _Layout(size, {types.alignment_of(of.key) if of.op == "builtin" else size})
     if of.op == "array" and len(of.args) > 1 and isinstance(extent := of.args[1], Const):
         element = _layout(run, of.args[0], depth)

@@ -50,6 +50,8 @@ def member_of(run: Machine, whole: Value, name: str, field: Term) -> Value:
     part = part_of(run, whole, name, type_of_field(run, field))
     if part.term.op == "reference":
         return run.at(part.term.key, part.term.key.cell.type if part.type is types.UNKNOWN else part.type)
+    if part.term.op == "referent":
+        return Value(part.term.args[1], part.term.key, part.term.args[0])
     if field.op == "field" and field.key[0].is_in_union and isinstance(whole.place, Ref):
         part = aliases.of_union(run, whole.place, name, part.type)
     elif field.op == "field" and field.key[0].is_in_union and part.address and is_shared(part.address):
@@ -57,6 +59,13 @@ def member_of(run: Machine, whole: Value, name: str, field: Term) -> Value:
     run.fields[part.term] = field
     run.note_type(part)
     return part
+
+
+def referent(run: Machine, value: Value) -> Term | None:
+    """What a reference member holds that is bound to shared memory."""
+    if not (value.address and is_shared(value.address)):
+        return None
+    return Term("referent", (value.address, only_named(run, value).term), value.type)
 
 
 def _overlay(whole: Value, field: tree.Variable) -> Overlay:
@@ -175,9 +184,9 @@ def _is_open(array: Value) -> bool:
 
 
 def _positions(run: Machine, array: Value) -> list[Term]:
-    """Those of a small array of integers, as kernels keep a phase for each stage in. Each is followed by itself."""
+    """Those of a small array, as kernels keep a phase or a pointer for each stage in. Each is followed by itself."""
     of, *extent = array.type.args
-    if not (run.is_device and extent and isinstance(array.place, Ref) and types.integer_of(of)):
+    if not (run.is_device and extent and isinstance(array.place, Ref) and (types.integer_of(of) or of.op == "pointer")):
         return []
     count = extent[0].value if isinstance(extent[0], Const) else MOST_FOLLOWED
     return [Const(each) for each in range(count)] if count <= MOST_FOLLOWED else []
@@ -193,10 +202,12 @@ def address_of(value: Value) -> Value:
 
 
 def is_shared(address: Term) -> bool:
-    """Whether an address is in a `__shared__` variable: plainly, by each choice, or before a loop moves it."""
+    """Whether an address is in a `__shared__` variable: as it is, aligned, by each choice, or before a loop."""
     base = split(address)[0]
     if base.op == "select":
         return _is_always_shared(base)
+    if base.op == "&" or base.op in terms.WRAPS:
+        return is_shared(base.args[0])
     if not isinstance(base, Symbol):
         return False
     root = base.root
@@ -225,6 +236,17 @@ def note_access(run: Machine, span: Span, pointer: Value | None, accessed: Value
         access.manner = "member"
     run.effects.append(access)
     return access
+
+
+def with_a_mask(address: Term) -> Term:
+    """An address in shared memory that is aligned by `/ 128 * 128` or by two shifts, as `& -128` gives it."""
+    base, offset = split(address)
+    inner = terms.unwrapped(base.args[0]) if base.op in ("*", "<<") else base
+    if (inner.op, base.op) not in (("/", "*"), (">>", "<<")) or inner.args[1] is not base.args[1]:
+        return address
+    unit = base.args[1] if base.op == "*" else apply("<<", terms.ONE, base.args[1])
+    is_aligned = isinstance(unit, Const) and unit.value.bit_count() == 1 and is_shared(inner.args[0])
+    return apply("+", apply("&", inner.args[0], apply("-", ZERO, unit)), offset) if is_aligned else address
 
 
 def points_into_shared_memory(pointer: Value) -> bool:

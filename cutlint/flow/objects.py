@@ -76,6 +76,8 @@ def convert(run: Machine, value: Value, target: Term, span: Span) -> Value:
     of = value.type if is_better_known and not is_sliced and value.type is not types.UNKNOWN else target
     if target.op == "pointer" and (start := aliases.decayed(value)):
         return Value(start, target)
+    if target.op == "pointer" and value.type.op == "integer" and run.is_device:
+        return Value(memory.with_a_mask(value.term), of, origin=value.origin)
     if value.term.op == "address" and value.term.key.cell.is_local and _points_to_a_pun(value.type, target):
         return Value(aliases.within(value.term.key), target)
     return Value(value.term, of, value.place if of.op == "class" else None, value.origin)
@@ -294,6 +296,8 @@ def _base(run: Machine, this: Value, found: list[tuple[Value, tree.Node]], span:
 def _member(run: Machine, field: layout.Field, given: list[Value], spans: list[Span], span: Span) -> Value:
     of = layout.field_type(run, field)
     is_whole = len(given) == 1 and (of.op != "class" or given[0].type is types.UNKNOWN or field.variable.is_reference)
+    if is_whole and field.variable.is_reference and (held := memory.referent(run, given[0])):
+        return Value(held, of)
     may_change = not field.variable.is_const or types.integer_of(of)
     if is_whole and field.variable.is_reference and may_change and (held := aliases.reference(given[0])):
         return Value(held, of)
@@ -306,7 +310,7 @@ def _set(run: Machine, this: Value, field: layout.Field, value: Value, span: Spa
     assert isinstance(this.place, Ref)
     name = field.variable.name
     run.write(this.place.part(name), value.term, value.origin)
-    if value.term.args and value.term.op != "reference" and not run.is_constant:
+    if value.term.args and value.term.op not in ("reference", "referent") and not run.is_constant:
         run.effects.append(Assignment(*run.here(span), name, value.term, is_member=True))
     for path, origin in (
         value.place.cell.origins.items() if isinstance(value.place, Ref) and value.type.op == "class" else ()

@@ -35,6 +35,13 @@ def on_object(run: Machine, op: str, span: Span, left: Value, given: list[Value]
     return Value(run.opaque(op, f"{name}()", left.term, *(each.term for each in given)))
 
 
+def as_pointer(run: Machine, pointer: Value, span: Span, scope: Scope) -> Value:
+    """The pointer that `->` goes through."""
+    if pointer.type.op == "class" and is_member(run, "->", pointer.type):
+        return on_object(run, "->", span, pointer, [], scope)
+    return pointer
+
+
 def free(run: Machine, op: str, span: Span, given: list[Value], scope: Scope) -> Value | None:
     """The result of an operator that is no member. None if it is the built-in one, or is not found."""
     for of in (each.type for each in given if each.type.op == "enum" or _is_a_plain_class(each.type)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cutlint.cxx import types
-from cutlint.flow import call_sites, lookup, tree
+from cutlint.flow import call_sites, lookup, memory, tree
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.scopes import Scope
@@ -37,6 +37,7 @@ def element(run: Machine, node: tree.Element, scope: Scope) -> Value:
 
 
 def _length(run: Machine, whole: Value) -> Term | None:
+    whole = memory.as_plain_array(run, whole) or whole
     extent = whole.type.args[1:2] if run.is_device and whole.type.op == "array" else ()
     return next(filter(witness.is_fixed, extent), None)
 

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from cutlint.cxx import types
-from cutlint.flow import memory
+from cutlint.flow import arithmetic, memory
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import NOTHING, Machine
 from cutlint.flow.store import Ref, Value
 from cutlint.syntax.source import Span
-from cutlint.values.terms import Const, Term
+from cutlint.values.terms import ONE, ZERO, Const, Term
 
 TIED = Term("library", key="tie")  # the type of a tuple of references, which are its value's `items`
+_POINTER_HELPERS = frozenset([
+    "addressof", "begin", "data", "next", "launder", "bit_cast", "assume_aligned", "__builtin_assume_aligned",
+    "__cvta_shared_to_generic",
+])  # fmt: skip
 
 
 def call(run: Machine, site: CallSite) -> Value | None:
@@ -19,6 +23,8 @@ def call(run: Machine, site: CallSite) -> Value | None:
         return Value(run.opaque(TIED, "tie()", *(each.term for each in given)), TIED, items=given)
     if site.name == "get" and len(given) == 1 and site.template and isinstance(site.template[0].term, Const):
         return referent(run, given[0], site.template[0].term.value)
+    if site.name in _POINTER_HELPERS and given and not site.candidates:
+        return _pointer(run, site)
     if site.name not in ("swap", "exchange") or len(given) != 2 or site.candidates:
         return None
     first, second = given
@@ -30,6 +36,20 @@ def call(run: Machine, site: CallSite) -> Value | None:
         return Value(first.term, first.type)
     memory.store(run, second, first)
     return NOTHING
+
+
+def _pointer(run: Machine, site: CallSite) -> Value | None:
+    """Another way to write a pointer into shared memory."""
+    first, *rest = site.arguments
+    if site.name == "addressof":
+        return memory.address_of(memory.only_named(run, first)) if memory.is_shared(first.address or ZERO) else None
+    start = memory.as_plain_array(run, first) or first
+    if not memory.is_shared(start.term):
+        return None
+    element = types.element_of(start.type)
+    named = [each.term for each in site.template or [] if each.term.op == "pointer"]
+    pointer = Value(start.term, named[0] if named else types.pointer(element or types.VOID))
+    return arithmetic.binary(run, "+", pointer, (*rest, Value(ONE, types.INT))[0]) if site.name == "next" else pointer
 
 
 def referent(run: Machine, tied: Value, position: int) -> Value | None:

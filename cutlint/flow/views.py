@@ -1,12 +1,12 @@
-"""The standard library's `span` and `mdspan` over shared memory, whose elements are found as a pointer's are."""
+"""The libraries' views of shared memory, such as `span` and `mdspan`, whose elements are found as a pointer's are."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from cutlint.cxx import types
-from cutlint.flow import memory
+from cutlint.cxx import arrays, types
+from cutlint.flow import lookup, memory
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Value
@@ -15,7 +15,9 @@ from cutlint.values.terms import ZERO, Const, Symbol, Term, apply
 
 _NAMES = ("span", "mdspan")
 _STARTS = ("data", "data_handle", "begin")
-_ELEMENTS = ("operator()", "at")
+_ELEMENTS = ("operator()", "at", "front", "back")
+_OF_AN_ARRAY = (*_STARTS, *_ELEMENTS)
+_SPAN = Term("library", key="span")
 
 
 def made(run: Machine, of: Term, given: list[Value]) -> Value | None:
@@ -85,13 +87,22 @@ def _start(view: Symbol) -> Value:
 
 
 def method(run: Machine, receiver: Value, site: CallSite) -> Value | None:
-    if (view := _held(receiver)) is None:
-        return None
+    """Of a span, of an array class, or of cub's raw storage."""
+    if site.name == "Alias":
+        return _aliased(run, receiver)
+    is_an_array = site.name in _OF_AN_ARRAY and arrays.of_class(receiver.type)
+    view = _held((is_an_array and made(run, _SPAN, [receiver])) or receiver)
+    return _of_span(run, view, site) if view else None
+
+
+def _of_span(run: Machine, view: Symbol, site: CallSite) -> Value | None:
     start, extents, given = _start(view), view.inputs[1:], _numbers(site.arguments)
     if site.name in _STARTS:
         return start
     if not extents or len(given) < len(site.arguments):
         return None
+    if site.name in ("front", "back"):
+        given = [ZERO if site.name == "front" else apply("-", extents[0], terms.ONE)]
     if site.name in _ELEMENTS and len(given) == len(extents):
         return memory.loaded(run, site.span, start, memory.element(run, start, _position(view, given)))
     if site.name == "extent" and given[:1] and isinstance(given[0], Const) and given[0].value < len(extents):
@@ -100,6 +111,16 @@ def method(run: Machine, receiver: Value, site: CallSite) -> Value | None:
     if site.name == "size":
         return Value(size, types.SIZE)
     return _part(run, start, size, site) if len(extents) == 1 else None
+
+
+def _aliased(run: Machine, storage: Value) -> Value | None:
+    """The object that cub's `Uninitialized`, or a class that derives from it, has room for."""
+    wrapped = [
+        each.args[0] for each in lookup.lineage(run, storage.type) if _name(each) == "Uninitialized" and each.args
+    ]
+    if not (wrapped and storage.address and memory.is_shared(storage.address)):
+        return None
+    return memory.element(run, Value(storage.address, types.pointer(wrapped[0])), ZERO)
 
 
 def _position(view: Symbol, indices: list[Term]) -> Term:

@@ -28,7 +28,7 @@ _KEEPS_THE_DATA = re.compile(
 )
 _OWNS_ITS_DATA = re.compile(r"(?:make_tensor_like|(?:make|partition)_fragment\w*)\(\)")
 _FOR_MMA = re.compile(r"(?:partition|make_tiled_copy)_[ABC](?:\b|_)")
-_KEEPS_AN_ADDRESS = ("&", "|", "^", "<<", ">>", *WRAPS)
+_KEEPS_AN_ADDRESS = ("&", "|", "^", "<<", ">>", "referent", *WRAPS)
 
 
 class Buffer(NamedTuple):
@@ -152,6 +152,8 @@ def _of_symbol(symbol: Symbol, depth: int) -> tuple[View, ...]:
 def _starts(variable: Symbol) -> list[Term]:
     """What a loop's variable is at first, and what else a trip sets it to, or exchanges it with."""
     other = next_value(variable)
+    if variable.is_a("after") and variable.inputs and fragments.is_blank(terms.as_symbol(variable.inputs[0]).root):
+        return [*variable.inputs[1:2]]  # the loop has filled it in
     if isinstance(other, Symbol) and other.is_a("carried"):
         return [*variable.inputs[:1], *other.inputs[:1]]
     return [*variable.inputs[:1], *([other] if other and not moves(other) else ())]

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from cutlint.cxx import types
-from cutlint.flow import geometry
+from cutlint.flow import geometry, memory
 from cutlint.flow.effects import CallSite
-from cutlint.flow.machine import Machine
-from cutlint.flow.store import Value
+from cutlint.flow.machine import NOTHING, Machine
+from cutlint.flow.store import Step, Value
 from cutlint.kernel.effects import Convergence, Extent, Sync
 from cutlint.kernel.primitives.names import name_of
-from cutlint.values.terms import ONE, Const, Symbol, Term, apply, record
+from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply, record
 
 _BUILT_INS = {
     "thread_index": geometry.THREAD,
@@ -121,6 +121,18 @@ def _together(run: Machine, site: CallSite) -> Value | None:
     return Value(run.fresh(f"{site.name}()", *given, varies=site.name.endswith("scan")))
 
 
+def _reduction_into(run: Machine, site: CallSite) -> Value | None:
+    """`reduce_store_async(tile, to, x, op)`. Which thread stores is not specified, so it is taken to be the first."""
+    group = group_of(site.arguments[0]) if len(site.arguments) == 4 and not site.candidates else None
+    if not (group and group.size and group.rank and memory.points_into_shared_memory(site.arguments[1])):
+        return None
+    _together(run, site)
+    to = site.arguments[1]
+    if store := memory.note_access(run, site.span, to, memory.element(run, to, ZERO), is_store=True):
+        store.path = Step(store.path, apply("==", group.rank, ZERO), "branch", site.span)
+    return NOTHING
+
+
 FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"sync": _sync,
     r"thread_rank": _thread_rank,
@@ -128,4 +140,5 @@ FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     r"size|num_threads": _count,
     "|".join(_BUILT_INS): _built_in,
     r"shfl(?:_up|_down|_xor)?|any|all|ballot|reduce|(?:in|ex)clusive_scan": _together,
+    r"reduce_store_async": _reduction_into,
 }
