@@ -56,6 +56,11 @@ def _visible_mentions(source: Source) -> _Mentions:
     return found
 
 
+def without_alias(unit: Source, qualifier: Path) -> Path:
+    aliases = _visible_mentions(unit).aliases
+    return aliases[qualifier[0]] + qualifier[1:] if qualifier and qualifier[0] in aliases else qualifier
+
+
 def is_namespace(source: Source, name: str) -> bool:
     mentions = _visible_mentions(source)
     return name in mentions.opened or name in mentions.aliases
@@ -93,9 +98,7 @@ def _may_declare(source: Source, word: bytes) -> bool:
 @remembered
 def searched(unit: Source, qualifier: Path, inside: Path, source: Source) -> list[set[Path]]:
     """The namespaces in which `qualifier::name` is looked for. A match in one set hides those in the later ones."""
-    mentions = _visible_mentions(unit)
-    if qualifier and qualifier[0] in mentions.aliases:
-        qualifier = mentions.aliases[qualifier[0]] + qualifier[1:]
+    mentions, qualifier = _visible_mentions(unit), without_alias(unit, qualifier)
     enclosing = [inside[:length] for length in range(len(inside), -1, -1)]
     ranks = [{outer + qualifier} for outer in enclosing]
     for directives in (_own_mentions(source).used, mentions.used):

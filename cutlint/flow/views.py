@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial, reduce
 
 from cutlint.cxx import arrays, types
-from cutlint.flow import lookup, memory
+from cutlint.flow import arithmetic, lookup, memory
 from cutlint.flow.effects import CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Value
@@ -16,7 +16,7 @@ from cutlint.values.terms import ZERO, Const, Symbol, Term, apply
 _NAMES = ("span", "mdspan")
 _STARTS = ("data", "data_handle", "begin")
 _ELEMENTS = ("operator()", "at", "front", "back")
-_OF_AN_ARRAY = (*_STARTS, *_ELEMENTS)
+_OF_AN_ARRAY = (*_STARTS, *_ELEMENTS, "end")
 _SPAN = Term("library", key="span")
 
 
@@ -108,8 +108,9 @@ def _of_span(run: Machine, view: Symbol, site: CallSite) -> Value | None:
     if site.name == "extent" and given[:1] and isinstance(given[0], Const) and given[0].value < len(extents):
         return Value(extents[given[0].value], types.SIZE)
     size = reduce(partial(apply, "*"), extents)
-    if site.name == "size":
-        return Value(size, types.SIZE)
+    if site.name in ("size", "end"):
+        count = Value(size, types.SIZE)
+        return count if site.name == "size" else arithmetic.binary(run, "+", start, count)
     return _part(run, start, size, site) if len(extents) == 1 else None
 
 

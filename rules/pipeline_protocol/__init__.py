@@ -62,10 +62,11 @@ class PipelineProtocol(Rule):
     mbarrier whose count is right. That holds for CUTLASS's pipelines and for rings of plain mbarriers. `docs/hangs.md`
     says how kernels are run.
 
-    **Assumes** (`warning`): what the finding's notes name. Four checks need no run, and so work on one side of a
-    pipeline whose class is not known. They report a loop that makes one of a pair of calls without the other, for as
-    many trips as its input likes; a state that a loop does not advance; one that an outer loop resets; and a producer
-    that starts from a default state. They assume that no other code makes up for it.
+    **Assumes** (`warning`): what the finding's notes name. A wait for every phase that keeps one parity is reported
+    even if no run is stuck, since it passes too early. Four checks need no run, and so work on one side of a pipeline
+    whose class is not known. They report a loop that makes one of a pair of calls without the other, for as many trips
+    as its input likes; a state that a loop does not advance; one that an outer loop resets; and a producer that starts
+    from a default state. They assume that no other code makes up for it.
 
     **Reads names**: the methods of CUTLASS's pipelines, on any class; a type with `Pipeline` in its name; the role
     `Producer`.

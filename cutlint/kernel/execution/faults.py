@@ -76,6 +76,18 @@ def fault_of(run: Hardware, roles: list[Role]) -> Fault | None:
     return min(_Inquest(run, roles).faults(), key=_rank, default=None)
 
 
+def stale_wait(run: Hardware, roles: list[Role]) -> Fault | None:
+    """In a run that has ended: a wait for every phase that keeps its parity, and so passes early on every second."""
+    for place, users in users_of(roles).items():
+        inits = {each.event for each in users if each.event.operation == "init"}
+        waits = [each for each in users if each.event.operation == "wait"]
+        if len(inits) == 1 and (at := _with_one_parity(waits, run.states[place].phase)):
+            phases = {run.passed[each.event] for each in waits if each.role is at.role}
+            if len(phases) > 1:
+                return Fault("same parity", at, run.states[place], users, [], run.steps)
+    return None
+
+
 def users_of(roles: list[Role]) -> dict[Place, list[Visit]]:
     found: dict[Place, list[Visit]] = {}
     for role in roles:

@@ -96,7 +96,7 @@ class Hardware:
     def __init__(self, order: Sequence[Role], mbarriers: dict[Place, State], is_strict: bool = False) -> None:
         self.states, self._is_strict = mbarriers, is_strict
         self._roles = [_Progress(role, role.events[::-1]) for role in order]
-        self._passed: dict[Event, int] = {}  # the phase in which the first warp has passed each wait
+        self.passed: dict[Event, int] = {}  # the phase in which the first warp has passed each wait
         self.steps = 0
         self.depths: dict[Action, int] = {}  # the latest phase in which each action has succeeded
         self.seen: dict[tuple[Role, Place], int] = {}  # and in which each role has passed each mbarrier
@@ -215,10 +215,10 @@ class Hardware:
         """Warps that make the same wait see the same phase. CUTLASS relies on it: only some of them release a stage."""
         has_ended = state.phase > own.arrivals.get(event.place, -1)
         if has_ended if event.count is None else state.phase % 2 != event.count % 2:
-            self._passed.setdefault(event, state.phase)
-        if event in self._passed:
-            self.seen[own.role, event.place] = self._passed[event]
-        return event in self._passed and (has_ended or event.count is not None)
+            self.passed.setdefault(event, state.phase)
+        if event in self.passed:
+            self.seen[own.role, event.place] = self.passed[event]
+        return event in self.passed and (has_ended or event.count is not None)
 
     def _count_bytes(self, own: _Progress, event: Event, state: State) -> None:
         if state.counts_bytes:

@@ -70,6 +70,7 @@ def run(sampler: Sampler, sample: Sample) -> Run:
     if not any(each for _, each in ends) and mbarriers and _meet_on_each_trip(roles):
         ends += _ends(roles, mbarriers, is_strict=True)
     last, fault = next((each for each in ends if each[1]), ends[0])
+    fault = fault or (faults.stale_wait(last, roles) if mbarriers else None)
     return Run(sample, None, fault, all(each for _, each in ends), last.depths, roles)
 
 

@@ -10,7 +10,7 @@ from cutlint.flow.effects import Access, Effect, Unknown
 from cutlint.flow.geometry import RANK_SHIFT
 from cutlint.kernel import threads
 from cutlint.kernel.execution.events import Obstacle
-from cutlint.kernel.order import rivals, tables, unions, values
+from cutlint.kernel.order import cuts, rivals, tables, unions, values
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.hazards import Hazard, Hazards, Kind
 from cutlint.kernel.order.knowledge import Knowledge, Link
@@ -71,7 +71,8 @@ def _doubt(first: Touch, second: Touch, one: Beat, other: Beat) -> str:
     if _causes(own) & _causes(theirs):
         return "it is not known whether both accesses are made"
     moving = one.moment.world.variables.moving
-    if first.cuts != second.cuts and all(not each.use.address.symbols.isdisjoint(moving) for each in (first, second)):
+    do_both_move = all(not each.use.address.symbols.isdisjoint(moving) for each in (first, second))
+    if (first.cuts != second.cuts and do_both_move) or cuts.may_misplace(first, second):
         return "a loop between the accesses is longer than is run"
     return ""
 

@@ -5,17 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import permutations
+from itertools import permutations, product
 
 from cutlint.flow.effects import Effect
 from cutlint.flow.geometry import BLOCK_SIZE, GRID_SIZE, THREAD, WARP
 from cutlint.kernel.effects import BulkCopy, Drain
+from cutlint.kernel.execution.program import Action
 from cutlint.kernel.execution.repairs import in_turn
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
 from cutlint.kernel.execution.usage import outside_subscripts
 from cutlint.kernel.execution.valuation import Sample
 from cutlint.kernel.order.footprints import Use
 from cutlint.kernel.order.hazards import Hazard
+from cutlint.kernel.order.signals import meets
 from cutlint.values import terms
 from cutlint.values.terms import Const, Symbol, Term
 
@@ -78,7 +80,30 @@ class Suspects:
             return "the lanes of one warp may be in step here, and the instance is only sampled"
         if hazard.kind in ("race", "unshared") and (mode := self._may_set_the_block):
             return f"it takes a value of `{mode.label}` that may come with another size of the block"
+        if hazard.kind in ("race", "unshared") and (tied := self._may_be_tied(hazard)):
+            return f"`{tied[0].label}` skips a barrier, and its callers may tie it to `{tied[1].label}`"
         return ""
+
+    def _may_be_tied(self, hazard: Hazard) -> tuple[Symbol, Symbol] | None:
+        """One input for a barrier and another for the accesses, as `max_length > 128` beside a loop to `lengths[b]`.
+
+        Two plain arguments that stand within one trip are taken to be free.
+        """
+        program, kinds = self._program, self._sampler.kinds
+        own = {test for each in (hazard.first, hazard.second) for test in program.conditions(self._actions[each])}
+        needed = self._near([*own])
+        for barrier in (each for each in program.actions if meets(each.effect) and _is_between(each, hazard)):
+            deciding = self._near([each for each in program.conditions(barrier) if each not in own])
+            sides = (deciding - needed, needed - deciding)
+            inputs = ([e for e in self._sampler.variables if e in side and kinds[e] == "input"] for side in sides)
+            for pair in product(*inputs):
+                if hazard.is_on_next_trip or not self._arrays.isdisjoint(pair):
+                    return pair[0], pair[1]
+        return None
+
+    @cached_property
+    def _arrays(self) -> set[Term]:
+        return {each.args[0] for each in self._sampler.usage.parts if each.op == "load"}
 
     @cached_property
     def _may_set_the_block(self) -> Symbol | None:
@@ -180,6 +205,12 @@ class Suspects:
         parts = terms.subterms(*self._terms(hazard.first), *self._terms(hazard.second))
         divided = [each for each in parts if each.args and terms.unwrapped(each.args[0]) is THREAD["x"]]
         return any((each.op, each.args[1]) in (("/", Const(WARP)), (">>", Const(5))) for each in divided)
+
+
+def _is_between(action: Action, hazard: Hazard) -> bool:
+    first, own, second = (each.order for each in (hazard.first, action.effect, hazard.second))
+    is_in_their_loop = any(each in hazard.first.loops and each in hazard.second.loops for each in action.effect.loops)
+    return is_in_their_loop and not second < own < first if hazard.is_on_next_trip else first < own < second
 
 
 def _for_debugging(effect: Effect) -> str:

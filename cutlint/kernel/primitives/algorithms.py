@@ -2,41 +2,44 @@
 
 from __future__ import annotations
 
-from cutlint.cxx import types
-from cutlint.flow import layout, memory, unfollowed
+from cutlint.cxx import namespaces, types
+from cutlint.flow import arithmetic, layout, memory, unfollowed
 from cutlint.flow.effects import Access, CallSite
 from cutlint.flow.machine import Machine
 from cutlint.flow.store import Value
 from cutlint.values.terms import ONE, ZERO, Const, Term, apply
 
-_LIBRARIES = (("std",), ("thrust",), ("cub",))
+_LIBRARIES = ("std", "thrust", "cub")
 _COPIES = ("copy", "copy_n")
 _FILLS = ("fill", "fill_n")
 _SEARCHES = ("lower_bound", "upper_bound", "binary_search", "LowerBound", "UpperBound")
 _READS = ("reduce", "accumulate", "count", "min_element", "max_element")
-_REWRITES = ("sort", "stable_sort")
+_REWRITES = ("sort", "stable_sort", "sort_by_key", "stable_sort_by_key", "iota", "sequence", "reverse")
 _NAMES = frozenset([*_COPIES, *_FILLS, *_SEARCHES, *_READS, *_REWRITES])
 
 
 def call(run: Machine, site: CallSite) -> Value | None:
-    if site.name not in _NAMES or site.qualifier[-1:] not in _LIBRARIES or not run.is_device:
+    if site.name not in _NAMES or not run.is_device:
         return None
-    given = site.arguments[site.qualifier[-1] == "thrust" :]  # on the device, a policy comes first
-    count = _count(run, *given[:2]) if len(given) > 1 else None
-    if count is None or not any(map(memory.points_into_shared_memory, given)):
+    library = "".join(namespaces.without_alias(run.unit.source, site.qualifier)[-1:])
+    given = site.arguments[library == "thrust" :]  # on the device, a policy comes first
+    if library not in _LIBRARIES or len(given) < 2 or not any(map(memory.points_into_shared_memory, given)):
         return None
-    _note(run, site, given[0], count, next(iter(given[2:]), None))
-    if site.name in _COPIES and given[2:]:
-        unfollowed.forget_pointees(run, given[2], [given[0].term, count])
+    count = _count(run, *given[:2]) or run.fresh("the length of a range", varies=True)
+    third = next(iter(given[2:]), None)
+    _note(run, site, given[0], count, third)
+    if site.name in _COPIES and third:
+        unfollowed.forget_pointees(run, third, [given[0].term, count])
+        return arithmetic.binary(run, "+", third, Value(count, types.LONG))
     return Value(unfollowed.result_of(run, site))
 
 
 def _count(run: Machine, first: Value, second: Value) -> Term | None:
     """A range is given by its length or by its end."""
-    if (element := types.element_of(first.type)) is None:
-        return None
     if types.integer_of(second.type):
         return second.term
+    if (element := types.element_of(first.type)) is None:
+        return None
     (start, low), (end, high) = memory.split(first.term), memory.split(second.term)
     return apply("/", apply("-", high, low), layout.size_of(run, element)) if start is end else None
 
@@ -48,7 +51,9 @@ def _note(run: Machine, site: CallSite, first: Value, count: Term, third: Value 
         _touch(run, site, first, count, third.term)
     else:
         _touch(run, site, first, count, run.fresh("(…)", varies=True) if site.name in _REWRITES else None)
-    if site.name in _COPIES and third:
+    if third and site.name.endswith("_by_key"):
+        _touch(run, site, third, count, run.fresh("(…)", varies=True))
+    elif third and site.name in _COPIES:
         _touch(run, site, third, count, run.opaque("bytes", "(…)", first.term, *unfollowed.own_behind(run, [first])))
 
 

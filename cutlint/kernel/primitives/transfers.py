@@ -159,7 +159,7 @@ def _element(run: Machine, site: CallSite) -> Value | None:
 
 
 def _fill(run: Machine, site: CallSite) -> Value | None:
-    if not site.arguments or site.receiver or site.candidates:
+    if len(site.arguments) not in (1, 2) or site.receiver or site.candidates:
         return None
     _touch(run, site.span, site.arguments[0].term, True)
     unfollowed.forget_pointees(run, site.arguments[0], [each.term for each in site.arguments])
