@@ -24,7 +24,7 @@ _OF_ITS_RECEIVER = ("()", "data()", "begin()", "get()", "compose()", "tile()", "
 _KEEPS_THE_DATA = re.compile(
     r"(?:make_tensor|make_[sg]mem_ptr|local_(?:tile|partition)|recast(?:_ptr)?|group_modes|as_position_\w+|\w+_divide"
     r"|coalesce|filter(?:_zeros)?|flatten|composition|domain_offset|raw_pointer_cast|tensor|take|__cvta_\w+|operator\+"
-    r"|span|submdspan)\(\)"
+    r"|span|submdspan|atomic_ref)\(\)"
 )
 _OWNS_ITS_DATA = re.compile(r"(?:make_tensor_like|(?:make|partition)_fragment\w*)\(\)")
 _FOR_MMA = re.compile(r"(?:partition|make_tiled_copy)_[ABC](?:\b|_)")

@@ -14,6 +14,7 @@ from cutlint.kernel import buffers, launches, relevance
 from cutlint.kernel.effects import Barrier
 from cutlint.kernel.primitives import (
     algorithms,
+    atomics,
     collectives,
     functions,
     instructions,
@@ -44,6 +45,7 @@ class Cuda:
         if found is None and handler in (None, mbarriers.call) and not site.candidates and run.is_device:
             mbarriers.note_other_use(run, site)
         if found is None and not site.candidates and run.is_device:
+            atomics.note_use(run, site)
             collectives.note_foreign(run, site)
         return found
 
@@ -52,7 +54,7 @@ class Cuda:
 
     def construct(self, run: Machine, of: Term, given: list[Value], span: Span) -> Term | None:
         made = pipelines.construct(run, of, given, span) or collectives.construct(run, of, given)
-        return made or memcpy_async.construct(of, given)
+        return made or atomics.construct(run, of, given) or memcpy_async.construct(of, given)
 
     def is_handle(self, of: Term) -> bool:
         return pipelines.is_one(of)

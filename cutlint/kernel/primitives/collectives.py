@@ -30,8 +30,6 @@ _HANDS_OVER = re.compile(r"atomic(?:_ref|_flag)?|(?:binary|counting)_semaphore|l
 
 
 def construct(run: Machine, of: Term, given: list[Value]) -> Term | None:
-    for referent in given if name_of(of) == "atomic_ref" else ():
-        memory.only_named(run, referent)
     return _made(run, name_of(of), of.args, given) if name_of(of) in _CLASSES else None
 
 

@@ -23,7 +23,7 @@ from cutlint.kernel.effects import (
     Registers,
     WarpOperation,
 )
-from cutlint.kernel.primitives import collectives, groups, mbarriers, memcpy_async, pipelines, transfers, wmma
+from cutlint.kernel.primitives import atomics, collectives, groups, mbarriers, memcpy_async, pipelines, transfers, wmma
 from cutlint.kernel.primitives.names import name_of
 from cutlint.syntax.source import Span
 from cutlint.values import terms
@@ -191,6 +191,7 @@ _FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     **memcpy_async.FUNCTIONS,
     **groups.FUNCTIONS,
     **collectives.FUNCTIONS,
+    **atomics.FUNCTIONS,
     **wmma.FUNCTIONS,
 }
 
