@@ -74,6 +74,8 @@ def _judged(order: Order, init: Effect, use: Effect) -> Judgement:
         return races.unless_missing(cover, init, "make it visible")
     if not (order.kernel.is_kernel or order.where(signals.meets)):
         return Doubt(init, "its callers may let only one thread come")
+    if init.excludes(use, True) and any(_is_same(each, use) for each in order.within(_initialises, -1, init.order)):
+        return Doubt(init, "one role sets it up anew, and a handshake may keep the others away meanwhile")
     name = sites.spelled_name(use, getattr(use, "address", None) or getattr(use, "pipeline", terms.UNSET))
     return Race(
         use,
