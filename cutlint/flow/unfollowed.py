@@ -29,8 +29,8 @@ _BY_VALUE = re.compile(
 )
 # What CUDA, libcu++ and cub answer differently to threads that ask alike.
 _OWN_RESULT = re.compile(
-    r"(?:__nv_)?atomic\w+|fetch_(?:add|sub|and|or|xor|min|max)|compare_exchange_\w+|clock(?:64)?|__activemask"
-    r"|thread_index|LaneId|WarpId|LaneMask\w+|\w*sreg_(?:tid|lane|warpid|clock|globaltimer)\w*"
+    r"(?:__nv_)?atomic\w+|fetch_(?:add|sub|and|or|xor|min|max)|exchange|compare_exchange_\w+|clock(?:64)?"
+    r"|__activemask|thread_index|LaneId|WarpId|LaneMask\w+|\w*sreg_(?:tid|lane|warpid|clock|globaltimer)\w*"
 )
 # The methods with which cub gives each thread its share of a tile or a scan, or the first thread a sum.
 _OWN_SHARE = re.compile(r"Load|(?:In|Ex)clusive(?:Sum|Scan)|(?:(?:Head|Tail)Segmented)?(?:Sum|Reduce)")

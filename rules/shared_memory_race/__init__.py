@@ -74,6 +74,8 @@ def _told(order: Order, witnessed: Witnessed) -> Race | Doubt:
     hazard = witnessed.hazard
     if all(locks.may_hold_one(order, each) for each in (hazard.first, hazard.second)):
         return Doubt(hazard.second, "a lock may keep the accesses apart")
+    if any(locks.follows_a_hidden_poll(order, each) for each in (hazard.first, hazard.second)):
+        return Doubt(hazard.second, "a poll of an atomic may order the accesses")
     first, second = (uses_of(order)[each] for each in (hazard.first, hazard.second))
     who = [f"thread {each}" for each in hazard.threads] if hazard.threads else ["one thread", "another"]
     what = races.element(order, hazard.first, hazard)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 from cutlint.api import Effect
 from cutlint.flow.effects import Repetition, Unknown
@@ -10,15 +11,26 @@ from cutlint.kernel.effects import Foreign
 from cutlint.kernel.order import signals
 from cutlint.kernel.order.ways import Order
 from cutlint.values import terms
+from cutlint.values.terms import Symbol
 
-_TAKES = re.compile(r"atomic(?:CAS|Exch)|(?:compare_)?exchange|test_and_set")
+_TAKES = re.compile(r"atomic[A-Z]|(?:compare_)?exchange|test_and_set|load\(|fetch_")
 _LOCKS = re.compile(r"(?:try_)?(?:acquire|lock)(?:_for|_until)?")
 
 
 def may_hold_one(order: Order, effect: Effect) -> bool:
-    """Whether a thread has spun on an exchange, or called a lock that is not followed, since the last barrier."""
+    """Whether a thread has spun on an atomic, as for its turn, or called a lock that is not followed."""
+    return _follows(order, effect, _spins) or _follows(order, effect, _locks)
+
+
+def follows_a_hidden_poll(order: Order, effect: Effect) -> bool:
+    """`while (!ready) {}` loads an `atomic_ref` through its conversion, which leaves no effect."""
+    return _follows(order, effect, _tests_an_atomic_ref)
+
+
+def _follows(order: Order, effect: Effect, is_one: Callable[[Effect], bool]) -> bool:
+    """Since the last barrier."""
     since = max((each.order for each in order.within(signals.meets, -1, effect.order)), default=-1)
-    return bool(order.within(_spins, since, effect.order) or order.within(_locks, since, effect.order))
+    return bool(order.within(is_one, since, effect.order))
 
 
 def _locks(effect: Effect) -> bool:
@@ -26,5 +38,12 @@ def _locks(effect: Effect) -> bool:
 
 
 def _spins(effect: Effect) -> bool:
-    tests = (effect.trips.test, effect.trips.leaves, effect.trips.goes_on) if isinstance(effect, Repetition) else ()
-    return any(_TAKES.match(each.name) for each in terms.symbols_in(*tests))
+    return any(_TAKES.match(each.name) for each in _tested(effect))
+
+
+def _tests_an_atomic_ref(effect: Effect) -> bool:
+    return any(each.is_a("atomic_ref") for each in _tested(effect))
+
+
+def _tested(effect: Effect) -> list[Symbol]:
+    return terms.symbols_in(*effect.trips.ends) if isinstance(effect, Repetition) else []

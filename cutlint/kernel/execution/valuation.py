@@ -197,6 +197,11 @@ class Moment:
             self._loops[loop] = Passage(self, loop)
         return self._loops[loop]
 
+    def has_cut(self, loop: Trips) -> bool:
+        """Whether a loop around it, or before it, would go on past the trips that are run."""
+        around = self._within(loop.outer) if loop in self.world.cuts else None
+        return around is not None and bool(around.passage(loop).rest.possible)
+
     def trip(self, loop: Trips, previous: Moment | None, entered: Reach) -> Moment:
         moment = Moment(self.world, self.rank, entered)
         moment.root, moment.outer, moment.loop = self.root, self, loop

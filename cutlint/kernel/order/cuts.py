@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from cutlint.flow.effects import Trips
-from cutlint.kernel.execution.valuation import Moment
-from cutlint.kernel.execution.variables import loop_of
+from cutlint.kernel.execution.variables import Variables, loop_of
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.touches import Touch
+from cutlint.values import terms
 
 
 def may_misplace(first: Touch, second: Touch) -> bool:
@@ -20,17 +20,14 @@ def _cut_loops(touch: Touch) -> set[Trips]:
     moment = touch.beats[0].moment
     variables = moment.world.variables
     loops = filter(None, map(loop_of, variables.sources(variables(touch.use.address))))
-    return {
-        each for each in loops if each in moment.world.cuts and _fixed_trips(each, moment) > moment.world.cuts[each]
-    }
+    return {each for each in loops if not _ends_by_an_input(each, variables) and moment.has_cut(each)}
 
 
-def _fixed_trips(loop: Trips, moment: Moment) -> int:
-    """0 if they are not known, or depend on an input."""
-    variables, last = moment.world.variables, loop.iteration.last
-    is_fixed = last and all(variables.kinds.get(each) != "input" for each in variables(last).symbols)
-    number = moment.of(last) if last and is_fixed else None
-    return number + 1 if isinstance(number, int) else 0
+def _ends_by_an_input(loop: Trips, variables: Variables) -> bool:
+    """A pointer that walks a fixed way is compared with its own start, which then stands on both sides."""
+    parts = (each for end in loop.ends for each in terms.subterms(variables(end)) if each.op in terms.NEGATED)
+    sides = ([variables.sources(side) for side in each.args] for each in parts)
+    return any(variables.kinds.get(each) == "input" for left, right in sides for each in left ^ right)
 
 
 def _trips(beat: Beat) -> dict[Trips, int]:

@@ -32,6 +32,8 @@ def _temporary(run: Machine, site: CallSite) -> Value | None:
 
 
 def note_use(run: Machine, site: CallSite) -> None:
+    if site.receiver and site.arguments and site.name.startswith("compare_exchange_"):  # it hands back what it found
+        memory.store(run, site.arguments[0], Value(run.fresh(f"{site.name}()", varies=True)))
     made = site.receiver.term if site.receiver else None
     if isinstance(made, Symbol) and made.is_a(_CLASS) and site.name.startswith(_METHODS):
         [address], is_store = made.inputs, site.name != "load"
