@@ -186,7 +186,8 @@ def _is_open(array: Value) -> bool:
 def _positions(run: Machine, array: Value) -> list[Term]:
     """Those of a small array, as kernels keep a phase or a pointer for each stage in. Each is followed by itself."""
     of, *extent = array.type.args
-    is_followed = types.integer_of(of) or (of.op == "pointer" and not run.notes_widths)  # those go by the array's name
+    # An offset's width is judged by the buffer that its pointer names, which a choice of pointers would hide.
+    is_followed = types.integer_of(of) or (of.op == "pointer" and not run.notes_widths)
     if not (run.is_device and extent and isinstance(array.place, Ref) and is_followed):
         return []
     count = extent[0].value if isinstance(extent[0], Const) else MOST_FOLLOWED

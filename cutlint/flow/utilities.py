@@ -44,11 +44,12 @@ def _pointer(run: Machine, site: CallSite) -> Value | None:
     if site.name == "addressof":
         return memory.address_of(memory.only_named(run, first)) if memory.is_shared(first.address or ZERO) else None
     start = memory.as_plain_array(run, first) or first
-    if not memory.is_shared(start.term):
+    if site.name == "__cvta_shared_to_generic":
+        start = Value(start.term, types.pointer(types.VOID))
+    if not memory.points_into_shared_memory(start):
         return None
-    element = types.element_of(start.type)
-    named = [each.term for each in site.template or [] if each.term.op == "pointer"]
-    pointer = Value(start.term, named[0] if named else types.pointer(element or types.VOID))
+    of = site.template[0].term if site.name == "bit_cast" and site.template else types.pointer(start.type.args[0])
+    pointer = Value(start.term, of)
     return arithmetic.binary(run, "+", pointer, (*rest, Value(ONE, types.INT))[0]) if site.name == "next" else pointer
 
 
