@@ -19,7 +19,7 @@ def construct(run: Machine, of: Term, given: list[Value]) -> Term | None:
     if name_of(of) != _CLASS or len(given) != 1:
         return None
     referent = memory.only_named(run, given[0])
-    if not (referent.address and memory.is_shared(referent.address)):
+    if not (referent.address and memory.points_into_shared_memory(memory.address_of(referent))):
         return None
     return Symbol("unknown", (_CLASS, layout.size_of(run, referent.type)), f"{_CLASS}()", inputs=(referent.address,))
 
