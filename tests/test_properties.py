@@ -83,10 +83,11 @@ def test_implication_agrees_with_the_truth_table():
 
 def in_code(text, pattern, replacement):
     """Replace outside comments, strings and directives."""
-    code = re.sub(rb"(?m)^#(?:.*\\\n)*.*", lambda line: b" " * len(line[0]), mask(text.encode())).decode()
-    for match in reversed(list(re.finditer(pattern, code))):
-        text = text[: match.start()] + match.expand(replacement) + text[match.end() :]
-    return text
+    data = text.encode()  # the mask's offsets are in bytes
+    code = re.sub(rb"(?m)^#(?:.*\\\n)*.*", lambda line: b" " * len(line[0]), mask(data))
+    for match in reversed(list(re.finditer(pattern.encode(), code))):
+        data = data[: match.start()] + match.expand(replacement.encode()) + data[match.end() :]
+    return data.decode()
 
 
 def reordered(text):
