@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cutlint.cxx import inclusions
 from cutlint.cxx.deep.oracle import Instantiation
 from cutlint.flow import evaluator, places, traits, tree
-from cutlint.flow.effects import Effect, Invocation
+from cutlint.flow.effects import Invocation
 from cutlint.flow.evaluator import Trace
 from cutlint.flow.modes import Mode
 from cutlint.flow.scopes import unit_of
@@ -21,7 +21,7 @@ from cutlint.kernel.search import Place
 from cutlint.kernel.users import Family
 from cutlint.project.layout import is_unit
 from cutlint.syntax.outline import Block
-from cutlint.syntax.source import Source
+from cutlint.syntax.source import Source, remembered
 from cutlint.values.substitution import Binding
 from cutlint.values.terms import FALSE, Symbol, Term, spelled
 
@@ -135,6 +135,7 @@ class Hosts:
         self._family = family
         self._rows: dict[Place, tuple[list[Row], bool]] = {}
         self._launches: dict[Place, list[Launched]] = {}
+        self.memo: dict[Hashable, Any] = {}
 
     def launches(self, place: Place) -> list[Launched]:
         if place not in self._launches:
@@ -146,6 +147,7 @@ class Hosts:
             ]
         return self._launches[place]
 
+    @remembered
     def calls_of(self, function: tree.Function, is_private_method: bool) -> Callers:
         users, is_partial = self._family.users(function.name.encode(), with_included=True)
         users = [each for each in users if each.item.is_function and each.item is not function.item]
@@ -153,8 +155,8 @@ class Hosts:
         for user in users[:_MOST_CALLERS]:
             unit = self._family.unit(user.source)
             runs = [traced(unit, each, "host") for each in places.functions_of(*user, unit)]
-            own = [(effect, run) for run in runs for effect in run.effects if _calls(effect, function)]
-            calls += [(effect, run) for effect, run in own if isinstance(effect, Invocation)]
+            own = [(effect, run) for run in runs for effect in run.of(Invocation) if _calls(effect, function)]
+            calls += own
             has_other_uses |= not own  # its address is taken, or the call was not understood
         is_private = is_private_method or _is_private(function)
         return Callers(calls, is_private and not has_other_uses, not is_private and _is_exported(function))
@@ -211,8 +213,8 @@ def _chosen(*rows: Row) -> list[Row]:
     return covering(rows, lambda row: pairs(row.arguments), _MOST_ROWS)
 
 
-def _calls(effect: Effect, function: tree.Function) -> bool:
-    return isinstance(effect, Invocation) and any(each.function.span == function.span for each, _ in effect.reached)
+def _calls(call: Invocation, function: tree.Function) -> bool:
+    return any(each.function.span == function.span for each, _ in call.reached)
 
 
 def _is_private(function: tree.Function) -> bool:
