@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -172,6 +173,14 @@ def members(threads: int) -> list[int]:
 def in_whole_warps(threads: int) -> int:
     """The hardware counts a warp as 32 threads if any of its lanes comes."""
     return sum(_FULL_WARP << start for start in range(0, threads.bit_length(), WARP) if threads >> start & _FULL_WARP)
+
+
+def alike(sets: Iterable[int], size: int) -> list[int]:
+    """A block's warps, cut so that each of some sets of threads has all of a part or none of it."""
+    parts = [_FULL_WARP << start & (1 << size) - 1 for start in range(0, size, WARP)]
+    for mask in sets:
+        parts = [part for each in parts for part in (each & mask, each & ~mask) if part]
+    return parts
 
 
 def warps(threads: int) -> list[int]:

@@ -66,8 +66,8 @@ class MissingAsyncWait(Rule):
     a CuTe tensor is taken for its stage.
 
     **Cannot see**: how far a TMA copy of a box reaches beyond its first element, unless it is a load with an
-    `expect_tx` of its own; a TMA load by multicast, into a CuTe tensor or for another role; whether each reader waits
-    for a load that some thread has waited for; what a `wgmma` reads outside a pipeline's stages; `tcgen05.mma`; and
+    `expect_tx` of its own; a TMA load by multicast or into a CuTe tensor; one for another role, which
+    `shared-memory-race` judges; what a `wgmma` reads outside a pipeline's stages; `tcgen05.mma`; and
     work that is started, or waited for, in code that is not followed (undecided). It is undecided too whether a warp
     that runs the wait for its lane's TMA store as a whole stays in step.
     """

@@ -71,7 +71,7 @@ class PipelineProtocol(Rule):
     **Reads names**: the methods of CUTLASS's pipelines, on any class; a type with `Pipeline` in its name; the role
     `Producer`.
 
-    **Cannot see**: a missing wait that only lets data be read too early, and hangs nothing; kernels that cannot be run
+    **Cannot see**: a missing wait that hangs nothing, which the rules about races judge; kernels that cannot be run
     (their waits are undecided); hangs that need larger inputs, or an order that is not tried.
     """
 

@@ -6,6 +6,7 @@ from functools import partial
 from cutlint.api import Effect, Outcome, Rule, Source
 from cutlint.flow.effects import GUESSED
 from cutlint.kernel.effects import BulkCopy
+from cutlint.kernel.order.hazards import Hazard
 from cutlint.kernel.order.trials import Witnessed, replayed
 from cutlint.kernel.order.uses import guessed_stores, uses_of
 from cutlint.kernel.order.ways import Order
@@ -31,8 +32,9 @@ class SharedMemoryRace(Rule):
     ```
 
     **Proves** (`error`): in a replay of a real launch on small inputs, two threads of different warps touch one
-    element, one of them to write it, and nothing orders them. The finding names both and the element. `docs/races.md`
-    says how kernels are replayed.
+    element, one of them to write it, and nothing orders them. The finding names both and the element. An mbarrier
+    orders only what comes before an arrival and after the wait for that very phase. `docs/races.md` says how kernels
+    are replayed.
 
     **Assumes** (`warning`): the sampled template arguments or block that the notes name; that lanes of one warp are not
     in step; that an index which is loaded from memory may be any in its table; that any thread's own data may pass a
@@ -49,11 +51,11 @@ class SharedMemoryRace(Rule):
     `sync`, `shfl`, `shuffle`, `block`, `barrier`, `sort` or `sum`. One named `lock` or `acquire` may take a lock.
 
     **Cannot see**: which elements of a CuTe tensor a thread has, whether two indices that are both data are equal, what
-    a lock or an atomic flag protects, whether cub touches the bytes of another member of its union, the phase of an
-    mbarrier between two roles, whether lanes that no test parts race in an instance that is only sampled, and whether a
-    block goes round a grid-stride loop whose grid is a tensor's extent (all undecided); races in global memory or
-    between blocks; what a TMA load writes by multicast or into a CuTe tensor; and races that only the addresses of
-    another block than the first bring about.
+    a lock or an atomic flag protects, whether cub touches the bytes of another member of its union, the phases of
+    CUTLASS's pipelines and of a cluster's mbarriers, whether lanes that no test parts race in an instance that is only
+    sampled, and whether a block goes round a grid-stride loop whose grid is a tensor's extent (all undecided); races in
+    global memory or between blocks; what a TMA load writes by multicast or into a CuTe tensor; and races that only the
+    addresses of another block than the first bring about.
     """
 
     id = "shared-memory-race"
@@ -81,16 +83,23 @@ def _told(order: Order, witnessed: Witnessed) -> Race | Doubt:
     what = races.element(order, hazard.first, hazard)
     verbs = [_verb(each, use.is_store) for each, use in ((hazard.first, first), (hazard.second, second))]
     when = " on the next trip" * hazard.is_on_next_trip
-    remedy = "`__syncwarp()`" if hazard.is_in_a_warp else "a barrier"
-    is_one = hazard.first is hazard.second and hazard.positions[0] == hazard.positions[1]
+    lack = "in phases that no mbarrier orders" if hazard.is_by_phase else "with no barrier between"
     return Race(
         hazard.second,
-        f"{who[0]} {verbs[0]} {what} and {who[1]} {verbs[1]} it{when}, with no barrier between",
+        f"{who[0]} {verbs[0]} {what} and {who[1]} {verbs[1]} it{when}, {lack}",
         [(hazard.first, f"{who[0]} {verbs[0]} it"), (hazard.second, f"{who[1]} {verbs[1]} it{when}")],
-        "let one thread write it, or use an atomic" if is_one else f"put {remedy} between them",
+        _help(hazard),
         races.values(witnessed),
         witnessed.is_proved and hazard.threads is not None and not hazard.is_in_a_warp,
     )
+
+
+def _help(hazard: Hazard) -> str:
+    if hazard.first is hazard.second and hazard.positions[0] == hazard.positions[1]:
+        return "let one thread write it, or use an atomic"
+    if hazard.is_by_phase:
+        return "use a stage only between the wait for it and the arrival that hands it on"
+    return f"put {'`__syncwarp()`' if hazard.is_in_a_warp else 'a barrier'} between them"
 
 
 def _verb(effect: Effect, is_store: bool) -> str:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from cutlint.flow.effects import Access, Effect, Trips, next_value
 from cutlint.flow.store import Step
-from cutlint.kernel.effects import Commit
+from cutlint.kernel.effects import Commit, MBarrier
 from cutlint.kernel.execution import lanes
 from cutlint.kernel.execution.events import Obstacle
 from cutlint.kernel.execution.lanes import Lanes, Reach
@@ -83,7 +83,13 @@ def _numbered(program: Program, start: Moment) -> list[Beat]:
 def _needs_many_trips(loop: Loop) -> bool:
     """Whether it fills a ring, has no loop in it, or is logarithmic."""
     commits = any(isinstance(each, Action) and isinstance(each.effect, Commit) for each in loop.body)
-    return commits or not any(isinstance(each, Loop) for each in loop.body) or _is_logarithmic(loop.trips)
+    inner = [each for each in loop.body if isinstance(each, Loop)]
+    is_a_ring = commits or (_arrives(loop) and not any(map(_arrives, inner)))
+    return is_a_ring or not inner or _is_logarithmic(loop.trips)
+
+
+def _arrives(loop: Loop) -> bool:
+    return any(isinstance(each, MBarrier) and each.arrivals is not terms.ZERO for each in _effects(loop.body))
 
 
 def _is_logarithmic(trips: Trips) -> bool:
@@ -106,7 +112,7 @@ def _body(nodes: list[Action | Loop], moment: Moment) -> Iterator[Beat]:
 
 
 def _loop(loop: Loop, around: Moment) -> Iterator[Beat]:
-    """Where it is cut, whatever its last trip has not done may still be done."""
+    """Where it is cut, whatever its last trip has not done may still be done, and so may all that is counted."""
     passage = around.passage(loop.trips)
     done: set[Effect] = set()
     for moment in passage.moments:
@@ -116,7 +122,7 @@ def _loop(loop: Loop, around: Moment) -> Iterator[Beat]:
             yield beat
     if rest := passage.rest.possible:
         for effect in _effects(loop.body):
-            if not isinstance(effect, Access) and (effect not in done or isinstance(effect, Commit)):
+            if not isinstance(effect, Access) and (effect not in done or isinstance(effect, Commit | MBarrier)):
                 yield Beat(effect, passage.moments[-1], 0, rest, is_cut=True)
 
 

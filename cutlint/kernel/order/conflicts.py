@@ -13,7 +13,8 @@ from cutlint.kernel.execution.events import Obstacle
 from cutlint.kernel.order import cuts, rivals, tables, unions, values
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.hazards import Hazard, Hazards, Kind
-from cutlint.kernel.order.knowledge import Knowledge, Link
+from cutlint.kernel.order.links import Link
+from cutlint.kernel.order.strangers import Strangers
 from cutlint.kernel.order.touches import Touch
 from cutlint.values.provenance import dependencies
 from cutlint.values.terms import Term
@@ -72,7 +73,7 @@ def _doubt(first: Touch, second: Touch, one: Beat, other: Beat) -> str:
         return "it is not known whether both accesses are made"
     moving = one.moment.world.variables.moving
     do_both_move = all(not each.use.address.symbols.isdisjoint(moving) for each in (first, second))
-    if (first.cuts != second.cuts and do_both_move) or cuts.may_misplace(first, second):
+    if (first.own_cuts != second.own_cuts and do_both_move) or cuts.may_misplace(first, second):
         return "a loop between the accesses is longer than is run"
     return ""
 
@@ -90,26 +91,47 @@ class Epoch:
         self._hazards, self._size, self._doubts, self._stores = hazards, size, doubts, stores
 
     @cached_property
-    def _knowledge(self) -> Knowledge:
-        return Knowledge(self.links, self._size)
+    def _strangers(self) -> Strangers:
+        return Strangers(self.links, self._size)
 
     @cached_property
-    def _has_roles(self) -> bool:
-        """Whether what stands later in the text can be ordered before what stands earlier."""
-        return any(each.takes for each in self.links)
+    def _in_any_phase(self) -> Strangers:
+        return Strangers([each.in_any_phase() for each in self.links], self._size)
+
+    @cached_property
+    def _in_step(self) -> Strangers:
+        return Strangers(
+            [each._replace(threads=threads.in_whole_warps(each.threads)) for each in self.links], self._size
+        )
+
+    @cached_property
+    def _counted(self) -> set[Beat]:
+        return {each.beat for each in self.links if each.has_an_mbarriers_phase}
+
+    def unlanded(self, position: int) -> list[Touch]:
+        """The loads that no thread has waited for, as far as their phases are known."""
+        loads = (each for each in self.touches if each.use.queue == "load" and each.beats[-1] in self._counted)
+        return [each for each in loads if not self._strangers.after(each, each.threads, position, False)]
 
     def check(self) -> None:
-        if len(self.touches) * len(self.links) > _MOST_WORK and self._has_roles:
+        if len(self.touches) * len(self.links) > _MOST_WORK and self._strangers.has_roles:
             raise Obstacle("the kernel is past the budget of handshakes", self.links[0].beat.effect.span, "length")
         by_memory: dict[object, list[Touch]] = {}
         for touch in self.touches:
             by_memory.setdefault(touch.use.memory, []).append(touch)
         for touches in by_memory.values():
             for first, second in rivals.pairs(touches, self.links):
-                is_in_flight = first.use.queue and first.landing is None
-                if second.landing is None and not is_in_flight and may_conflict(first, second):
-                    self._compare(first, second)
+                if second.landing is None and (kind := self._kind(first)) and may_conflict(first, second):
+                    self._compare(kind, first, second)
         self._check_unions()
+
+    def _kind(self, first: Touch) -> Kind | None:
+        """None for work whose end no link tells. `Flights` follows that."""
+        if first.landing or not first.use.queue:
+            return "unshared" if first.landing else "race"
+        if first.is_handed_over:
+            return "race"
+        return "in flight" if first.use.queue == "load" and first.beats[-1] in self._counted else None
 
     def _check_unions(self) -> None:
         """Each touch in a union, with the latest of each effect on another of its members."""
@@ -117,13 +139,14 @@ class Epoch:
         for second in (each for each in self.touches if each.use.overlays):
             for first in (each for each in latest.values() if _are_overlaid(each, second)):
                 key = ("union", first.effect, second.effect)
-                if key not in self._doubts and any(self._strangers(first, second, first.threads, second.threads, True)):
+                if key not in self._doubts and any(
+                    self._strangers.pairs(first, second, first.threads, second.threads, True)
+                ):
                     self._doubts[key] = 1
                     self._hazards.add(Hazard("race", first.effect, second.effect, _UNION))
             latest[second.effect] = second
 
-    def _compare(self, first: Touch, second: Touch) -> None:
-        kind: Kind = "unshared" if first.landing else "race"
+    def _compare(self, kind: Kind, first: Touch, second: Touch) -> None:
         key = (kind, first.effect, second.effect)
         if self._doubts.get(key, 0) >= _MOST_DOUBTS or self._hazards.has(*key):
             return
@@ -137,7 +160,7 @@ class Epoch:
             self._doubts[key] = self._doubts.get(key, 0) + 1
 
     def _hazards_of(self, kind: Kind, first: Touch, second: Touch) -> Iterator[Hazard]:
-        if not any(self._strangers(first, second, first.threads, second.threads, True)):
+        if not any(self._strangers.pairs(first, second, first.threads, second.threads, True)):
             return
         if first.use.tensor and second.use.tensor:
             yield from self._of_tensors(kind, first, second)
@@ -150,10 +173,10 @@ class Epoch:
             yield Hazard(kind, first.effect, second.effect, "it is not known whether the accesses overlap")
         for cell in shared_cells(first, second):
             ones, others = first.cells[cell], second.cells[cell]
-            pairs = [*self._strangers(first, second, ones, others, False)]
+            pairs = [*self._strangers.pairs(first, second, ones, others, False)]
             for pair in pairs[:2]:
                 yield from self._judged(kind, first, second, cell, pair)
-            if not pairs and any(self._strangers(first, second, ones, others, True)):
+            if not pairs and any(self._strangers.pairs(first, second, ones, others, True)):
                 yield Hazard(kind, first.effect, second.effect, "a handshake that is not followed may order them")
                 return
 
@@ -163,7 +186,7 @@ class Epoch:
         comers, owners = lookup.beats[0].given_data, {filling.cells[each] for each in cells}
         sides = [(each, comers) if filling is first else (comers, each) for each in owners if comers]
         is_sure = all(each.threads == each.possible for each in filling.beats)
-        if sides and is_sure and all(any(self._strangers(first, second, *each, False)) for each in sides):
+        if sides and is_sure and all(any(self._strangers.pairs(first, second, *each, False)) for each in sides):
             doubt = _doubt(first, second, first.beats[0], second.beats[0])
             places, is_on_next_trip = (first.position, second.position), first.effect.order > second.effect.order
             yield Hazard(kind, first.effect, second.effect, doubt, None, places, is_on_next_trip=is_on_next_trip)
@@ -199,21 +222,6 @@ class Epoch:
             is_on_next_trip=is_on_next_trip,
         )
 
-    def _strangers(
-        self, first: Touch, second: Touch, ones: int, others: int, is_sure: bool
-    ) -> Iterator[tuple[int, int]]:
-        """Pairs of threads that nothing orders, or with `is_sure`, that nothing is sure to. Other warps come first."""
-        for group in self._knowledge.groups(ones):
-            left = others & ~self._knowledge.informed(group, first.position, second.position, is_sure)
-            for theirs in self._knowledge.groups(left) if self._has_roles else ():
-                if self._knowledge.informed(theirs, second.position, first.position, is_sure) & group:
-                    left &= ~theirs
-            if _is_a_matrix_load(first.effect) and len(threads.warps(group)) == 1:
-                left &= ~threads.in_whole_warps(group)
-            thread = _lowest(group & ~left or group)
-            if left := left & ~(1 << thread):
-                yield thread, _lowest(left & ~threads.in_whole_warps(group) or left)
-
     def _judged(self, kind: Kind, first: Touch, second: Touch, cell: int, pair: tuple[int, int]) -> Iterator[Hazard]:
         hazard = hazard_at(kind, first, second, cell, pair)
         one, other = next(first.at(cell, pair[0])), next(second.at(cell, pair[1]))
@@ -225,7 +233,14 @@ class Epoch:
             may_come = _comes_with_data(one, other, pair) and not _is_a_pivot(first, second, cell, pair)
             hazard = replace(hazard, rests_on_data=True) if may_come else unknown
         if sameness != "yes":
-            yield hazard
+            yield self._beside_phases(hazard, first, second, pair) if self._counted else hazard
+
+    def _beside_phases(self, hazard: Hazard, first: Touch, second: Touch, pair: tuple[int, int]) -> Hazard:
+        """Many kernels let one lane arrive for its warp, with no `__syncwarp()` before it."""
+        one, other = (1 << each for each in pair)
+        if not hazard.is_in_a_warp and not any(self._in_step.pairs(first, second, one, other, False)):
+            return replace(hazard, doubt="a warp may stay in step with the lane that arrives or waits for it")
+        return replace(hazard, is_by_phase=not any(self._in_any_phase.pairs(first, second, one, other, False)))
 
     def _come(self, first: Touch, second: Touch, one: Beat, other: Beat, pair: tuple[int, int]) -> bool:
         """Both threads are known to, or one side is and races with whichever thread the other side has."""
@@ -248,15 +263,6 @@ def _is_a_pivot(first: Touch, second: Touch, cell: int, pair: tuple[int, int]) -
     """Whether the writer reads the cell along with the others. Its test may then compare a value with itself."""
     read, (reader, writer) = (second, pair[::-1]) if first.use.is_store else (first, pair)
     return not read.use.is_store and not set(read.at(cell, reader)).isdisjoint(read.at(cell, writer))
-
-
-def _is_a_matrix_load(effect: Effect) -> bool:
-    """A warp's lanes make it together, so none of them goes on before all have read."""
-    return isinstance(effect, Access) and effect.manner == "matrix" and not effect.is_store
-
-
-def _lowest(mask: int) -> int:
-    return (mask & -mask).bit_length() - 1
 
 
 def _rank(hazard: Hazard) -> tuple[bool, bool]:

@@ -12,7 +12,13 @@ from cutlint.values import terms
 def may_misplace(first: Touch, second: Touch) -> bool:
     """Whether just one of two touches has its address from the end of such a loop, which the second comes after."""
     loops = (_cut_loops(first) ^ _cut_loops(second)) - _trips(second.beats[0]).keys()
-    return any(_trips(first.beats[0]).get(each) != 0 for each in loops)
+    return not _run_side_by_side(first, second) and any(_trips(first.beats[0]).get(each) != 0 for each in loops)
+
+
+def _run_side_by_side(first: Touch, second: Touch) -> bool:
+    """Whether they are two roles', and each is still inside the cut loops that move it."""
+    loops = [(_cut_loops(each), _trips(each.beats[0]).keys()) for each in (first, second)]
+    return not first.threads & second.threads and all(cut and cut <= around for cut, around in loops)
 
 
 def _cut_loops(touch: Touch) -> set[Trips]:

@@ -29,6 +29,7 @@ class Hazard:
     is_on_next_trip: bool = False
     rests_on_data: bool = False  # one of the threads comes only if its data passes a test
     is_in_step: bool = False  # the threads are of one warp, all of which makes the first access
+    is_by_phase: bool = False  # other phases of the same mbarriers would order the two
 
     @property
     def is_in_a_warp(self) -> bool:

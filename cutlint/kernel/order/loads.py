@@ -1,4 +1,4 @@
-"""TMA loads. No group counts them: one is in flight until some thread waits for its mbarrier, in whatever phase."""
+"""Who waits for a TMA load's mbarrier, in whatever phase. That is all that is known where phases are not counted."""
 
 from __future__ import annotations
 

@@ -9,13 +9,13 @@ from functools import partial
 from cutlint.flow.effects import Effect, Unknown
 from cutlint.kernel import sites, threads
 from cutlint.kernel.effects import BulkCopy, Commit, Issue
-from cutlint.kernel.order import conflicts, loads, signals, touches
+from cutlint.kernel.order import conflicts, loads, phases, signals, touches
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.conflicts import Epoch
 from cutlint.kernel.order.flights import Flight, Flights
 from cutlint.kernel.order.footprints import Use
 from cutlint.kernel.order.hazards import Hazard, Hazards
-from cutlint.kernel.order.knowledge import Link, Links
+from cutlint.kernel.order.links import Link, links_of
 from cutlint.kernel.order.stages import Stages
 from cutlint.kernel.order.touches import Touch
 from cutlint.kernel.order.ways import Order
@@ -25,7 +25,7 @@ def hazards_of(order: Order, beats: Sequence[Beat], uses: dict[Effect, Use], com
     if not beats:
         return Hazards()
     items = [*touches.gathered(beats, uses, computable)]
-    replay = _Replay(order, beats, [each for each in items if isinstance(each, Touch) and each.use.is_store])
+    replay = _Replay(order, beats, items)
     for item in items:
         if isinstance(item, Touch):
             replay.touch(item)
@@ -36,13 +36,16 @@ def hazards_of(order: Order, beats: Sequence[Beat], uses: dict[Effect, Use], com
 
 
 class _Replay:
-    def __init__(self, order: Order, beats: Sequence[Beat], stores: list[Touch]) -> None:
+    def __init__(self, order: Order, beats: Sequence[Beat], items: Sequence[Touch | Beat]) -> None:
+        stores = [each for each in items if isinstance(each, Touch) and each.use.is_store]
         self.hazards = Hazards(seen={each.effect for each in beats if not each.is_cut})
         self._block = beats[0].moment.world.block
         self._new_epoch = partial(Epoch, self.hazards, self._block.size, {}, stores)
         self._epoch = self._new_epoch()
         self._flights, self._stages = Flights(), Stages(order, beats)
-        self._links, self._roles = Links(beats), loads.Roles(beats)
+        self._links, self._roles = links_of([*filter(None, map(_ordering, items))]), loads.Roles(beats)
+        if stores:
+            self._links = phases.counted(self._links)
         self._company: dict[Flight, int] = {}  # the threads that are known to come after each copy's start
         self._later = [0] * (len(beats) + 1)  # the threads that do anything from each position on
         for beat in reversed(beats):
@@ -57,8 +60,9 @@ class _Replay:
         else:
             self._epoch.touches.append(touch)
         if touch.use.queue == "load":
-            self._epoch.links += self._links.of(touch.beats[-1])
-        if touch.use.queue and not (touch.use.queue == "load" and self._roles.is_handed_over(touch)):
+            self._epoch.links += self._links[touch.beats[-1]]
+            touch.is_handed_over = self._roles.is_handed_over(touch)
+        if touch.use.queue and not touch.is_handed_over:
             self._issue(touch.beats[0], self._flights.issue(touch.beats[0], touch.use.queue, touch.threads, touch))
 
     def _issue(self, beat: Beat, flight: Flight) -> None:
@@ -92,7 +96,7 @@ class _Replay:
                 self._epoch.touches.append(replace(flight.touch, among=done, landing=beat))
         for hazard in self._stages.follow(beat):
             self.hazards.add(hazard)
-        for link in self._links.of(beat):
+        for link in self._links[beat]:
             self._link(link)
 
     def _link(self, link: Link) -> None:
@@ -100,11 +104,17 @@ class _Replay:
         for flight in self._flights.active if is_meeting else ():
             self._company[flight] |= link.threads if link.threads & self._company[flight] else 0
         if is_meeting and not self._later[link.beat.position] & ~link.threads and self._has_all_users(link):
-            of_other_roles = [each for each in self._epoch.links if not each.threads & link.threads]
-            self.close(link.beat)
-            self._epoch.links += of_other_roles  # they stand earlier in the text, but run at the same time
+            self._start_anew(link)
         else:
             self._epoch.links.append(link)
+
+    def _start_anew(self, link: Link) -> None:
+        """A barrier ends no load. Other roles' links stand earlier in the text, but run at the same time."""
+        ended = self._epoch
+        self.close(link.beat)
+        self._epoch.touches += ended.unlanded(link.beat.position)
+        starts = {each.beats[-1] for each in self._epoch.touches}
+        self._epoch.links += [each for each in ended.links if each.beat in starts or not each.threads & link.threads]
 
     def _has_all_users(self, link: Link) -> bool:
         return link.threads == self._block.everyone or all(not e.threads & ~link.threads for e in self._epoch.touches)
@@ -119,6 +129,13 @@ class _Replay:
                 reason = f"it is not known whether the barrier at {sites.cited(barrier.effect.span)} runs"
                 self.hazards.add(Hazard("race", touch.effect, touch.effect, reason))
         self._epoch = self._new_epoch()
+
+
+def _ordering(item: Touch | Beat) -> Beat | None:
+    """The beat by which it may order threads."""
+    if isinstance(item, Beat):
+        return item
+    return item.beats[0] if isinstance(item.effect, Unknown) else item.beats[-1] if item.use.queue == "load" else None
 
 
 def _is_mma_commit(effect: Effect) -> bool:

@@ -9,7 +9,7 @@ from operator import or_
 from typing import NamedTuple
 
 from cutlint.kernel import threads
-from cutlint.kernel.order.knowledge import Link
+from cutlint.kernel.order.links import Link
 from cutlint.kernel.order.touches import Touch
 
 _FEW = 100  # pairs with a store, which cost less than to list the cells of all touches

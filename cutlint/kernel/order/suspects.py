@@ -9,7 +9,7 @@ from itertools import permutations, product
 
 from cutlint.flow.effects import Effect
 from cutlint.flow.geometry import BLOCK_SIZE, GRID_SIZE, THREAD, WARP
-from cutlint.kernel.effects import BulkCopy, Drain
+from cutlint.kernel.effects import BulkCopy, Drain, MBarrier
 from cutlint.kernel.execution.program import Action
 from cutlint.kernel.execution.repairs import in_turn
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Sampler
@@ -45,8 +45,15 @@ class Suspects:
         drains = [each for each in self._program.actions if isinstance(each.effect, Drain)]
         return [self._program.variables(term) for each in drains for term in each.needs]
 
+    @cached_property
+    def _phasing(self) -> list[Term]:
+        """What says which phase each use of an mbarrier is for."""
+        uses = [each for each in self._program.actions if isinstance(each.effect, MBarrier)]
+        counts = [count for each in uses for count in each.counts[: 1 + each.initialises]]  # but not of bytes
+        return [*map(self._program.variables, (*counts, *(term for each in uses for term in each.operands)))]
+
     def of(self, hazard: Hazard) -> list[Symbol]:
-        own = [*self._terms(hazard.first), *self._terms(hazard.second)]
+        own = [*self._terms(hazard.first), *self._terms(hazard.second), *(self._phasing if hazard.is_by_phase else ())]
         counts = self._counting() if hazard.kind != "race" else []
         found = self._near(counts if hazard.kind == "released" else [*own, *counts])
         found |= self._sampler.shaping if hazard.kind != "released" else set()
@@ -66,6 +73,8 @@ class Suspects:
         guesses = [each for each in self.of(hazard) if self._is_guess(each)]
         if len(guesses) > _MOST_GUESSES:
             return f"`{guesses[0].label}` and `{guesses[1].label}` are only guessed"
+        if guesses and hazard.is_by_phase:
+            return f"the phases of its mbarriers may depend on `{guesses[0].label}`, which is only guessed"
         if macro := _for_debugging(hazard.first) or _for_debugging(hazard.second):
             return f"it takes a build with `{macro}`"
         if hazard.kind != "released" and self._start(hazard.first) != self._start(hazard.second):

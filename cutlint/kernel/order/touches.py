@@ -11,6 +11,7 @@ from cutlint.kernel.execution import lanes
 from cutlint.kernel.execution.lanes import Lanes
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.footprints import Use
+from cutlint.kernel.order.links import barriers_of
 
 _MOST_CELLS = 512  # of one thread's access
 
@@ -28,7 +29,8 @@ class Touch:
     is_computable: bool
     among: int = -1
     landing: Beat | None = None
-    cuts: int = 0  # how many loops had been cut before it
+    cuts: Sequence[Beat] = ()  # those before it that stand for trips which were left out
+    is_handed_over: bool = False  # a load that another role waits for
 
     @property
     def effect(self) -> Effect:
@@ -44,6 +46,10 @@ class Touch:
         for beat in self.beats:
             found |= beat.possible
         return found & self.among
+
+    @property
+    def own_cuts(self) -> list[Beat]:
+        return [each for each in self.cuts if each.possible & self.threads]
 
     @cached_property
     def parts(self) -> list[dict[int, int] | None]:
@@ -96,11 +102,13 @@ def gathered(beats: Sequence[Beat], uses: dict[Effect, Use], computable: set[Eff
         grain = size & -size if isinstance(size, int) and size > 0 else 16
         grains[uses[effect].memory] = min(grain, grains.get(uses[effect].memory, 16))
     open_touches: dict[Effect, Touch] = {}
-    cuts = 0
+    cuts: list[Beat] = []
     for beat in beats:
-        if (use := uses.get(beat.effect)) is None or beat.is_cut:
+        use, touch = None if beat.is_cut else uses.get(beat.effect), open_touches.get(beat.effect)
+        if use is None or (touch and use.queue == "load" and barriers_of(beat) != barriers_of(touch.beats[0])):
             yield from open_touches.values()
-            open_touches, cuts = {}, cuts + beat.is_cut
+            open_touches, cuts = {}, [*cuts, beat] if beat.is_cut else cuts
+        if use is None:
             yield beat
         elif beat.effect in open_touches:
             open_touches[beat.effect].beats.append(beat)

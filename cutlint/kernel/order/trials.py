@@ -14,6 +14,7 @@ from cutlint.flow.effects import Effect, Repetition
 from cutlint.kernel.effects import BulkCopy, Commit, Drain, Issue, MBarrier, Pipeline
 from cutlint.kernel.execution import arms, wording
 from cutlint.kernel.execution.events import Obstacle
+from cutlint.kernel.execution.outcome import outcome_of
 from cutlint.kernel.execution.program import Program
 from cutlint.kernel.execution.repairs import in_turn
 from cutlint.kernel.execution.samples import CLUSTER, THREADS, Arm, Sampler
@@ -109,6 +110,7 @@ def _chosen(order: Order, subject: Subject, uses: dict[Effect, Use]) -> dict[Eff
         *order.where(_orders_threads if subject == "memory" else _is_about_stages),
         *(order.where(_counts_work) if is_async else ()),
         *((*flag_accesses(order), *global_flag_accesses(order), *_loads_without_arrival(order)) if uses else ()),
+        *(order.of(MBarrier) if uses else ()),
     ]
     touched = {each: (use.address, use.size, *_needs(each)) for each, use in uses.items()}
     return {each: _needs(each) for each in effects} | touched
@@ -251,6 +253,8 @@ class Trial:
     def _explained(self, hazard: Hazard, sample: Sample) -> tuple[str, Sample | None]:
         if doubt := self._suspects.doubt(hazard):
             return doubt, None
+        if hazard.is_by_phase and outcome_of(self._order.kernel).hang:
+            return "the kernel is stuck before its end", None
         if (size := self._suspects.strided[:1]) and sample.values[size[0]] == _PARTIAL and self._is_whole(size[0]):
             return f"it takes a value of `{size[0].label}` that the host, its callers or its class may rule out", None
         for variable, other in self._suspects.alternatives(hazard, sample):

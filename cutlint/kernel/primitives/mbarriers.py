@@ -154,9 +154,9 @@ def call(run: Machine, site: CallSite) -> Value | None:
         or len(given) - 1 not in counts
     ):
         return None
-    result = act(Use(run, site.span, address_of(given[0]), run.effects), *(each.term for each in given[1:]))
     if "async" in site.name:  # whoever waits for the barrier waits for the thread's copies
         run.effects.append(Drain(*run.here(site.span), "cp.async"))
+    result = act(Use(run, site.span, address_of(given[0]), run.effects), *(each.term for each in given[1:]))
     is_a_guess = site.name in ("arrive", "wait") and owner not in (*_CLASSES, "barrier")
     if is_a_guess and site.owner is not types.UNKNOWN:
         return None
