@@ -66,10 +66,20 @@ class SharedMemoryRace(Rule):
 
 def _judge(order: Order) -> Iterator[Judgement]:
     stores = [effect for effect, use in uses_of(order).items() if use.is_store]
-    yield from races.of_replay(replayed(order, "memory"), ["race"], stores, partial(_told, order))
+    found = replayed(order, "memory")
+    reads = [] if found.is_settled else _reads_left_out(order, found.seen)
+    yield from races.of_replay(found, ["race"], [*stores, *reads], partial(_told, order))
     yield from (Doubt(each, GUESSED) for each in guessed_stores(order))
     yield from collectives.judge(order)
     yield from barriers.judge(order)
+
+
+def _reads_left_out(order: Order, seen: set[Effect]) -> list[Effect]:
+    """The sites are the stores. One that has been run is clean only as far as the reads of its memory have been too."""
+    uses, passed = uses_of(order), {each.span for each in seen}
+    written = {use.memory for effect, use in uses.items() if use.is_store and effect in seen}
+    reads = (effect for effect, use in uses.items() if not use.is_store and use.memory in written)
+    return [each for each in reads if each.span not in passed and order.kernel.reaches(each)]
 
 
 def _told(order: Order, witnessed: Witnessed) -> Race | Doubt:
