@@ -108,8 +108,10 @@ def _judged(source: Source, order: Order, operation: WarpOperation, case: Case) 
     if lanes.role.doubts and not _are_alike(masks):
         return Doubt(operation, f"it is not known which warps pass {lanes.cited(lanes.role.doubts[0])}")
     present = masks if case.block.source == "launch" else _of_the_first_warp(masks)
-    if strays := [thread for thread, own in present.items() if not own >> thread % WARP & 1]:
+    if strays := _strays(present):
         return _stray(order, operation, case, strays, masks[strays[0]])
+    if _strays(masks):
+        return Doubt(operation, "its mask leaves out lanes of later warps, and the block's size is not known")
     named = _union(own << thread - thread % WARP for thread, own in present.items())
     absent = named & case.block.everyone & ~lanes.role.threads
     return _absent(order, operation, case, absent) if absent else operation
@@ -132,6 +134,10 @@ def _start(order: Order, operation: WarpOperation) -> int:
     """The position after which lanes that pass it by can be held up. In a loop, they come round again."""
     loops = order.loops_around(operation)
     return loops[-1].start - 1 if loops else operation.order
+
+
+def _strays(masks: dict[int, int]) -> list[int]:
+    return [thread for thread, own in masks.items() if not own >> thread % WARP & 1]
 
 
 def _of_the_first_warp(masks: dict[int, int]) -> dict[int, int]:
