@@ -68,18 +68,19 @@ class HostDeviceBoundMismatch(Rule):
     one of those. If a function that provides too little has callers in its file or in those that include it, one of
     them can pass such inputs. If they are members, a constructor or a method of their class can store them. No work
     counts as dropped where tiles overlap and the last one reaches it, the other blocks take another role, other code
-    takes the remainder, the one index that is missed stores nothing, or a guard is only too lax (`i > n`).
+    takes the remainder, the indices that are missed store nothing, as at the tip of a triangle, or a guard is only too
+    lax (`i > n`).
 
     **Assumes** (`warning`): the values named for template arguments that nothing binds, where the mismatch shows under
     each of four settings; that a size which comes from code that cannot be followed can be any; that a function which
     other files could call has other callers than those that are seen to pass good sizes; that the callers of one which
     is `extern "C"`, or which a header declares for other source files, can pass any size; that a buffer is not padded,
     unless its class, the function that launches or all its callers allocate it with a rounded size, with a pitch, with
-    slack or with a constant, or that function compares a size with whole blocks; that a store which only the thread at
-    `i == n` makes is needed for every `n`; that a block of a fixed size is meant to cover all that a check admits; that
-    a value which is read outside an array is used; or that a host list and a device list hold the same problems. It
-    always assumes that any other host function with no caller in sight can be given any small positive input, and that
-    two accessors of one list agree.
+    slack or with a constant, or that function compares a size with whole blocks; that a store which the thread at `i ==
+    n` makes on purpose is needed for every `n`; that a block of a fixed size is meant to cover all that a check admits;
+    that a value which is read outside an array is used; or that a host list and a device list hold the same problems.
+    It always assumes that any other host function with no caller in sight can be given any small positive input, and
+    that two accessors of one list agree.
 
     **Reads names**: CUTLASS's `get_grid_shape` and `get_block_shape`. A function that is not followed may reject its
     arguments if it is named with `check`, `valid`, `verify`, `require` or `ensure`, and may round if it is named with

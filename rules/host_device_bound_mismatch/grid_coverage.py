@@ -11,7 +11,7 @@ from cutlint.kernel.started import Started, assumed_of, callers_bear_out, may_be
 from cutlint.values import terms, witness
 from cutlint.values.provenance import dependencies
 from cutlint.values.substitution import assuming, substitute
-from cutlint.values.terms import ONE, ZERO, Symbol, Term, apply
+from cutlint.values.terms import ONE, ZERO, Const, Symbol, Term, apply
 
 from .index_checks import PER_THREAD, SENTINEL, Check, checks_each_element, checks_of, in_whole_vectors
 from .mismatches import Comparison, Mismatch, in_block
@@ -182,15 +182,26 @@ def _guards_every_store(started: Started, check: Check) -> bool:
 
 
 def _past_the_exempt(started: Started, check: Check, block: Symbol, grid: Term) -> Iterator[Term]:
-    """If no store is made at some index, as under `i != n - 1`, a grid has to miss more than that one."""
+    """If no store is made at some index, as under `i != n - 1` or `i < j`, a grid has to miss more than that."""
     paths = [each.path for each in started.kernel.of(Access) if each.is_store]
-    for test in terms.conjuncts(paths[0].guard()) if paths else ():
-        if test.op == "!=" and block in test.symbols and all(test in each.known for each in paths):
+    common = (e for e in terms.conjuncts(paths[0].guard()) if all(e in path.known for path in paths)) if paths else ()
+    misses_more = apply("<", apply("+", in_block(check.position, block, grid), ONE), check.extent)
+    for test in (each for each in common if block in each.symbols):
+        if test.op == "!=":
             stores = in_block(started.on_device(test), block, grid)
             if stores.has_symbols and stores.symbols <= check.extent.symbols | grid.symbols:
-                yield apply(
-                    "||", stores, apply("<", apply("+", in_block(check.position, block, grid), ONE), check.extent)
-                )
+                yield apply("||", stores, misses_more)
+        elif least := _least_of_another_axis(test, block):
+            yield apply("<", in_block(started.on_device(least), block, grid), check.extent)
+
+
+def _least_of_another_axis(test: Term, block: Symbol) -> Term | None:
+    """Where a test keeps this axis's index below another's, as in a triangle: the least that the other can be."""
+    if test.op not in ORDERINGS:
+        return None
+    lower, upper = test.args if test.op.startswith("<") else test.args[::-1]
+    is_between_axes = lower.symbols & _BLOCKS == {block} and bool(upper.symbols & _BLOCKS - {block})
+    return apply("+", lower, Const(len(test.op) == 1)) if is_between_axes and block not in upper.symbols else None
 
 
 def _one_sided(claim: Term, on_device: frozenset[Symbol], on_host: frozenset[Symbol]) -> Symbol | None:

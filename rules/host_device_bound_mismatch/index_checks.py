@@ -67,6 +67,8 @@ def _is_a_sentinel_stored(started: Started, index: Term, extent: Term) -> bool:
     tests = {each.guard for each in stores if not each.loops}
     own = [each for each in tests if any(guards.implies(each, way) for way in ways)]
     own += [each.guard for each in stores if _chooses_by(each, ways[:2])]
+    admitted = (each for each in stores if apply("<=", index, extent) in each.path.known)
+    own += [each.guard for each in admitted if in_range in terms.subterms(each.stored or ZERO)]  # `i < n ? x[i] : 0`
     return any(not guards.implies(each, in_range) for each in own)
 
 

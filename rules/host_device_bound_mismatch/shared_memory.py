@@ -65,7 +65,15 @@ def _worst(started: Started, accesses: list[tuple[Access, Term]], size: Term, si
         if result.mismatch:
             break
     unrelated = Comparison(site, reason="no address in shared memory could be related to its size")
-    return max(results, key=lambda each: (each.mismatch is not None, bool(each.reason)), default=unrelated)
+    worst = max(results, key=lambda each: (each.mismatch is not None, bool(each.reason)), default=unrelated)
+    return worst if worst.mismatch or worst.reason or not _go_by_other_inputs(started, accesses, size) else unrelated
+
+
+def _go_by_other_inputs(started: Started, accesses: list[tuple[Access, Term]], size: Term) -> bool:
+    """Whether the size grows with some inputs, and the addresses only with others."""
+    ends = terms.symbols_in(*(started.on_device(extreme) for each in accesses for extreme, _ in _extremes(*each)))
+    provided, needed = ({*filter(witness.is_input, each)} for each in (size.symbols, ends))
+    return bool(provided and needed) and provided.isdisjoint(needed)
 
 
 def _compare_access(started: Started, access: Access, end: Term, size: Term, site: Span) -> Iterator[Comparison]:
