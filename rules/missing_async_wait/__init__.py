@@ -101,12 +101,14 @@ def _told(order: Order, witnessed: Witnessed) -> Race | Doubt:
         return Doubt(hazard.second, "its whole warp runs the wait for the store, and may stay in step")
     name, act = _NAMES[queue], _act(order, hazard)
     is_on_a_barrier = hazard.wait is not None and hazard.wait.span == hazard.first.span  # as a `memcpy_async` can be
-    if hazard.kind == "unshared" and not is_on_a_barrier:
+    is_late = hazard.kind == "unshared" and hazard.is_by_phase  # its role waits, but after it has signalled
+    if hazard.kind == "unshared" and not (is_on_a_barrier or is_late):
         message = f"{act} after another thread has waited for the {name} on it, with no barrier between"
         help = "a wait holds only the thread that started the copy: put a barrier after it"
     else:
         message = f"{act} while a {name} that {'writes' if use and use.is_store else 'reads'} it may be in flight"
         help = _WAIT_FOR_A_LOAD if is_on_a_barrier or queue == "load" else _help(hazard.first, queue)
+        help = "wait for it before the arrival that hands its stage on" if is_late and not is_on_a_barrier else help
     wait = [(hazard.wait, _at_the_wait(hazard))] if hazard.wait and not is_on_a_barrier else []
     steps = [(hazard.first, f"the {name} starts"), *wait, (hazard.second, "it may not have finished here")]
     is_proved = witnessed.is_proved and hazard.kind != "released" and use is not None and not use.tensor

@@ -51,11 +51,11 @@ class SharedMemoryRace(Rule):
     `sync`, `shfl`, `shuffle`, `block`, `barrier`, `sort` or `sum`. One named `lock` or `acquire` may take a lock.
 
     **Cannot see**: which elements of a CuTe tensor a thread has, whether two indices that are both data are equal, what
-    a lock or an atomic flag protects, whether cub touches the bytes of another member of its union, the phases of
-    CUTLASS's pipelines and of a cluster's mbarriers, whether lanes that no test parts race in an instance that is only
-    sampled, and whether a block goes round a grid-stride loop whose grid is a tensor's extent (all undecided); races in
-    global memory or between blocks; what a TMA load writes by multicast or into a CuTe tensor; and races that only the
-    addresses of another block than the first bring about.
+    a lock or an atomic flag protects, whether cub touches the bytes of another member of its union, the phases of a
+    pipeline whose class is not known and of a cluster's mbarriers, whether lanes that no test parts race in an instance
+    that is only sampled, and whether a block goes round a grid-stride loop whose grid is a tensor's extent (all
+    undecided); races in global memory or between blocks; what a TMA load writes by multicast or into a CuTe tensor; and
+    races that only the addresses of another block than the first bring about.
     """
 
     id = "shared-memory-race"

@@ -100,7 +100,10 @@ def has_partners(effect: Effect) -> bool:
 
 
 class Program:
-    """With `chosen`, it has just those effects, each as one action that needs numbers for some terms."""
+    """With `chosen`, it has just those effects, each as one action that needs numbers for some terms.
+
+    A pipeline's method gives way to its steps, if those are chosen too.
+    """
 
     def __init__(
         self, trace: Trace, variables: Variables, chosen: Mapping[Effect, Sequence[Term]] | None = None
@@ -139,7 +142,7 @@ class Program:
         return isinstance(effect, Trap)
 
     def _nodes(self, effect: Effect) -> list[Action | Loop]:
-        if self._chosen is not None:
+        if self._chosen is not None and not any(each in self._chosen for each in getattr(effect, "steps", None) or ()):
             return [Action(effect, needs=self._chosen[effect])]
         if not isinstance(effect, Pipeline) or effect.steps is None:
             return [Action(effect)]

@@ -10,7 +10,7 @@ from cutlint.flow.effects import Access, Effect, Unknown
 from cutlint.flow.geometry import RANK_SHIFT
 from cutlint.kernel import threads
 from cutlint.kernel.execution.events import Obstacle
-from cutlint.kernel.order import cuts, rivals, tables, unions, values
+from cutlint.kernel.order import cuts, rivals, switches, tables, unions, values
 from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.hazards import Hazard, Hazards, Kind
 from cutlint.kernel.order.links import Link
@@ -21,6 +21,8 @@ from cutlint.values.terms import Term
 
 _LAYOUTS = "which threads share an element depends on CuTe's layouts"
 _UNION = "two members of a union, or a struct and its member, may be in use at once, and their offsets are not known"
+_HANDSHAKE = "a handshake that is not followed may order them"
+_CUT = "a loop between the accesses is longer than is run"
 _MOST_CELLS = 96  # of one pair of touches, spread over all that they share
 _MOST_WORK = 60_000  # touches times links, between two barriers for the whole block
 _MOST_DOUBTS = 3  # after so many, a pair of effects stays undecided
@@ -71,10 +73,12 @@ def _doubt(first: Touch, second: Touch, one: Beat, other: Beat) -> str:
     own, theirs = one.doubts - other.doubts, other.doubts - one.doubts
     if _causes(own) & _causes(theirs):
         return "it is not known whether both accesses are made"
+    if switches.is_switched(one, own) or switches.is_switched(other, theirs):
+        return "a value in shared memory says on which trips the access is made"
     moving = one.moment.world.variables.moving
     do_both_move = all(not each.use.address.symbols.isdisjoint(moving) for each in (first, second))
     if (first.own_cuts != second.own_cuts and do_both_move) or cuts.may_misplace(first, second):
-        return "a loop between the accesses is longer than is run"
+        return _CUT
     return ""
 
 
@@ -177,7 +181,8 @@ class Epoch:
             for pair in pairs[:2]:
                 yield from self._judged(kind, first, second, cell, pair)
             if not pairs and any(self._strangers.pairs(first, second, ones, others, True)):
-                yield Hazard(kind, first.effect, second.effect, "a handshake that is not followed may order them")
+                is_cut = first.own_cuts or second.own_cuts
+                yield Hazard(kind, first.effect, second.effect, _CUT if is_cut else _HANDSHAKE)
                 return
 
     def _of_table(self, kind: Kind, first: Touch, second: Touch) -> Iterator[Hazard]:

@@ -106,7 +106,9 @@ def _is_plain(beat: Beat) -> bool:
     effect = beat.effect
     assert isinstance(effect, MBarrier)
     places = lanes.groups(beat.of(effect.address), beat.possible)
-    is_local = effect.blocks is None and not any(lanes.rank_of(each or 0) for each, _ in places)
+    is_local = (effect.blocks is None or beat.of(effect.blocks) == 1) and not any(
+        lanes.rank_of(each or 0) for each, _ in places
+    )
     is_known = effect.operation == "wait" and effect.count is None
     is_known = is_known or all(each is not None for each, _ in _operands(beat, beat.possible))
     is_alone = math.prod(beat.moment.world.cluster) == 1
@@ -120,7 +122,8 @@ def _operation(beat: Beat) -> str:
 def _operands(beat: Beat, among: int) -> list[tuple[int | None, int]]:
     effect = beat.effect
     assert isinstance(effect, MBarrier)
-    return lanes.groups(beat.of(effect.count if effect.operation in ("init", "wait") else effect.arrivals), among)
+    found = lanes.groups(beat.of(effect.count if effect.operation in ("init", "wait") else effect.arrivals), among)
+    return [(None if lanes.is_address(number) else number, own) for number, own in found]  # it is in shared memory
 
 
 def _barrier(link: Link) -> Hashable:

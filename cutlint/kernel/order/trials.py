@@ -110,10 +110,19 @@ def _chosen(order: Order, subject: Subject, uses: dict[Effect, Use]) -> dict[Eff
         *order.where(_orders_threads if subject == "memory" else _is_about_stages),
         *(order.where(_counts_work) if is_async else ()),
         *((*flag_accesses(order), *global_flag_accesses(order), *_loads_without_arrival(order)) if uses else ()),
-        *(order.of(MBarrier) if uses else ()),
+        *(_uses_of_mbarriers(order, uses) if uses else ()),
     ]
     touched = {each: (use.address, use.size, *_needs(each)) for each, use in uses.items()}
     return {each: _needs(each) for each in effects} | touched
+
+
+def _uses_of_mbarriers(order: Order, uses: dict[Effect, Use]) -> list[Effect]:
+    """A pipeline's steps cost time, and settle nothing for CuTe's tensors or beside a pipeline of an unknown class."""
+    calls = order.of(Pipeline)
+    is_of_use = not all(each.tensor for each in uses.values()) and all(
+        each.steps is not None for each in calls if _orders_threads(each)
+    )
+    return [*order.of(MBarrier), *(own for each in calls if is_of_use and each.steps for own in (each, *each.steps))]
 
 
 def _loads_without_arrival(order: Order) -> list[BulkCopy]:
