@@ -68,7 +68,9 @@ def _on_addresses(op: str, a: int, b: int) -> Number:
         return a & (b | ~_LOW)
     if a & LOADED:
         return None
-    return BINARY[op](a & _LOW, b) if op in ("&", "%") else int(op == "!=") if op in ("==", "!=") and not b else None
+    if op in ("&", "%", "/", ">>"):  # as for a swizzle. Its region is taken to be aligned
+        return BINARY[op](a & _LOW, b)
+    return int(op == "!=") if op in ("==", "!=") and not b else None
 
 
 def _on_numbers(op: str, a: Number, b: Number) -> Number:

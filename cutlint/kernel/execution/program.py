@@ -9,7 +9,7 @@ from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
-from cutlint.flow.effects import Effect, Repetition, Trap, Trips, Unknown
+from cutlint.flow.effects import Effect, Repetition, Trap, Trips, Unknown, next_value
 from cutlint.flow.evaluator import Trace
 from cutlint.flow.store import Step
 from cutlint.kernel.effects import Barrier, BulkCopy, ClusterArrival, MBarrier, Pipeline, Sync
@@ -17,7 +17,8 @@ from cutlint.kernel.execution.variables import Variables, loop_of
 from cutlint.kernel.sites import site_of
 from cutlint.syntax.source import Span, remembered
 from cutlint.values import terms
-from cutlint.values.terms import FALSE, Symbol, Term
+from cutlint.values.substitution import substitute
+from cutlint.values.terms import FALSE, Const, Symbol, Term
 
 
 @dataclass(eq=False)
@@ -183,7 +184,16 @@ class Program:
     def _awaited(self, loop: Loop) -> list[Symbol]:
         answers = [_answer(each) for each in loop.body if each.is_essential]
         tested = frozenset().union(*map(self.variables.sources, self.tests(loop.trips))) if all(answers) else ()
-        return [each for each in answers if each and each in tested]
+        awaited = [each for each in answers if each and each in tested]
+        spared = [each for each in awaited if self._chosen and self._can_end_without(loop.trips, each, awaited)]
+        return [each for each in awaited if each not in spared[:1]]
+
+    def _can_end_without(self, loop: Trips, answer: Symbol, answers: list[Symbol]) -> bool:
+        """Whether a loop that polls several barriers stops as soon as the others are ready."""
+        carried = (each for each in loop.test.symbols if each.is_a("carried"))
+        again = substitute(loop.test, {each: next_value(each) or each for each in carried})
+        stays = self.variables(terms.all_of([terms.negate(loop.leaves), loop.goes_on, again]))
+        return substitute(stays, {each: Const(each is not answer) for each in answers}) is FALSE
 
 
 @remembered

@@ -27,6 +27,7 @@ MOST_BEATS = 4000
 # Trips that are run: of a loop that needs many, and of any other. The last pair has to do.
 _TRIPS = ((12, 4), (6, 3), (3, 2))
 _WHOLE_TILES = (256, 2)
+_MOST_STAGES = 64
 
 
 @dataclass(slots=True, eq=False)
@@ -65,6 +66,7 @@ def _cuts(program: Program, length: Length) -> dict[Trips, int]:
     options = [(_WHOLE_TILES, MOST_BEATS)] * (length == "long") + [(each, 4 * MOST_BEATS) for each in _TRIPS]
     for (inner, outer), most in options[-1:] if length == "short" else options:
         cuts = {each.trips: inner if _needs_many_trips(each) else outer for each in program.loops}
+        cuts |= {each.trips: _MOST_STAGES for each in program.loops if _sets_up(each)}
         if _most_beats(program.body, cuts) < most:
             break
     return cuts
@@ -78,6 +80,11 @@ def _numbered(program: Program, start: Moment) -> list[Beat]:
         if len(found) > MOST_BEATS:
             raise Obstacle("the kernel is past the budget of steps", program.trace.function.span, "length")
     return found
+
+
+def _sets_up(loop: Loop) -> bool:
+    """Whether it only initialises mbarriers. The phases of one that is left out could not be counted."""
+    return all(isinstance(each, Action) and each.initialises for each in loop.body)
 
 
 def _needs_many_trips(loop: Loop) -> bool:

@@ -46,16 +46,20 @@ class Suspects:
         return [self._program.variables(term) for each in drains for term in each.needs]
 
     @cached_property
-    def _phasing(self) -> list[Term]:
-        """What says which phase each use of an mbarrier is for."""
+    def _phasing(self) -> set[Symbol]:
+        """What says which phase each use of an mbarrier is for. An input that shortens the loops explains nothing."""
         uses = [each for each in self._program.actions if isinstance(each.effect, MBarrier)]
         counts = [count for each in uses for count in each.counts[: 1 + each.initialises]]  # but not of bytes
-        return [*map(self._program.variables, (*counts, *(term for each in uses for term in each.operands)))]
+        operands = (term for each in uses for term in each.operands)
+        found = self._near([*map(self._program.variables, (*counts, *operands))])
+        lengths = {size for own in self._sampler.usage.lengths.values() for size in own}
+        return {each for each in found if each not in lengths or self._sampler.kinds[each] != "input"}
 
     def of(self, hazard: Hazard) -> list[Symbol]:
-        own = [*self._terms(hazard.first), *self._terms(hazard.second), *(self._phasing if hazard.is_by_phase else ())]
+        own = [*self._terms(hazard.first), *self._terms(hazard.second)]
         counts = self._counting() if hazard.kind != "race" else []
         found = self._near(counts if hazard.kind == "released" else [*own, *counts])
+        found |= self._phasing if hazard.is_by_phase else set()
         found |= self._sampler.shaping if hazard.kind != "released" else set()
         return [
             each for each in self._sampler.variables if each in found and each is not CLUSTER and each.origin != "build"
