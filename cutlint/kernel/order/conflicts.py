@@ -48,6 +48,11 @@ def _are_overlaid(first: Touch, second: Touch) -> bool:
     return is_hazard and one.memory != other.memory and unions.overlap(one.overlays, other.overlays)
 
 
+def _are_disjoint(first: Touch, second: Touch) -> bool:
+    are_known = all(not each.use.tensor and each.is_known for each in (first, second))
+    return are_known and first.cells.keys().isdisjoint(second.cells.keys())
+
+
 def shared_cells(first: Touch, second: Touch) -> list[int]:
     cells = first.cells
     found = sorted(cells.keys() & second.cells.keys())
@@ -164,6 +169,8 @@ class Epoch:
             self._doubts[key] = self._doubts.get(key, 0) + 1
 
     def _hazards_of(self, kind: Kind, first: Touch, second: Touch) -> Iterator[Hazard]:
+        if self._strangers.has_roles and _are_disjoint(first, second):  # as most stages are. Their order costs more
+            return
         if not any(self._strangers.pairs(first, second, first.threads, second.threads, True)):
             return
         if first.use.tensor and second.use.tensor:

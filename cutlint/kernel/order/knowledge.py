@@ -26,7 +26,8 @@ class Knowledge:
         self._links_at = {
             group: [each.beat.position for each in links if each.threads & group] for group in self._groups
         }
-        self._learnt: dict[Hashable, _Learnt] = {}
+        self._learnt: dict[tuple[int, int, bool], _Learnt] = {}
+        self._landed: dict[tuple[Beat, bool], list[_Learnt]] = {}
 
     def groups(self, among: int) -> list[int]:
         """Threads of one warp that take part in the same links."""
@@ -46,11 +47,10 @@ class Knowledge:
 
     def landed(self, load: Beat, before: int, is_sure: bool) -> int:
         """The threads that know, before a position, that a load has ended. To have started it tells nothing."""
-        own = [each for each in self._links if each.beat is load and (each.is_sure or not is_sure)]
-        for link in own:
-            if (link, is_sure) not in self._learnt:
-                self._learnt[link, is_sure] = self._spread(0, 0, is_sure, {link.gives: link})
-        found = [_before(self._learnt[each, is_sure], before) for each in own]
+        if (load, is_sure) not in self._landed:
+            own = (each for each in self._links if each.beat is load and (each.is_sure or not is_sure))
+            self._landed[load, is_sure] = [self._spread(0, 0, is_sure, {each.gives: each}) for each in own]
+        found = [_before(each, before) for each in self._landed[load, is_sure]]
         return reduce(and_ if is_sure else or_, found or [0])
 
     def _spread(self, group: int, start: int, is_sure: bool, given: dict[Hashable, Link]) -> _Learnt:

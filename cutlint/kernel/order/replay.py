@@ -22,10 +22,11 @@ from cutlint.kernel.order.ways import Order
 
 
 def hazards_of(order: Order, beats: Sequence[Beat], uses: dict[Effect, Use], computable: set[Effect]) -> Hazards:
+    """Those of some uses of memory. With none, those of the stages of pipelines."""
     if not beats:
         return Hazards()
     items = [*touches.gathered(beats, uses, computable)]
-    replay = _Replay(order, beats, items)
+    replay = _Replay(beats, items, None if uses else Stages(order, beats))
     for item in items:
         if isinstance(item, Touch):
             replay.touch(item)
@@ -36,13 +37,13 @@ def hazards_of(order: Order, beats: Sequence[Beat], uses: dict[Effect, Use], com
 
 
 class _Replay:
-    def __init__(self, order: Order, beats: Sequence[Beat], items: Sequence[Touch | Beat]) -> None:
+    def __init__(self, beats: Sequence[Beat], items: Sequence[Touch | Beat], stages: Stages | None) -> None:
         stores = [each for each in items if isinstance(each, Touch) and each.use.is_store]
         self.hazards = Hazards(seen={each.effect for each in beats if not each.is_cut})
         self._block = beats[0].moment.world.block
         self._new_epoch = partial(Epoch, self.hazards, self._block.size, {}, stores)
         self._epoch = self._new_epoch()
-        self._flights, self._stages = Flights(), Stages(order, beats)
+        self._flights, self._stages = Flights(), stages
         self._links, self._roles = links_of([*filter(None, map(_ordering, items))]), loads.Roles(beats)
         if stores:
             self._links = phases.counted(self._links)
@@ -67,7 +68,7 @@ class _Replay:
 
     def _issue(self, beat: Beat, flight: Flight) -> None:
         self._company[flight] = threads.in_whole_warps(flight.pending)
-        if flight.queue in ("wgmma", "bulk", "tcgen05.ld"):
+        if self._stages and flight.queue in ("wgmma", "bulk", "tcgen05.ld"):
             self._stages.start(flight)
 
     def _in_flight(self, flight: Flight, work: Touch, touch: Touch) -> None:
@@ -94,7 +95,7 @@ class _Replay:
         for flight, done in self._flights.follow(beat):
             if flight.touch and not flight.doubt:
                 self._epoch.touches.append(replace(flight.touch, among=done, landing=beat))
-        for hazard in self._stages.follow(beat):
+        for hazard in self._stages.follow(beat) if self._stages else ():
             self.hazards.add(hazard)
         for link in self._links[beat]:
             self._link(link)
