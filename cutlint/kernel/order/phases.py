@@ -105,14 +105,16 @@ def _count(barrier: Hashable, uses: list[Beat]) -> int | None:
 def _is_plain(beat: Beat) -> bool:
     effect = beat.effect
     assert isinstance(effect, MBarrier)
-    places = lanes.groups(beat.of(effect.address), beat.possible)
-    is_local = (effect.blocks is None or beat.of(effect.blocks) == 1) and not any(
-        lanes.rank_of(each or 0) for each, _ in places
-    )
-    is_known = effect.operation == "wait" and effect.count is None
-    is_known = is_known or all(each is not None for each, _ in _operands(beat, beat.possible))
+    has_a_token = effect.operation == "wait" and effect.count is None
+    is_known = has_a_token or all(each is not None for each, _ in _operands(beat, beat.possible))
+    return is_known and effect.operation != "use" and beat.threads == beat.possible and _is_local(beat, effect)
+
+
+def _is_local(beat: Beat, effect: MBarrier) -> bool:
+    """Only the first block of a cluster is replayed, so a peer's arrivals would be missed."""
+    ranks = {lanes.rank_of(each or 0) for each, _ in lanes.groups(beat.of(effect.address), beat.possible)}
     is_alone = math.prod(beat.moment.world.cluster) == 1
-    return is_local and is_known and is_alone and beat.threads == beat.possible and effect.operation != "use"
+    return is_alone and ranks == {0} and (effect.blocks is None or beat.of(effect.blocks) == 1)
 
 
 def _operation(beat: Beat) -> str:
@@ -200,7 +202,7 @@ class _Run:
         if link.kind != "handshake":
             yield from self._learn(group, gate)
         if link.kind == "meeting" and comers == self._block.everyone and not self._has_phases():
-            group.knows &= ~_MORE
+            group.knows &= ~_MORE  # there was nothing to know yet
 
     def _has_phases(self) -> bool:
         return any(each.phases for each in self._mbarriers.values())
@@ -224,7 +226,7 @@ class _Run:
     def _arrive(self, group: _Group, link: Link, times: int) -> None:
         mbarrier = self._mbarriers[link.gives]
         number = sum(not each.missing for each in mbarrier.phases)
-        if number > _ended(group, mbarrier):
+        if number > _ended(group, mbarrier):  # it could as well have come before the last phase had ended
             earlier = mbarrier.phases[number - 1]
             if group.knows & _MORE or not group.threads & earlier.comers:
                 raise _Ambiguous(link.gives)
@@ -254,6 +256,7 @@ class _Run:
         if number is None:
             group.knows |= _MORE
             return
+        # Phase -1 is the one that a new barrier counts as ended. A wait for it orders nothing.
         found = _Found(link, -1 if _gives_up(link.beat) else number, parity is None or not group.knows & _MORE)
         if found.number >= 0:
             yield from self._learn(group, self._phase(mbarrier, number))
