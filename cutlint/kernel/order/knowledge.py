@@ -12,6 +12,7 @@ from cutlint.kernel.order.beats import Beat
 from cutlint.kernel.order.links import ANY, Link, Phase
 
 _Learnt = list[tuple[int, int]]  # all who have been told, from each position on
+_Given = dict[Hashable, dict[int, Link]]  # for each barrier, the first arrival of each set of threads that knows
 
 
 class Knowledge:
@@ -49,23 +50,25 @@ class Knowledge:
         """The threads that know, before a position, that a load has ended. To have started it tells nothing."""
         if (load, is_sure) not in self._landed:
             own = (each for each in self._links if each.beat is load and (each.is_sure or not is_sure))
-            self._landed[load, is_sure] = [self._spread(0, 0, is_sure, {each.gives: each}) for each in own]
+            self._landed[load, is_sure] = [
+                self._spread(0, 0, is_sure, {each.gives: {each.threads: each}}) for each in own
+            ]
         found = [_before(each, before) for each in self._landed[load, is_sure]]
         return reduce(and_ if is_sure else or_, found or [0])
 
-    def _spread(self, group: int, start: int, is_sure: bool, given: dict[Hashable, Link]) -> _Learnt:
+    def _spread(self, group: int, start: int, is_sure: bool, given: _Given) -> _Learnt:
         """A wait may stand earlier in the text than the arrival that ends it, so this takes passes."""
         links = [each for each in self._links if each.is_sure or not is_sure]
         count = -1
-        while count < len(given):
-            count, found, known = len(given), [(-1, 0)], 0
+        while count < (size := sum(map(len, given.values()))):
+            count, found, known = size, [(-1, 0)], 0
             for link in links:
                 known |= group if link.beat.position >= start else 0
                 if link.threads & ~found[-1][1] and (told := _told(link, known, given)):
                     known |= told
                     found.append((link.beat.position, found[-1][1] | told))
                 if link.gives and link.threads & known and (isinstance(link.gives, Phase) or not is_sure):
-                    given.setdefault(link.gives, link)
+                    given.setdefault(link.gives, {}).setdefault(link.threads, link)
         return found
 
 
@@ -73,7 +76,7 @@ def _before(learnt: _Learnt, position: int) -> int:
     return learnt[bisect_left(learnt, (position,)) - 1][1]
 
 
-def _told(link: Link, known: int, given: dict[Hashable, Link]) -> int:
+def _told(link: Link, known: int, given: _Given) -> int:
     if link.takes and _is_answered(link, given):
         return link.threads
     if link.kind == "warp":
@@ -81,8 +84,8 @@ def _told(link: Link, known: int, given: dict[Hashable, Link]) -> int:
     return link.threads if link.kind == "meeting" and link.threads & known else 0
 
 
-def _is_answered(wait: Link, given: dict[Hashable, Link]) -> bool:
+def _is_answered(wait: Link, given: _Given) -> bool:
     """A thread cannot wait for what it will only do later."""
     keys = [wait.takes] if isinstance(wait.takes, Phase) else given if wait.takes == ANY else [wait.takes, ANY]
-    arrivals = (given[each] for each in keys if each in given)
+    arrivals = (link for each in keys if each in given for link in given[each].values())
     return any(each.beat.position < wait.beat.position or not each.threads & wait.threads for each in arrivals)
