@@ -98,6 +98,7 @@ class Pipeline(Effect):
     state: Operand | None = None
     steps: list[MBarrier] | None = None
     trips: Trips | None = None  # of a loop around the steps
+    token: Symbol | None = None  # the answer of a method that only tries, which is `WaitDone` or 0
 
 
 @dataclass(slots=True, eq=False)

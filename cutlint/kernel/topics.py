@@ -35,7 +35,7 @@ DRAINS = frozenset(
     b"commit_group wait_group wait_all cp_async_wait cp_async_fence tma_store_wait tma_store_arrive warpgroup_wait "
     b"warpgroup_commit_batch __pipeline_commit tcgen05.wait tcgen05_wait fence_view_async_tmem "
     b"cp.async.mbarrier cpasync_barrier_arrive consumer_wait() wait_prior pipeline_producer_commit "
-    b"cg::wait( groups::wait(".split()
+    b"__pipeline_arrive_on cg::wait( groups::wait(".split()
 )
 MAP_UPDATES = frozenset(
     b"tensormap.replace tensormap.cp_fenceproxy tensormap_replace tensormap_cp_fenceproxy "

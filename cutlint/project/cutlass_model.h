@@ -47,6 +47,8 @@ struct ClusterTransactionBarrier : ClusterBarrier {};
 
 }  // namespace arch
 
+enum class BarrierStatus { WaitAgain, WaitDone };
+
 template <unsigned Ring>
 struct PipelineState {
   static constexpr unsigned Stages = Ring;

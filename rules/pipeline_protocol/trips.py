@@ -51,7 +51,7 @@ class _Loop:
             return
         done = {STEPS[each.operation] for each in self._inside}
         if any(_PARTNERS[step] not in done for step in done):
-            done |= self._overridden()
+            done |= self._overridden() | self._polled()
         for call in filter(self._is_on_each_trip, self._inside):
             step = STEPS[call.operation]
             if _PARTNERS[step] in done and not self._moves(call) and self._repeats:
@@ -70,6 +70,14 @@ class _Loop:
         for each in (each for each in own if states & self._moving_parts(each.address)):
             found |= {"acquire", "wait"} if each.operation == "wait" else {"fill", "release"}
         return found
+
+    def _polled(self) -> set[str]:
+        """A loop that tests the token of a `try` itself may need no blocking call."""
+        inside = self.effects[self.end.start : self.end.order]
+        tests = [test for each in inside if isinstance(each, Repetition) for test in each.trips.ends]
+        tests += {step.condition for each in inside for step in each.path.steps(self.end.path)}
+        tokens = {each.token for each in inside if isinstance(each, Pipeline)}
+        return set() if tokens.isdisjoint(dependencies(terms.tuple_of(*tests))) else {"acquire", "wait"}
 
     def _moving_parts(self, term: Term) -> set[Symbol]:
         return {each.root for each in dependents(term, self._is_of_the_trip)}

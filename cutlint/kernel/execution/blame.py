@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from cutlint.flow.effects import Unknown
+from cutlint.flow.effects import Repetition, Unknown
 from cutlint.flow.store import Value
-from cutlint.kernel import relevance
+from cutlint.kernel import relevance, sites, spins
 from cutlint.kernel.effects import MBarrier
 from cutlint.kernel.execution.events import NOWHERE
 from cutlint.kernel.execution.faults import Fault
@@ -20,9 +20,10 @@ from cutlint.kernel.execution.usage import outside_subscripts
 from cutlint.kernel.execution.valuation import Moment, started
 from cutlint.kernel.topics import SYNCHRONISATION
 from cutlint.values import terms
-from cutlint.values.terms import Symbol, Term
+from cutlint.values.terms import ZERO, Symbol, Term
 
 _AT_ANY_SIZE = ("count", "first wait", "same parity", "unsignalled")  # no number of trips explains these
+_AT_ONCE = ("first wait", "same parity", "unsignalled")  # nor does any order of the roles
 _UNSTATED = ("build", "constant", "guess")
 _RUN_TIME = ("input", "guess")
 _MOST_GUESSES = 1  # two may have to change together, which trying each in turn does not find
@@ -139,9 +140,18 @@ class Blame:
             return "it is not known which barrier a copy signals"
         if not self.run.in_any_order and self.run.has_shared_copies:
             return "several roles copy to one barrier, and it is not known how many bytes each of them brings"
+        if spin := self._spin_of_a_signaller():
+            return f"the loop at {sites.cited(spin.span)} may keep a role from getting ahead"
         if any(each.event.operation == "use" for each in self.fault.users):
             return "its barrier is used by a function or an instruction that is not followed"
         return next((each.reason for each in self.unknowns if self._may_signal(each)), "")
+
+    def _spin_of_a_signaller(self) -> Repetition | None:
+        """A run waits for no flag in memory, so a role that signals in a loop with one may go round too early."""
+        signals = [each.effect for each in self._kin if getattr(each.effect, "arrivals", ZERO) is not ZERO]
+        loops = spins.on_shared_memory(self._program.trace) if self.fault.kind not in _AT_ONCE else []
+        around = {step for each in signals for step in each.loops}
+        return next((each for each in loops if not around.isdisjoint(each.loops)), None)
 
     def _guessed_operand(self) -> Symbol | None:
         """A value that was not followed, and that leads some action to a barrier but plays no part in its `init`."""

@@ -70,7 +70,7 @@ def _links(beat: Beat) -> Iterable[Link]:
         yield Link(beat, "handshake", beat.possible, False, effect.is_store and _GLOBAL, polls and _GLOBAL)
     elif signals.may_order(effect) or isinstance(effect, Access):  # a flag
         yield Link(beat, "meeting", beat.possible, False, ANY, ANY)
-    elif isinstance(effect, BulkCopy):  # a wait for its bytes ends only after it has been started
+    elif signals.brings_bytes(effect):  # a wait for them ends only after it has been started
         yield from (Link(beat, "handshake", comers, False, barrier) for barrier, comers in barriers_of(beat))
     elif (gives := signals.releases(effect)) | (takes := signals.acquires(effect)):
         kind: Kind = "meeting" if signals.meets(effect) else "handshake"

@@ -107,7 +107,8 @@ def _is_plain(beat: Beat) -> bool:
     assert isinstance(effect, MBarrier)
     has_a_token = effect.operation == "wait" and effect.count is None
     is_known = has_a_token or all(each is not None for each, _ in _operands(beat, beat.possible))
-    return is_known and effect.operation != "use" and beat.threads == beat.possible and _is_local(beat, effect)
+    is_known &= effect.operation not in ("use", "complete")
+    return is_known and beat.threads == beat.possible and _is_local(beat, effect)
 
 
 def _is_local(beat: Beat, effect: MBarrier) -> bool:

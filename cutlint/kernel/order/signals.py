@@ -61,6 +61,10 @@ def releases(effect: Effect) -> bool:
     )
 
 
+def brings_bytes(effect: Effect) -> bool:
+    return isinstance(effect, BulkCopy) or (isinstance(effect, MBarrier) and effect.operation == "complete")
+
+
 def acquires(effect: Effect) -> bool:
     """Whether it waits for other threads."""
     if isinstance(effect, Pipeline):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from itertools import zip_longest
 
 from cutlint.flow import memory
-from cutlint.flow.effects import Access, Effect, Repetition, Trips, Unknown, next_value
-from cutlint.kernel import buffers
+from cutlint.flow.effects import Access, Effect, Repetition, Unknown
+from cutlint.kernel import buffers, spins
 from cutlint.kernel.buffers import Buffer, View
 from cutlint.kernel.effects import BulkCopy, Commit, MBarrier, Queue
 from cutlint.kernel.execution.variables import loop_of
@@ -130,21 +130,9 @@ def spin_of(order: Order, effect: Effect) -> Repetition | None:
     loop = next(iter(order.loops_around(effect)), None)
     if not (loop and isinstance(effect, Access)) or (effect.is_store and effect.manner != "atomic"):
         return None
-    is_open = loop.trips.iteration.last is None and _ends_by(loop.trips, effect.address)
+    is_open = loop.trips.iteration.last is None and spins.ends_by(loop.trips, effect.address)
     is_still = all(loop_of(each) is not loop.trips for each in dependencies(effect.address))
     return loop if is_open and is_still and not order.within(signals.meets, loop.start - 1, loop.order) else None
-
-
-def _ends_by(trips: Trips, address: Term) -> bool:
-    """Whether what is read at an address can decide on another trip, by itself or through a variable."""
-    roots = {each.root for each in memory.split(address)[0].symbols}
-    causes: frozenset[Symbol] = frozenset()
-    fresh = dependencies(terms.tuple_of(*trips.ends))
-    while fresh and roots.isdisjoint(fresh):
-        causes |= fresh
-        following = (next_value(each) for each in fresh if each.is_a("carried"))
-        fresh = dependencies(terms.tuple_of(*filter(None, following))) - causes
-    return bool(fresh)
 
 
 def _may_use(effect: Effect) -> bool:
@@ -192,7 +180,9 @@ def _expected_bytes(order: Order) -> dict[Effect, Term]:
     """The size of each load, where all loads on an array of mbarriers have an `expect_tx` of their own."""
     loads = [each for each in order.of(BulkCopy) if not each.is_store]
     found: dict[Effect, Term] = {}
-    for array in {buffer for each in loads for barrier in each.barriers for buffer in buffers.buffers(barrier)}:
+    arrays = {buffer for each in loads for barrier in each.barriers for buffer in buffers.buffers(barrier)}
+    handed = (value.term for each in order.of(Unknown) for value in each.handed)  # such a call may load a part
+    for array in arrays.difference(*map(buffers.buffers, handed)) if arrays else ():
         copies = [each for each in loads if any(array in buffers.buffers(barrier) for barrier in each.barriers)]
         uses = [each for each in order.of(MBarrier) if array in buffers.buffers(each.address)]
         pairs = [*zip_longest(copies, (each for each in uses if each.operation in ("expect", "use", "complete")))]

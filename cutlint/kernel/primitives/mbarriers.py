@@ -31,8 +31,8 @@ def is_tag(argument: Value) -> bool:
     return bool(_TAG.fullmatch(name_of(argument.term)))
 
 
-def answer() -> Symbol:
-    return Symbol("unknown", ("answer", object()), "whether the phase has ended", 0, 1)
+def answer(*skips: Term) -> Symbol:
+    return Symbol("unknown", ("answer", object()), "whether the phase has ended", 0, 1, skips)
 
 
 @dataclass

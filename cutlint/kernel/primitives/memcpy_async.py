@@ -203,5 +203,5 @@ FUNCTIONS: dict[str, Callable[[Machine, CallSite], Value | None]] = {
     pipelines.METHOD.pattern: method,
     r"consumer_wait_(?:for|until)": _timed_wait,
     r"pipeline_consumer_wait_prior": _wait_prior,
-    r"pipeline_producer_commit": _commit_to_a_barrier,
+    r"pipeline_producer_commit|__pipeline_arrive_on": _commit_to_a_barrier,
 }

@@ -100,6 +100,8 @@ def method(run: Machine, site: CallSite) -> Value | None:
         _call_back(run, site, steps.full().address)
     elif site.name.startswith("producer_commit") and len(site.arguments) == 2 and not steps:
         run.effects.append(Drain(*run.here(site.span), "cp.async"))  # the second may be `cpasync_barrier_arrive`
+    if "_try_" in site.name or "_test_" in site.name:
+        effect.token = mbarriers.answer(*(each.term for each in site.arguments[1:2]))
     if steps:
         steps.method(site)
         run.path = effect.path
@@ -107,10 +109,7 @@ def method(run: Machine, site: CallSite) -> Value | None:
     run.effects.append(effect)
     if site.name == "producer_get_barrier" and steps:
         return Value(steps.full().address, types.pointer(types.SIZE))
-    if "_try_" in site.name or "_test_" in site.name:
-        skips = tuple(each.term for each in site.arguments[1:2])
-        return Value(Symbol("unknown", ("token", object()), f"{site.name}()", inputs=skips))
-    return Value(run.fresh(f"{site.name}()"))
+    return Value(effect.token or run.fresh(f"{site.name}()"))
 
 
 def _call_back(run: Machine, site: CallSite, barrier: Term) -> None:
@@ -206,9 +205,12 @@ class _Steps:
     def method(self, site: CallSite) -> None:
         if self.name == ORDERED:
             self._take_turn(site)
+        elif (answer := self.effect.token) and self.name not in _WITHOUT_BARRIERS:
+            barrier = self.full() if site.name.startswith("consumer") else self._empty()
+            barrier.emit("wait", self.phase, terms.negate(terms.any_of([*answer.inputs])), answer=answer)
         elif self.name not in _WITHOUT_BARRIERS:
             token = site.arguments[-1].term if site.arguments else UNSET
-            skips = token.inputs if isinstance(token, Symbol) and token.is_a("token") else ()
+            skips = token.inputs if isinstance(token, Symbol) and token.is_a("answer") else ()
             waits = terms.negate(skips[0]) if skips else TRUE
             actions: dict[str, Callable[[], None]] = {
                 "producer_acquire": partial(self._acquire, waits),
