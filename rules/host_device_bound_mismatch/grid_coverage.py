@@ -200,6 +200,8 @@ def _least_of_another_axis(test: Term, block: Symbol) -> Term | None:
     if test.op not in ORDERINGS:
         return None
     lower, upper = test.args if test.op.startswith("<") else test.args[::-1]
+    if upper.op == "-" and block in upper.args[1].symbols:  # `j - i > 0`
+        lower, upper = apply("+", lower, upper.args[1]), upper.args[0]
     is_between_axes = lower.symbols & _BLOCKS == {block} and bool(upper.symbols & _BLOCKS - {block})
     return apply("+", lower, Const(len(test.op) == 1)) if is_between_axes and block not in upper.symbols else None
 

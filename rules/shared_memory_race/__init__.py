@@ -8,7 +8,7 @@ from cutlint.flow.effects import GUESSED
 from cutlint.kernel.effects import BulkCopy
 from cutlint.kernel.order.hazards import Hazard
 from cutlint.kernel.order.trials import Witnessed, replayed
-from cutlint.kernel.order.uses import guessed_stores, uses_of
+from cutlint.kernel.order.uses import guessed_stores, spin_of, uses_of
 from cutlint.kernel.order.ways import Order
 from cutlint.kernel.topics import SHARED_MEMORY
 
@@ -88,6 +88,8 @@ def _told(order: Order, witnessed: Witnessed) -> Race | Doubt:
         return Doubt(hazard.second, "a lock may keep the accesses apart")
     if any(locks.follows_a_hidden_poll(order, each) for each in (hazard.first, hazard.second)):
         return Doubt(hazard.second, "a poll of an atomic may order the accesses")
+    if any(spin_of(order, each) for each in (hazard.first, hazard.second)):
+        return Doubt(hazard.second, "it may be a flag, which a loop reads until it has changed")
     first, second = (uses_of(order)[each] for each in (hazard.first, hazard.second))
     who = [f"thread {each}" for each in hazard.threads] if hazard.threads else ["one thread", "another"]
     what = races.element(order, hazard.first, hazard)

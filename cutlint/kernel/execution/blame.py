@@ -23,7 +23,7 @@ from cutlint.values import terms
 from cutlint.values.terms import ZERO, Symbol, Term
 
 _AT_ANY_SIZE = ("count", "first wait", "same parity", "unsignalled")  # no number of trips explains these
-_AT_ONCE = ("first wait", "same parity", "unsignalled")  # nor does any order of the roles
+_IN_ANY_ORDER = ("bytes", "first wait", "same parity", "unsignalled")  # no role that is held back mends these
 _UNSTATED = ("build", "constant", "guess")
 _RUN_TIME = ("input", "guess")
 _MOST_GUESSES = 1  # two may have to change together, which trying each in turn does not find
@@ -149,7 +149,7 @@ class Blame:
     def _spin_of_a_signaller(self) -> Repetition | None:
         """A run waits for no flag in memory, so a role that signals in a loop with one may go round too early."""
         signals = [each.effect for each in self._kin if getattr(each.effect, "arrivals", ZERO) is not ZERO]
-        loops = spins.on_shared_memory(self._program.trace) if self.fault.kind not in _AT_ONCE else []
+        loops = spins.on_shared_memory(self._program.trace) if self.fault.kind not in _IN_ANY_ORDER else []
         around = {step for each in signals for step in each.loops}
         return next((each for each in loops if not around.isdisjoint(each.loops)), None)
 
