@@ -109,9 +109,8 @@ class Epoch:
 
     @cached_property
     def _in_step(self) -> Strangers:
-        return Strangers(
-            [each._replace(threads=threads.in_whole_warps(each.threads)) for each in self.links], self._size
-        )
+        by_warps = [each._replace(threads=threads.in_whole_warps(each.threads)) for each in self.links]
+        return Strangers(by_warps, self._size)
 
     @cached_property
     def _counted(self) -> set[Beat]:
@@ -148,12 +147,13 @@ class Epoch:
         for second in (each for each in self.touches if each.use.overlays):
             for first in (each for each in latest.values() if _are_overlaid(each, second)):
                 key = ("union", first.effect, second.effect)
-                if key not in self._doubts and any(
-                    self._strangers.pairs(first, second, first.threads, second.threads, True)
-                ):
+                if key not in self._doubts and self._may_be_unordered(first, second):
                     self._doubts[key] = 1
                     self._hazards.add(Hazard("race", first.effect, second.effect, _UNION))
             latest[second.effect] = second
+
+    def _may_be_unordered(self, first: Touch, second: Touch) -> bool:
+        return any(self._strangers.pairs(first, second, first.threads, second.threads, True))
 
     def _compare(self, kind: Kind, first: Touch, second: Touch) -> None:
         key = (kind, first.effect, second.effect)
@@ -171,7 +171,7 @@ class Epoch:
     def _hazards_of(self, kind: Kind, first: Touch, second: Touch) -> Iterator[Hazard]:
         if self._strangers.has_roles and _are_disjoint(first, second):  # as most stages are. Their order costs more
             return
-        if not any(self._strangers.pairs(first, second, first.threads, second.threads, True)):
+        if not self._may_be_unordered(first, second):
             return
         if first.use.tensor and second.use.tensor:
             yield from self._of_tensors(kind, first, second)
