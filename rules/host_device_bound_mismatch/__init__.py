@@ -76,8 +76,8 @@ class HostDeviceBoundMismatch(Rule):
     other files could call has other callers than those that are seen to pass good sizes; that the callers of one which
     is `extern "C"`, or which a header declares for other source files, can pass any size; that a buffer is not padded,
     unless its class, the function that launches or all its callers allocate it with a rounded size, with a pitch, with
-    slack or with a constant, or that function compares a size with whole blocks; that a store which the thread at `i ==
-    n` makes on purpose is needed for every `n`; that a block of a fixed size is meant to cover all that a check admits;
+    slack or with a constant, or that function compares a size with whole blocks; that a store which is made on purpose
+    at `i == n` is needed for every `n`; that a block of a fixed size is meant to cover all that a check admits;
     that a value which is read outside an array is used; or that a host list and a device list hold the same problems.
     It always assumes that any other host function with no caller in sight can be given any small positive input, and
     that two accessors of one list agree.

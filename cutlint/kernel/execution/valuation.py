@@ -171,6 +171,13 @@ class Moment:
         following = loop.following.get(root.key[2])
         return self.previous.value(variables.part(symbol, following)) if following else None
 
+    def loops(self) -> Iterator[tuple[Trips, Moment]]:
+        """The loops around it, innermost first, each with the trip that it is on."""
+        moment = self
+        while moment.loop:
+            yield moment.loop, moment
+            moment = moment.outer
+
     def _within(self, loop: Trips | None) -> Moment | None:
         moment = self
         while moment.loop and moment.loop is not loop:

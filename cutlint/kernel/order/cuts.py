@@ -38,7 +38,4 @@ def _ends_by_an_input(loop: Trips, variables: Variables) -> bool:
 
 def _trips(beat: Beat) -> dict[Trips, int]:
     """The loops around it, and which trip of each it is on."""
-    moment, found = beat.moment, {}
-    while moment.loop:
-        found[moment.loop], moment = moment.number, moment.outer
-    return found
+    return {loop: trip.number for loop, trip in beat.moment.loops()}

@@ -34,8 +34,12 @@ class Link(NamedTuple):
     takes: Hashable = None  # and that on which they wait
 
     @property
+    def barrier(self) -> Hashable:
+        return self.gives or self.takes
+
+    @property
     def has_an_mbarriers_phase(self) -> bool:
-        return isinstance(self.beat.effect, MBarrier | BulkCopy) and isinstance(self.gives or self.takes, Phase)
+        return isinstance(self.beat.effect, MBarrier | BulkCopy) and isinstance(self.barrier, Phase)
 
     def in_any_phase(self) -> Link:
         if not self.has_an_mbarriers_phase:
@@ -52,7 +56,7 @@ def links_of(beats: Sequence[Beat]) -> Links:
     regular, turns = _regular(beats), Counter[tuple[Hashable, int]]()
 
     def numbered(link: Link) -> Link:
-        if (barrier := link.gives or link.takes) not in regular:
+        if (barrier := link.barrier) not in regular:
             return link
         turns[barrier, link.threads] += 1
         phase = Phase(barrier, turns[barrier, link.threads])

@@ -129,10 +129,6 @@ def _operands(beat: Beat, among: int) -> list[tuple[int | None, int]]:
     return [(None if lanes.is_address(number) else number, own) for number, own in found]  # it is in shared memory
 
 
-def _barrier(link: Link) -> Hashable:
-    return link.gives or link.takes
-
-
 def _gives_up(beat: Beat) -> bool:
     """A wait that may give up does, unless a loop tries it again."""
     answer = getattr(beat.effect, "answer", None)
@@ -157,7 +153,7 @@ class _Run:
         self._found: dict[_Found, int] = defaultdict(int)
 
     def _is_counted(self, link: Link) -> bool:
-        return _barrier(link) in self._mbarriers
+        return link.barrier in self._mbarriers
 
     def _split(self, links: Sequence[Link]) -> Iterator[_Step]:
         """A load's other operands are no barriers."""
@@ -192,7 +188,7 @@ class _Run:
 
     def _pass(self, group: _Group, link: Link) -> _Steps:
         """Any link but one of an mbarrier that is counted."""
-        key = _barrier(link)
+        key = link.barrier
         if not link.is_sure or (key and not isinstance(key, Phase)):
             group.knows |= _MORE if link.takes or link.kind != "handshake" else 0
             return
@@ -278,7 +274,7 @@ class _Run:
         return found
 
     def _in_phase(self, link: Link, number: int) -> Link:
-        phase, gates = Phase(_barrier(link), number), self._mbarriers[_barrier(link)].phases
+        phase, gates = Phase(link.barrier, number), self._mbarriers[link.barrier].phases
         is_sure = link.beat.threads == link.beat.possible and all(each.is_sure for each in gates[: number + 1])
         return link._replace(is_sure=is_sure, gives=link.gives and phase, takes=link.takes and phase)
 

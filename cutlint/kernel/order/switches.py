@@ -6,24 +6,17 @@ from itertools import dropwhile
 
 from cutlint.kernel.order.beats import Beat
 from cutlint.values import terms
-from cutlint.values.terms import Symbol, Term
+from cutlint.values.terms import Term
 
 
 def is_switched(beat: Beat, doubts: frozenset[Term]) -> bool:
     """Whether one of a beat's doubts tests shared memory in a loop. One that ends the loop has passed so far."""
     if not doubts:
         return False
-    variables, ends = beat.moment.world.variables, _in_the_ends(beat)
+    variables = beat.moment.world.variables
+    ends = {symbol for loop, _ in beat.moment.loops() for symbol in terms.symbols_in(*loop.ends)}
     steps = dropwhile(lambda each: each.kind != "loop", beat.effect.path.steps())
     branches = (each.condition for each in steps if each.kind == "branch" or not each.condition.symbols <= ends)
     tests = [variables(test) for each in branches for test in doubts.intersection(terms.conjuncts(each))]
     behind = variables.behind(*variables.moving.intersection(terms.symbols_in(*tests)))
     return any(each.op in ("stored", "field") for each in terms.subterms(*tests, *behind))
-
-
-def _in_the_ends(beat: Beat) -> set[Symbol]:
-    moment, found = beat.moment, set[Symbol]()
-    while moment.loop:
-        found.update(terms.symbols_in(*moment.loop.ends))
-        moment = moment.outer
-    return found

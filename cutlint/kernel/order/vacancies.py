@@ -10,7 +10,7 @@ from cutlint.flow import geometry
 from cutlint.flow.effects import Access, Effect
 from cutlint.kernel import buffers, threads
 from cutlint.kernel.execution.events import Obstacle
-from cutlint.kernel.execution.valuation import Moment, World
+from cutlint.kernel.execution.valuation import World
 from cutlint.kernel.execution.variables import Variables
 from cutlint.kernel.order.footprints import Use
 from cutlint.kernel.order.touches import Touch
@@ -92,15 +92,9 @@ def _unwritten(touches: list[Touch]) -> Iterator[_Unwritten]:
 
 def _is_cut(store: Touch, read: Touch) -> bool:
     """Whether a loop that ends before the read has trips that were not run."""
-    around = {each.loop for each in _outward(read.beats[0].moment)}
-    own = (each for each in _outward(store.beats[0].moment) if each.loop not in around)
-    return any(each.loop and each.outer.passage(each.loop).rest.possible for each in own)
-
-
-def _outward(moment: Moment) -> Iterator[Moment]:
-    while moment.loop:
-        yield moment
-        moment = moment.outer
+    around = dict(read.beats[0].moment.loops())
+    own = store.beats[0].moment.loops()
+    return any(trip.outer.passage(loop).rest.possible for loop, trip in own if loop not in around)
 
 
 def _filled(unwritten: list[_Unwritten], stores: list[Touch]) -> Iterator[Vacancy]:

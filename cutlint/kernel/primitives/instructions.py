@@ -303,6 +303,7 @@ _OPCODES: dict[str, Callable[[_Asm, ptx.Instruction], None]] = {
     r"barrier\.cluster\.wait.*": _plain(Sync, "cluster", "barrier.cluster.wait"),
     r"bar\.warp\.sync": _plain(Sync, "warp", "bar.warp.sync"),
     r"barrier\.cluster\.arrive.*": _plain(ClusterArrival),
+    # `cp.async.mbarrier.arrive.noinc` matches the next two: its copies end, and then it arrives.
     r"(?:cp\.async|wgmma)(?:\.bulk)?\.(?:commit|wait)_.*|tcgen05\.wait.*|cp\.async\.mbarrier.*": _Asm.group,
     r"mbarrier\..*|tcgen05\.commit.*|cp\.async\.mbarrier\.arrive\.noinc.*": _Asm.mbarrier,
     r"(?:st\.async|red\.async|clusterlaunchcontrol).*complete_tx.*": _Asm.completion,
